@@ -349,6 +349,11 @@ class Desk(Mailbox):
 
         return steering.cancel(self._queue, *self._identify(task_id, session), note, revision)
 
+    def retry_as_read(self, task_id: str, *, revision: str | None, session: str) -> Task:
+        from postbox.tasks import steering
+
+        return steering.retry(self._queue, *self._identify(task_id, session), revision)
+
     def reply_to(self, to: str, item_id: str, body: str, *, session: str) -> Message:
         """For a third party, who has no one other party in a thread."""
         from postbox.talk import telling

@@ -54,7 +54,9 @@ def cancel(boss: Boss, given: Given) -> Data:
 
 
 def retry(boss: Boss, given: Given) -> Data:
-    task = boss.desk.retry(given.text("id"), session=BOSS)
+    task = boss.desk.retry_as_read(
+        given.text("id"), revision=given.text("revision") or None, session=BOSS
+    )
     return {"said": f"Queued {short_id(task.id)} again."}
 
 

@@ -89,6 +89,14 @@ def change(
     raise kept_moving(task_id, lost_race)
 
 
+def require_revision(task: Task, revision: str | None) -> None:
+    """Call it in a plan: the commit compares the bytes that the plan saw, so it misses nothing."""
+    if revision is not None and require_text(revision, "a revision") != task.revision:
+        from postbox.model import refusals
+
+        raise refusals.changed(task, revision)
+
+
 def kept_moving(task_id: str, refusal: type[PostboxError]) -> PostboxError:
     return refusal(f"other sessions keep moving {short_id(task_id)}", "Try again.", id=task_id)
 

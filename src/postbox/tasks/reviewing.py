@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from postbox.errors import Blocked, UsageError
-from postbox.model import lanes, lifecycle, refusals
+from postbox.model import lanes, lifecycle
 from postbox.model.matching import Audience
 from postbox.model.names import address_key, short_id
 from postbox.model.place import DEAD, DOING, DONE, LANES, READY, REVIEW, TODO
@@ -85,9 +85,7 @@ def _change(
     plan: Callable[[Task], Move | None],
 ) -> Task:
     def checked(task: Task) -> Move | None:
-        # The commit compares the bytes that this saw, so nothing can come between the two.
-        if revision is not None and require_text(revision, "a revision") != task.revision:
-            raise refusals.changed(task, revision)
+        moves.require_revision(task, revision)
         if task.state in (READY, REVIEW):
             claiming.refuse_resurrected(queue.store, task)
         return plan(task)

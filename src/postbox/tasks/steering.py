@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from postbox.model import lifecycle, refusals
+from postbox.model import lifecycle
 from postbox.tasks import moves
 from postbox.tasks.posting import accepted_text
 
@@ -16,12 +16,15 @@ def cancel(queue: Queue, task_id: str, owner: str, note: str, revision: str | No
     text = accepted_text(queue, note)
 
     def plan(task: Task) -> lifecycle.Move | None:
-        if revision not in (None, task.revision):
-            raise refusals.changed(task, revision or "")
+        moves.require_revision(task, revision)
         return lifecycle.cancel(task, queue.actor(owner), text)
 
     return moves.change(queue, task_id, plan)
 
 
-def retry(queue: Queue, task_id: str, owner: str) -> Task:
-    return moves.change(queue, task_id, lambda task: lifecycle.retry(task, queue.actor(owner)))
+def retry(queue: Queue, task_id: str, owner: str, revision: str | None = None) -> Task:
+    def plan(task: Task) -> lifecycle.Move | None:
+        moves.require_revision(task, revision)
+        return lifecycle.retry(task, queue.actor(owner))
+
+    return moves.change(queue, task_id, plan)
