@@ -410,6 +410,18 @@ class Desk(Mailbox):
     def claim_as_target(self) -> None:
         self._queue.claims_as_target = True
 
+    def send_typed(
+        self, to: str, body: str, *, type: str | None = None, **terms: Any
+    ) -> list[Task]:
+        """Send what a person or a model typed: `to` may list targets, and the task needs text."""
+        from postbox.tasks import sending
+
+        sending.require_content(body, terms.get("subject"), type)
+        terms["type"] = "brief" if type is None else type
+        if sending.names_several(to):
+            return self.send_each(to, body, **terms)
+        return [self.send(to, body, **terms)]
+
     def send_on_behalf(self, target: str, body: str, fields: dict[str, Any], **terms: Any) -> Task:
         """A keyed send to a checked address, whose envelope also has these fields."""
         from postbox.tasks import delegating

@@ -80,3 +80,11 @@ def test_only_the_holder_adds_to_a_claimed_task_and_a_repeat_adds_nothing(box):
     box.note(task.id, "Half done", session="holder")
 
     assert len(box.note(task.id, "Half done", session="holder").notes) == 1
+
+
+def test_a_glob_with_a_comma_is_one_target(box):
+    assert [task.target for task in box.send_each("/a/{x,y}/*", "Upgrade")] == ["/a/{x,y}/*"]
+
+
+def test_the_library_may_send_a_task_with_no_text(box):
+    assert box.send("api").body == ""

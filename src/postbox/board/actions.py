@@ -18,8 +18,8 @@ def send(boss: Boss, given: Given) -> Data:
         "force": given.flag("force"),
         "session": BOSS,
     }
-    desk, to, text = boss.desk, given.text("to"), given.text("text")
-    sent = desk.send_each(to, text, **terms) if "," in to else [desk.send(to, text, **terms)]
+    desk = boss.desk
+    sent = desk.send_typed(given.text("to"), given.text("text"), **terms)
     # So that workers may write to the boss. Where nobody is known, every name is taken on trust.
     if (known := desk.agents()) and BOSS not in (address_key(agent.address) for agent in known):
         desk.register_folder(BOSS, "")

@@ -6,6 +6,7 @@ from postbox.errors import PostboxError, UsageError
 from postbox.model import lifecycle
 from postbox.model.history import was_reassigned
 from postbox.model.likeness import OWN_GROUP
+from postbox.model.matching import is_glob
 from postbox.model.names import address_key, check_name, short_id
 from postbox.model.place import DEAD, DONE, READY
 from postbox.model.task import PRIORITIES
@@ -100,7 +101,7 @@ def fan_out(
     queue: Queue, targets: Iterable[str], terms: dict[str, Any]
 ) -> list[tuple[str, dict[str, Any]]]:
     """Each target with its terms. All are checked first, so that a slip sends nothing."""
-    typed = targets.split(",") if isinstance(targets, str) else list(targets)
+    typed = split_targets(targets) if isinstance(targets, str) else list(targets)
     if not 0 < len(typed) <= MOST_LINKS:
         raise UsageError(f"a send goes to 1 to {MOST_LINKS} targets", "Send it in parts.")
     queue.store.open()
@@ -111,6 +112,22 @@ def fan_out(
         shared["group"] = OWN_GROUP + queue.store.disk.new_token()[-6:]
     key = terms.get("key")
     return [(to, {**shared, "key": key and f"{key} {name}"}) for name, to in distinct.items()]
+
+
+def names_several(typed: str) -> bool:
+    """Commas separate targets, except in a glob such as `/a/{x,y}/*`."""
+    return "," in typed and not is_glob(typed)
+
+
+def split_targets(typed: str) -> list[str]:
+    names = typed.split(",") if names_several(typed) else [typed]
+    return [name.strip() for name in names if name.strip()]
+
+
+def require_content(body: str, subject: str | None, kind: str | None) -> None:
+    """A type alone is enough, because scripts for the Node postbox send such signals."""
+    if not (body.strip() or subject or kind):
+        raise UsageError("the task has no text", 'Say what to do: postbox send TARGET "TEXT"')
 
 
 def task_address(queue: Queue, target: str, *, force: bool) -> str:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from postbox.errors import UsageError, WaitTimeout
-from postbox.model.matching import is_glob
+from postbox.errors import WaitTimeout
 from postbox.model.names import display, short_id
 from postbox.model.text import listed
 from postbox.model.times import clock_time, duration_ms
@@ -46,16 +45,13 @@ def send(
     session: str | None,
 ) -> Result:
     box, body = call.box, text_of(call, text, body_file)
-    # Scripts for the Node tool send signals that are only a type.
-    if not (body.strip() or subject or type):
-        raise UsageError("the task has no text", 'Say what to do: postbox send TARGET "TEXT"')
     if timeout is not None:
         duration_ms(timeout)  # Refused now, before anything is sent.
     existed = box.exists()
     box.introduce(session)
     terms: dict[str, Any] = {
         "subject": subject,
-        "type": "brief" if type is None else type,
+        "type": type,
         "priority": "normal" if priority is None else priority,
         "after": items(after) or (),
         "not_before": not_before,
@@ -70,10 +66,7 @@ def send(
         "session": session,
         "force": force,
     }
-    if "," in target and not is_glob(target):
-        tasks = box.send_each(items([target]) or (), body, **terms)
-    else:
-        tasks = [box.send(target, body, **terms)]
+    tasks = box.send_typed(target, body, **terms)
     if not existed and call.directory is None:
         call.warn(f"made a new mailbox, {box.directory}; postbox wire lets other folders read it")
     if wait or timeout is not None:
