@@ -46,6 +46,8 @@ _MOST_NEWS = 100
 class Desk(Mailbox):
     """Not public. Its own methods raise OSError, so call them within `guard`."""
 
+    _harness: str | None = None
+
     @property
     def guard(self) -> Guard:
         return self._guard
@@ -58,17 +60,32 @@ class Desk(Mailbox):
         """What could not be printed must not count as seen."""
         self._queue.store.unconfirmed = {}
 
-    def confirm_receipts(self) -> None:
-        if self._queue.store.unconfirmed:
-            from postbox.store import receipts
+    def confirm_receipts(self) -> list[str]:
+        """Gives the receipts that are new, which `withdraw_receipts` takes."""
+        if not self._queue.store.unconfirmed:
+            return []
+        from postbox.store import receipts
 
-            receipts.confirm(self._queue.store)
+        return receipts.confirm(self._queue.store)
+
+    def withdraw_receipts(self, confirmed: list[str]) -> None:
+        from postbox.store import receipts
+
+        receipts.withdraw(self._queue.store, confirmed)
+
+    def act_as(self, session: str, harness: str) -> None:
+        """For a server, whose environment does not say who its client is."""
+        self._queue.default_session, self._harness = session, harness
 
     def now_ms(self) -> int:
         return self._queue.now_ms()
 
     def exists(self) -> bool:
         return self._queue.store.open()
+
+    def is_wired(self) -> bool:
+        """The mailbox is there, or a setting says where it belongs."""
+        return self.exists() or bool(self.config._origin)
 
     def require(self) -> None:
         self._queue.open()
@@ -178,8 +195,9 @@ class Desk(Mailbox):
         from postbox.tasks.introductions import introduce
 
         is_clients = session is None or session == caller.named_session()
+        harness = self._harness or (caller.harness() if is_clients else None)
         try:
-            introduce(self._queue, session, caller.harness() if is_clients else None)
+            introduce(self._queue, session, harness)
         except OSError:
             pass  # A reader in a sandbox; its hooks will do it.
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 
+from postbox.desk import Desk
 from postbox.errors import PostboxError
-from postbox.mcp.caller import Caller, CallersDesk
+from postbox.mcp.caller import Caller
 from postbox.pulse import Pulse
-from postbox.store.clock import Clock
 
 _AFTER_TROUBLE_MS = 5000
 _log = logging.getLogger("postbox")
@@ -32,7 +33,7 @@ class Attendance:
 
     def tend(self) -> None:
         with self._tending:
-            now_ms = Clock().now_ms()
+            now_ms = time.time_ns() // 1_000_000
             for caller, pulse in list(self._pulses.items()):
                 if (current := caller.as_it_is_now()) != caller:
                     if current:  # The hooks have ended the session that it left.
@@ -52,9 +53,9 @@ class Attendance:
                 del self._pulses[caller]
                 self._at_desk(caller, lambda box: box.visit(None).end(None))
 
-    def _at_desk(self, caller: Caller, job: Callable[[CallersDesk], Pulse | None]) -> Pulse | None:
+    def _at_desk(self, caller: Caller, job: Callable[[Desk], Pulse | None]) -> Pulse | None:
         try:
-            box = CallersDesk(caller, self._warn)
+            box = caller.desk(self._warn)
             with box.guard:
                 return job(box) if box.exists() else None
         except PostboxError as error:
@@ -67,6 +68,6 @@ class Attendance:
             _log.warning("%s", text)
 
 
-def _stay(box: CallersDesk) -> Pulse:
+def _stay(box: Desk) -> Pulse:
     box.introduce()
     return box.visit(None).stay()

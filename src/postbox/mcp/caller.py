@@ -14,9 +14,6 @@ from postbox.desk import Desk
 from postbox.environment import CLAUDE_SESSION, chosen_session
 from postbox.model.names import check_session
 from postbox.model.text import one_line
-from postbox.store import receipts
-from postbox.store.clock import Clock
-from postbox.tasks.introductions import introduce
 
 _HARNESSES = {"codex-mcp-client": "codex", "gemini-cli-mcp-client": "gemini"}
 
@@ -69,36 +66,17 @@ class Caller:
         session = client_notes.read(self.note)[0]
         return replace(self, session=session) if session else None
 
+    def desk(self, warn: Callable[[str], None]) -> Desk:
+        """Acts as this caller, whatever the environment says. The settings are read anew."""
+        config = load_config(self.folder, directory=self.post.directory, tenant=self.post.tenant)
+        box = Desk(config, on_warning=warn)
+        box.act_as(self.session, self.harness)
+        box.hold_back_receipts()
+        return box
+
 
 def new_session() -> str:
     return f"mcp-{secrets.token_hex(6)}"
-
-
-class CallersDesk(Desk):
-    """Acts as one caller, whatever the environment says. The settings are read anew for each."""
-
-    def __init__(
-        self, caller: Caller, warn: Callable[[str], None], clock: Clock | None = None
-    ) -> None:
-        post = caller.post
-        config = load_config(caller.folder, directory=post.directory, tenant=post.tenant)
-        super().__init__(config, on_warning=warn, _clock=clock)
-        self._queue.default_session = caller.session
-        self._harness = caller.harness
-        self._confirmed: list[str] = []
-        self.hold_back_receipts()
-
-    def introduce(self, session: str | None = None) -> None:
-        try:
-            introduce(self._queue, session, self._harness)
-        except OSError:
-            pass  # It may still read.
-
-    def confirm_receipts(self) -> None:
-        self._confirmed += receipts.confirm(self._queue.store)
-
-    def withdraw_receipts(self) -> None:
-        receipts.withdraw(self._queue.store, self._confirmed)
 
 
 def _harness(client: str) -> str:

@@ -4,24 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from postbox.desk import Desk
 from postbox.errors import ConfigError, LeaseNotOwned, PostboxError, WaitTimeout
 from postbox.mcp import answers
-from postbox.mcp.caller import Caller, CallersDesk
-from postbox.mcp.tool import LONGEST_WAIT_S, Tool
-from postbox.store.clock import Clock
+from postbox.mcp.caller import Caller
+from postbox.mcp.tool import Tool
 from postbox.verbs.spec import Call
-
-
-class _Hurried(Clock):
-    """Every wait ends by this clock, so one that races ends a wait within a tick."""
-
-    def __init__(self) -> None:
-        self.racing = False
-        self._skipped = 0.0
-
-    def elapsed(self) -> float:
-        self._skipped += LONGEST_WAIT_S * self.racing
-        return super().elapsed() + self._skipped
 
 
 class Errand:
@@ -29,10 +17,11 @@ class Errand:
 
     def __init__(self, caller: Caller, tool: Tool, arguments: dict[str, Any]) -> None:
         self._caller, self._tool, self._arguments = caller, tool, arguments
-        self._clock = _Hurried()
-        self._box: CallersDesk | None = None
+        self._hurried = False
+        self._box: Desk | None = None
         self._claimed: str | None = None
         self._locked: str | None = None
+        self._receipts: list[str] = []
         self.waited = False
         self.failed = False
 
@@ -41,7 +30,8 @@ class Errand:
         try:
             values = self._tool.values(self._arguments)
             self.waited = values.get("timeout") is not None
-            self._box = box = CallersDesk(self._caller, warnings.append, self._clock)
+            self._box = box = self._caller.desk(warnings.append)
+            box.end_waits_when(lambda: self._hurried)
             with box.guard:
                 answer = self._answer(Call(warnings.append, self._caller.folder, box), box, values)
         except PostboxError as error:
@@ -51,12 +41,12 @@ class Errand:
         return answers.with_warnings(answer, warnings)
 
     def hurry(self) -> None:
-        self._clock.racing = True
+        self._hurried = True
 
     def confirm(self) -> None:
         """The answer is on its way."""
         if self._box:
-            self._box.confirm_receipts()
+            self._receipts = self._box.confirm_receipts()
 
     def take_back(self) -> None:
         """Nobody saw the answer, so nothing stays claimed, locked or marked as read."""
@@ -64,7 +54,7 @@ class Errand:
             return
         try:
             with self._box.guard:
-                self._box.withdraw_receipts()
+                self._box.withdraw_receipts(self._receipts)
             if self._claimed:
                 self._box.release(self._claimed)
             if self._locked:
@@ -72,10 +62,10 @@ class Errand:
         except LeaseNotOwned:
             pass  # It has ended some other way.
 
-    def _answer(self, call: Call, box: CallersDesk, values: dict[str, Any]) -> dict[str, Any]:
+    def _answer(self, call: Call, box: Desk, values: dict[str, Any]) -> dict[str, Any]:
         name, page = self._tool.name, values.pop("page", None) or 1
         # The CLI's send would start a mailbox here, which no other agent reads.
-        if not box.exists() and not box.config._origin:
+        if not box.is_wired():
             raise ConfigError(
                 f"{self._caller.folder} is not wired to a postbox mailbox",
                 "Ask your user which mailbox to join, and have this run in that folder: "
