@@ -23,8 +23,6 @@ if TYPE_CHECKING:
     from postbox.news.overview import Overview
     from postbox.news.waking import Vigil
     from postbox.pulse import Pulse
-    from postbox.remote.border import Border
-    from postbox.remote.people import People
     from postbox.store.agents import Record
     from postbox.store.audit import Tail
     from postbox.store.failures import Guard
@@ -38,6 +36,7 @@ if TYPE_CHECKING:
     from postbox.tasks.delegating import Delegation
     from postbox.tasks.inbox import Shelves
     from postbox.tasks.obstacles import Obstacle
+    from postbox.tasks.queue import Queue
 
 # What one wait brings. The rest stays unmarked, for the next.
 _MOST_NEWS = 100
@@ -51,6 +50,11 @@ class Desk(Mailbox):
     @property
     def guard(self) -> Guard:
         return self._guard
+
+    @property
+    def queue(self) -> Queue:
+        """For calling the library's own functions. Only the library may use its `store`."""
+        return self._queue
 
     @property
     def config(self) -> Config:
@@ -114,16 +118,6 @@ class Desk(Mailbox):
         """For a caller that does it in its own process."""
         self._queue.starts_due_work = False
 
-    def border(self) -> Border:
-        from postbox.remote.border import Border
-
-        return Border(self._queue)
-
-    def people(self) -> People:
-        from postbox.remote.people import People
-
-        return People(self._queue)
-
     def as_address(self, address: str) -> Desk:
         """For a link, which acts for someone outside."""
         store = self._queue.store
@@ -132,15 +126,11 @@ class Desk(Mailbox):
         other.start_no_due_work()
         return other
 
-    def leaving(self) -> dict[str, int]:
-        """How much waits to leave for each other site."""
+    def site_name(self) -> str:
+        """Empty if the mailbox is linked to no other."""
         from postbox.store import sites
 
-        if not sites.own(self._queue.store):
-            return {}
-        from postbox.remote.leaving import waiting
-
-        return waiting(self._queue)
+        return sites.own(self._queue.store)
 
     def site_of(self, address: str) -> str:
         """Empty if the address is here."""
@@ -173,23 +163,9 @@ class Desk(Mailbox):
 
     def services(self) -> list[Service]:
         from postbox.store import services
+        from postbox.tasks.site_key import stranded
 
-        return [*self.stranded(), *services.known(self._queue.store)]
-
-    def keyless_site(self) -> str:
-        """This site's name, if the user's settings lack its key, as after a move."""
-        from postbox.remote import leaving
-
-        return leaving.keyless_site(self._queue.store)
-
-    def stranded(self) -> list[Service]:
-        from postbox.store import sites
-
-        if not sites.known(self._queue.store):
-            return []
-        from postbox.remote import leaving
-
-        return leaving.stranded(self._queue.store)
+        return [*stranded(self._queue), *services.known(self._queue.store)]
 
     def introduce(self, session: str | None = None) -> None:
         from postbox.tasks.introductions import introduce

@@ -2,6 +2,8 @@ import pytest
 
 from postbox import HopLimit, UnknownTarget, UsageError
 from postbox.config.links import Link
+from postbox.remote import leaving
+from postbox.remote.border import Border
 
 
 def test_a_message_is_answered_in_its_thread(world, laptop, cloud, tmp_path):
@@ -101,13 +103,13 @@ def test_mail_waits_for_a_site_that_has_yet_to_join(world, laptop):
     laptop.lead.cancel(dropped)
     world.settle()
     assert 'no site called "garage" is known yet' in laptop.warnings[0]
-    assert laptop.lead.leaving() == {"garage": 1}
+    assert leaving.waiting(laptop.lead.queue) == {"garage": 1}
 
     garage = world.add("garage")
     world.settle()
 
     assert [path.stem for path in garage.files("ready", "dead")] == [task]
-    assert laptop.lead.leaving() == {}
+    assert leaving.waiting(laptop.lead.queue) == {}
 
 
 def test_an_at_sign_means_nothing_in_a_mailbox_without_links(box):
@@ -148,7 +150,7 @@ def test_a_tenants_link_is_not_given_the_mail_that_waits_for_another_link(laptop
     acme = laptop.folder("lead", tenant="acme")
     acme.send("web@cloud", "For acme")
     laptop.lead.send("web@cloud", "Not for acme's remote")
-    border = laptop.lead.border()
+    border = Border(laptop.lead.queue)
     border.remember_site(
         "cloud", dict.fromkeys(("post", "theirs"), border.links_to("cloud")["post"])
     )

@@ -6,6 +6,7 @@ from postbox.bridge.identity import Identity
 from postbox.bridge.syncing import Route
 from postbox.config.links import Link
 from postbox.desk import Desk
+from postbox.remote.border import Border
 from support.clock import FakeClock
 
 
@@ -44,7 +45,7 @@ class Site:
         self.link = Link("post", "post", "", tenant, {})
         self.lead, self.web = self.folder("lead"), self.folder("web")
         self.identity = Identity.make(str(self.directory), name)
-        self.lead.border().name_site(name)
+        Border(self.lead.queue).name_site(name)
 
     def desk(self, **settings):
         settings = {"durability": "fast", "_clock": self.clock, **settings}
@@ -66,7 +67,7 @@ class Site:
         return outcome
 
     def trust(self, other):
-        verifying.trust(self.lead.border(), self.identity, {other.name: other.identity.key})
+        verifying.trust(Border(self.lead.queue), self.identity, {other.name: other.identity.key})
 
     def files(self, *states):
         return sorted(path for state in states for path in self.directory.glob(f"{state}/*.md"))

@@ -14,6 +14,7 @@ from postbox.config.links import read_links
 from postbox.errors import ConfigError, PostboxError
 from postbox.model.text import count, listed
 from postbox.model.times import MINUTE, SECOND, span
+from postbox.remote.border import Border
 
 if TYPE_CHECKING:
     from postbox.bridge.carrier import Carrier
@@ -49,7 +50,7 @@ class Route:
     """A link's carrier with the bridge behind it. It is for one thread."""
 
     def __init__(self, desk: Desk, link: Link, carrier: Carrier) -> None:
-        self.name, self.carrier, self.border = link.name, carrier, desk.border()
+        self.name, self.carrier, self.border = link.name, carrier, Border(desk.queue)
         self._desk, self._link = desk, link
         self._outbox = Outbox(self.border, link, carrier)
         self._times = self.border.shelves.times(link.name)

@@ -6,11 +6,10 @@ import os
 import shutil
 
 from postbox import extras
-from postbox.cli import completion
 from postbox.cli.setup_report import Report
 from postbox.config.load import working_directory
 from postbox.errors import StorageError, UsageError
-from postbox.setup import blocks, clients, installing, integrations, server
+from postbox.setup import blocks, clients, completion_scripts, installing, integrations, server
 from postbox.setup.ledger import Ledger
 from postbox.setup.parts import Block, Part
 from postbox.verbs.spec import Call, Result
@@ -36,7 +35,9 @@ def setup(
         wanted[f"project:{folder}"] = blocks.for_project(folder, gemini=has_gemini)
     if shell is not None:
         shell = os.path.basename(shell).lower()  # So that "$SHELL" will do.
-        wanted[f"completion:{shell}"] = blocks.for_completion(shell, completion.script(shell))
+        wanted[f"completion:{shell}"] = blocks.for_completion(
+            shell, completion_scripts.script(shell)
+        )
     if not (chosen or wanted or uninstall):
         fix = "Give --claude, --codex, --gemini, --project or --completion SHELL."
         raise UsageError("setup needs to be told what to set up", fix)

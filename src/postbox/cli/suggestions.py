@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 
-from postbox.cli.completion import SHELLS
 from postbox.cli.parse import is_flag, options_of, split_verb
 from postbox.errors import PostboxError
 from postbox.links.kinds import KINDS
@@ -14,6 +13,7 @@ from postbox.model.names import display, short_id
 from postbox.model.place import CLAIMED, DEAD, MESSAGES, READY, REVIEW, STATES
 from postbox.model.task import NOTE_KINDS, PRIORITIES
 from postbox.model.text import one_line
+from postbox.setup.completion_scripts import SHELLS
 from postbox.verbs.table import COMMON, VERBS
 
 TYPE_CHECKING = False

@@ -18,7 +18,9 @@ from postbox.links.turns import PART, desk_for
 from postbox.model.sites import check_site
 from postbox.model.text import count
 from postbox.model.times import MINUTE
+from postbox.remote.border import Border
 from postbox.tasks.agenda import AT, LOG
+from postbox.tasks.site_key import keyless_site
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,8 +36,8 @@ def add(box: Desk, link: Link, site: str | None) -> dict[str, Any]:
     from postbox.bridge import verifying
     from postbox.bridge.identity import Identity
 
-    border = box.border()
-    if border.has_carried_mail() and (former := box.keyless_site()):
+    border = Border(box.queue)
+    if border.has_carried_mail() and (former := keyless_site(box.queue)):
         if site is not None and check_site(site) != former:
             fix = "Drop --site: a name is fixed once mail has crossed."
             raise UsageError(f"this mailbox is the site {former} already", fix)
@@ -55,7 +57,7 @@ def add(box: Desk, link: Link, site: str | None) -> dict[str, Any]:
 
 
 def remove(box: Desk, link: Link) -> None:
-    border = box.border()
+    border = Border(box.queue)
     with border.keeping_link(link.name, shared=False), border.exclusively():
         border.forget_link(link.kind, link.name)
 
@@ -64,7 +66,7 @@ def take_turn(box: Desk, link: Link, asked: bool) -> int | None:
     """An event that concerns no other site costs no contact."""
     job, now_ms = (PART, link.name), box.now_ms()
     notes = box.agenda.notes(job)
-    if not asked and box.border().is_locked(_watching(link)):
+    if not asked and Border(box.queue).is_locked(_watching(link)):
         return now_ms + MINUTE
     if not any(note.kind == LOG for note in notes):
         box.agenda.follow_log(job)  # A watch had taken over.
@@ -80,7 +82,7 @@ def verify(box: Desk, link: Link) -> tuple[bool, str]:
     from postbox.bridge.identity import Identity
 
     identity = Identity(box.directory)
-    verdict = verifying.verify(box.border(), identity)
+    verdict = verifying.verify(Border(box.queue), identity)
     said = [f"{count(verdict.verified, 'parcel')} verified."]
     said += [f"{path}: {cause}." for path, cause in list(verdict.bad.items())[:10]]
     said += [f"{len(verdict.bad) - 10} more are bad."] if len(verdict.bad) > 10 else []
@@ -100,7 +102,7 @@ def trust(box: Desk, links: list[Link], typed: list[str]) -> None:
     from postbox.bridge import verifying
     from postbox.bridge.identity import Identity, read_trust
 
-    verifying.trust(box.border(), Identity(box.directory), dict(map(read_trust, typed)))
+    verifying.trust(Border(box.queue), Identity(box.directory), dict(map(read_trust, typed)))
     for link in links:
         box.agenda.plan((PART, link.name), box.now_ms())
 
@@ -109,7 +111,7 @@ def watch(box: Desk, links: list[Link]) -> Iterator[tuple[Route, Outcome]]:
     """While it runs, events start no other process for these links."""
     from postbox.bridge import watching
 
-    border = box.border()
+    border = Border(box.queue)
     with ExitStack() as stack:
         for link in links:
             stack.enter_context(border.lock(_watching(link), shared=True))

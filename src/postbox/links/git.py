@@ -12,6 +12,7 @@ from postbox.errors import UsageError
 from postbox.links import bridged
 from postbox.links.bridged import take_turn, verify
 from postbox.model.text import is_one_line
+from postbox.remote.border import Border
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ def describe(link: Link) -> str:
 def connect(box: Desk, link: Link, site: str) -> Carrier:
     from postbox.links.git_carrier import GitCarrier
 
-    knows_nobody = not box.border().reached_by(link.name)
+    knows_nobody = not Border(box.queue).reached_by(link.name)
     keys = Private(box.directory).path("site")
     return GitCarrier(link.url, site, _clone(box, link), keys, afresh=knows_nobody)
 

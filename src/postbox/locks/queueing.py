@@ -10,8 +10,8 @@ from postbox.tasks import waiting
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from postbox.model.lock import Lock
-    from postbox.tasks.listing import Reader
     from postbox.tasks.queue import Queue
+    from postbox.tasks.reader import Reader
 
 # A lapse changes no file.
 _LOOK_AGAIN_MS = 200

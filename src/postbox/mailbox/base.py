@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
     from postbox.model.times import Duration
-    from postbox.tasks.listing import Reader
+    from postbox.tasks.reader import Reader
 
 
 class Base:
@@ -76,7 +76,7 @@ class Base:
         return self._queue.address
 
     def _reader(self, session: str | None, source: str | None = None) -> Reader:
-        from postbox.tasks.listing import Reader
+        from postbox.tasks.reader import Reader
 
         return Reader.of(self._queue, session, source)
 

@@ -13,8 +13,8 @@ from postbox.store.receipts import Receipts
 from postbox.talk.mail import Mail
 from postbox.tasks import leases
 from postbox.tasks.introductions import introduce
-from postbox.tasks.listing import Reader
 from postbox.tasks.news import News
+from postbox.tasks.reader import Reader
 from postbox.tasks.sweeping import sweep_in_passing
 
 TYPE_CHECKING = False

@@ -15,8 +15,8 @@ from postbox.tasks.sweeping import sweep_in_passing
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from postbox.model.notices import Notice
-    from postbox.tasks.listing import Reader
     from postbox.tasks.queue import Queue
+    from postbox.tasks.reader import Reader
 
 
 class Onlooker:

@@ -9,6 +9,7 @@ from postbox.talk.mail import Mail
 from postbox.tasks import listing
 from postbox.tasks.delivery import Deliveries
 from postbox.tasks.obstacles import Obstacles
+from postbox.tasks.reader import Reader, needles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,17 +19,17 @@ if TYPE_CHECKING:
 def count(queue: Queue, key: str) -> int:
     """Tasks to claim or review, messages not acknowledged, and outcomes not yet seen."""
     obstacles, deliveries = Obstacles(queue.store), Deliveries(queue.store)
-    needles = listing.needles([key])
+    wanted = needles([key])
     tasks = sum(
         address_key(summary.target) == key and not obstacles.before(summary)
-        for summary in listing.summaries(queue, READY, needles)
+        for summary in listing.summaries(queue, READY, wanted)
     )
     outcomes = sum(
         summary.source_key == key
         and (state == REVIEW or deliveries.is_owed(summary, summary.marker, 0))
         for state in (REVIEW, DONE, DEAD)
-        for summary in listing.summaries(queue, state, needles)
+        for summary in listing.summaries(queue, state, wanted)
     )
     no_session = "/"
-    reader = listing.Reader(Audience([key]), [key], no_session, no_session)
+    reader = Reader(Audience([key]), [key], no_session, no_session)
     return tasks + outcomes + len(Mail(queue, reader).waiting())

@@ -16,8 +16,8 @@ from postbox.store.receipts import Receipts
 from postbox.store.turns import Turns
 from postbox.talk import mail, threads
 from postbox.tasks import leases
-from postbox.tasks.listing import Reader
 from postbox.tasks.news import News
+from postbox.tasks.reader import Reader
 from postbox.tasks.sweeping import sweep_in_passing
 
 TYPE_CHECKING = False

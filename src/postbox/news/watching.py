@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from postbox.model.notices import Notice
-    from postbox.tasks.listing import Reader
     from postbox.tasks.queue import Queue
+    from postbox.tasks.reader import Reader
 
 
 def news(

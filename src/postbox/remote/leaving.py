@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import os
-
-from postbox.config.private import Private
 from postbox.model.place import MESSAGES
 from postbox.model.sites import is_site
 from postbox.remote import cargo, letters
 from postbox.store import outbound, parcels, sites
 from postbox.store.layout import BRIDGE
-from postbox.store.services import Service
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,21 +30,6 @@ def waiting(queue: Queue) -> dict[str, int]:
             for site in _bound_for(store, item):
                 counts[site] = counts.get(site, 0) + 1
     return {site: count for site, count in sorted(counts.items()) if is_site(site) and count}
-
-
-def keyless_site(store: Store) -> str:
-    return "" if os.path.exists(Private(store.root).path("site")) else sites.own(store)
-
-
-def stranded(store: Store) -> list[Service]:
-    """Links are kept by the mailbox's path, so one that was moved has none, and would not know."""
-    if not (site := keyless_site(store)):
-        return []
-    text = (
-        f"no mail crosses, as its key and links are not in {Private(store.root).directory}. If the "
-        "mailbox was moved, give its old folder there that name; or else add the link again."
-    )
-    return [Service("site", site, False, text, store.clock.now_ms())]
 
 
 def _bound_for(store: Store, item: Task) -> set[str]:

@@ -13,7 +13,7 @@ from postbox.remote.items import MESSAGE
 from postbox.store import sites, stamps
 from postbox.store.receipts import Receipts
 from postbox.talk.hops import exchanges
-from postbox.tasks.listing import Reader
+from postbox.tasks.reader import Reader
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

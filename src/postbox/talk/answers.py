@@ -9,6 +9,7 @@ from postbox.store import stamps
 from postbox.store.receipts import Receipts
 from postbox.talk.mail import Mail
 from postbox.tasks import listing, waiting
+from postbox.tasks.reader import needles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,8 +17,8 @@ if TYPE_CHECKING:
     from postbox.model.summary import Summary
     from postbox.model.task import Task
     from postbox.pulse import Pulse
-    from postbox.tasks.listing import Reader
     from postbox.tasks.queue import Queue
+    from postbox.tasks.reader import Reader
 
 
 class Answer:
@@ -85,7 +86,7 @@ def _was_only_put_away(queue: Queue, mail: Mail, question: Summary) -> bool:
     """Another session at this address acknowledged it, and nobody has answered."""
     if question.place.task_id in mail.shown:
         return False
-    thread = listing.summaries(queue, MESSAGES, listing.needles([question.group]))
+    thread = listing.summaries(queue, MESSAGES, needles([question.group]))
     return all(summary.place.task_id <= question.place.task_id for summary in thread)
 
 

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
     from postbox.model.summary import Summary
     from postbox.store.layout import Store
-    from postbox.tasks.listing import Reader
     from postbox.tasks.queue import Queue
+    from postbox.tasks.reader import Reader
 
 # For this long, one session's acknowledgement does not keep a message from its open neighbours.
 _FRESH_MS = HOUR

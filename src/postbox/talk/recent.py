@@ -7,14 +7,15 @@ from postbox.model.place import CLAIMED, DEAD, MESSAGES, READY, Place, place_nam
 from postbox.store import reading
 from postbox.talk.mail import Mail
 from postbox.tasks import listing
+from postbox.tasks.reader import target_needles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
     from postbox.model.task import Task
-    from postbox.tasks.listing import Reader
     from postbox.tasks.queue import Queue
+    from postbox.tasks.reader import Reader
 
 _MOST = 40
 
@@ -41,5 +42,5 @@ def _places(queue: Queue, state: str, reader: Reader | None) -> Iterator[Place]:
         return filter(None, (place_named(state, name) for name in names))
     if state == MESSAGES:
         return (Place(MESSAGES, waiting) for waiting in Mail(queue, reader).waiting())
-    summaries = listing.summaries(queue, state, listing.target_needles(reader.audience))
+    summaries = listing.summaries(queue, state, target_needles(reader.audience))
     return (summary.place for summary in summaries if reader.audience.accepts(summary.target))

@@ -16,8 +16,8 @@ from postbox.tasks.addressing import address_for, read_as
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from postbox.model.lock import Lock
-    from postbox.tasks.listing import Reader
     from postbox.tasks.queue import Queue
+    from postbox.tasks.reader import Reader
 
 MOST_NAMES = 100
 

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
     from postbox.model.task import Task
     from postbox.store.attachments import Paths
-    from postbox.tasks.listing import Reader
     from postbox.tasks.queue import Queue
+    from postbox.tasks.reader import Reader
 
 
 def tell(

@@ -8,6 +8,7 @@ from postbox.model.names import is_id, short_id
 from postbox.model.place import MESSAGES, Place
 from postbox.store import finding, reading
 from postbox.tasks import listing, moves
+from postbox.tasks.reader import needles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ def whole(queue: Queue, item: Task | Message) -> list[Task | Message]:
     root: Task | Message | None = item if item.id == root_id else _message(queue, root_id)
     if root is None and is_id(root_id) and (found := finding.find(queue.store, root_id)):
         root = found.task if queue.sees(found.task.tenant) else None
-    summaries = listing.summaries(queue, MESSAGES, listing.needles([root_id]))
+    summaries = listing.summaries(queue, MESSAGES, needles([root_id]))
     places = [summary.place for summary in summaries if summary.group == root_id]
     replies = map(Message, reading.read_all(queue.store, places))
     in_order = sorted(replies, key=lambda reply: (reply.created_ms, reply.id))

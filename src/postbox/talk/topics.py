@@ -12,8 +12,8 @@ from postbox.talk import who
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from postbox.store.layout import Store
-    from postbox.tasks.listing import Reader
     from postbox.tasks.queue import Queue
+    from postbox.tasks.reader import Reader
 
 
 def check_pattern(typed: str) -> str:

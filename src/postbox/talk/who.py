@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from postbox.model.lock import Lock
     from postbox.model.task import Task
     from postbox.store.presence import Session
-    from postbox.tasks.listing import Reader
     from postbox.tasks.queue import Queue
+    from postbox.tasks.reader import Reader
 
 # Three times this fits in a file's name.
 MOST_BYTES = 64

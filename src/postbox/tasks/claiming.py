@@ -58,7 +58,7 @@ def claim_next(
     from postbox.tasks.shortlist import Shortlist
 
     kept = queue.shortlist
-    if kept and kept.serves(audience):
+    if isinstance(kept, Shortlist) and kept.serves(audience):
         if found := _first_of(queue, kept, owner, ttl_ms, audience):
             return found
     sweep_in_passing(queue.store, pulse)

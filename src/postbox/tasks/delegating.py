@@ -11,6 +11,7 @@ from postbox.model.times import iso
 from postbox.store import reading
 from postbox.tasks import finishing, listing, moves, sending, steering
 from postbox.tasks.obstacles import state_of
+from postbox.tasks.reader import needles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -95,6 +96,6 @@ class Delegation:
     def _sent_by(self, senders: Iterable[str], *states: str) -> Iterator[Task]:
         keys = set(map(address_key, senders))
         for state in states:
-            found = listing.summaries(self._queue, state, listing.needles(keys))
+            found = listing.summaries(self._queue, state, needles(keys))
             places = [summary.place for summary in found if summary.source_key in keys]
             yield from reading.read_all(self._queue.store, places)

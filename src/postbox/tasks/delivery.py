@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from postbox.model.summary import Summary
     from postbox.model.task import Task
     from postbox.store.layout import Store
-    from postbox.tasks.listing import Reader
+    from postbox.tasks.reader import Reader
 
 # The Node tool kept no such record, so only its recent outcomes count as news.
 _FOREIGN_FRESH_MS = DAY

@@ -7,6 +7,7 @@ from postbox.model.names import address_key, check_name, is_id_ending
 from postbox.model.place import STATES
 from postbox.store import commit, finding
 from postbox.tasks import listing
+from postbox.tasks.reader import needles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ def members(queue: Queue, name: str) -> list[str]:
     key, found = address_key(check_name(name, "a group")), set()
     # Twice, since a member that is missed while it moves would count as finished.
     for state in STATES * 2:
-        for summary in listing.summaries(queue, state, listing.needles([key])):
+        for summary in listing.summaries(queue, state, needles([key])):
             if summary.group == key:
                 found.add(summary.place.task_id)
         for entry in commit.entries(queue.store):

@@ -11,6 +11,7 @@ from postbox.store.receipts import Receipts
 from postbox.tasks import leases, listing
 from postbox.tasks.delivery import Deliveries
 from postbox.tasks.obstacles import Obstacles
+from postbox.tasks.reader import Reader, needles, target_needles
 from postbox.tasks.sweeping import sweep_in_passing
 
 TYPE_CHECKING = False
@@ -39,7 +40,7 @@ class Shelves:
         unseen: bool,
     ) -> None:
         self._queue = queue
-        self._reader = reader = listing.Reader.of(queue, session)
+        self._reader = reader = Reader.of(queue, session)
         self._speaks_for_any = not queue.is_held_to_address()
         sweep_in_passing(queue.store)
         self._seen = Receipts.of_session(queue.store, reader.session) if unseen else None
@@ -53,9 +54,9 @@ class Shelves:
         self.mail_reader = reader
         if as_other:
             names = sorted(reader.audience.keys or ())
-            self.mail_reader = listing.Reader(reader.audience, names, reader.session, reader.owner)
+            self.mail_reader = Reader(reader.audience, names, reader.session, reader.owner)
         elif as_source is not None:
-            self.mail_reader = listing.Reader.of(queue, session, as_source)
+            self.mail_reader = Reader.of(queue, session, as_source)
         if as_source is None or reader.audience.keys is not None:
             self._shelve_tasks(reader)
         if as_source is not None:
@@ -82,9 +83,9 @@ class Shelves:
     def _is_unseen(self, marker: str) -> bool:
         return self._seen is None or marker not in self._seen
 
-    def _shelve_tasks(self, reader: listing.Reader) -> None:
+    def _shelve_tasks(self, reader: Reader) -> None:
         audience, ready, waiting = reader.audience, self.ids["ready"], self.ids["waiting"]
-        for summary in listing.summaries(self._queue, READY, listing.target_needles(audience)):
+        for summary in listing.summaries(self._queue, READY, target_needles(audience)):
             if audience.accepts(summary.target) and self._is_unseen(summary.marker):
                 shelf = waiting if self.obstacles.before(summary) else ready
                 shelf.append(f"{summary.rank}{summary.place.task_id}")
@@ -97,11 +98,11 @@ class Shelves:
         for state in _RESULTS:
             self.ids[state] = sorted(
                 summary.place.task_id
-                for summary in listing.summaries(self._queue, state, listing.needles([key]))
+                for summary in listing.summaries(self._queue, state, needles([key]))
                 if summary.source_key == key and self._is_unseen(summary.marker)
             )
 
-    def _shelve_own_results(self, reader: listing.Reader) -> None:
+    def _shelve_own_results(self, reader: Reader) -> None:
         for state in _RESULTS:
             self.ids[state] = sorted(
                 summary.place.task_id

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from postbox.model.place import Place
     from postbox.model.summary import Summary
     from postbox.pulse import Pulse
-    from postbox.tasks.listing import Reader
     from postbox.tasks.queue import Queue
+    from postbox.tasks.reader import Reader
 
 # Once one session at an address has heard something, new sessions hear it for this long.
 FRESH_MS = HOUR

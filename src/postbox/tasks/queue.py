@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from postbox.store.clock import Clock
     from postbox.store.disk import Disk
     from postbox.tasks.agenda import Agenda
-    from postbox.tasks.shortlist import Shortlist
 
 
 class Queue:
@@ -50,7 +49,8 @@ class Queue:
         """A person typed this, so it is no part of a loop between agents."""
         self.own_claims: dict[str, Task] = {}
         """What this process claimed, as it last saw it: a guess that saves looking."""
-        self.shortlist: Shortlist | None = None
+        self.shortlist: object = None
+        """What `claim_next` remembers between calls."""
         self.met_neighbours = False
         self.checkout: Checkout | None = None
         self.ends_waits: Callable[[], bool] = bool

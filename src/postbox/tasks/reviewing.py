@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from typing import Any
 
     from postbox.model.lifecycle import Move
-    from postbox.tasks.listing import Reader
     from postbox.tasks.queue import Queue
+    from postbox.tasks.reader import Reader
 
 
 def judge(

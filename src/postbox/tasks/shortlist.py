@@ -7,6 +7,7 @@ from postbox.pulse import time_of
 from postbox.store import stamps
 from postbox.tasks import listing
 from postbox.tasks.obstacles import Obstacles
+from postbox.tasks.reader import target_needles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ class Shortlist:
         self._behind: dict[str, list[str]] = {}  # blocked tasks, under the id that they wait for
         self._given: list[str] = []  # those of these ids that were handed out
         obstacles, blocked = Obstacles(store, pulse), 0
-        for summary in listing.summaries(queue, READY, listing.target_needles(audience)):
+        for summary in listing.summaries(queue, READY, target_needles(audience)):
             if audience.accepts(summary.target):
                 ranked = f"{summary.rank}{summary.place.task_id}"
                 if obstacle := obstacles.before(summary):

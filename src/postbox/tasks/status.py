@@ -11,6 +11,7 @@ from postbox.tasks import listing
 from postbox.tasks.delivery import Deliveries
 from postbox.tasks.groups import check_group, require_members
 from postbox.tasks.obstacles import Obstacles
+from postbox.tasks.reader import Reader, needles
 from postbox.tasks.sweeping import sweep_in_passing
 
 TYPE_CHECKING = False
@@ -43,13 +44,13 @@ class Status:
 
 
 def status(queue: Queue, session: str | None, group: str | None) -> Status:
-    store, reader = queue.store, listing.Reader.of(queue, session)
+    store, reader = queue.store, Reader.of(queue, session)
     sweep_in_passing(store)
     troubles, key = _Troubles(queue), None if group is None else address_key(check_group(group))
     counts, places = dict.fromkeys(STATES, 0), []
     for state, most in SHOWN.items():
         first: list[tuple[int, str, Place]] = []
-        for summary in listing.summaries(queue, state, listing.needles([key]) if key else None):
+        for summary in listing.summaries(queue, state, needles([key]) if key else None):
             if key and summary.group != key:
                 continue
             counts[state] += 1

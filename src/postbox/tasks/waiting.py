@@ -12,9 +12,10 @@ from postbox.packages import changes
 from postbox.pulse import Pulse
 from postbox.store import stamps
 from postbox.store.vacancies import Vacancy
-from postbox.tasks import claiming, listing, moves
+from postbox.tasks import claiming, moves
 from postbox.tasks.delivery import record_seen
 from postbox.tasks.obstacles import Obstacles, blockers_in_review, state_of
+from postbox.tasks.reader import Reader, audience_stamps
 from postbox.tasks.sweeping import sweep_in_passing
 
 TYPE_CHECKING = False
@@ -59,7 +60,7 @@ def chances(queue: Queue, timeout_ms: int | None) -> Iterator[Pulse]:
 
 def for_tasks(
     queue: Queue,
-    reader: listing.Reader,
+    reader: Reader,
     ids: list[str],
     timeout_ms: int | None,
     *,
@@ -118,7 +119,7 @@ def for_claim(
     try:
         for pulse in chances(queue, timeout_ms):
             vacancy.withdraw()
-            stamps.watch(queue.store, pulse, listing.audience_stamps(audience))
+            stamps.watch(queue.store, pulse, audience_stamps(audience))
             if claim := claiming.claim_next(queue, owner, ttl_ms, audience, pulse):
                 return claim
             vacancy.post(queue.free_places(), pulse)

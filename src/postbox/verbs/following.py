@@ -39,7 +39,7 @@ def status(call: Call, *, group: str | None, session: str | None) -> Result:
             "counts": overview.counts,
             "attention": [_notice_data(notice) for notice in overview.attention],
             "services": [_service_data(service) for service in services],
-            "leaving": box.leaving(),
+            "leaving": _leaving(box),
             "tasks": [_row_data(task) for task in overview.tasks],
         }
 
@@ -120,6 +120,14 @@ def _row_data(task: Task) -> dict[str, Any]:
     return {key: data.get(key) for key in (*keys, "lane")}
 
 
+def _leaving(box: Desk) -> dict[str, int]:
+    if not box.site_name():
+        return {}
+    from postbox.remote import leaving
+
+    return leaving.waiting(box.queue)
+
+
 def _service_data(service: Service) -> dict[str, Any]:
     keys = ("kind", "name", "ok", "text")
     return {**{key: getattr(service, key) for key in keys}, "at": iso(service.at_ms)}
@@ -139,7 +147,7 @@ def _status_lines(
     for service in services:
         ago = span(box.now_ms() - service.at_ms)
         yield f"{service_label(service.kind, service.name, service.ok)}, {ago} ago: {service.text}"
-    if leaving := box.leaving():
+    if leaving := _leaving(box):
         yield f"Waiting to leave: {', '.join(f'{n} for {site}' for site, n in leaving.items())}."
     rows = [(task, display(task.target), standing(box, task)) for task in overview.tasks]
     who = max((len(target) for _, target, _ in rows), default=0)

@@ -11,6 +11,7 @@ from postbox.errors import ConfigError, MissingExtra, UsageError
 from postbox.links import kinds
 from postbox.links.turns import PART, desk_for
 from postbox.model.text import listed, one_line, service_label
+from postbox.tasks.site_key import stranded
 from postbox.verbs import bridging
 from postbox.verbs.spec import Result
 from postbox.verbs.texts import items
@@ -93,7 +94,7 @@ def link(
     if url or given or (which and name):
         raise UsageError(f"link {action} takes only a name", "See postbox link --help.")
     links = _chosen(box, which or name, just_one=action == "remove")
-    for lost in box.stranded() if action == "sync" and not links else ():
+    for lost in stranded(box.queue) if action == "sync" and not links else ():
         raise ConfigError(f"this is the site {lost.name}, but {lost.text.rstrip('.')}")
     if action == "remove":
         return _remove(box, links[0])

@@ -10,6 +10,7 @@ from postbox.errors import PostboxError, UnknownTarget, UsageError
 from postbox.links import bridged
 from postbox.links.mail.files import Files
 from postbox.links.mail.settings import Settings
+from postbox.remote.people import People
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ def add(
         raise UsageError("both --secret-file and --token-command were given", "Give one of them.")
     if settings.agents:
         try:
-            link.settings["to"] = list(map(box.people().agent, settings.agents))
+            link.settings["to"] = list(map(People(box.queue).agent, settings.agents))
         except UnknownTarget as slip:
             slip.fix = "If it is a new agent, start it first."
             raise

@@ -22,7 +22,7 @@ from postbox.model.names import display, is_id
 from postbox.model.place import CLAIMED, DEAD, DONE, READY
 from postbox.model.text import listed
 from postbox.model.times import HOUR, MINUTE, SECOND
-from postbox.remote.people import PATIENCE_MS
+from postbox.remote.people import PATIENCE_MS, People
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -43,7 +43,7 @@ class Outgoing:
 
     def due(self) -> Iterator[tuple[str, Task | Message]]:
         self.waiting = ""
-        for person, item in self._box.people().owed():
+        for person, item in People(self._box.queue).owed():
             if not isinstance(item, Message) and item.state == CLAIMED:
                 is_sent = self._ledger.get("sent", self._message_id(person, item))
                 if is_sent or item.holder != self._office.session:
@@ -80,7 +80,7 @@ class Outgoing:
                     return False
                 office.undelivered(person, item, str(refusal))
         if isinstance(item, Message) or item.state != CLAIMED:
-            self._box.people().settle(person, item)
+            People(self._box.queue).settle(person, item)
         else:
             self._ledger.put("sent", letter.message_id, True)
         self._ledger.end_wait(f"{item.id} {person}")
@@ -97,7 +97,7 @@ class Outgoing:
             "References": "\r\n ".join(ancestors),
             "Auto-Submitted": "auto-replied" if ancestors else "auto-generated",
         }
-        paths, people = item.attachments[letter.files :], self._box.people()
+        paths, people = item.attachments[letter.files :], People(self._box.queue)
         read = [(os.path.basename(path), people.attachment(path)) for path in paths]
         files = [(_plain(name), data) for name, data in read if data is not None]
         text = _text(item) + _left_out([name for name, data in read if data is None], "Missing")

@@ -13,6 +13,7 @@ from postbox.links.bridged import take_turn, verify
 from postbox.links.nats import access
 from postbox.model.sites import qualified
 from postbox.model.task import DEFAULT_TENANT
+from postbox.remote.border import Border
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ def add(box: Desk, link: Link, *, site: str | None, **files: str | None) -> dict
     except ConfigError as error:
         raise UsageError(error.cause, error.fix) from None
     told = bridged.add(box, link, site)
-    box.border().pooled.invite_workers()
+    Border(box.queue).pooled.invite_workers()
     told["advice"].append("Keep postbox link sync --watch running: only that draws from the pool.")
     return told
 
@@ -52,20 +53,20 @@ def describe(link: Link) -> str:
 def connect(box: Desk, link: Link, site: str) -> Carrier:
     from postbox.links.nats.carrier import NatsCarrier
 
-    return NatsCarrier(box.border(), link, site)
+    return NatsCarrier(Border(box.queue), link, site)
 
 
 def remove(box: Desk, link: Link) -> None:
     bridged.remove(box, link)
     if not any(other.kind == link.kind for other in read_links(box.directory).values()):
-        box.border().pooled.dismiss_workers()
+        Border(box.queue).pooled.dismiss_workers()
     if extras.is_present("links"):
         from postbox.bridge.outbox import offers_in
         from postbox.links.nats.connection import Connection
         from postbox.links.nats.pool import Pool
         from postbox.links.nats.post import Post
 
-        offers = offers_in(box.border())
+        offers = offers_in(Border(box.queue))
         with suppress(PostboxError), closing(Connection(link)) as connection:
             post = Post(connection, bridged.own_site(box)["site"])
             connection.open()
