@@ -14,7 +14,7 @@ import tomllib
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from postbox import packages, stand_ins
+from postbox.runtime import packages, stand_ins
 
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 SOURCE = os.path.dirname(os.path.dirname(packages.__file__))
@@ -40,7 +40,7 @@ def python(script, *flags):
 
 
 USE_ALL = """
-from postbox.packages import *
+from postbox.runtime.packages import *
 new_id(), load_toml(dump_toml({"a": 1})), next(changes(["."], 1))
 print(*sys.modules)
 """
@@ -48,14 +48,14 @@ print(*sys.modules)
 
 def test_a_bare_python_loads_no_package_and_nothing_slow():
     loaded = set(python(USE_ALL, "-I", "-S").communicate()[0].split())
-    assert "postbox.stand_ins" in loaded
+    assert "postbox.runtime.stand_ins" in loaded
     assert not loaded & {*PACKAGES, "re", "typing", "threading", "uuid", "collections"}
 
 
 def test_an_installed_postbox_uses_its_packages():
     loaded = set(python(USE_ALL).communicate()[0].split())
     assert loaded >= set(PACKAGES)
-    assert "postbox.stand_ins" not in loaded
+    assert "postbox.runtime.stand_ins" not in loaded
 
 
 def test_an_id_is_a_lower_case_uuid7_that_begins_with_the_time(either_side):
@@ -96,7 +96,7 @@ def test_threads_never_mint_one_id(either_side):
 def test_a_child_forked_in_the_middle_of_minting_has_ids_of_its_own(flags):
     script = """
 import os, signal, time
-from postbox import packages
+from postbox.runtime import packages
 time.time_ns = lambda: 10**18
 packages.new_id()
 with packages._ids.lock:
@@ -313,7 +313,7 @@ def test_closing_stops_the_watch(tmp_path):
 def test_ctrl_c_interrupts_a_watch(tmp_path, flags):
     script = f"""
 import signal
-from postbox.packages import changes
+from postbox.runtime.packages import changes
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.alarm(10)
 try:

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from typing import Any
 
     from postbox.config.settings import Config
+    from postbox.context.agenda import Agenda
+    from postbox.context.context import Queue
     from postbox.model.envelope import Envelope
     from postbox.model.lock import Lock
     from postbox.model.message import Message
@@ -32,11 +34,9 @@ if TYPE_CHECKING:
     from postbox.store.services import Service
     from postbox.talk.importing import Importer
     from postbox.talk.mail import Mail
-    from postbox.tasks.agenda import Agenda
     from postbox.tasks.delegating import Delegation
     from postbox.tasks.inbox import Shelves
     from postbox.tasks.obstacles import Obstacle
-    from postbox.tasks.queue import Queue
 
 # What one wait brings. The rest stays unmarked, for the next.
 _MOST_NEWS = 100
@@ -128,15 +128,15 @@ class Desk(Mailbox):
 
     def site_name(self) -> str:
         """Empty if the mailbox is linked to no other."""
-        from postbox.store import sites
+        from postbox.store.sites import site_names
 
-        return sites.own(self._queue.store)
+        return site_names.own(self._queue.store)
 
     def site_of(self, address: str) -> str:
         """Empty if the address is here."""
-        from postbox.store import sites
+        from postbox.store.sites import site_names
 
-        return sites.of(self._queue.store, address)
+        return site_names.of(self._queue.store, address)
 
     def tail(self, read: dict[str, int]) -> Tail:
         from postbox.store.audit import Tail
@@ -162,8 +162,8 @@ class Desk(Mailbox):
         services.forget(self._queue.store, kind, name)
 
     def services(self) -> list[Service]:
+        from postbox.context.site_key import stranded
         from postbox.store import services
-        from postbox.tasks.site_key import stranded
 
         return [*stranded(self._queue), *services.known(self._queue.store)]
 

@@ -14,16 +14,16 @@ import time
 from contextlib import contextmanager, suppress
 from importlib import import_module
 
-from postbox import launch
 from postbox.desk import Desk
 from postbox.errors import PostboxError
 from postbox.model.times import MINUTE
+from postbox.runtime import launch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from postbox.tasks.agenda import Job
+    from postbox.context.agenda import Job
 
 # All that can ever be run. Each module has `take_turn`, and `prepare` for the start of a runner.
 PARTS = {"link": "postbox.links.turns", "schedules": "postbox.schedules.ticking"}

@@ -3,8 +3,8 @@ import json
 from support.agents import repeat, until
 from support.model_api import tool
 
+from postbox.agents.roster import files
 from postbox.desk import Desk
-from postbox.roster import files
 
 
 def follow_up(lead, first, text, target="helper"):

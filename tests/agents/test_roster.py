@@ -8,7 +8,7 @@ from support.agents import KEY
 from support.shop import REPOSITORY
 
 from postbox import ConfigError, UsageError
-from postbox.roster import files, needs, terms
+from postbox.agents.roster import files, needs, terms
 
 SOUND = '[defaults]\nmodel = "anthropic:claude"\nmax_turns = 5\n[agents.helper]\n'
 

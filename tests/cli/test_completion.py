@@ -9,7 +9,7 @@ from support.screen import on_screen
 from support.shop import BUNDLED
 
 from postbox.errors import UsageError
-from postbox.setup.completion_scripts import SHELLS, script
+from postbox.setup.install.completion_scripts import SHELLS, script
 from postbox.verbs.table import VERBS
 
 # Stands before the real postbox, and records the words of any line that is entered.

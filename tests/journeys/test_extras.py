@@ -12,7 +12,8 @@ from support.published import clone
 from support.shop import BUNDLED, REPOSITORY
 
 ASK_FOR_TERMINAL = """
-from postbox import PostboxError, extras
+from postbox import PostboxError
+from postbox.runtime import extras
 try:
     extras.require("terminal", "it")
 except PostboxError as error:

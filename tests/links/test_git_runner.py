@@ -8,11 +8,11 @@ import pytest
 from support.clock import FakeClock
 from support.parts import require
 
-from postbox.bridge.identity import Identity
-from postbox.bridge.syncing import Route
 from postbox.config.links import Link
 from postbox.desk import Desk
-from postbox.links import git
+from postbox.links.git import kind
+from postbox.sites.parcels.identity import Identity
+from postbox.sites.parcels.syncing import Route
 
 
 class Site:
@@ -24,7 +24,7 @@ class Site:
         self.box.create()
         self.box.start_no_due_work()
         self.link = Link("git", "git", str(root / "mail.git"), None, {})
-        self.added = git.add(self.box, self.link, site=name.partition("-")[0])
+        self.added = kind.add(self.box, self.link, site=name.partition("-")[0])
         if keys:
             shutil.copy(keys, self.added["path"])
 
@@ -32,7 +32,7 @@ class Site:
         Identity(self.directory).trust({other.added["site"]: other.added["key"]})
 
     def sync(self):
-        carrier = git.connect(self.box, self.link, self.added["site"])
+        carrier = kind.connect(self.box, self.link, self.added["site"])
         outcome = Route(self.box, self.link, carrier).sync()
         assert outcome.ok, outcome
 

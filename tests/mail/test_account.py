@@ -15,8 +15,7 @@ from support.machines import eventually
 from support.mail_site import ANN, letter
 from support.post_office import PASSWORD, free_port, post_office
 
-from postbox.bridge.carrier import LinkDown
-from postbox.cli.demo_servers import Imap, serving
+from postbox.cli.demo.servers import Imap, serving
 from postbox.config.links import read_links
 from postbox.config.private import Private
 from postbox.links import bridged
@@ -24,6 +23,7 @@ from postbox.links.mail import account, listening
 from postbox.links.mail.folder import Folder
 from postbox.links.mail.intake import Intake
 from postbox.links.mail.settings import Server
+from postbox.sites.parcels.carrier import LinkDown
 
 
 def test_old_mail_is_left_alone_and_mail_from_a_downtime_is_not(unlinked):
@@ -336,6 +336,6 @@ def test_a_damaged_record_is_named_and_deleting_it_repeats_nothing(site):
 
 def test_a_pass_that_breaks_does_not_show_the_success_before_it(site, monkeypatch):
     site.sync()
-    monkeypatch.setattr("postbox.bridge.syncing.Route.sync", lambda route: 1 / 0)
+    monkeypatch.setattr("postbox.sites.parcels.syncing.Route.sync", lambda route: 1 / 0)
 
     assert "ZeroDivisionError" in site.sync(code=1)

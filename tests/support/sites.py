@@ -1,12 +1,12 @@
 """Real mailboxes and real bridges in one process, joined by a carrier that a test can disturb."""
 
-from postbox.bridge import verifying
-from postbox.bridge.carrier import EVERYONE, POOL, Carrier
-from postbox.bridge.identity import Identity
-from postbox.bridge.syncing import Route
 from postbox.config.links import Link
 from postbox.desk import Desk
-from postbox.remote.border import Border
+from postbox.sites.items.border import Border
+from postbox.sites.parcels import verifying
+from postbox.sites.parcels.carrier import EVERYONE, POOL, Carrier
+from postbox.sites.parcels.identity import Identity
+from postbox.sites.parcels.syncing import Route
 from support.clock import FakeClock
 
 

@@ -5,7 +5,7 @@ from support.receiver import Receiver
 
 from postbox.config.links import read_links
 from postbox.desk import Desk
-from postbox.webhooks import carrier
+from postbox.links.webhook import kind
 
 
 @pytest.fixture
@@ -45,7 +45,7 @@ def desk(shop, add, clock):
 @pytest.fixture
 def turn(desk):
     def taken(asked=False):
-        next_ms = carrier.take_turn(desk, read_links(desk.directory)["webhook"], asked)
+        next_ms = kind.take_turn(desk, read_links(desk.directory)["webhook"], asked)
         return next_ms if next_ms is None else next_ms - desk.now_ms()
 
     return taken

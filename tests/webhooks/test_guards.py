@@ -14,8 +14,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from postbox import UsageError
-from postbox.webhooks import addresses, styles, transport
-from postbox.webhooks.addresses import Endpoint, refusal
+from postbox.links.webhook import addresses, styles, transport
+from postbox.links.webhook.addresses import Endpoint, refusal
 
 LOCAL = "127.0.0.1 127.9.9.9 10.0.0.1 172.31.255.255 192.168.1.1 ::1 fd12::1 ::ffff:10.0.0.1"
 PUBLIC = "203.0.113.7 172.32.0.1 100.64.0.1 2001:db8::1 ::ffff:203.0.113.7 64:ff9b::10.0.0.1"

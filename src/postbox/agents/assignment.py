@@ -7,10 +7,10 @@ import threading
 from collections.abc import Callable
 from typing import TypeVar
 
+from postbox.agents.roster.terms import Member, Roster
 from postbox.agents.transcript import Transcript
 from postbox.desk import Desk
 from postbox.model.task import Claim
-from postbox.roster.terms import Member, Roster
 from postbox.work import lease
 
 T = TypeVar("T")

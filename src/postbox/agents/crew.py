@@ -22,7 +22,7 @@ from postbox.model.task import Claim
 from postbox.model.text import count, listed
 from postbox.model.times import SECOND, iso
 from postbox.pulse import time_of
-from postbox.relay import relayed
+from postbox.runtime.relay import relayed
 from postbox.work.job import FAILED, REPORTED
 from postbox.work.loop import GRACE_S
 

@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from postbox.agents.assignment import Assignment
 from postbox.agents.conversation import converse
+from postbox.agents.roster.needs import redact
 from postbox.agents.tools import attachments
 from postbox.agents.tools.kit import Kit
 from postbox.agents.transcript import Transcript
@@ -19,7 +20,6 @@ from postbox.model.names import address_key
 from postbox.model.place import DEAD
 from postbox.model.text import count, one_line
 from postbox.model.times import HOUR, SECOND, iso, span
-from postbox.roster.needs import redact
 from postbox.verbs.views import usage_in_words
 from postbox.work.job import FAILED, LOST, RELEASED, REPORTED
 from postbox.work.pace import backoff_ms

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from postbox.agents.models import model_for
+from postbox.agents.roster import files, needs
 from postbox.agents.tools.kit import Kit
 from postbox.errors import ConfigError
 from postbox.model.text import one_line
-from postbox.roster import files, needs
 
 
 class Lineup:

@@ -10,9 +10,9 @@ import pydantic_ai
 from pydantic_ai.models import Model as Engine
 from pydantic_ai.models.fallback import FallbackModel
 
+from postbox.agents.roster.needs import expand
+from postbox.agents.roster.terms import ANTHROPIC, OPENROUTER, Member, Model, Provider
 from postbox.model.times import SECOND
-from postbox.roster.needs import expand
-from postbox.roster.terms import ANTHROPIC, OPENROUTER, Member, Model, Provider
 
 # With its banner comes a daily request to its makers.
 pydantic_ai.BANNER_ENABLED = False

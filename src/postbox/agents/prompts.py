@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from datetime import datetime
 
+from postbox.agents.roster import files
+from postbox.agents.roster.terms import Member, Roster
 from postbox.errors import UsageError
 from postbox.model.names import display, short_id
 from postbox.model.task import Claim, Task
 from postbox.model.times import SECOND
-from postbox.roster import files
-from postbox.roster.terms import Member, Roster
 from postbox.schedules import occurrences
 from postbox.verbs.claims import brief_lines
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 from itertools import islice
 
+from postbox.agents.roster import files, needs, terms
+from postbox.agents.roster.lines import line_of
+from postbox.agents.roster.veil import STAND_IN, Veil
 from postbox.board.boss import Boss, Data
 from postbox.board.given import Given
 from postbox.board.shelf import revision_of
 from postbox.errors import ConfigError
 from postbox.model.text import one_line, unix_lines
-from postbox.roster import files, needs, terms
-from postbox.roster.lines import line_of
-from postbox.roster.veil import STAND_IN, Veil
 from postbox.verbs.views import near_home
 
 _MOST_LACKS = 10

@@ -15,13 +15,13 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from postbox.agents.roster.files import LARGEST
 from postbox.board import actions, agents, charts, detail, filters, graph, lanes, page, sidebar
 from postbox.board.access import HOSTS, Gate, Keys, bearer, refusal
 from postbox.board.boss import Boss, Data
 from postbox.board.given import Given
 from postbox.board.live import Live
 from postbox.errors import NoSuchTask, PostboxError, UsageError
-from postbox.roster.files import LARGEST
 
 Handler = Callable[[Boss, Given], Data]
 

@@ -7,9 +7,9 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from postbox.agents.roster import files, terms
 from postbox.errors import ConfigError, PostboxError, StorageError, UsageError
 from postbox.model.text import one_line
-from postbox.roster import files, terms
 
 ABSENT = ""
 

@@ -1,4 +1,4 @@
-"""Answer a shell's completion script, in the form that setup/completion_scripts.py describes."""
+"""Answer a shell's completion script. setup/install/completion_scripts.py has the format."""
 
 from __future__ import annotations
 

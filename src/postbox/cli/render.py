@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from postbox.model.text import one_line, printable
-from postbox.packages import dump_json
+from postbox.runtime.packages import dump_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from postbox.model.names import display, short_id
 from postbox.model.place import CLAIMED, DEAD, MESSAGES, READY, REVIEW, STATES
 from postbox.model.task import NOTE_KINDS, PRIORITIES
 from postbox.model.text import one_line
-from postbox.setup.completion_scripts import SHELLS
+from postbox.setup.install.completion_scripts import SHELLS
 from postbox.verbs.table import COMMON, VERBS
 
 TYPE_CHECKING = False

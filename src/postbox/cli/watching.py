@@ -6,10 +6,10 @@ import select
 import sys
 import time
 
-from postbox import extras
 from postbox.cli.desktop import Desktop
 from postbox.model.names import address_key
 from postbox.model.text import service_label
+from postbox.runtime import extras
 from postbox.verbs import following
 from postbox.verbs.spec import Result
 

@@ -5,16 +5,16 @@ from __future__ import annotations
 import os
 
 from postbox.config.find import ancestors, git_directory, in_main_checkout, main_checkout
-from postbox.environment import (
+from postbox.model.matching import EXPLICIT_LIST, ROLE, listed_for
+from postbox.model.names import FOLDER_PREFIX, MAX_SESSION_BYTES, display
+from postbox.model.text import one_line
+from postbox.runtime.environment import (
     CLAUDE_SESSION,
     CODEX_THREAD,
     OUTER_THREAD,
     chosen_session,
     client_sessions,
 )
-from postbox.model.matching import EXPLICIT_LIST, ROLE, listed_for
-from postbox.model.names import FOLDER_PREFIX, MAX_SESSION_BYTES, display
-from postbox.model.text import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from postbox.config.settings import KEYS, Config, apply
 from postbox.errors import ConfigError
 from postbox.model.names import check_name, nearest
 from postbox.model.text import one_line
-from postbox.packages import load_toml
+from postbox.runtime.packages import load_toml
 
 _LARGEST_CONFIG = 1 << 20
 

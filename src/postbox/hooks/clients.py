@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from postbox.config import client_notes
-from postbox.environment import CLIENT, CLIENT_PID, client_sessions
+from postbox.runtime.environment import CLIENT, CLIENT_PID, client_sessions
 from postbox.store.disk import Disk
 
 TYPE_CHECKING = False

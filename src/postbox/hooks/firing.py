@@ -27,7 +27,7 @@ class Firing:
         self.client_session = self.text("session_id") or environment.get("CLAUDE_CODE_SESSION_ID")
         self.session = self.client_session
         if "POSTBOX_SESSION" in environment:
-            from postbox.environment import chosen_session
+            from postbox.runtime.environment import chosen_session
 
             self.session = chosen_session(self.client_session) or self.client_session
         # Not the working directory: the model's `cd` must not change who the session is.

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import time
 
-from postbox.environment import CODEX_THREAD, OUTER_THREAD, TAKEN_BY
 from postbox.hooks.firing import PULSE_OF
+from postbox.runtime.environment import CODEX_THREAD, OUTER_THREAD, TAKEN_BY
 from postbox.store.disk import Disk
 
 TYPE_CHECKING = False

@@ -7,7 +7,7 @@ import sys
 from postbox.hooks import clients
 from postbox.model import notices
 from postbox.model.names import display, short_id
-from postbox.packages import dump_json
+from postbox.runtime.packages import dump_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

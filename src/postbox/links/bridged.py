@@ -12,29 +12,29 @@ from contextlib import ExitStack, closing
 from importlib import import_module
 
 from postbox.config.links import read_links
+from postbox.context.agenda import AT, LOG
+from postbox.context.site_key import keyless_site
 from postbox.errors import UsageError
 from postbox.links import kinds
 from postbox.links.turns import PART, desk_for
 from postbox.model.sites import check_site
 from postbox.model.text import count
 from postbox.model.times import MINUTE
-from postbox.remote.border import Border
-from postbox.tasks.agenda import AT, LOG
-from postbox.tasks.site_key import keyless_site
+from postbox.sites.items.border import Border
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-    from postbox.bridge.syncing import Outcome, Route
     from postbox.config.links import Link
     from postbox.desk import Desk
+    from postbox.sites.parcels.syncing import Outcome, Route
 
 
 def add(box: Desk, link: Link, site: str | None) -> dict[str, Any]:
-    from postbox.bridge import verifying
-    from postbox.bridge.identity import Identity
+    from postbox.sites.parcels import verifying
+    from postbox.sites.parcels.identity import Identity
 
     border = Border(box.queue)
     if border.has_carried_mail() and (former := keyless_site(box.queue)):
@@ -78,8 +78,8 @@ def take_turn(box: Desk, link: Link, asked: bool) -> int | None:
 
 
 def verify(box: Desk, link: Link) -> tuple[bool, str]:
-    from postbox.bridge import verifying
-    from postbox.bridge.identity import Identity
+    from postbox.sites.parcels import verifying
+    from postbox.sites.parcels.identity import Identity
 
     identity = Identity(box.directory)
     verdict = verifying.verify(Border(box.queue), identity)
@@ -92,15 +92,15 @@ def verify(box: Desk, link: Link) -> tuple[bool, str]:
 
 
 def own_site(box: Desk) -> dict[str, Any]:
-    from postbox.bridge.identity import Identity
+    from postbox.sites.parcels.identity import Identity
 
     identity = Identity(box.directory)
     return {"site": identity.site, "key": identity.key, "trusted": identity.trusted}
 
 
 def trust(box: Desk, links: list[Link], typed: list[str]) -> None:
-    from postbox.bridge import verifying
-    from postbox.bridge.identity import Identity, read_trust
+    from postbox.sites.parcels import verifying
+    from postbox.sites.parcels.identity import Identity, read_trust
 
     verifying.trust(Border(box.queue), Identity(box.directory), dict(map(read_trust, typed)))
     for link in links:
@@ -109,7 +109,7 @@ def trust(box: Desk, links: list[Link], typed: list[str]) -> None:
 
 def watch(box: Desk, links: list[Link]) -> Iterator[tuple[Route, Outcome]]:
     """While it runs, events start no other process for these links."""
-    from postbox.bridge import watching
+    from postbox.sites.parcels import watching
 
     border = Border(box.queue)
     with ExitStack() as stack:
@@ -123,8 +123,8 @@ def watch(box: Desk, links: list[Link]) -> Iterator[tuple[Route, Outcome]]:
 
 
 def _route(box: Desk, link: Link) -> Route:
-    from postbox.bridge.identity import Identity
-    from postbox.bridge.syncing import Route
+    from postbox.sites.parcels.identity import Identity
+    from postbox.sites.parcels.syncing import Route
 
     connect = import_module(kinds.kind_of(link).module).connect
     return Route(box, link, connect(box, link, Identity(box.directory).site))

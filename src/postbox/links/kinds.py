@@ -48,7 +48,7 @@ class Kind:
 
 
 KINDS: dict[str, Kind] = {
-    "git": Kind("postbox.links.git", ("site",), "links", bridged=True),
+    "git": Kind("postbox.links.git.kind", ("site",), "links", bridged=True),
     "nats": Kind(
         "postbox.links.nats.kind",
         ("site", "creds", "tls_ca", "tls_cert", "tls_key"),
@@ -65,7 +65,7 @@ KINDS: dict[str, Kind] = {
         bridged=True,
     ),
     "webhook": Kind(
-        "postbox.webhooks.carrier", ("to", "event", "style", "secret_file", "allow_public")
+        "postbox.links.webhook.kind", ("to", "event", "style", "secret_file", "allow_public")
     ),
 }
 
@@ -85,6 +85,6 @@ def carrier(link: Link) -> Carrier:
 def hand_over(link: Link) -> None:
     """The bundled CLI becomes the installed command if the link needs that: call this first."""
     if needs := kind_of(link).needs:
-        from postbox import extras
+        from postbox.runtime import extras
 
         extras.require(needs, f"a {link.kind} link")

@@ -36,7 +36,7 @@ def take_turn(box: Desk, name: str, asked: bool) -> int | None:
     try:
         with box.guard:
             if needs := kinds.kind_of(link).needs:
-                from postbox import extras
+                from postbox.runtime import extras
 
                 if not extras.is_present(needs):
                     fix = f"Install it: {extras.install_command(needs)}"

@@ -16,9 +16,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
+    from postbox.context.context import Queue
+    from postbox.context.reader import Reader
     from postbox.pulse import Pulse
-    from postbox.tasks.queue import Queue
-    from postbox.tasks.reader import Reader
 
 
 class HeldAlready(LockHeld):

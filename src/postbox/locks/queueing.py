@@ -9,9 +9,9 @@ from postbox.tasks import waiting
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from postbox.context.context import Queue
+    from postbox.context.reader import Reader
     from postbox.model.lock import Lock
-    from postbox.tasks.queue import Queue
-    from postbox.tasks.reader import Reader
 
 # A lapse changes no file.
 _LOOK_AGAIN_MS = 200

@@ -7,19 +7,19 @@ import os
 from postbox.config import settings
 from postbox.config.load import working_directory
 from postbox.config.settings import Config
+from postbox.context.context import Queue
 from postbox.model.times import duration_ms, lease_ms
 from postbox.store.clock import Clock
 from postbox.store.disk import Disk
 from postbox.store.failures import Guard
 from postbox.tasks import moves
-from postbox.tasks.queue import Queue
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
+    from postbox.context.reader import Reader
     from postbox.model.times import Duration
-    from postbox.tasks.reader import Reader
 
 
 class Base:
@@ -76,7 +76,7 @@ class Base:
         return self._queue.address
 
     def _reader(self, session: str | None, source: str | None = None) -> Reader:
-        from postbox.tasks.reader import Reader
+        from postbox.context.reader import Reader
 
         return Reader.of(self._queue, session, source)
 

@@ -11,9 +11,9 @@ from typing import Any
 from postbox.config import client_notes
 from postbox.config.load import load_config
 from postbox.desk import Desk
-from postbox.environment import CLAUDE_SESSION, chosen_session
 from postbox.model.names import check_session
 from postbox.model.text import one_line
+from postbox.runtime.environment import CLAUDE_SESSION, chosen_session
 
 _HARNESSES = {"codex-mcp-client": "codex", "gemini-cli-mcp-client": "gemini"}
 

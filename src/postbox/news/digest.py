@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from postbox.context.reader import Reader
 from postbox.locks import holding, paths
 from postbox.model import notices
 from postbox.model.history import last_claim
 from postbox.model.matching import Audience
+from postbox.news.pending import News
 from postbox.pulse import LONGEST_MS, Pulse
 from postbox.store import lock_files, presence, sessions, stamps
 from postbox.store.catalog import OutOfTime
@@ -13,16 +15,14 @@ from postbox.store.receipts import Receipts
 from postbox.talk.mail import Mail
 from postbox.tasks import leases
 from postbox.tasks.introductions import introduce
-from postbox.tasks.news import News
-from postbox.tasks.reader import Reader
 from postbox.tasks.sweeping import sweep_in_passing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from postbox.context.context import Queue
     from postbox.model.notices import Notice
     from postbox.model.task import Task
-    from postbox.tasks.news import Lead
-    from postbox.tasks.queue import Queue
+    from postbox.news.pending import Lead
 
 # The client cuts a hook's output at 10,000 characters.
 MOST_NOTICES, MOST_CHARACTERS = 20, 6000

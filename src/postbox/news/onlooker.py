@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from postbox.model import notices
 from postbox.model.place import CLAIMED, DONE, MESSAGES, READY, STATES
+from postbox.news.pending import News
 from postbox.pulse import Pulse
 from postbox.store import reading
 from postbox.store.layout import QUARANTINE, SERVICES
 from postbox.talk.mail import Mail
 from postbox.tasks import listing
-from postbox.tasks.news import News
 from postbox.tasks.sweeping import sweep_in_passing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from postbox.context.context import Queue
+    from postbox.context.reader import Reader
     from postbox.model.notices import Notice
-    from postbox.tasks.queue import Queue
-    from postbox.tasks.reader import Reader
 
 
 class Onlooker:

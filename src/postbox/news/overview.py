@@ -21,9 +21,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from postbox.context.context import Queue
     from postbox.model.summary import Summary
     from postbox.model.task import Task
-    from postbox.tasks.queue import Queue
 
 # A file that is edited in place leaves its directory's time as it was.
 _TRUSTED_MS = 10 * SECOND

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-    from postbox.tasks.queue import Queue
+    from postbox.context.context import Queue
 
 _POLL_S = 0.1
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from postbox.context.reader import Reader, needles
 from postbox.model.matching import Audience
 from postbox.model.names import address_key
 from postbox.model.place import DEAD, DONE, READY, REVIEW
@@ -9,11 +10,10 @@ from postbox.talk.mail import Mail
 from postbox.tasks import listing
 from postbox.tasks.delivery import Deliveries
 from postbox.tasks.obstacles import Obstacles
-from postbox.tasks.reader import Reader, needles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.tasks.queue import Queue
+    from postbox.context.context import Queue
 
 
 def count(queue: Queue, key: str) -> int:

@@ -4,31 +4,31 @@ from __future__ import annotations
 
 from itertools import islice
 
+from postbox.context.reader import Reader
 from postbox.errors import PostboxError
 from postbox.model import notices
 from postbox.model.history import last_claim
 from postbox.model.message import POSTBOX, Message
 from postbox.model.names import file_key
 from postbox.model.place import DEAD, DONE, READY
+from postbox.news.pending import News
 from postbox.store import presence
 from postbox.store.layout import WOKEN
 from postbox.store.receipts import Receipts
 from postbox.store.turns import Turns
 from postbox.talk import mail, threads
 from postbox.tasks import leases
-from postbox.tasks.news import News
-from postbox.tasks.reader import Reader
 from postbox.tasks.sweeping import sweep_in_passing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from postbox.context.context import Queue
     from postbox.model.summary import Summary
     from postbox.model.task import Task
+    from postbox.news.pending import Lead
     from postbox.pulse import Pulse
-    from postbox.tasks.news import Lead
-    from postbox.tasks.queue import Queue
 
 # What a wake-up came to.
 WORK, TALK, NOTHING = "work", "talk", "nothing"

@@ -5,8 +5,8 @@ from __future__ import annotations
 import sys
 
 from postbox.model import notices
+from postbox.news.pending import News
 from postbox.talk.mail import Mail
-from postbox.tasks.news import News
 from postbox.tasks.sweeping import sweep_in_passing
 from postbox.tasks.waiting import chances
 
@@ -14,9 +14,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from postbox.context.context import Queue
+    from postbox.context.reader import Reader
     from postbox.model.notices import Notice
-    from postbox.tasks.queue import Queue
-    from postbox.tasks.reader import Reader
 
 
 def news(

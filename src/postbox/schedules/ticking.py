@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from postbox import extras
 from postbox.config import settings
 from postbox.desk import Desk
 from postbox.errors import MissingExtra, PostboxError
 from postbox.model.names import short_id
 from postbox.model.times import MINUTE, iso
+from postbox.runtime import extras
 from postbox.schedules import keeping, occurrences
 from postbox.schedules.keeping import Schedule
 

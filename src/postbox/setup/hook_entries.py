@@ -9,8 +9,8 @@ import shlex
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from postbox.environment import CLIENT, CLIENT_PID
-from postbox.launch import own_command
+from postbox.runtime.environment import CLIENT, CLIENT_PID
+from postbox.runtime.launch import own_command
 from postbox.setup import hook_lines
 
 _WATCHER = re.compile(r"\[ .*/postbox/mailboxes/.* postbox hook \w+; fi; ")

@@ -10,7 +10,7 @@ import shlex
 import shutil
 
 import postbox
-from postbox.launch import own_command
+from postbox.runtime.launch import own_command
 
 _COMPLAINT = "postbox: its hook could not run. To mend it: postbox wire --with-hooks --apply"
 _SAY_SO = f"echo {shlex.quote(json.dumps({'systemMessage': _COMPLAINT}))}"

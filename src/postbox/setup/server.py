@@ -6,8 +6,8 @@ import json
 import select
 import subprocess
 
-from postbox import extras
-from postbox.launch import own_command
+from postbox.runtime import extras
+from postbox.runtime.launch import own_command
 
 _PATIENCE_S = 60
 _CLIENT = {"name": "postbox doctor", "version": "1"}

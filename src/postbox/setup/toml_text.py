@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from postbox.errors import ConfigError
-from postbox.packages import load_toml
+from postbox.runtime.packages import load_toml
 
 _SHORT = r""""(?:[^"\\\n]|\\.)*"|'[^'\n]*'"""
 _LONG = r'"""(?:[^\\]|\\[\s\S])*?"{3,5}' + r"|'''[\s\S]*?'{3,5}"

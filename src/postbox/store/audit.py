@@ -16,7 +16,7 @@ from postbox.model.history import (
 )
 from postbox.model.place import CLAIMED, DONE, REVIEW
 from postbox.model.times import iso
-from postbox.packages import dump_json
+from postbox.runtime.packages import dump_json
 from postbox.store.layout import AUDIT
 
 TYPE_CHECKING = False

@@ -13,8 +13,9 @@ from postbox.model.names import is_id, short_id
 from postbox.model.place import CLAIMED, MESSAGES, READY, Entry, Place, entry_named, is_token
 from postbox.model.task import Task
 from postbox.model.times import HOUR, SECOND
-from postbox.store import audit, outbound, stamps
+from postbox.store import audit, stamps
 from postbox.store.layout import KEYS, MOVING, STAGING
+from postbox.store.sites import outbound
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

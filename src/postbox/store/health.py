@@ -12,17 +12,9 @@ from postbox.model.names import ID_LENGTH, address_key, display, short_id
 from postbox.model.place import CLAIMED, DEAD, DONE, READY, REVIEW, STATES, Place, place_named
 from postbox.model.sites import POOL, person_at
 from postbox.model.text import count, listed
-from postbox.store import (
-    agents,
-    catalog,
-    commit,
-    lock_files,
-    quarantine,
-    reading,
-    rename_proof,
-    sites,
-)
+from postbox.store import agents, catalog, commit, lock_files, quarantine, reading, rename_proof
 from postbox.store.layout import BRIDGE, STAGING, Store
+from postbox.store.sites import site_names
 
 ERROR, WARNING, UNSAFE = "error", "warning", "unsafe"
 _PROGRESS = (READY, CLAIMED, REVIEW, DEAD, DONE)
@@ -132,7 +124,8 @@ class Health:
 
     def _unanswered(self, own: Iterable[str]) -> Iterator[Problem]:
         known = [
-            agent.address for agent in (*agents.known(self._store), *sites.everyone(self._store))
+            agent.address
+            for agent in (*agents.known(self._store), *site_names.everyone(self._store))
         ]
         keys = set(map(address_key, (*known, *own)))
         waiting: dict[str, list[str]] = {}
@@ -140,7 +133,7 @@ class Health:
             # Any session answers to its own id, and with no known address anybody may take a task.
             by_glob = is_glob(task.target) and agents.any_reads_globs(self._store)
             open_to_some = not known or by_glob or task.target.startswith("session:")
-            open_to_some |= sites.of(self._store, task.target) == POOL or bool(
+            open_to_some |= site_names.of(self._store, task.target) == POOL or bool(
                 person_at(task.target)
             )
             if not open_to_some and task.target_key not in keys:

@@ -20,7 +20,7 @@ from postbox.store.layout import (
     STAMPS,
     WOKEN,
 )
-from postbox.store.parcels import RECEIVED
+from postbox.store.sites.parcels import RECEIVED
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from postbox.context.reader import needles
 from postbox.model.names import address_key, short_id
 from postbox.model.place import MESSAGES
 from postbox.model.text import listed
@@ -9,16 +10,15 @@ from postbox.store import stamps
 from postbox.store.receipts import Receipts
 from postbox.talk.mail import Mail
 from postbox.tasks import listing, waiting
-from postbox.tasks.reader import needles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from postbox.context.context import Queue
+    from postbox.context.reader import Reader
     from postbox.model.message import Message
     from postbox.model.summary import Summary
     from postbox.model.task import Task
     from postbox.pulse import Pulse
-    from postbox.tasks.queue import Queue
-    from postbox.tasks.reader import Reader
 
 
 class Answer:

@@ -10,8 +10,8 @@ from postbox.store.layout import HOPS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from postbox.context.reader import Reader
     from postbox.store.layout import Store
-    from postbox.tasks.reader import Reader
 
 MOST_HOPS = 20
 # An exchange that rests for this long starts afresh.

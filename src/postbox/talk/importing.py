@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
+    from postbox.context.context import Queue
     from postbox.model.imported import Item
-    from postbox.tasks.queue import Queue
 
 NEW, KNOWN, DIFFERENT, REFUSED = "new", "known", "different", "refused"
 _BATCH, _WRITERS = 200, 16

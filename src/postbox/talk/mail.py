@@ -7,18 +7,19 @@ from postbox.model.message import Message
 from postbox.model.names import short_id
 from postbox.model.place import MESSAGES, Place
 from postbox.model.times import HOUR
-from postbox.store import audit, outbound, reading, stamps
+from postbox.store import audit, reading, stamps
 from postbox.store.receipts import Receipts
+from postbox.store.sites import outbound
 from postbox.tasks import listing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
+    from postbox.context.context import Queue
+    from postbox.context.reader import Reader
     from postbox.model.summary import Summary
     from postbox.store.layout import Store
-    from postbox.tasks.queue import Queue
-    from postbox.tasks.reader import Reader
 
 # For this long, one session's acknowledgement does not keep a message from its open neighbours.
 _FRESH_MS = HOUR

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
+from postbox.context.reader import target_needles
 from postbox.model.names import short_id
 from postbox.model.place import CLAIMED, DEAD, MESSAGES, READY, Place, place_named
 from postbox.store import reading
 from postbox.talk.mail import Mail
 from postbox.tasks import listing
-from postbox.tasks.reader import target_needles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
+    from postbox.context.context import Queue
+    from postbox.context.reader import Reader
     from postbox.model.task import Task
-    from postbox.tasks.queue import Queue
-    from postbox.tasks.reader import Reader
 
 _MOST = 40
 

@@ -8,16 +8,17 @@ from postbox.model.matching import is_glob
 from postbox.model.message import ALL, POSTBOX, ROLE, TOPIC
 from postbox.model.names import address_key, check_name
 from postbox.model.sites import POOL
-from postbox.store import agents, presence, sites
+from postbox.store import agents, presence
+from postbox.store.sites import site_names
 from postbox.talk import topics
 from postbox.tasks import leases
 from postbox.tasks.addressing import address_for, read_as
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from postbox.context.context import Queue
+    from postbox.context.reader import Reader
     from postbox.model.lock import Lock
-    from postbox.tasks.queue import Queue
-    from postbox.tasks.reader import Reader
 
 MOST_NAMES = 100
 
@@ -61,7 +62,7 @@ def _reach(queue: Queue, sender: Reader, target: str, force: bool) -> tuple[list
     if not force and _is_no_session(queue, target):
         return [], f"no open session is called {target} (see postbox who; --force sends anyway)"
     address = address_for(queue, target, force=force)
-    if is_glob(address) or "," in address or sites.of(queue.store, address) == POOL:
+    if is_glob(address) or "," in address or site_names.of(queue.store, address) == POOL:
         raise UsageError(f'"{target}" is no name', "A message goes to names, a topic or a role.")
     return [address_key(address)], ""
 
@@ -75,7 +76,7 @@ def _is_ending(queue: Queue, lock: Lock) -> bool:
 
 def _is_no_session(queue: Queue, target: str) -> bool:
     """Unlike a folder, a session that is not there will hardly come later."""
-    is_local = target.lower().startswith("session:") and not sites.of(queue.store, target)
+    is_local = target.lower().startswith("session:") and not site_names.of(queue.store, target)
     return is_local and not read_as(queue.store, target)
 
 

@@ -17,10 +17,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from postbox.context.context import Queue
+    from postbox.context.reader import Reader
     from postbox.model.task import Task
     from postbox.store.attachments import Paths
-    from postbox.tasks.queue import Queue
-    from postbox.tasks.reader import Reader
 
 
 def tell(

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+from postbox.context.reader import needles
 from postbox.errors import NoSuchTask
 from postbox.model.message import Message
 from postbox.model.names import is_id, short_id
 from postbox.model.place import MESSAGES, Place
 from postbox.store import finding, reading
 from postbox.tasks import listing, moves
-from postbox.tasks.reader import needles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from postbox.context.context import Queue
     from postbox.model.task import Task
-    from postbox.tasks.queue import Queue
 
 
 def locate(queue: Queue, typed: str) -> Task | Message:

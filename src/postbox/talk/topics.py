@@ -11,9 +11,9 @@ from postbox.talk import who
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from postbox.context.context import Queue
+    from postbox.context.reader import Reader
     from postbox.store.layout import Store
-    from postbox.tasks.queue import Queue
-    from postbox.tasks.reader import Reader
 
 
 def check_pattern(typed: str) -> str:

@@ -8,27 +8,18 @@ from postbox.model.history import last_claim
 from postbox.model.message import ALL, POSTBOX, ROLE, TOPIC
 from postbox.model.names import address_key, check_name, display
 from postbox.model.text import one_line
-from postbox.store import (
-    agents,
-    audit,
-    lock_files,
-    presence,
-    processes,
-    reading,
-    sessions,
-    sites,
-    topics,
-)
+from postbox.store import agents, audit, lock_files, presence, processes, reading, sessions, topics
+from postbox.store.sites import site_names
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
+    from postbox.context.context import Queue
+    from postbox.context.reader import Reader
     from postbox.model.lock import Lock
     from postbox.model.task import Task
     from postbox.store.presence import Session
-    from postbox.tasks.queue import Queue
-    from postbox.tasks.reader import Reader
 
 # Three times this fits in a file's name.
 MOST_BYTES = 64
@@ -136,7 +127,7 @@ def everyone(queue: Queue) -> list[Agent]:
     for lock in lock_files.every(store):
         if lock.expires_ms > now_ms and (holder := found.get(address_key(lock.address))):
             holder.locks.append(lock)
-    return [*found.values(), *(Agent(record, None, []) for record in sites.everyone(store))]
+    return [*found.values(), *(Agent(record, None, []) for record in site_names.everyone(store))]
 
 
 def _agent(queue: Queue, record: agents.Record) -> Agent:

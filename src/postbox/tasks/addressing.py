@@ -7,17 +7,18 @@ from postbox.model.matching import is_glob
 from postbox.model.names import address_key, check_name, display, nearest, short_id
 from postbox.model.sites import MAIL, POOL, person_at, qualified, split
 from postbox.model.text import listed
-from postbox.store import agents, presence, sites
+from postbox.store import agents, presence
 from postbox.store.layout import BRIDGE
-from postbox.store.vacancies import VACANCIES
+from postbox.store.sites import site_names
+from postbox.store.sites.vacancies import VACANCIES
 from postbox.tasks.introductions import introduce_neighbours
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from postbox.context.context import Queue
     from postbox.model.task import Task
     from postbox.store.agents import Record
     from postbox.store.layout import Store
-    from postbox.tasks.queue import Queue
 
 _MOST_NAMED = 12
 
@@ -33,7 +34,7 @@ def address_for(queue: Queue, target: str, *, force: bool) -> str:
         if not (force or _has_mail_link(store)):
             store.warn("this mailbox has no mail link (see postbox link add); it will wait")
         return MAIL + person
-    if site := sites.of(store, target):
+    if site := site_names.of(store, target):
         return _at_site(queue, target.rpartition("@")[0], site, force)
     if force or not (known := agents.known(store)):
         return target
@@ -43,40 +44,40 @@ def address_for(queue: Queue, target: str, *, force: bool) -> str:
             return address
         known = agents.known(store)
     # A name that only another site has is most likely meant for there.
-    there = [agent for agent in sites.everyone(store) if _own_name(agent) == _name(target)]
+    there = [agent for agent in site_names.everyone(store) if _own_name(agent) == _name(target)]
     return _unknown(store, target, target, there or known, "here")
 
 
 def require_here(store: Store, task: Task) -> None:
     """No session at this site may work on a task that is another site's to do."""
-    if sites.of(store, task.target):
+    if site_names.of(store, task.target):
         short = short_id(task.id)
         cause = f"{short} is for {display(task.target)}, on another site"
         raise NotAddressed(cause, f"To bring it back: postbox move {short} --to NAME", id=task.id)
 
 
 def require_stays(store: Store, task: Task, target: str | None) -> None:
-    if target and task._text("home") and sites.of(store, target):
+    if target and task._text("home") and site_names.of(store, target):
         cause = f"{short_id(task.id)} came from {task._text('home')}, which alone can pass it on"
         raise UsageError(cause, "Reply to its sender, or send a task of your own.")
 
 
 def _at_site(queue: Queue, name: str, site: str, force: bool) -> str:
     store, target = queue.store, qualified(name, site)
-    if site == sites.own(store):
+    if site == site_names.own(store):
         return address_for(queue, name, force=force)
     if is_glob(name) or name[0] in "#@" or name.lower() == "all":
         raise UsageError(f'"{target}" is no name', "Another site is reached only as NAME@SITE.")
     if site == POOL:
         return target if force else _in_pool(store, name)
-    known = sites.agents_at(store, site)
+    known = site_names.agents_at(store, site)
     for agent in known:
         if address_key(agent.address) == address_key(target):
             return agent.address
     if force:
         return target
-    if not sites.is_reached(store, site, store.tenant):
-        if meant := nearest(site, [sites.own(store), *set(sites.known(store)) - {site}]):
+    if not site_names.is_reached(store, site, store.tenant):
+        if meant := nearest(site, [site_names.own(store), *set(site_names.known(store)) - {site}]):
             raise _slip(f'no site is called "{site}"', qualified(name, meant))
         if "." in site and _has_mail_link(store):
             raise _slip(f'no site is called "{site}"', MAIL + target)
@@ -90,7 +91,9 @@ def _in_pool(store: Store, name: str) -> str:
     if not store.disk.exists(store.path(BRIDGE, VACANCIES)):
         store.warn("only a NATS link has a pool (see postbox link add); it will wait")
         return target
-    names = {split(agent.address)[0] for agent in [*agents.known(store), *sites.everyone(store)]}
+    names = {
+        split(agent.address)[0] for agent in [*agents.known(store), *site_names.everyone(store)]
+    }
     if not names or address_key(name) in map(address_key, names):
         return target
     known = [agents.Record(qualified(each, POOL), "") for each in sorted(names)]

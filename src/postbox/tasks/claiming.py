@@ -14,11 +14,11 @@ from postbox.tasks.sweeping import sweep_in_passing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from postbox.context.context import Queue
     from postbox.model.matching import Audience
     from postbox.model.task import Task
     from postbox.pulse import Pulse
     from postbox.store.layout import Store
-    from postbox.tasks.queue import Queue
     from postbox.tasks.shortlist import Shortlist
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from postbox.context.reader import needles
 from postbox.errors import PostboxError
 from postbox.model import lifecycle
 from postbox.model.names import address_key, is_id
@@ -11,16 +12,15 @@ from postbox.model.times import iso
 from postbox.store import reading
 from postbox.tasks import finishing, listing, moves, sending, steering
 from postbox.tasks.obstacles import state_of
-from postbox.tasks.reader import needles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
     from typing import Any
 
+    from postbox.context.context import Queue
     from postbox.model.lifecycle import Actor, Move
     from postbox.model.task import Task
-    from postbox.tasks.queue import Queue
 
 SNOOZED = "snoozed_until"
 _PLAIN = {

@@ -9,10 +9,10 @@ from postbox.store.receipts import Receipts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from postbox.context.reader import Reader
     from postbox.model.summary import Summary
     from postbox.model.task import Task
     from postbox.store.layout import Store
-    from postbox.tasks.reader import Reader
 
 # The Node tool kept no such record, so only its recent outcomes count as news.
 _FOREIGN_FRESH_MS = DAY

@@ -9,8 +9,8 @@ from postbox.tasks import posting, sending
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.tasks.queue import Queue
-    from postbox.tasks.reader import Reader
+    from postbox.context.context import Queue
+    from postbox.context.reader import Reader
 
 # For the fields that only a send adds.
 _ROOM = 512

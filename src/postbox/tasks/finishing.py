@@ -18,10 +18,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from postbox.context.context import Queue
     from postbox.model.lifecycle import Actor, Move
     from postbox.model.task import Task
     from postbox.store.attachments import Paths
-    from postbox.tasks.queue import Queue
 
 
 def report(queue: Queue, task_id: str, owner: str, outcome: str, attach: Paths) -> Task:

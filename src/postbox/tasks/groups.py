@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+from postbox.context.reader import needles
 from postbox.errors import NoSuchTask, UsageError
 from postbox.model.names import address_key, check_name, is_id_ending
 from postbox.model.place import STATES
 from postbox.store import commit, finding
 from postbox.tasks import listing
-from postbox.tasks.reader import needles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.tasks.queue import Queue
+    from postbox.context.context import Queue
 
 
 def looks_like_an_id(name: str) -> bool:

@@ -13,8 +13,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import TracebackType
 
+    from postbox.context.context import Queue
     from postbox.model.task import Claim
-    from postbox.tasks.queue import Queue
 
 # Also how soon a cancellation is noticed under a long lease.
 _LONGEST_PAUSE_S = 30

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from postbox.context.reader import Reader, needles, target_needles
 from postbox.model.names import address_key
 from postbox.model.place import DEAD, DONE, READY, REVIEW, Place
 from postbox.model.summary import summary_of
@@ -11,16 +12,15 @@ from postbox.store.receipts import Receipts
 from postbox.tasks import leases, listing
 from postbox.tasks.delivery import Deliveries
 from postbox.tasks.obstacles import Obstacles
-from postbox.tasks.reader import Reader, needles, target_needles
 from postbox.tasks.sweeping import sweep_in_passing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
+    from postbox.context.context import Queue
     from postbox.model.message import Message
     from postbox.model.task import Task
-    from postbox.tasks.queue import Queue
 
 # An outcome stays in the inbox until it was seen, and at least this long.
 RECENT_MS = DAY

@@ -14,8 +14,8 @@ from postbox.store import agents, presence
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from postbox.config.settings import Config
+    from postbox.context.context import Queue
     from postbox.store.layout import Store
-    from postbox.tasks.queue import Queue
 
 
 def introduce(queue: Queue, session: str | None, harness: str | None) -> None:

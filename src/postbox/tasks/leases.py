@@ -12,9 +12,9 @@ from postbox.tasks import moves
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from postbox.context.context import Queue
     from postbox.model.place import Place
     from postbox.pulse import Pulse
-    from postbox.tasks.queue import Queue
 
 # Long enough to resume a session, and short enough that a closed one soon frees its tasks.
 AFTER_SESSION_MS = 5 * MINUTE

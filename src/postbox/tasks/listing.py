@@ -10,9 +10,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from postbox.context.context import Queue
     from postbox.model.summary import Summary
     from postbox.model.task import Task
-    from postbox.tasks.queue import Queue
 
 
 def summaries(

@@ -12,11 +12,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from postbox.context.context import Queue
     from postbox.model.lifecycle import Move
     from postbox.model.place import Place
     from postbox.model.task import Task
     from postbox.store.finding import Found
-    from postbox.tasks.queue import Queue
 
 # How long a verb waits for someone else's move before it recovers that move, which is safe.
 _PATIENCE_S = 1.0

@@ -10,8 +10,9 @@ from postbox.model.place import Place
 from postbox.model.task import Task
 from postbox.model.text import require_text, stored
 from postbox.model.times import DAY, iso
-from postbox.packages import new_id
-from postbox.store import commit, outbound
+from postbox.runtime.packages import new_id
+from postbox.store import commit
+from postbox.store.sites import outbound
 from postbox.tasks import moves
 
 TYPE_CHECKING = False
@@ -19,8 +20,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from postbox.context.context import Queue
     from postbox.store.attachments import Paths
-    from postbox.tasks.queue import Queue
 
 REPEAT_MS = DAY
 

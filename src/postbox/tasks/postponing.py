@@ -9,9 +9,9 @@ from postbox.tasks import finishing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from postbox.context.context import Queue
     from postbox.model.lifecycle import Actor, Move
     from postbox.model.task import Task
-    from postbox.tasks.queue import Queue
 
 
 def postpone(

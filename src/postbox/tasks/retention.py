@@ -14,8 +14,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from postbox.context.context import Queue
     from postbox.model.summary import Summary
-    from postbox.tasks.queue import Queue
 
 
 class Cleanup:

@@ -21,9 +21,9 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from postbox.context.context import Queue
+    from postbox.context.reader import Reader
     from postbox.model.lifecycle import Move
-    from postbox.tasks.queue import Queue
-    from postbox.tasks.reader import Reader
 
 
 def judge(

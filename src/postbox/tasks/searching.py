@@ -16,10 +16,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from postbox.context.context import Queue
     from postbox.model.task import Task
     from postbox.model.times import Moment
     from postbox.store.layout import Store
-    from postbox.tasks.queue import Queue
 
 
 class Query:

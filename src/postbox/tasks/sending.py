@@ -20,10 +20,10 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any
 
+    from postbox.context.context import Queue
     from postbox.model.task import Task
     from postbox.model.times import Moment
     from postbox.store.attachments import Paths
-    from postbox.tasks.queue import Queue
 
 MOST_LINKS = 1000
 

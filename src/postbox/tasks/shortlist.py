@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+from postbox.context.reader import target_needles
 from postbox.model.place import DONE, READY, Place
 from postbox.pulse import time_of
 from postbox.store import stamps
 from postbox.tasks import listing
 from postbox.tasks.obstacles import Obstacles
-from postbox.tasks.reader import target_needles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from postbox.context.context import Queue
     from postbox.model.matching import Audience
     from postbox.pulse import Pulse
-    from postbox.tasks.queue import Queue
 
 # A list is kept for this many times as long as it took to make, which bounds the cost of listing.
 _LIFE = 20

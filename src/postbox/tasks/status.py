@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from postbox.context.reader import Reader, needles
 from postbox.model import notices
 from postbox.model.names import address_key
 from postbox.model.place import CLAIMED, DEAD, DONE, READY, REVIEW, STATES
@@ -11,16 +12,15 @@ from postbox.tasks import listing
 from postbox.tasks.delivery import Deliveries
 from postbox.tasks.groups import check_group, require_members
 from postbox.tasks.obstacles import Obstacles
-from postbox.tasks.reader import Reader, needles
 from postbox.tasks.sweeping import sweep_in_passing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from postbox.context.context import Queue
     from postbox.model.notices import Notice
     from postbox.model.place import Place
     from postbox.model.summary import Summary
     from postbox.model.task import Task
-    from postbox.tasks.queue import Queue
 
 SHOWN = {REVIEW: 50, CLAIMED: 50, READY: 50, DONE: 10, DEAD: 10}
 MOST_PROBLEMS = 50

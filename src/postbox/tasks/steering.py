@@ -8,8 +8,8 @@ from postbox.tasks.posting import accepted_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from postbox.context.context import Queue
     from postbox.model.task import Task
-    from postbox.tasks.queue import Queue
 
 
 def cancel(queue: Queue, task_id: str, owner: str, note: str, revision: str | None = None) -> Task:

@@ -2,29 +2,29 @@
 
 from __future__ import annotations
 
+from postbox.context.reader import Reader, audience_stamps
 from postbox.errors import WaitTimeout
 from postbox.model.names import short_id
 from postbox.model.place import DEAD, DONE, MESSAGES, READY, REVIEW, STATES
 from postbox.model.summary import summary_of
 from postbox.model.text import listed
 from postbox.model.times import SECOND, span
-from postbox.packages import changes
 from postbox.pulse import Pulse
+from postbox.runtime.packages import changes
 from postbox.store import stamps
-from postbox.store.vacancies import Vacancy
+from postbox.store.sites.vacancies import Vacancy
 from postbox.tasks import claiming, moves
 from postbox.tasks.delivery import record_seen
 from postbox.tasks.obstacles import Obstacles, blockers_in_review, state_of
-from postbox.tasks.reader import Reader, audience_stamps
 from postbox.tasks.sweeping import sweep_in_passing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
+    from postbox.context.context import Queue
     from postbox.model.matching import Audience
     from postbox.model.task import Claim, Task
-    from postbox.tasks.queue import Queue
 
 # How late a time-out, a lapsed lease or a start time may be noticed.
 _TICK_S = 0.25

@@ -11,9 +11,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from postbox.bridge.syncing import Outcome
     from postbox.config.links import Link
     from postbox.desk import Desk
+    from postbox.sites.parcels.syncing import Outcome
 
 
 def watch(box: Desk, links: list[Link]) -> Result:

@@ -123,7 +123,7 @@ def _row_data(task: Task) -> dict[str, Any]:
 def _leaving(box: Desk) -> dict[str, int]:
     if not box.site_name():
         return {}
-    from postbox.remote import leaving
+    from postbox.sites.items import leaving
 
     return leaving.waiting(box.queue)
 

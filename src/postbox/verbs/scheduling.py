@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from datetime import datetime
 
-from postbox import extras
 from postbox.errors import UsageError
 from postbox.model.names import display, short_id
 from postbox.model.text import one_line
 from postbox.model.times import SECOND, iso, span
+from postbox.runtime import extras
 from postbox.schedules import keeping, occurrences
 from postbox.schedules.ticking import EXTRA
 from postbox.verbs.spec import Result

@@ -93,7 +93,7 @@ class Verb:
 
     def load(self) -> Callable[..., Result]:
         if self.needs:
-            from postbox import extras
+            from postbox.runtime import extras
 
             extras.require(self.needs, f"postbox {self.name}")
         module, _, name = self.handler.partition(":")

@@ -325,7 +325,7 @@ _UNATTENDED = (
     Verb(
         "work",
         "Run a command for each task, with the task on its stdin, and report what it prints.",
-        "postbox.cli.working:work",
+        "postbox.work.handler:work",
         "postbox work --timeout 30m -- claude -p",
         (Operand("-- CMD", "command", many=True),),
         (
@@ -365,7 +365,7 @@ _UNATTENDED = (
     Verb(
         "agent",
         "Let models do the tasks for the agents in a roster: all of them, or those named.",
-        "postbox.cli.agents:agent",
+        "postbox.agents.handler:agent",
         "postbox agent run --roster agents.toml",
         (Operand("run", "action"), Operand("NAME", "names", required=False, many=True)),
         (
@@ -379,7 +379,7 @@ _CONNECT = (
     Verb(
         "board",
         "See and steer all the work in a browser.",
-        "postbox.board.serving:board",
+        "postbox.board.handler:board",
         "postbox board --open",
         (),
         (
@@ -394,7 +394,7 @@ _CONNECT = (
     Verb(
         "mcp",
         "Serve the verbs as MCP tools, on stdin and stdout.",
-        "postbox.mcp.command:serve",
+        "postbox.mcp.handler:serve",
         "postbox mcp --http 8765",
         (),
         (Option("http", "PORT", "listen on 127.0.0.1 instead, behind a token; 0 takes any port"),),
@@ -457,7 +457,7 @@ _SET_UP = (
     Verb(
         "wire",
         "Put folders on one mailbox. A dry run until --apply.",
-        "postbox.cli.wiring:wire",
+        "postbox.setup.wire.handler:wire",
         "postbox wire --all . --mailbox _briefs --allow --apply",
         (Operand("FOLDER", "folders", required=False, many=True),),
         (
@@ -477,7 +477,7 @@ _SET_UP = (
     Verb(
         "init",
         "Wire this folder alone.",
-        "postbox.cli.wiring:init",
+        "postbox.setup.wire.handler:init",
         "postbox init --mailbox ../_briefs",
         (),
         (
@@ -497,7 +497,7 @@ _SET_UP = (
     Verb(
         "setup",
         "Give clients without the plugin the skill, hooks and MCP server, or add completion.",
-        "postbox.cli.setup:setup",
+        "postbox.setup.install.handler:setup",
         "postbox setup --codex --gemini --dry-run",
         (),
         (
@@ -514,7 +514,7 @@ _SET_UP = (
     Verb(
         "doctor",
         "Check the set-up, and give each problem the command that mends it.",
-        "postbox.cli.doctor:doctor",
+        "postbox.setup.doctor.handler:doctor",
         "postbox doctor",
         (),
         (
@@ -525,7 +525,7 @@ _SET_UP = (
     Verb(
         "migrate",
         "Import a folder of briefs, or another tool's store. A dry run until --apply.",
-        "postbox.migrate.command:migrate",
+        "postbox.migrate.handler:migrate",
         "postbox migrate --from ~/.agent-mail --apply",
         (),
         (
@@ -556,7 +556,7 @@ _SET_UP = (
     Verb(
         "demo",
         "Play a round trip between two temporary folders.",
-        "postbox.cli.demo:demo",
+        "postbox.cli.demo.handler:demo",
         "postbox demo",
         options=(Option("mail", "", "play one by email instead, with no account and no key"),),
         json_when_piped=False,

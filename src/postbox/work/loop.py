@@ -9,7 +9,7 @@ from queue import SimpleQueue
 from postbox.desk import Desk
 from postbox.errors import PostboxError, StorageError, WaitTimeout
 from postbox.model.times import HOUR, SECOND, clock_time, iso
-from postbox.relay import relayed
+from postbox.runtime.relay import relayed
 from postbox.work.job import FAILED, PAUSED, REPORTED, Job
 from postbox.work.pace import Pace
 

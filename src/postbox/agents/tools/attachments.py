@@ -9,9 +9,9 @@ import sys
 from pydantic_ai import RunContext
 
 from postbox.agents.assignment import Assignment
+from postbox.agents.roster.terms import SHELL
 from postbox.errors import UsageError
 from postbox.model.text import one_line
-from postbox.roster.terms import SHELL
 from postbox.store.attachments import MOST_BYTES, MOST_FILES
 from postbox.store.layout import ATTACHMENTS
 

@@ -20,11 +20,11 @@ from pydantic_ai.toolsets import (
 from pydantic_core import to_json
 
 from postbox.agents.assignment import Assignment
+from postbox.agents.roster.needs import redact
+from postbox.agents.roster.terms import BUILT_IN, OPT_IN, Member, Roster
 from postbox.agents.tools import attachments, coworkers, mailbox, private, shell, snoozing
 from postbox.agents.troubles import Trouble
 from postbox.errors import LeaseNotOwned, StorageError
-from postbox.roster.needs import redact
-from postbox.roster.terms import BUILT_IN, OPT_IN, Member, Roster
 
 MOST_CHARACTERS = 100_000
 _OWN: dict[str, Any] = {

@@ -9,10 +9,10 @@ from typing import Any
 
 from pydantic_ai.toolsets import FunctionToolset
 
+from postbox.agents.roster import needs
+from postbox.agents.roster.terms import Roster
 from postbox.errors import ConfigError
 from postbox.model.text import one_line
-from postbox.roster import needs
-from postbox.roster.terms import Roster
 
 
 def load(roster: Roster, name: str) -> FunctionToolset[Any]:

@@ -10,10 +10,10 @@ from fastmcp.client.transports import StdioTransport, StreamableHttpTransport
 from pydantic_ai.mcp import MCPToolset
 from pydantic_ai.toolsets import AbstractToolset, WrapperToolset
 
+from postbox.agents.roster.needs import expand
+from postbox.agents.roster.terms import Roster
 from postbox.agents.troubles import Trouble
 from postbox.errors import PostboxError
-from postbox.roster.needs import expand
-from postbox.roster.terms import Roster
 
 # npx and uvx may first have to fetch the server.
 _START_S = 120

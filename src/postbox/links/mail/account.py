@@ -15,12 +15,12 @@ from contextlib import closing, contextmanager, suppress
 from imapclient import IMAPClient
 from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, LoginError
 
-from postbox.bridge.carrier import LinkDown
 from postbox.config.secrets import read_secret
 from postbox.errors import UsageError
 from postbox.links.mail.files import Files
 from postbox.links.mail.settings import Server, Settings
 from postbox.model.text import one_line
+from postbox.sites.parcels.carrier import LinkDown
 
 PASSWORD = "POSTBOX_MAIL_PASSWORD"
 TIMEOUT_S = 30.0

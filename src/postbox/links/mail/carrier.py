@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from postbox.bridge.carrier import Carrier, LinkDown, OwnWork, Parcel
 from postbox.config.links import read_links
 from postbox.config.private import Private
 from postbox.errors import ConfigError, UsageError
@@ -25,6 +24,7 @@ from postbox.links.mail.posting import Post
 from postbox.links.mail.reading import Incoming
 from postbox.links.mail.settings import Settings
 from postbox.model.times import MINUTE
+from postbox.sites.parcels.carrier import Carrier, LinkDown, OwnWork, Parcel
 
 if TYPE_CHECKING:
     from postbox.config.links import Link

@@ -10,15 +10,15 @@ from postbox.errors import PostboxError, UnknownTarget, UsageError
 from postbox.links import bridged
 from postbox.links.mail.files import Files
 from postbox.links.mail.settings import Settings
-from postbox.remote.people import People
+from postbox.talk.people import People
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from postbox.bridge.carrier import Carrier
     from postbox.config.links import Link
     from postbox.desk import Desk
+    from postbox.sites.parcels.carrier import Carrier
 
 
 def add(

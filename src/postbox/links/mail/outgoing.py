@@ -22,7 +22,7 @@ from postbox.model.names import display, is_id
 from postbox.model.place import CLAIMED, DEAD, DONE, READY
 from postbox.model.text import listed
 from postbox.model.times import HOUR, MINUTE, SECOND
-from postbox.remote.people import PATIENCE_MS, People
+from postbox.talk.people import PATIENCE_MS, People
 
 if TYPE_CHECKING:
     from collections.abc import Iterator

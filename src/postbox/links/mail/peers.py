@@ -7,16 +7,16 @@ import os
 import re
 from typing import TYPE_CHECKING
 
-from postbox.bridge.carrier import MAIL, ROSTER
 from postbox.links.mail import screening
 from postbox.links.mail.posting import Refusal, compose
 from postbox.model.times import DAY, HOUR, MINUTE
+from postbox.sites.parcels.carrier import MAIL, ROSTER
 
 if TYPE_CHECKING:
-    from postbox.bridge.carrier import Parcel
     from postbox.links.mail.office import Office
     from postbox.links.mail.posting import Post
     from postbox.links.mail.reading import Incoming
+    from postbox.sites.parcels.carrier import Parcel
 
 HEADER = "Postbox-Parcel"
 # Under 10 MB in base64, which is the least that servers commonly take.

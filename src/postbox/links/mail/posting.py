@@ -11,8 +11,8 @@ from email.message import EmailMessage
 from email.utils import formatdate
 from typing import TYPE_CHECKING
 
-from postbox.bridge.carrier import LinkDown
 from postbox.model.text import one_line
+from postbox.sites.parcels.carrier import LinkDown
 
 if TYPE_CHECKING:
     from postbox.links.mail.account import Account

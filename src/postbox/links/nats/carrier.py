@@ -10,17 +10,17 @@ import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-from postbox.bridge.carrier import MAIL, POOL, ROSTER, Carrier, Parcel
 from postbox.links.nats.connection import Connection, together
 from postbox.links.nats.drawing import Drawing
 from postbox.links.nats.pool import POOL_STREAM, Pool
 from postbox.links.nats.post import MAIL_STREAM, RING, Post
+from postbox.sites.parcels.carrier import MAIL, POOL, ROSTER, Carrier, Parcel
 
 if TYPE_CHECKING:
     from nats.aio.msg import Msg
 
     from postbox.config.links import Link
-    from postbox.remote.border import Border
+    from postbox.sites.items.border import Border
 
 # It is rarer while there is much to list, so that it takes a steady share of the time.
 STOCKTAKING_S, _STOCKTAKING_S_PER_PARCEL = 15.0, 0.005

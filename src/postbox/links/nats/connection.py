@@ -19,9 +19,9 @@ from nats.aio.client import Client
 from nats.js import JetStreamContext, api
 from nats.js.errors import APIError, NoStreamResponseError, NotFoundError
 
-from postbox.bridge.carrier import LinkDown
 from postbox.links.nats import access
 from postbox.model.text import one_line
+from postbox.sites.parcels.carrier import LinkDown
 
 if TYPE_CHECKING:
     from postbox.config.links import Link

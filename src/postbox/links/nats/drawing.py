@@ -18,8 +18,8 @@ from postbox.errors import PostboxError
 from postbox.links.nats.connection import PATIENCE_S, TROUBLE
 from postbox.links.nats.pool import ACK_WAIT_S, POOL_STREAM
 from postbox.links.nats.post import pool_of, token
-from postbox.remote.pooled import ABSENT, ENDED, WAITING
-from postbox.store.parcels import pool_key
+from postbox.sites.items.pooled import ABSENT, ENDED, WAITING
+from postbox.store.sites.parcels import pool_key
 
 if TYPE_CHECKING:
     from nats.aio.msg import Msg
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from postbox.links.nats.connection import Connection
     from postbox.links.nats.pool import Pool
     from postbox.links.nats.post import Post
-    from postbox.remote.border import Border
+    from postbox.sites.items.border import Border
 
 _HOLDS = "holds"
 _OFFER = r"[0-9a-f-]{36}\.\d{1,15}"

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from contextlib import closing, suppress
 
-from postbox import extras
 from postbox.config.links import read_links
 from postbox.errors import ConfigError, PostboxError, UsageError
 from postbox.links import bridged
@@ -13,17 +12,18 @@ from postbox.links.bridged import take_turn, verify
 from postbox.links.nats import access
 from postbox.model.sites import qualified
 from postbox.model.task import DEFAULT_TENANT
-from postbox.remote.border import Border
+from postbox.runtime import extras
+from postbox.sites.items.border import Border
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from postbox.bridge.carrier import Carrier
     from postbox.config.links import Link
     from postbox.desk import Desk
     from postbox.links.nats.locks import FleetLocks
     from postbox.model.lock import Lock
+    from postbox.sites.parcels.carrier import Carrier
 
 __all__ = ["add", "connect", "describe", "fleet_locks", "remove", "take_turn", "verify"]
 
@@ -61,10 +61,10 @@ def remove(box: Desk, link: Link) -> None:
     if not any(other.kind == link.kind for other in read_links(box.directory).values()):
         Border(box.queue).pooled.dismiss_workers()
     if extras.is_present("links"):
-        from postbox.bridge.outbox import offers_in
         from postbox.links.nats.connection import Connection
         from postbox.links.nats.pool import Pool
         from postbox.links.nats.post import Post
+        from postbox.sites.parcels.outbox import offers_in
 
         offers = offers_in(Border(box.queue))
         with suppress(PostboxError), closing(Connection(link)) as connection:

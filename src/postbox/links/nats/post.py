@@ -11,9 +11,9 @@ import hashlib
 import re
 from typing import TYPE_CHECKING
 
-from postbox.bridge.carrier import POOL, ROSTER, Parcel
 from postbox.links.nats.connection import together
-from postbox.store.parcels import LARGEST_PARCEL
+from postbox.sites.parcels.carrier import POOL, ROSTER, Parcel
+from postbox.store.sites.parcels import LARGEST_PARCEL
 
 if TYPE_CHECKING:
     from postbox.links.nats.connection import Connection

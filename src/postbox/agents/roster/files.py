@@ -1,0 +1,100 @@
+"""Find, read and save a roster and its knowledge."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from postbox.agents.roster import terms
+from postbox.config.private import Private
+from postbox.errors import ConfigError, UsageError
+from postbox.model.text import is_one_line, one_line, unix_lines
+from postbox.store.disk import Disk
+
+NAME, KNOWLEDGE = "agents.toml", "knowledge"
+LARGEST = 4 << 20
+_KNOWLEDGE_NAME = re.compile(r"(?:[^./][^/]{0,63}/)?[^./][^/]{0,99}\.md", re.IGNORECASE)
+
+
+def own_roster(mailbox: str) -> str:
+    """The only one that is used unasked: a roster names commands, and a folder may be a clone."""
+    return f"{Private(mailbox).directory}/{NAME}"
+
+
+def read_text(path: str) -> str:
+    """Raises ConfigError."""
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):
+            raise ConfigError(f"{path} is not a file", "Check the path.")
+        with open(path, "rb") as file:
+            data = file.read(LARGEST + 1)
+        _check_size(path, data)
+        return unix_lines(data.decode("utf-8-sig"))
+    except OSError as error:
+        raise ConfigError(f"{path} cannot be read ({error.strerror})", "Check the path.") from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path} is not UTF-8", "Save it as UTF-8.") from None
+
+
+def load(path: str) -> terms.Roster:
+    return terms.parse(read_text(path), path)
+
+
+def save(path: str, text: str) -> terms.Roster:
+    """A roster that is not sound raises ConfigError, and the old one stays."""
+    roster = terms.parse(unix_lines(text), path)
+    _write(path, text)
+    return roster
+
+
+def knowledge_names(roster_path: str, agents: list[str]) -> list[str]:
+    """`NAME.md` for those that all share, then `AGENT/NAME.md` for each of these agents' own."""
+    root = f"{terms.folder_of(roster_path)}/{KNOWLEDGE}"
+    shared = _entries(root)
+    own = [f"{e}/{name}" for e in shared if e.lower() in agents for name in _entries(f"{root}/{e}")]
+    return [name for name in (*shared, *own) if _KNOWLEDGE_NAME.fullmatch(name)]
+
+
+def read_knowledge(roster_path: str, name: str) -> str:
+    return read_text(_knowledge_path(roster_path, name))
+
+
+def save_knowledge(roster_path: str, name: str, text: str) -> None:
+    _write(_knowledge_path(roster_path, name), text)
+
+
+def delete_knowledge(roster_path: str, name: str) -> None:
+    Disk().unlink(_knowledge_path(roster_path, name))
+
+
+def _knowledge_path(roster_path: str, name: str) -> str:
+    if not (_KNOWLEDGE_NAME.fullmatch(name) and is_one_line(name)):
+        cause = f'"{one_line(name, 60)}" cannot be a knowledge file'
+        raise UsageError(cause, "Write NAME.md, or AGENT/NAME.md.")
+    return f"{terms.folder_of(roster_path)}/{KNOWLEDGE}/{name}"
+
+
+def _entries(folder: str) -> list[str]:
+    return sorted(os.listdir(folder)) if os.path.isdir(folder) else []
+
+
+def _check_size(path: str, data: bytes) -> None:
+    if len(data) > LARGEST:
+        raise ConfigError(f"{path} is over {LARGEST >> 20} MiB", "Make it shorter.")
+
+
+def _write(path: str, text: str) -> None:
+    """Whole or not at all, and through a link."""
+    disk, path, data = Disk(), os.path.realpath(path), unix_lines(text).encode(errors="replace")
+    _check_size(path, data)
+    folder = os.path.dirname(path)
+    os.makedirs(folder, 0o700, exist_ok=True)
+    staged = f"{folder}/.{disk.new_token()}"
+    try:
+        disk.create(staged, data, sync=True)
+        if os.path.exists(path):
+            os.chmod(staged, disk.mode_of(path))
+        disk.rename(staged, path)
+    finally:
+        disk.unlink(staged)
+    disk.sync_directory(folder)

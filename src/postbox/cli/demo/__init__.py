@@ -1,0 +1,1 @@
+"""`postbox demo`: the real commands, run in temporary folders."""

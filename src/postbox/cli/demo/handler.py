@@ -1,0 +1,49 @@
+"""A whole round trip between two temporary folders, played with the real commands."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+
+from postbox.cli.demo.stage import Stage
+from postbox.errors import PostboxError
+from postbox.model.names import short_id
+from postbox.runtime import extras
+from postbox.verbs.spec import Result
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from postbox.verbs.spec import Call
+
+_TASK = "Add GET /health; it's done when `curl` shows the build hash"
+_OUTCOME = 'Added on branch health; the JSON key is "build"'
+
+
+def demo(call: Call, *, mail: bool) -> Result:
+    if mail:
+        extras.require("mail", "postbox demo --mail")
+        from postbox.cli.demo import by_mail
+
+        return by_mail.play()
+    with tempfile.TemporaryDirectory(prefix="postbox-demo-") as scratch:
+        stage = Stage(os.path.realpath(scratch), "lead", "api")
+        stage.say(
+            "Two folders, lead and api, each with its own agent. First, one mailbox for both."
+        )
+        stage.shell(".", "wire", "--all", ".", "--mailbox", "_briefs", "--apply")
+        stage.say("The agent in lead hands off a task.")
+        stage.type("lead", "send", f"api {_TASK}")
+        stage.say("A session starts in api. Nobody carries anything over.")
+        stage.fire("api", "SessionStart")
+        stage.type("api", "claim", "")
+        stage.type("api", "report", _OUTCOME)
+        stage.say("At the next prompt in lead, the outcome is there.")
+        returned = stage.fire("lead", "UserPromptSubmit")
+        (name,) = os.listdir(os.path.join(stage.root, "shop", "_briefs", "done"))
+        stage.say(f"The whole record is one file: _briefs/done/…{short_id(name[:-3])}.md")
+        stage.type("lead", "status", "")
+    if _OUTCOME not in returned:
+        raise PostboxError("the demo's outcome did not come back", "Run postbox doctor.")
+    stage.say("Those folders are gone again. For your own: postbox wire --all . --mailbox _briefs")
+    lines = stage.lines[1:]
+    return Result(lambda: {"ok": True, "outcome": _OUTCOME, "transcript": lines}, lambda: lines)

@@ -1,0 +1,1 @@
+"""Who is calling, and on which store. Every operation of the library starts from these."""

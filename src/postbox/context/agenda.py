@@ -1,0 +1,131 @@
+"""When each job next has work, and starting the process that does it.
+
+A job is a part of postbox and a name, such as one link. Its notes are empty files among the user's
+private settings, so nothing in a mailbox can ask for a process:
+
+    due/<part>.<name>.at.<ms>.<token>          it has work at that moment
+    due/<part>.<name>.log.<position>.<token>   it has work once the audit log is elsewhere
+
+Notes go only after the work is done and the next ones are written, so a crash repeats work.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import os
+
+from postbox.model.names import file_key, from_file_key
+from postbox.model.times import SECOND
+from postbox.runtime import launch
+from postbox.store import audit, stamps
+from postbox.store.disk import Disk
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from postbox.pulse import Pulse
+    from postbox.store.layout import Store
+
+    Job = tuple[str, str]
+
+AT, LOG = "at", "log"
+ENTRY = "due-work"
+# A runner that died is not followed by another sooner than this after its start.
+_RESTART_MS = 10 * SECOND
+
+
+class Note:
+    __slots__ = ("file", "job", "kind", "value")
+
+    def __init__(self, file: str) -> None:
+        part, name, self.kind, value, _ = file.split(".")
+        self.file, self.job, self.value = file, (part, from_file_key(name) or ""), int(value)
+
+
+class Agenda:
+    def __init__(self, store: Store, directory: str) -> None:
+        self._store, self._directory, self._disk = store, directory, Disk()
+
+    def plan(self, job: Job, at_ms: int) -> None:
+        """Of several moments the earliest holds."""
+        if not any(note.kind == AT and note.value <= at_ms for note in self.notes(job)):
+            stamps.touch(self._store, [stamps.EVERYONE])
+        self._write(job, AT, at_ms)
+
+    def follow_log(self, job: Job) -> None:
+        """From now on, every event gives the job work."""
+        self._write(job, LOG, self.log_position())
+
+    def forget(self, job: Job) -> None:
+        self._remove(self.notes(job))
+
+    def notes(self, job: Job | None = None) -> list[Note]:
+        found = []
+        for file in self._disk.names(self._directory):
+            try:
+                found.append(Note(file))
+            except ValueError:
+                continue  # A lock, or not ours.
+        return [note for note in found if job in (None, note.job)]
+
+    def log_position(self) -> int:
+        return audit.position(self._store)
+
+    def due(self, pulse: Pulse | None = None) -> set[Job]:
+        """`pulse` learns when the others fall due."""
+        jobs, now_ms, position = set(), self._store.clock.now_ms(), self.log_position()
+        for note in self.notes():
+            if note.value != position if note.kind == LOG else note.value <= now_ms:
+                jobs.add(note.job)
+            elif pulse and note.kind == AT:
+                pulse.wake_at(note.value)
+        return jobs
+
+    def settle(self, job: Job, served: list[Note], position: int, next_ms: int | None) -> None:
+        """`served` and `position` were read before the work began."""
+        if next_ms is not None:
+            self._write(job, AT, next_ms)
+            is_news = not any(note.kind == AT and note.value == next_ms for note in served)
+            if is_news and next_ms > self._store.clock.now_ms():
+                stamps.touch(self._store, [stamps.EVERYONE])
+        if any(note.kind == LOG for note in served):
+            self._write(job, LOG, position)
+        self._remove(served)
+
+    def open_lock(self, job: Job | None = None) -> int:
+        """A descriptor to `flock`, which the system frees when its holder dies."""
+        name = f"{job[0]}.{file_key(job[1])}" if job else "runner"
+        os.makedirs(os.path.dirname(self._directory), 0o700, exist_ok=True)
+        self._disk.make_directory(self._directory)
+        return os.open(f"{self._directory}/{name}.lock", os.O_RDWR | os.O_CREAT, 0o600)
+
+    def start_runner(self) -> None:
+        """Unless one runs. It inherits the lock, so no second one can start meanwhile."""
+        # A sandbox, which has no network either, fails here and leaves the work to the next hook.
+        lock = self.open_lock()
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            last = os.fstat(lock)
+            since_ms = self._store.clock.now_ms() - last.st_mtime_ns // 1_000_000
+            if not last.st_size or abs(since_ms) >= _RESTART_MS:
+                os.write(lock, b".")  # A runner that ends well empties the file.
+                launch.detach([ENTRY, self._store.root], lock)
+        finally:
+            os.close(lock)
+
+    def tend(self, pulse: Pulse | None, *, start: bool) -> None:
+        if self.due(pulse) and self._store.disk.exists(self._store.root):
+            if pulse:
+                pulse.wake_at(self._store.clock.now_ms() + _RESTART_MS)
+            if start:
+                self.start_runner()
+
+    def _write(self, job: Job, kind: str, value: int) -> None:
+        os.makedirs(os.path.dirname(self._directory), 0o700, exist_ok=True)
+        self._disk.make_directory(self._directory)
+        name = f"{job[0]}.{file_key(job[1])}.{kind}.{value}.{self._disk.new_token()}"
+        self._disk.create(f"{self._directory}/{name}")
+        self._disk.sync_directory(self._directory)
+
+    def _remove(self, notes: list[Note]) -> None:
+        for note in notes:
+            self._disk.unlink(f"{self._directory}/{note.file}")

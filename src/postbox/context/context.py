@@ -1,0 +1,147 @@
+"""A store together with the settings of whoever is using it."""
+
+from __future__ import annotations
+
+import os
+
+from postbox.config import caller
+from postbox.config.private import Private
+from postbox.errors import ConfigError
+from postbox.model.lifecycle import Actor
+from postbox.model.matching import CWD_GLOB, Audience
+from postbox.model.names import check_name, check_session
+from postbox.store import sessions
+from postbox.store.layout import AGENTS, BRIDGE, Store
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+
+    from postbox.config.git import Checkout
+    from postbox.config.settings import Config
+    from postbox.context.agenda import Agenda
+    from postbox.model.task import Task
+    from postbox.pulse import Pulse
+    from postbox.store.clock import Clock
+    from postbox.store.disk import Disk
+
+
+class Queue:
+    def __init__(
+        self, config: Config, disk: Disk, clock: Clock, warn: Callable[[str], None]
+    ) -> None:
+        self.config = config
+        self.store = Store(
+            config.directory,
+            disk,
+            clock,
+            warn,
+            durable=config.durability != "fast",
+            max_bytes=config.max_envelope_bytes,
+            lease_ms=config.lease_ms,
+            tenant=config.tenant,
+        )
+        self.identities = caller.identities(config)
+        self.address = self.identities[0]
+        self.shell_session = caller.shell_session(self.address, config.cwd)
+        self.default_session = caller.named_session() or self.shell_session
+        self.attended = False
+        """A person typed this, so it is no part of a loop between agents."""
+        self.own_claims: dict[str, Task] = {}
+        """What this process claimed, as it last saw it: a guess that saves looking."""
+        self.shortlist: object = None
+        """What `claim_next` remembers between calls."""
+        self.met_neighbours = False
+        self.checkout: Checkout | None = None
+        self.ends_waits: Callable[[], bool] = bool
+        self.free_places: Callable[[], int] = lambda: 1
+        """How many tasks the caller could start while it waits for one."""
+        self.starts_due_work = True
+        self.claims_as_target = False
+        """One process reads for many agents, and each claim is made in its agent's name."""
+        self._agenda_directory = ""
+
+    def agenda(self) -> Agenda:
+        from postbox.context.agenda import Agenda
+
+        return Agenda(self.store, self._agenda_path())
+
+    def tend_due_work(self, pulse: Pulse | None = None) -> None:
+        """Start what has fallen due, without waiting. With nothing planned, one system call."""
+        if os.access(self._agenda_path(), os.F_OK):
+            try:
+                self.agenda().tend(pulse, start=self.starts_due_work)
+            except OSError:
+                pass  # A runner has it, or it stays due for the next process.
+
+    def sync_soon(self) -> None:
+        """If there are other sites, every link falls due."""
+        if self.store.disk.exists(self.store.path(BRIDGE)):
+            agenda = self.agenda()
+            try:
+                for job in {note.job for note in agenda.notes() if note.job[0] == "link"}:
+                    agenda.plan(job, self.now_ms())
+            except OSError:
+                pass  # It comes at its usual time.
+
+    def _agenda_path(self) -> str:
+        if not self._agenda_directory:
+            self._agenda_directory = f"{Private(self.store.root).directory}/due"
+        return self._agenda_directory
+
+    def now_ms(self) -> int:
+        return self.store.clock.now_ms()
+
+    def open(self) -> None:
+        """A mailbox that is not there is a mistake to report, never an empty one."""
+        if self.store.open():
+            return
+        root, origin = self.store.root, self.config._origin
+        if origin:
+            raise ConfigError(
+                f"there is no mailbox at {root}, which {origin} names",
+                "Correct the path; a first postbox send makes a new mailbox.",
+            )
+        raise ConfigError(
+            f"{self.config.cwd} is not wired to a mailbox",
+            "Run postbox wire (in Claude Code, /postbox:wire), or pass --dir.",
+        )
+
+    def session(self, session: str | None) -> str:
+        return check_session(self.default_session if session is None else session)
+
+    def owner(self, session: str | None) -> str:
+        return sessions.owner(self.store, self.session(session))
+
+    def actor(self, owner: str) -> Actor:
+        return Actor(owner, self.identities_of(owner)[0], self.now_ms())
+
+    def identities_of(self, owner: str) -> list[str]:
+        """The folder's, after the name that the session registered, if it did."""
+        name = sessions.name_of(self.store, owner)
+        return [name, *self.identities] if name else self.identities
+
+    def sees(self, tenant: str) -> bool:
+        return self.config.tenant in (None, tenant)
+
+    def is_held_to_address(self) -> bool:
+        """A caller who named the mailbox but never themselves may take any task.
+
+        One who only happens to be near a mailbox of wired folders is the folder that they are in.
+        """
+        if caller.declares_addresses(self.config):
+            return True
+        return not self.config._origin and self.store.disk.exists(self.store.path(AGENTS))
+
+    def audience(
+        self, owner: str, identities: Iterable[str] | None = None, cwd: str | None = None
+    ) -> Audience:
+        """The targets that the caller answers to, unless others are given."""
+        if identities is not None or cwd is not None:
+            names = [identities] if isinstance(identities, str) else identities or ()
+            return Audience([check_name(name, "an address") for name in names], cwd)
+        config, own = self.config, self.identities_of(owner)
+        if not (config.path or self.is_held_to_address() or own is not self.identities):
+            return Audience(None)
+        folder = config.cwd if config.target_match == CWD_GLOB else None
+        return Audience([*own, f"session:{owner}"], folder)

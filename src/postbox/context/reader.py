@@ -1,0 +1,99 @@
+"""Who is reading: the tasks that they may take, and the news that is theirs."""
+
+from __future__ import annotations
+
+from postbox.model.names import address_key, check_name, file_key
+from postbox.model.place import READY
+from postbox.model.summary import assignee_needle
+from postbox.store import stamps
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from postbox.context.context import Queue
+    from postbox.model.matching import Audience
+    from postbox.model.summary import Summary
+    from postbox.pulse import Pulse
+
+
+class Reader:
+    """Takes the tasks for `audience`, and hears of those sent by `sources` or by its session."""
+
+    __slots__ = (
+        "address",
+        "audience",
+        "is_shell",
+        "mail_keys",
+        "owner",
+        "session",
+        "source_keys",
+        "speaks_as",
+    )
+
+    def __init__(self, audience: Audience, sources: list[str], session: str, owner: str) -> None:
+        self.audience = audience
+        self.address = sources[0] if sources else ""
+        self.source_keys = frozenset(map(address_key, sources))
+        self.mail_keys = self.source_keys | {address_key(f"session:{owner}")}
+        self.session = session
+        self.owner = owner
+        self.is_shell = False
+        """Its session is the one that all of a folder's shells and scripts share."""
+        self.speaks_as = False
+        """It was told its address, and did not get it from its folder."""
+
+    @classmethod
+    def of(cls, queue: Queue, session: str | None, source: str | None = None) -> Reader:
+        queue.open()
+        owner = queue.owner(session)
+        own = queue.identities_of(owner) if source is None else [check_name(source, "a source")]
+        reader = cls(queue.audience(owner), own, queue.session(session), owner)
+        reader.is_shell = owner == queue.shell_session
+        reader.speaks_as = own is not queue.identities
+        if source is not None and address_key(source) not in map(
+            address_key, queue.identities_of(owner)
+        ):
+            reader.audience = queue.audience(owner, own)
+            if reader.is_shell:  # Scripts in one folder must not use up each other's news.
+                reader.session = f"{owner}.{file_key(address_key(source), 100)}"
+        return reader
+
+    def own_mail_address(self) -> str:
+        """What reaches this session and, as far as can be, no other."""
+        alone = not (self.speaks_as or self.is_shell or "," in self.owner)
+        return f"session:{self.owner}" if alone else self.address
+
+    def wrote(self, summary: Summary) -> bool:
+        return summary.source_session == self.owner and summary.source_key in self.source_keys
+
+    def sent(self, summary: Summary) -> bool:
+        return summary.source_key in self.source_keys or summary.source_session == self.owner
+
+    def sent_needles(self) -> list[str]:
+        return needles([self.owner, *self.source_keys])
+
+    def news_needles(self, state: str) -> list[str] | None:
+        """They also find the claims that its session has lost, and others' moves of its tasks."""
+        targets = target_needles(self.audience) if state == READY else []
+        own = [f"/{self.owner}", *map(assignee_needle, self.mail_keys)]
+        return None if targets is None else [*targets, *self.sent_needles(), *own]
+
+    def watch(self, queue: Queue, pulse: Pulse, *more: str) -> None:
+        names = [*map(stamps.of_address, self.mail_keys), stamps.of_session(self.owner)]
+        names += [stamps.BROADCAST, *audience_stamps(self.audience), *more]
+        stamps.watch(queue.store, pulse, names)
+
+
+def needles(keys: Iterable[str]) -> list[str]:
+    return [f"\t{key}\t" for key in keys]
+
+
+def target_needles(audience: Audience) -> list[str] | None:
+    return None if audience.keys is None or audience.folder else needles(audience.keys)
+
+
+def audience_stamps(audience: Audience) -> list[str]:
+    if audience.keys is None or audience.folder:
+        return list(stamps.ARRIVALS)
+    return [stamps.of_address(key) for key in audience.keys]

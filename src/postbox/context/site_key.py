@@ -1,0 +1,28 @@
+"""Notice that the user's private settings lack this site's key, as after the mailbox was moved."""
+
+from __future__ import annotations
+
+import os
+
+from postbox.config.private import Private
+from postbox.context.context import Queue
+from postbox.store.services import Service
+from postbox.store.sites import site_names
+
+
+def keyless_site(queue: Queue) -> str:
+    """This site's name if its key is missing, and otherwise empty."""
+    store = queue.store
+    return "" if os.path.exists(Private(store.root).path("site")) else site_names.own(store)
+
+
+def stranded(queue: Queue) -> list[Service]:
+    """Links are kept by the mailbox's path, so one that was moved has none, and would not know."""
+    store = queue.store
+    if not (site_names.known(store) and (site := keyless_site(queue))):
+        return []
+    text = (
+        f"no mail crosses, as its key and links are not in {Private(store.root).directory}. If the "
+        "mailbox was moved, give its old folder there that name; or else add the link again."
+    )
+    return [Service("site", site, False, text, store.clock.now_ms())]

@@ -1,0 +1,1 @@
+"""A git remote as a link between sites."""

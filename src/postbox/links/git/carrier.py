@@ -1,0 +1,153 @@
+"""A git remote as a carrier. Each site writes only its own branch, so nothing ever conflicts.
+
+    postbox/<site>:  roster   to/<site>/<name>.mail   to/<site>/<name>.receipt
+
+Mail leaves the branch once it has its receipt, and stays in the history.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterator
+
+from postbox.links.git.clone import Clone, blob_id
+from postbox.model.sites import is_site
+from postbox.sites.parcels.carrier import MAIL, RECEIPT, ROSTER, Carrier, LinkDown, Parcel
+
+BRANCHES = "refs/heads/postbox/"
+# In the clone: each branch as it was fetched, as it was last taken in, and the next commit.
+_FETCHED, _TAKEN, _NEXT = "refs/fetched/", "refs/taken/", "refs/next"
+_REFSPEC = f"+{BRANCHES}*:{_FETCHED}*"
+_PUSHES = 5
+_FULL_PUSH = 64 << 20
+
+
+class GitCarrier(Carrier):
+    # The branch itself says what has left.
+    resend_after_s = 0.0
+
+    def __init__(self, url: str, site: str, directory: str, keys: str, *, afresh: bool) -> None:
+        """`afresh` takes everything in again, for a mailbox that may be newer than the clone.
+
+        So does a change to the file `keys`: what was turned away before may be welcome now.
+        """
+        self._afresh, self._keys, self._keys_seen = afresh, keys, ""
+        self._url, self._site, self._clone = url, site, Clone(directory)
+        self._fetched: dict[str, str] = {}
+        self._taken: dict[str, str] = {}
+        self._moved: dict[str, str] = {}
+
+    def receive(self) -> Iterator[bytes]:
+        self._clone.prepare()
+        self._fetch()
+        self._keys_seen = str(os.stat(self._keys).st_mtime_ns)
+        if self._afresh or not self._clone.is_marked(self._keys_seen):
+            self._taken = {s: head for s, head in self._taken.items() if s == self._site}
+        self._moved = {s: head for s, head in self._fetched.items() if self._taken.get(s) != head}
+        own = self._fetched.get(self._site)
+        # First, as the bridge stops here if another mailbox has written it.
+        if self._site in self._moved:
+            there = self._clone.files(own)
+            if ROSTER not in there and not all(path.startswith("to/") for path in there):
+                fix = "Rename that branch, or add the link with another --site."
+                raise LinkDown(f"the branch postbox/{self._site} holds someone's own work", fix)
+            yield from self._clone.read([there[ROSTER]] if ROSTER in there else [])
+        # If someone else has changed this site's branch, any receipt may be gone from it.
+        sites = self._moved if own == self._taken.get(self._site) else self._fetched
+        ours = self._untouched(own) if sites else set()
+        for site in sorted(sites.keys() - {self._site}):
+            had, now = (self._for_us(heads.get(site)) for heads in (self._taken, self._fetched))
+            # Mail that an earlier mailbox of this site has answered must not be done again.
+            unanswered = [p for p in now if _is_mail(p) and _counterpart(p, site) not in ours]
+            new = [p for p in now if not _is_mail(p) and had.get(p) != now[p]]
+            yield from self._clone.read([now[path] for path in sorted(new + unanswered)])
+
+    def send(self, parcels: list[Parcel], finished: list[Parcel]) -> None:
+        refusals, is_all = 0, not (parcels or finished or self._moved)
+        while not is_all:
+            files, gone, is_all = self._changes(parcels, finished)
+            if not (files or gone):
+                return
+            head = self._clone.commit(_NEXT, self._fetched.get(self._site), self._site, files, gone)
+            try:
+                self._clone.git("push", "-q", "--", self._url, f"{head}:{BRANCHES}{self._site}")
+            except LinkDown:
+                refusals, is_all = refusals + 1, False
+                if refusals == _PUSHES:
+                    raise
+                time.sleep(0.1 * refusals)
+                self._fetch()  # A remote that is away, and did not merely refuse, fails here.
+            else:
+                self._clone.point({_FETCHED + self._site: head, _TAKEN + self._site: head})
+                self._fetched[self._site] = self._taken[self._site] = head
+                self._moved.pop(self._site, None)
+
+    def settle(self) -> None:
+        self._afresh = False
+        self._clone.point({_TAKEN + site: head for site, head in self._moved.items()})
+        self._clone.mark(self._keys_seen)
+        if self._moved:
+            self._clone.tidy()
+
+    def _fetch(self) -> None:
+        self._clone.git("fetch", "-q", "--prune", "--no-tags", "--", self._url, _REFSPEC)
+        refs = self._clone.refs()
+        self._fetched, self._taken = (
+            {
+                site: head
+                for ref, head in refs.items()
+                if ref.startswith(prefix) and is_site(site := ref.removeprefix(prefix))
+            }
+            for prefix in (_FETCHED, _TAKEN)
+        )
+
+    def _untouched(self, own: str | None) -> set[str]:
+        """The files on this site's branch, without those that someone else has since written."""
+        now, taken = self._clone.files(own), self._taken.get(self._site, own)
+        before = now if taken == own else self._clone.files(taken)
+        return {path for path, blob in now.items() if before.get(path) == blob}
+
+    def _for_us(self, head: str | None) -> dict[str, str]:
+        return self._clone.files(head, ROSTER, f"to/{self._site}/")
+
+    def _changes(
+        self, parcels: list[Parcel], finished: list[Parcel]
+    ) -> tuple[dict[str, bytes], list[str], bool]:
+        """The files to write and to remove, and whether those are all."""
+        head = self._fetched.get(self._site)
+        there, wanted = self._clone.files(head), {_path(parcel): parcel for parcel in parcels}
+        spent = (*map(_path, finished), *self._spent(there.keys() - wanted.keys()))
+        gone, files, size = [path for path in spent if path in there], dict[str, bytes](), 0
+        # Unless someone else has written to the branch, mail that is on it is whole.
+        whole = there if head == self._taken.get(self._site) else {}
+        for path, parcel in wanted.items():
+            if size > _FULL_PUSH and whole:
+                return files, gone, False
+            if _is_mail(path) and path in whole:
+                continue
+            if (data := parcel.read()) and there.get(path) != blob_id(data):
+                files[path] = data
+                size += len(data)
+        return files, gone, True
+
+    def _spent(self, paths: set[str]) -> Iterator[str]:
+        """Receipts whose mail is gone, and answered mail that an earlier mailbox of ours left."""
+        for site, head in self._fetched.items():
+            ours = [path for path in paths if path.startswith(f"to/{site}/")]
+            theirs = self._for_us(head) if ours else {}
+            yield from (p for p in ours if (_counterpart(p, self._site) in theirs) == _is_mail(p))
+
+
+def _path(parcel: Parcel) -> str:
+    return ROSTER if parcel.kind == ROSTER else f"to/{parcel.to}/{parcel.name}.{parcel.kind}"
+
+
+def _is_mail(path: str) -> bool:
+    return path.endswith(f".{MAIL}")
+
+
+def _counterpart(path: str, writer: str) -> str:
+    """On the other branch: this mail's receipt, or this receipt's mail."""
+    name = path.rpartition("/")[2].rpartition(".")[0]
+    return f"to/{writer}/{name}.{RECEIPT if _is_mail(path) else MAIL}"

@@ -1,0 +1,66 @@
+"""The `git` kind of link."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+
+from postbox.config.links import read_links
+from postbox.config.private import Private
+from postbox.errors import UsageError
+from postbox.links import bridged
+from postbox.links.bridged import take_turn, verify
+from postbox.model.text import is_one_line
+from postbox.sites.items.border import Border
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from postbox.config.links import Link
+    from postbox.desk import Desk
+    from postbox.sites.parcels.carrier import Carrier
+
+__all__ = ["add", "connect", "describe", "remove", "take_turn", "verify"]
+
+_WEB_HOST = re.compile(r"\w+://([^/@?#]*@)?(\[[^]]*]|[^/@:]+)(:\d*)?(/|$)")
+
+
+def add(box: Desk, link: Link, *, site: str | None) -> dict[str, Any]:
+    if link.url[:1] in "-" or not is_one_line(link.url):
+        raise UsageError("that is not a git remote", "Give a URL or a path, as for git clone.")
+    # As git reads it: a colon before any slash makes it a URL.
+    if not re.match("[^/]*:", link.url):
+        link.url = os.path.abspath(os.path.expanduser(link.url))
+    elif re.match("https?://", link.url, re.I) and not _WEB_HOST.match(link.url):
+        fix = "In a password, write / as %2F, @ as %40, ? as %3F and # as %23."
+        raise UsageError("the host or the port in that URL makes no sense", fix)
+    for other in read_links(box.directory).values():
+        # Both would write the one branch.
+        if other.kind == link.kind and describe(other).rstrip("/") == describe(link).rstrip("/"):
+            fix = f"Use another remote, or first run postbox link remove {other.name}"
+            raise UsageError(f"the link {other.name} leads there already", fix)
+    return bridged.add(box, link, site)
+
+
+def describe(link: Link) -> str:
+    return re.sub(r"//[^/]*@", "//", link.url).partition("?")[0]
+
+
+def connect(box: Desk, link: Link, site: str) -> Carrier:
+    from postbox.links.git.carrier import GitCarrier
+
+    knows_nobody = not Border(box.queue).reached_by(link.name)
+    keys = Private(box.directory).path("site")
+    return GitCarrier(link.url, site, _clone(box, link), keys, afresh=knows_nobody)
+
+
+def remove(box: Desk, link: Link) -> None:
+    bridged.remove(box, link)
+    shutil.rmtree(_clone(box, link), ignore_errors=True)
+
+
+def _clone(box: Desk, link: Link) -> str:
+    """Not in the mailbox: a repository's settings can name commands."""
+    return f"{Private(box.directory).directory}/clones/{link.name}"

@@ -1,0 +1,82 @@
+"""From an event in the audit trail to the body of a post."""
+
+from __future__ import annotations
+
+from postbox.errors import MalformedEnvelope, NoSuchTask
+from postbox.model.message import Message
+from postbox.model.names import address_key, is_id
+from postbox.model.text import one_line
+from postbox.model.times import iso
+from postbox.runtime.packages import new_id
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from postbox.desk import Desk
+    from postbox.model.task import Task
+
+_FOR_TARGET = ("send", "tell", "reply", "cancel", "supersede", "retry", "accept", "reject", "move")
+_FOR_SENDER = ("claim", "renew", "note", "report", "release", "fail", "lapse", "ack")
+_FOR_NOBODY = ("lock", "unlock", "register", "unregister", "join", "leave")
+EVENTS = (*_FOR_TARGET, *_FOR_SENDER, *_FOR_NOBODY)
+
+_FACTS = ("id", "tenant", "session", "address", "state", "target", "subject", "name", "topic")
+_LONGEST_FACT, _MOST_COUNTED = 1024, 16
+
+
+class Payloads:
+    """One link's, for one look at the log. Empty filters pass everything."""
+
+    def __init__(self, box: Desk, addressees: list[str], events: list[str]) -> None:
+        self._box, self._addressees, self._events = box, addressees, events
+        self._unread: dict[str, int] = {}
+
+    def of(self, event: object) -> dict[str, Any] | None:
+        """None if the link does not want it. Anyone may have written to the log."""
+        if not isinstance(event, dict) or self._box.config.tenant not in (
+            None,
+            event.get("tenant"),
+        ):
+            return None
+        kind = str(event.get("event"))
+        is_word = kind.isascii() and kind.isidentifier() and len(kind) <= 40
+        if not is_word or (self._events and kind not in self._events):
+            return None
+        data: dict[str, Any] = {
+            key: one_line(str(event[key]), _LONGEST_FACT) for key in _FACTS if event.get(key)
+        }
+        item = self._item(data.get("id", ""))
+        if item:
+            data = {"source": item.source, "target": item.target, "subject": item.subject, **data}
+        to = [key for key in _told(kind, item, data) if key in (self._addressees or [key])]
+        if self._addressees and not to:
+            return None
+        data.update(to=to, unread={key: self._count(key) for key in to[:_MOST_COUNTED]})
+        return _payload(kind, one_line(str(event.get("at")), 40), data)
+
+    def _item(self, item_id: str) -> Task | Message | None:
+        try:
+            return self._box.item(item_id) if is_id(item_id) else None
+        except (NoSuchTask, MalformedEnvelope):
+            return None
+
+    def _count(self, key: str) -> int:
+        if key not in self._unread:
+            self._unread[key] = self._box.unread(key)
+        return self._unread[key]
+
+
+def ping(now_ms: int) -> dict[str, Any]:
+    return _payload("ping", iso(now_ms), {"to": [], "unread": {}})
+
+
+def _payload(kind: str, timestamp: str, data: dict[str, Any]) -> dict[str, Any]:
+    return {"id": new_id(), "type": kind, "timestamp": timestamp, "data": data}
+
+
+def _told(kind: str, item: Task | Message | None, data: dict[str, Any]) -> list[str]:
+    if kind in _FOR_TARGET and isinstance(item, Message):
+        return item.recipients
+    address = data.get("source" if kind in _FOR_SENDER else "target")
+    return [address_key(address)] if address else []

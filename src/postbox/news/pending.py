@@ -1,0 +1,189 @@
+"""What a session has yet to hear. News is read off the tasks themselves; none is queued."""
+
+from __future__ import annotations
+
+import sys
+
+from postbox.model import notices
+from postbox.model.history import CANCELLED, LAPSED, MOVED, SUPERSEDED, records
+from postbox.model.place import CLAIMED, DEAD, DONE, READY, REPORTED, STATES
+from postbox.model.times import HOUR
+from postbox.store import quarantine, reading
+from postbox.store.catalog import OutOfTime
+from postbox.store.receipts import Receipts
+from postbox.tasks import listing
+from postbox.tasks.delivery import Deliveries
+from postbox.tasks.obstacles import Obstacles
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from postbox.context.context import Queue
+    from postbox.context.reader import Reader
+    from postbox.model.notices import Notice
+    from postbox.model.place import Place
+    from postbox.model.summary import Summary
+    from postbox.pulse import Pulse
+
+# Once one session at an address has heard something, new sessions hear it for this long.
+FRESH_MS = HOUR
+
+
+class Lead:
+    """A notice whose task is not read yet. There may be very many."""
+
+    __slots__ = ("kind", "marker", "number", "place", "sender")
+
+    def __init__(self, kind: str, place: Place, marker: str, number: int, sender: str) -> None:
+        self.kind = kind
+        self.place = place
+        self.marker = marker
+        self.number = number
+        """A task's rank, or the revision of the move that this is about."""
+        self.sender = sender
+        """The address at which this counts as delivered, if any."""
+
+
+class News:
+    """One look at the mailbox for one reader."""
+
+    def __init__(self, queue: Queue, reader: Reader, pulse: Pulse) -> None:
+        self._queue, self._reader, self._pulse = queue, reader, pulse
+        self.left_out = 0
+        self._now_ms = queue.now_ms()
+        self._obstacles = Obstacles(queue.store, pulse)
+        # `/clear` empties the model's memory, so waiting tasks are shown again; outcomes are not.
+        self._seen_tasks = Receipts.of_session(queue.store, reader.session)
+        self._seen = Receipts.of_session(queue.store, reader.owner)
+        self._deliveries = Deliveries(queue.store)
+
+    def leads(self, deadline: float | None = None, most: int = sys.maxsize) -> list[Lead]:
+        """Most pressing first. Past the deadline, what was found; the next look finds more."""
+        reader = self._reader
+        found: list[Lead] = []
+        for state in STATES:
+            wanted = reader.news_needles(state)
+            try:
+                for summary in listing.summaries(self._queue, state, wanted, deadline):
+                    found += self._about(summary)
+                    if len(found) > 10 * most:
+                        found = self._first(found, most)
+            except OutOfTime:
+                self._pulse.wake_at(0)
+        return self._first(found, most)
+
+    def _first(self, found: list[Lead], most: int) -> list[Lead]:
+        self.left_out += max(0, len(found) - most)
+        found.sort(key=lambda lead: lead.place.task_id)
+        found.sort(key=lambda lead: lead.number if lead.kind == notices.TASK else 0)
+        found.sort(key=lambda lead: notices.KINDS.index(lead.kind))
+        del found[most:]
+        return found
+
+    def notice(self, lead: Lead) -> Notice | None:
+        """None if the task has moved on; that move is news of its own."""
+        task, now_ms = reading.read_listed(self._queue.store, lead.place), self._now_ms
+        if not task:
+            return None
+        if lead.kind in (notices.LOST, notices.RETURNED, notices.MOVED):
+            for record in records(task)[lead.number - 1 : lead.number]:
+                if lead.kind == notices.LOST:
+                    return notices.of_loss(task, record, now_ms)
+                if lead.kind == notices.MOVED:
+                    return notices.of_move(task, record)
+                return notices.of_return(task, record)
+            return None
+        if lead.kind == notices.STUCK:
+            obstacle = self._obstacles.before(task)
+            return notices.of_stuck(task, obstacle.text, obstacle.blocker) if obstacle else None
+        if lead.kind == notices.OVERDUE:
+            return notices.of_overdue(task, now_ms)
+        if lead.kind == notices.TASK:
+            return notices.of_task(task, now_ms)
+        return notices.of_death(task) if lead.kind == notices.DEAD else notices.of_outcome(task)
+
+    def take(self, lead: Lead) -> bool:
+        """Record it as shown. False if another hook of this session has just done so."""
+        self._deliver(lead)
+        return self._receipts_for(lead).take(lead.marker)
+
+    def acknowledge(self, lead: Lead) -> None:
+        self._deliver(lead)
+        self._receipts_for(lead).add(lead.marker)
+
+    def take_quarantined(self, most: int) -> Iterator[Notice]:
+        """Nobody knows whose an unreadable file was, so each session is told, once."""
+        for file in quarantine.contents(self._queue.store):
+            marker = f"quarantined.{file.token}"
+            if most > 0 and marker not in self._seen and self._seen.take(marker):
+                most -= 1
+                yield notices.of_quarantine(str(file))
+
+    def _receipts_for(self, lead: Lead) -> Receipts:
+        return self._seen_tasks if lead.kind == notices.TASK else self._seen
+
+    def _deliver(self, lead: Lead) -> None:
+        if lead.sender:
+            self._deliveries.to(lead.sender).add(lead.marker)
+
+    def _about(self, summary: Summary) -> Iterator[Lead]:
+        reader, place, setbacks = self._reader, summary.place, summary.setbacks
+        own = next((s for s in reversed(setbacks) if s[2] == reader.owner), None)
+        if own and self._was_taken_away(summary, own[0], own[1]):
+            if (marker := f"{place.task_id}.{own[0]}.lost") not in self._seen:
+                yield Lead(notices.LOST, place, marker, own[0], "")
+        just_sent = not (summary.revision or reader.is_shell) and reader.wrote(summary)
+        own_doing = just_sent or (own and own[0] == summary.revision)
+        offered = place.state == READY and reader.audience.accepts(summary.target)
+        if offered and not own_doing:
+            if not self._obstacles.before(summary) and summary.marker not in self._seen_tasks:
+                yield Lead(notices.TASK, place, summary.marker, summary.rank, "")
+        # An offer, or the news for its sender, says by itself who moved it.
+        if not offered and not (place.state in REPORTED and reader.sent(summary)):
+            yield from self._for_assignee(summary, own[0] if own else 0)
+        if reader.sent(summary):
+            for kind, marker, number in self._for_sender(summary):
+                asked = summary.source_session == reader.owner
+                owed = asked or self._deliveries.is_owed(summary, marker, FRESH_MS)
+                if owed and marker not in self._seen:
+                    yield Lead(kind, place, marker, number, sys.intern(summary.source_key))
+
+    def _was_taken_away(self, summary: Summary, number: int, reason: str) -> bool:
+        if summary.worked_since(number, self._reader.owner):
+            return False  # It has taken the task back since.
+        by_self = summary.changed_by == self._reader.owner
+        return reason in (LAPSED, MOVED) or (reason in (CANCELLED, SUPERSEDED) and not by_self)
+
+    def _for_assignee(self, summary: Summary, lost: int) -> Iterator[Lead]:
+        """`lost` is the move that ended this session's claim, of which it hears anyway."""
+        reader = self._reader
+        for number, key, by, at_ms in summary.moves_to_tell(reader.mail_keys):
+            marker = f"{summary.place.task_id}.{number}.moved"
+            if number == lost or by == reader.owner or marker in self._seen:
+                continue
+            if summary.target_key == key and number != summary.revision:
+                continue  # It was reassigned, and has come back.
+            if self._now_ms - at_ms < FRESH_MS or marker not in self._deliveries.to(key):
+                yield Lead(notices.MOVED, summary.place, marker, number, key)
+
+    def _for_sender(self, summary: Summary) -> Iterator[tuple[str, str, int]]:
+        task_id, state = summary.place.task_id, summary.place.state
+        if state in REPORTED:
+            yield notices.DONE if state == DONE else notices.REVIEW, summary.marker, 0
+        elif state == DEAD:
+            if summary.gave_out or summary.changed_by != self._reader.owner:
+                yield notices.DEAD, summary.marker, 0
+        else:
+            for number, reason, holder in summary.setbacks[-1:]:
+                recent = summary.revision - number <= (state == CLAIMED)
+                own_move = reason == MOVED and summary.changed_by == self._reader.owner
+                if recent and reason != CANCELLED and holder != self._reader.owner and not own_move:
+                    yield notices.RETURNED, f"{task_id}.{number}.returned", number
+            if summary.due_ms > self._now_ms:
+                self._pulse.wake_at(summary.due_ms)
+            elif summary.due_ms:
+                yield notices.OVERDUE, f"{task_id}.{summary.due_ms}.overdue", 0
+            obstacle = self._obstacles.before(summary) if state == READY else None
+            if obstacle and obstacle.stuck:
+                yield notices.STUCK, f"{task_id}.{obstacle.blocker[-8:] or 'missing'}.stuck", 0

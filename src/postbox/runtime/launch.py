@@ -1,0 +1,43 @@
+"""How to start this same postbox again, from any folder and whatever is on the PATH."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+_HANDED = 3
+_SOURCE = os.path.abspath(f"{__file__}/../../..")
+
+
+def own_command() -> list[str]:
+    bundled = os.path.realpath(os.path.join(_SOURCE, "../bin/postbox"))
+    if sys.flags.no_site:
+        return [sys.executable, "-I", "-S", "-X", "utf8", bundled]
+    return [sys.executable, "-X", "utf8", "-P", "-m", "postbox"]
+
+
+def detach(words: list[str], descriptor: int) -> None:
+    """Start postbox with nobody to wait for it, and hand it one open file."""
+    environment = dict(os.environ)
+    if not _SOURCE.endswith("-packages"):  # A program may have put us on `sys.path` by itself.
+        paths = [_SOURCE, environment.get("PYTHONPATH", "")]
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+    # The shell leaves at once, so a long-lived caller collects no zombie. Importing subprocess
+    # would cost a send more than all of this.
+    script = 'exec 3<&0 </dev/null >/dev/null 2>&1; "$@" &'
+    shell = os.posix_spawn(
+        "/bin/sh",
+        ["sh", "-c", script, "sh", *own_command(), *words],
+        environment,
+        file_actions=[(os.POSIX_SPAWN_DUP2, descriptor, 0)],
+        setpgroup=0,
+    )
+    os.waitpid(shell, 0)
+
+
+def settle_detached() -> int:
+    """Let go of the starter's terminal and pipes. Gives the file that it handed over."""
+    os.setsid()
+    os.closerange(_HANDED + 1, 1024)
+    os.set_inheritable(_HANDED, False)
+    return _HANDED

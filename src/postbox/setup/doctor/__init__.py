@@ -1,0 +1,1 @@
+"""`postbox doctor`: find what is wrong, and name the command that fixes it."""

@@ -1,0 +1,140 @@
+"""Doctor's round. A check that fails becomes a problem, and the checks after it still run."""
+
+from __future__ import annotations
+
+import errno
+import os
+import zlib
+from shlex import quote
+
+from postbox.config import caller, find
+from postbox.config.load import load_config
+from postbox.config.settings import Config
+from postbox.desk import Desk
+from postbox.errors import Announced, ConfigError
+from postbox.setup import file_systems
+from postbox.setup.doctor import mail_logins, roster_checks, surroundings
+from postbox.setup.wire import members
+from postbox.store.failures import explain
+from postbox.store.health import ERROR, UNSAFE, WARNING, Problem, edit
+
+
+class Checkup:
+    def __init__(self, cwd: str, directory: str | None, tenant: str | None) -> None:
+        self.problems: list[Problem] = []
+        self.mailbox: str | None = None
+        self.file_system: str | None = None
+        self.proven = False
+        """Rename was tried here, and passed."""
+        self._cwd = cwd
+        self._folders: list[str] = []
+        if config := self._settings(directory, tenant):
+            self.mailbox = config.directory
+            self._examine(config, wired=bool(directory) or find.is_wired(cwd))
+            self.problems += surroundings.hook_problems(self._folders, config.directory)
+            self.problems += roster_checks.problems(config.directory)
+        self.problems += surroundings.python_problems()
+
+    def _settings(self, directory: str | None, tenant: str | None) -> Config | None:
+        try:
+            config = load_config(self._cwd, directory=directory, tenant=tenant)
+        except ConfigError as error:
+            path = find.find_config(self._cwd) or find.CONFIG_NAME
+            self._add(ERROR, str(error).rstrip("."), edit(path))
+            named = directory or os.environ.get("POSTBOX_DIR")
+            if not named:
+                return None
+            path = os.path.join(self._cwd, os.path.expanduser(named))
+            return Config(os.path.normpath(path), self._cwd)
+        self._folders += [config.folder, self._cwd]
+        return config
+
+    def _examine(self, config: Config, *, wired: bool) -> None:
+        root, mounts = config.directory, file_systems.read_mounts()
+        self.file_system = file_systems.kind_of(root, mounts)
+        if danger := file_systems.danger(root, mounts):
+            problem = f"{root} {danger}, where two machines can both win one task"
+            self._add(UNSAFE, problem, _moving(root, mounts))
+        box = Desk(config, on_warning=self._warned)
+        try:
+            if box.exists():
+                self._try_disk(box, mounts)
+                self._look_inside(box)
+            elif wired:
+                origin = config._origin or "the caller"
+                fix = f"mkdir -p -m 700 {quote(os.path.realpath(root))}"
+                self._add(ERROR, f"there is no mailbox at {root}, which {origin} names", fix)
+            else:
+                self._add(WARNING, f"{self._cwd} is not wired to a mailbox", "postbox init")
+                if os.access(self._cwd, os.W_OK):
+                    self._try_rename(Desk(self._cwd), mounts)
+        except ConfigError as error:
+            self._add(ERROR, error.cause, error.fix)
+        except OSError as error:
+            self._refused(error, config)
+
+    def _try_disk(self, box: Desk, mounts: dict[str, str]) -> None:
+        try:
+            if closed := box.health().closed_directories():
+                raise OSError(errno.EACCES, f"it cannot write in {closed[0]}", closed[0])
+            self._try_rename(box, mounts)
+        except OSError as error:
+            self._refused(error, box.config)
+
+    def _try_rename(self, box: Desk, mounts: dict[str, str]) -> None:
+        fault = box.health().rename_fault()
+        self.proven = not fault
+        if fault:
+            problem = f"rename is not atomic in {box.directory}: {fault}"
+            self._add(UNSAFE, problem, _moving(self.mailbox or box.directory, mounts))
+
+    def _look_inside(self, box: Desk) -> None:
+        if box.health().is_in_use():
+            self.problems += box.health().problems(caller.identities(box.config))
+            self.problems += surroundings.git_problems(box.directory)
+        self.problems += surroundings.folder_problems(box)
+        self.problems += mail_logins.problems(box)
+        for folder in dict.fromkeys(agent.folder for agent in box.agents() if agent.folder):
+            if members.examine(folder, box.directory).state == members.WIRED:
+                self._folders.append(folder)
+
+    def _refused(self, error: OSError, config: Config) -> None:
+        root = os.path.realpath(config.directory)
+        fix = f"ls -ld {quote(root)}"
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            fix = f"df -h {quote(root)}"
+        elif error.errno == errno.ENOTDIR and os.path.isfile(root):
+            fix = f"mv -n {quote(root)} {quote(root + '.old')} && mkdir -m 700 {quote(root)}"
+        elif error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+            fix = _opening(str(error.filename or root), config)
+        self._add(ERROR, explain(error, config.directory).cause, fix)
+
+    def _warned(self, text: str) -> None:
+        if not isinstance(text, Announced):  # The quarantine is listed anyway.
+            self._add(WARNING, text, f"chmod -R u+rwX {quote(f'{self.mailbox}/')}")
+
+    def _add(self, level: str, problem: str, fix: str) -> None:
+        if not any(p.fix == fix and p.level == level == ERROR for p in self.problems):
+            self.problems.append(Problem(level, problem, fix))
+
+
+def _opening(path: str, config: Config) -> str:
+    """If neither the owner nor the mode is in the way, a sandbox is."""
+    status = os.stat(next(filter(os.path.exists, find.ancestors(path))))
+    root = quote(os.path.realpath(config.directory))
+    if status.st_uid != os.getuid():
+        return f"sudo chown -R {os.getuid()} {root}"
+    if status.st_mode & 0o700 != 0o700:
+        return f"chmod -R u+rwX {root}"
+    return surroundings.wire_command(config.folder, config.directory, "--allow")
+
+
+def _moving(root: str, mounts: dict[str, str]) -> str:
+    """A link in its place keeps every folder's settings true."""
+    home = os.path.expanduser("~/.local/share/postbox")
+    if file_systems.danger(home, mounts):
+        home = f"/var/tmp/postbox-{os.getuid()}"
+    old = os.path.realpath(root)
+    new = quote(f"{home}/{os.path.basename(old)}-{zlib.crc32(os.fsencode(old)):08x}")
+    step = f"mv {quote(old)} {new}" if os.path.exists(old) else f"mkdir -m 700 {new}"
+    return f"mkdir -p {quote(home)} && {step} && ln -s {new} {quote(old)}"

@@ -1,0 +1,70 @@
+"""doctor"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from postbox.config.load import working_directory
+from postbox.errors import UnsafeFileSystem
+from postbox.model.text import count, one_line
+from postbox.setup.doctor.checkup import Checkup
+from postbox.setup.doctor.integrations import Integration, examine
+from postbox.store.health import ERROR, UNSAFE, WARNING
+from postbox.verbs.spec import Call, Result
+from postbox.verbs.views import near_home
+
+_EXIT_CODES = {UNSAFE: UnsafeFileSystem.exit_code, ERROR: 1, WARNING: 0}
+_MOST_SHOWN = 50
+
+
+def doctor(call: Call, *, integrations: bool, repair: bool) -> Result:
+    repaired = call.box.health().repair_locks() if repair and call.box.exists() else []
+    cwd = call.cwd or working_directory()
+    checkup = Checkup(cwd, call.directory, call.tenant)
+    clients = examine(cwd, checkup.mailbox) if integrations else []
+    found = [*checkup.problems, *(problem for each in clients for problem in each.problems)]
+    problems = sorted(found, key=lambda problem: -_EXIT_CODES[problem.level])
+    code = _EXIT_CODES[problems[0].level] if problems else 0
+    if code == UnsafeFileSystem.exit_code:
+        note = f"the file system ({checkup.file_system}) is not safe for a mailbox"
+    elif checkup.proven:
+        note = f"rename is atomic and exclusive here ({checkup.file_system})"
+    else:
+        note = "rename could not be tried"
+
+    def data() -> dict[str, Any]:
+        return {
+            "ok": not code,
+            "dir": checkup.mailbox,
+            "note": note,
+            "fileSystem": checkup.file_system,
+            "repaired": repaired,
+            "problems": [vars(problem) for problem in problems],
+            **({"integrations": [_described(each) for each in clients]} if integrations else {}),
+        }
+
+    def lines() -> Iterator[str]:
+        yield f"{near_home(checkup.mailbox or 'No mailbox')}: {note}."
+        for each in clients:
+            state = f"receiving, through {each.through}" if each.receiving else "not receiving"
+            yield f"{each.client.title}: {state}."
+        if integrations and not clients:
+            yield "None of Claude Code, Codex and Gemini CLI is installed."
+        for path in repaired:
+            yield f"Repaired the lock {one_line(path, 500)}; what lay in it is in quarantine/."
+        for problem in problems[:_MOST_SHOWN]:
+            yield f"{problem.level}: {one_line(problem.problem, 2000)}"
+            yield f"  fix: {problem.fix}"
+        more = "; --json lists them all" if problems[_MOST_SHOWN:] else ""
+        yield f"{count(len(problems), 'problem')}{more}." if problems else "No problems."
+
+    return Result(data, lines, exit_code=code)
+
+
+def _described(each: Integration) -> dict[str, Any]:
+    return {
+        "client": each.client.name,
+        "receiving": each.receiving,
+        "through": each.through or None,
+    }

@@ -1,0 +1,37 @@
+"""Doctor's check that each mail link can log in to both of its servers."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+from collections.abc import Iterator
+from shlex import quote
+
+from postbox.config.links import Link, read_links
+from postbox.desk import Desk
+from postbox.links.turns import desk_for
+from postbox.runtime import extras
+from postbox.runtime.launch import own_command
+from postbox.store.health import ERROR, Problem
+
+
+def problems(box: Desk) -> Iterator[Problem]:
+    for link in read_links(box.directory).values():
+        if link.kind == "mail" and box.config.tenant in (None, link.tenant):
+            if trouble := _trouble(box, link):
+                fix = f"postbox link verify {link.name} --dir {quote(box.directory)}"
+                yield Problem(ERROR, f"the mail link {link.name} is down: {trouble}", fix)
+
+
+def _trouble(box: Desk, link: Link) -> str:
+    if extras.is_present("mail"):
+        from postbox.links.mail import kind
+
+        ok, text = kind.verify(desk_for(box, link), link)
+        return "" if ok else text
+    # That verb hands over to the installed command, or says how to get one, and doctor goes on.
+    words = ["link", "verify", link.name, "--dir", box.directory, "--json"]
+    ran = subprocess.run([*own_command(), *words], capture_output=True, text=True, check=False)
+    rows = json.loads(ran.stdout or "{}").get("links")
+    said: str = rows[0]["text"] if rows else ran.stderr.strip().removeprefix("postbox: ")
+    return said if ran.returncode else ""

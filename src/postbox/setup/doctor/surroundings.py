@@ -1,0 +1,96 @@
+"""What is wrong around a mailbox: its folders, their hooks, git and Python."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator
+from shlex import quote
+
+from postbox.config.find import CONFIG_NAME, ancestors
+from postbox.desk import Desk
+from postbox.errors import ConfigError
+from postbox.model.names import display
+from postbox.model.text import listed
+from postbox.setup import claude
+from postbox.setup.wire import members
+from postbox.store.health import WARNING, Problem, edit
+
+_PYTHON_CHECK = "import sys; sys.exit(sys.hexversion < 0x03090000)"
+
+
+def wire_command(folder: str, mailbox: str, flag: str = "") -> str:
+    """Run from the folder itself, since `wire` also takes in the one that it is run from."""
+    flags = f"--mailbox {quote(mailbox)} {flag}".rstrip()
+    return f"(cd {quote(folder)} && postbox wire . {flags} --apply)"
+
+
+def folder_problems(box: Desk) -> Iterator[Problem]:
+    addresses: dict[str, list[str]] = {}
+    for agent in box.agents():
+        if agent.folder:
+            addresses.setdefault(agent.folder, []).append(agent.address)
+    for folder, names in addresses.items():
+        member = members.examine(folder, box.directory)
+        lost = [n for n in names if not (member.state == members.WIRED and member.answers_to(n))]
+        if not lost:
+            continue
+        name = min(map(display, lost), key=len)
+        why, fix = member.note, box.health().forgetting(lost)
+        if member.state == members.NEW:
+            why, fix = f"{folder} has no {CONFIG_NAME}", wire_command(folder, box.directory)
+        elif member.state == members.BROKEN:
+            fix = edit(os.path.join(folder, CONFIG_NAME))
+        elif member.state == members.WIRED:
+            why = f"{folder} no longer answers to that"
+        yield Problem(WARNING, f"nobody reads mail for {name}: {why}", fix)
+
+
+def hook_problems(folders: Iterable[str], mailbox: str) -> Iterator[Problem]:
+    for folder in dict.fromkeys(folders):
+        path = claude.settings_path(folder)
+        try:
+            dead = claude.Settings(path).dead_hooks() if os.path.exists(path) else []
+        except ConfigError as error:
+            yield Problem(WARNING, error.cause, edit(path))
+            continue
+        if dead:
+            problem = f"{path} runs a postbox that is gone, for {listed(dead)}"
+            yield Problem(WARNING, problem, wire_command(folder, mailbox, "--with-hooks"))
+
+
+def git_problems(mailbox: str) -> Iterator[Problem]:
+    mailbox = os.path.realpath(mailbox)
+    above, name = os.path.split(mailbox)
+    if not any(os.path.exists(os.path.join(folder, ".git")) for folder in ancestors(above)):
+        return
+    listing = ["git", "-C", above, "-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files"]
+    if _run([*listing, "--error-unmatch", "--", name]) == 0:
+        problem = f"git tracks files in {mailbox}, so a checkout can bring finished tasks back"
+        yield Problem(WARNING, problem, f"git -C {quote(above)} rm -rqf --cached -- {quote(name)}")
+    if _run([*listing, "--error-unmatch", "--others", "--exclude-standard", "--", name]) == 0:
+        fix = f"echo '*' >> {quote(os.path.join(mailbox, '.gitignore'))}"
+        yield Problem(WARNING, f"git does not ignore {mailbox}", fix)
+
+
+def python_problems() -> Iterator[Problem]:
+    python = shutil.which("python3")
+    if python and _run([python, "-I", "-S", "-c", _PYTHON_CHECK]) == 0:
+        return
+    found = f"{python} is older, or does not run" if python else "there is none on the PATH"
+    fix = "xcode-select --install" if sys.platform == "darwin" else "sudo apt install python3"
+    beside = os.path.dirname(sys.executable)
+    if os.path.exists(os.path.join(beside, "python3")):
+        fix = f'export PATH={quote(beside)}:"$PATH"'
+    yield Problem(WARNING, f"the plugin's hooks need python3, 3.9 or later, and {found}", fix)
+
+
+def _run(command: list[str]) -> int | None:
+    try:
+        return subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=20, check=False
+        ).returncode
+    except (OSError, subprocess.TimeoutExpired):
+        return None

@@ -1,0 +1,1 @@
+"""`postbox setup`: add postbox to a client, a project or a shell, and remove it again."""

@@ -1,0 +1,93 @@
+"""setup"""
+
+from __future__ import annotations
+
+import os
+import shutil
+
+from postbox.config.load import working_directory
+from postbox.errors import StorageError, UsageError
+from postbox.runtime import extras
+from postbox.setup import clients, server
+from postbox.setup.doctor import integrations
+from postbox.setup.install import blocks, completion_scripts, installing
+from postbox.setup.install.ledger import Ledger
+from postbox.setup.install.report import Report
+from postbox.setup.parts import Block, Part
+from postbox.verbs.spec import Call, Result
+
+
+def setup(
+    call: Call,
+    *,
+    claude: bool,
+    codex: bool,
+    gemini: bool,
+    project: bool,
+    shell: str | None,
+    dry_run: bool,
+    uninstall: bool,
+) -> Result:
+    flags = {"claude": claude, "codex": codex, "gemini": gemini}
+    chosen = [client for name, client in clients.known().items() if flags[name]]
+    wanted: dict[str, list[Part]] = {}
+    if project:
+        folder = os.path.realpath(call.cwd or working_directory())
+        has_gemini = gemini or uninstall or _has_block(folder, "GEMINI.md")
+        wanted[f"project:{folder}"] = blocks.for_project(folder, gemini=has_gemini)
+    if shell is not None:
+        shell = os.path.basename(shell).lower()  # So that "$SHELL" will do.
+        wanted[f"completion:{shell}"] = blocks.for_completion(
+            shell, completion_scripts.script(shell)
+        )
+    if not (chosen or wanted or uninstall):
+        fix = "Give --claude, --codex, --gemini, --project or --completion SHELL."
+        raise UsageError("setup needs to be told what to set up", fix)
+    ledger = Ledger()
+    report = Report(ledger.directory, dry_run=dry_run, uninstall=uninstall)
+    try:
+        if uninstall:
+            for owner in [*(client.name for client in chosen), *wanted] or list(ledger.owners):
+                marked: list[Part] = [p for p in wanted.get(owner, ()) if isinstance(p, Block)]
+                report.add(owner, installing.uninstall(ledger, owner, marked, save=not dry_run))
+        else:
+            wanted = {**_for_clients(call, chosen, ledger, report), **wanted}
+            for owner, parts in wanted.items():
+                report.add(owner, installing.install(ledger, owner, parts, save=not dry_run))
+    except OSError as error:
+        cause = f"setup cannot keep its backups in {ledger.directory} ({error.strerror})"
+        raise StorageError(cause, "Make that writable, or run this outside the sandbox.") from None
+    return report.result()
+
+
+def _for_clients(
+    call: Call, chosen: list[clients.Client], ledger: Ledger, report: Report
+) -> dict[str, list[Part]]:
+    if not chosen:
+        return {}
+    mailbox, command = integrations.sandbox_root(call.box.directory), server.command()
+    if not mailbox:
+        report.notes.append(
+            "This folder has no mailbox, so no sandbox was opened for one. "
+            "Run this again in a wired folder."
+        )
+    if not command:
+        install = extras.install_command("mcp")
+        report.notes.append(f"The MCP server needs the mcp extra. Run {install}, then this again.")
+    if not shutil.which("postbox"):
+        report.notes.append(
+            f"Agents need postbox on the PATH. In your shell's profile: {integrations.path_fix()}"
+        )
+    wanted = {}
+    for client in chosen:
+        earlier = [p for entry in ledger.owners.get(client.name, {}).values() for p in entry.parts]
+        mailboxes = [part.value for part in earlier if part.label == clients.SANDBOX]
+        mailboxes += [mailbox] if mailbox and mailbox not in mailboxes else []
+        # A postbox without the extra leaves the entry that one with it made.
+        kept = [part for part in earlier if part.label == clients.SERVER and not command]
+        wanted[client.name] = kept + client.wants(command, mailboxes)
+    return wanted
+
+
+def _has_block(folder: str, name: str) -> bool:
+    return os.path.join(folder, name) in Ledger().owners.get(f"project:{folder}", ())

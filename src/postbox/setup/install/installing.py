@@ -1,0 +1,140 @@
+"""Bring one owner's files to the parts that are wanted, and keep the ledger true of it."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+
+from postbox.errors import ConfigError
+from postbox.setup import edits
+from postbox.setup.install.ledger import Entry, Ledger
+from postbox.setup.parts import Hook, Part
+
+
+@dataclass
+class Change:
+    """A text is None where there is no file."""
+
+    path: str
+    before: str | None = None
+    after: str | None = None
+    labels: list[str] = field(default_factory=list)
+    parts: list[Part] = field(default_factory=list)
+    """What is ours in it afterwards."""
+    error: str = ""
+
+
+def install(ledger: Ledger, owner: str, wanted: list[Part], *, save: bool) -> list[Change]:
+    """It stops at the first file that fails, so put what depends on the others last."""
+    entries = ledger.owners.setdefault(owner, {})
+    paths = dict.fromkeys([*(part.path for part in wanted), *entries])
+    changes = [
+        _planned(ledger, path, entries.get(path), [p for p in wanted if p.path == path])
+        for path in paths
+    ]
+    if save:
+        ledger.save()  # Even if all of it fails, doctor is to know that it was wanted.
+    if failed := [change for change in changes if change.error]:
+        return failed
+    for index, change in enumerate(changes if save else ()):
+        _carry_out(ledger, owner, change)
+        if change.error:
+            return changes[: index + 1]
+    return changes
+
+
+def uninstall(ledger: Ledger, owner: str, marked: list[Part], *, save: bool) -> list[Change]:
+    """`marked` are parts that are plainly ours, also where someone else's `setup` added them."""
+    entries = ledger.owners.setdefault(owner, {})
+    for path in {part.path for part in marked} - set(entries):
+        entries[path] = Entry(False, [part for part in marked if part.path == path])
+    changes = [_planned(ledger, path, entry, []) for path, entry in entries.items()]
+    if save:
+        for change in changes:
+            if not change.error:
+                _carry_out(ledger, owner, change)
+        if not entries:
+            del ledger.owners[owner]
+        ledger.save()
+        ledger.remove_empty_directories()
+    return changes
+
+
+def _planned(ledger: Ledger, path: str, entry: Entry | None, wanted: list[Part]) -> Change:
+    change = Change(path)
+    try:
+        change.before = change.after = edits.read(path)
+        earlier = entry or Entry(change.before is not None)
+        _edit(change, earlier, (ledger.original(path) if entry else change.before) or "", wanted)
+    except ConfigError as error:
+        return Change(path, error=str(error))
+    return change
+
+
+def _edit(change: Change, entry: Entry, original: str, wanted: list[Part]) -> None:
+    text, stale = change.before or "", [part for part in entry.parts if part not in wanted]
+    if stale and not wanted and text == _with_all(original, entry.parts):
+        change.labels = [part.label for part in stale]
+        change.after = original if entry.existed else None
+        return
+    # A new hook takes its forerunner's place: Codex knows the ones that it approved by position.
+    steps = [(part, False) for part in stale if not isinstance(part, Hook)]
+    steps += [(part, True) for part in wanted]
+    steps += [(part, False) for part in stale if isinstance(part, Hook)]
+    for part, is_wanted in steps:
+        edited = _with_all(text, [part]) if is_wanted else part.taken_from(text, original)
+        if is_wanted and (edited != text or part in entry.parts):
+            change.parts.append(part)
+        if edited != text:
+            change.labels.append(part.label)
+            change.after = text = edited
+    if change.labels and not (wanted or entry.existed) and stale[0].is_blank(text):
+        change.after = None
+
+
+def _with_all(text: str, parts: list[Part]) -> str:
+    for part in parts:
+        text = text if part.is_in(text) else part.added_to(text)
+    return text
+
+
+def _carry_out(ledger: Ledger, owner: str, change: Change) -> None:
+    """The ledger is written first, so that a crash leaves nothing that cannot be taken out."""
+    entries, path = ledger.owners[owner], change.path
+    earlier = entries.get(path)
+    entry = entries[path] = earlier or Entry(change.before is not None)
+    if change.after != change.before:
+        had = entry.parts
+        if change.parts:
+            if not earlier and change.before is not None:
+                ledger.back_up(path, change.before)
+            entry.parts = had + [part for part in change.parts if part not in had]
+            ledger.note_directories(path)
+            ledger.save()
+        change.error = _write(change)
+        entry.parts = had
+    if not change.error:
+        entry.parts = change.parts
+    if not entry.parts:
+        ledger.forget(owner, path)
+    if earlier or change.after != change.before:
+        ledger.save()
+
+
+def _write(change: Change) -> str:
+    """Gives what went wrong."""
+    path = change.path
+    try:
+        # An open client writes its own files.
+        if edits.read(path) != change.before:
+            return f"{path} was changed by another program just now. Run this again."
+        if change.after is None:
+            edits.remove(os.path.realpath(path))
+        else:
+            edits.replace(path, edits.encoded(change.after))
+    except ConfigError as error:
+        return str(error)
+    except OSError as error:
+        fix = "Make it writable, or run this outside the sandbox."
+        return f"{path} cannot be written ({error.strerror}). {fix}"
+    return ""

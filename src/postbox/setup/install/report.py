@@ -1,0 +1,85 @@
+"""What `setup` did, or would do."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from postbox.model.text import listed, one_line
+from postbox.setup.clients import HOOKS
+from postbox.setup.install.installing import Change
+from postbox.verbs.spec import Result
+from postbox.verbs.views import near_home
+
+# What a client leaves to the person, once it has new hooks.
+_LEFT_TO_DO = {
+    "codex": "Codex runs no hook until you approve it: start codex, and trust postbox's in /hooks.",
+    "gemini": "Gemini CLI uses hooks and MCP servers only in folders that you have trusted.",
+}
+
+
+@dataclass
+class Report:
+    backups: str
+    dry_run: bool
+    uninstall: bool
+    notes: list[str] = field(default_factory=list)
+    _changes: list[tuple[str, Change]] = field(default_factory=list)
+
+    def add(self, owner: str, changes: list[Change]) -> None:
+        for change in changes:
+            if change.error or change.after != change.before:
+                self._changes.append((owner, change))
+            if HOOKS in change.labels and not (self.uninstall or change.error):
+                self.notes += [_LEFT_TO_DO[owner]] if owner in _LEFT_TO_DO else []
+
+    def result(self) -> Result:
+        return Result(self._data, self._lines, exit_code=0 if self._is_ok() else 1)
+
+    def _is_ok(self) -> bool:
+        return not any(change.error for _, change in self._changes)
+
+    def _data(self) -> dict[str, Any]:
+        files = [
+            {"path": c.path, "for": owner.partition(":")[0], "parts": _labels(c), "error": c.error}
+            for owner, c in self._changes
+        ]
+        for file, (_, change) in zip(files, self._changes if self.dry_run else ()):
+            file["diff"] = "".join(f"{line}\n" for line in _diff(change))
+        return {"ok": self._is_ok(), "dryRun": self.dry_run, "files": files, "notes": self.notes}
+
+    def _lines(self) -> Iterator[str]:
+        done, planned = ("Removed", "Would remove") if self.uninstall else ("Added", "Would add")
+        verb, to = planned if self.dry_run else done, "from" if self.uninstall else "to"
+        for _, change in self._changes:
+            if change.error:
+                yield f"{one_line(change.error, 2000)} It was left untouched."
+            else:
+                yield f"{verb} the {listed(_labels(change))} {to} {near_home(change.path)}."
+                yield from _diff(change) if self.dry_run else ()
+        yield from self.notes
+        if not self._is_ok():
+            yield "Not all of it can be done. Mend what is named above, and run this again."
+        elif not self._changes:
+            yield f"There is nothing to {'remove' if self.uninstall else 'change'}."
+        elif self.dry_run:
+            yield "This was a dry run; nothing was changed."
+        elif not self.uninstall:
+            yield (
+                f"Restart what is open. Backups are in {near_home(self.backups)}; "
+                "postbox setup --uninstall undoes it."
+            )
+
+
+def _labels(change: Change) -> list[str]:
+    return list(dict.fromkeys(change.labels))
+
+
+def _diff(change: Change) -> Iterator[str]:
+    """With little context, since the lines around may hold secrets."""
+    texts = (change.before, change.after)
+    old, new = ((text or "").splitlines() for text in texts)
+    source, target = ("/dev/null" if text is None else change.path for text in texts)
+    return difflib.unified_diff(old, new, source, target, n=1, lineterm="")

@@ -1,0 +1,1 @@
+"""`postbox wire` and `postbox init`: put folders on a mailbox, and take them off."""

@@ -1,0 +1,85 @@
+"""Carry out a plan. A folder that fails is reported, and does not stop the rest."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+
+from postbox.config.find import CONFIG_NAME
+from postbox.errors import ConfigError
+from postbox.model.matching import ROLE
+from postbox.model.names import address_key
+from postbox.runtime.packages import dump_toml
+from postbox.setup import claude, edits
+from postbox.setup.wire.members import FAILED, NEW, Member
+from postbox.setup.wire.plan import Plan
+
+
+@dataclass
+class SettingsChange:
+    path: str
+    added: list[str] = field(default_factory=list)
+    error: str = ""
+
+
+def wire_folders(plan: Plan, match: str = ROLE) -> None:
+    if not plan.joining:
+        return
+    with plan.box.guard:
+        plan.box.create()
+        plan.box.keep_out_of_git()
+        for member in plan.joining:
+            if member.state == NEW:
+                _write_config(plan, member, match)
+        _register(plan)
+
+
+def change_settings(plan: Plan, *, allow: bool, hooks: bool, save: bool) -> list[SettingsChange]:
+    folders = [*(member.folder for member in plan.joining), *plan.worktrees]
+    changes = [SettingsChange(claude.settings_path(f)) for f in folders if allow or hooks]
+    for change in changes:
+        try:
+            settings = claude.Settings(change.path)
+            wanted = {
+                "permission": settings.allow_command(),
+                "sandbox": allow and settings.allow_writing(plan.mailbox),
+                "hooks": hooks and settings.add_hooks(),
+            }
+            if save and any(wanted.values()):
+                settings.save()
+            change.added = [part for part, missing in wanted.items() if missing]
+        except ConfigError as error:
+            change.error = str(error)
+        except OSError as error:
+            change.error = f"{change.path} cannot be written ({error.strerror})."
+    return changes
+
+
+def _write_config(plan: Plan, member: Member, match: str) -> None:
+    relative = os.path.relpath(plan.mailbox, member.folder)
+    values: dict[str, str | int | bool | list[str]] = {
+        "handoff_dir": f"./{relative}" if relative.startswith("~") else relative,
+        "tenant_id": plan.box.config.tenant or "default",
+        "target_match": match,
+        "identities": member.addresses,
+    }
+    path = os.path.join(member.folder, CONFIG_NAME)
+    try:
+        edits.create(path, dump_toml(values).encode())
+    except OSError as error:
+        member.state, member.note = FAILED, f"{path} cannot be written ({error.strerror})"
+
+
+def _register(plan: Plan) -> None:
+    """An address that several folders answer to stays with the first."""
+    earlier = {member.folder: member for member in plan.earlier}
+    taken = {
+        address_key(agent.address)
+        for agent in plan.known
+        if agent.folder in earlier and earlier[agent.folder].answers_to(agent.address)
+    }
+    for member in plan.joining:
+        for address in member.addresses:
+            if address_key(address) not in taken:
+                plan.box.register_folder(address, member.folder)
+                taken.add(address_key(address))

@@ -1,0 +1,120 @@
+"""wire and init"""
+
+from __future__ import annotations
+
+import os
+
+from postbox.config import find, settings
+from postbox.config.load import load_config, working_directory
+from postbox.config.settings import Config
+from postbox.desk import Desk
+from postbox.errors import ConfigError, UsageError
+from postbox.model.names import check_name
+from postbox.setup.wire import applying, members, waking
+from postbox.setup.wire.choosing import Exclusions, resolve
+from postbox.setup.wire.plan import Choice, Plan
+from postbox.setup.wire.removal_report import unwire
+from postbox.setup.wire.report import Report
+from postbox.verbs.spec import Call, Result
+from postbox.verbs.texts import items
+
+
+def wire(
+    call: Call,
+    *,
+    folders: list[str] | None,
+    parent: str | None,
+    mailbox: str | None,
+    exclude: list[str] | None,
+    allow: bool,
+    with_hooks: bool,
+    wake: bool,
+    teams: bool,
+    no_wake: bool,
+    remove: bool,
+    apply: bool,
+) -> Result:
+    if parent == "" or "" in (folders or ()):
+        raise UsageError("a folder's name is empty", "Write . for this one.")
+    leave_flags = waking.asked_for(wake=wake, teams=teams, no_wake=no_wake)
+    cwd = _cwd(call)
+    choice = Choice(
+        cwd, folders or [], parent and resolve(cwd, parent), Exclusions(cwd, items(exclude) or [])
+    )
+    if remove:
+        is_named = mailbox is not None or call.directory
+        result = unwire(
+            choice, _box(call, cwd, mailbox).directory if is_named else None, apply=apply
+        )
+        _warn_of_unused(call, choice)
+        return result
+    plan = Plan(_box(call, cwd, mailbox))
+    if folders or parent or allow or with_hooks or leave_flags:
+        plan.choose(choice)
+    if not (folders or parent or plan.members):
+        fix = "Name them, or take all in this one: wire --all . (wire . takes this one alone)"
+        raise UsageError("wire needs folders", fix)
+    _warn_of_unused(call, choice)
+    if apply:
+        applying.wire_folders(plan)
+    changes = applying.change_settings(plan, allow=allow, hooks=with_hooks, save=apply)
+    leave = [waking.change(plan.mailbox, plan.asked_for, flag, save=apply) for flag in leave_flags]
+    return Report(
+        plan, changes, applied=apply, allowed=allow, in_client=call.in_client, leave=leave
+    ).result()
+
+
+def init(
+    call: Call, *, mailbox: str | None, match: str | None, identities: list[str] | None
+) -> Result:
+    cwd, asked = _cwd(call), Config("", "")
+    try:
+        for key, value in (("target_match", match), ("identities", items(identities))):
+            if value is not None:
+                settings.apply(asked, key, value)
+    except ConfigError as error:
+        raise UsageError(error.cause, error.fix) from None
+    plan = Plan(_box(call, cwd, mailbox))
+    # A worktree follows its main checkout, unless it is given a name of its own.
+    member = members.examine(cwd if identities else find.in_main_checkout(cwd), plan.mailbox)
+    if member.state == members.NEW:
+        member.addresses = asked.identities or member.addresses
+    elif member.joins and (match or identities):
+        path = os.path.join(member.folder, find.CONFIG_NAME)
+        call.warn(f"{path} is left as it is; to change its addresses or matching, edit it")
+    plan.add(member)
+    applying.wire_folders(plan, asked.target_match)
+    return Report(plan, [], applied=True, allowed=False, in_client=call.in_client).result()
+
+
+def _warn_of_unused(call: Call, choice: Choice) -> None:
+    for word in choice.excluded.unused:
+        call.warn(f'--exclude "{word}" matches no folder')
+
+
+def _cwd(call: Call) -> str:
+    return os.path.realpath(call.cwd or working_directory())
+
+
+def _box(call: Call, cwd: str, mailbox: str | None) -> Desk:
+    """The mailbox to wire to. The caller's tenant comes along only if it is the caller's own."""
+    if mailbox is not None and not mailbox.strip():
+        raise UsageError("--mailbox is empty", "Give the mailbox's path, or drop the flag.")
+    named = mailbox or call.directory
+    try:
+        own = load_config(cwd)
+    except ConfigError:
+        if not named:
+            raise
+        own = Config("", cwd)
+    path = os.path.join(cwd, os.path.expanduser(named)) if named else own.directory
+    if not (named or find.is_wired(cwd)):
+        path = os.path.join(find.in_main_checkout(cwd), find.DEFAULT_MAILBOX)
+    # A mailbox that is a link keeps its own name, so that the link can be pointed elsewhere.
+    above, name = os.path.split(os.path.normpath(path))
+    config = Config(os.path.join(os.path.realpath(above), name), cwd)
+    if call.tenant is not None:
+        config.tenant = check_name(call.tenant, "a tenant")
+    elif own.directory and members.is_same(own.directory, config.directory):
+        config.tenant = own.tenant
+    return Desk(config, on_warning=call.warn)

@@ -1,0 +1,119 @@
+"""What `wire` and `init` did, or would do."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from postbox.config.find import in_main_checkout
+from postbox.model.names import display
+from postbox.model.text import listed, one_line
+from postbox.setup.wire.applying import SettingsChange
+from postbox.setup.wire.members import BROKEN, ELSEWHERE, FAILED, NEW, WIRED, Member
+from postbox.setup.wire.plan import Plan
+from postbox.setup.wire.waking import LeaveChange
+from postbox.verbs.spec import Result
+from postbox.verbs.views import near_home
+
+_PARTS = {"permission": "the permission", "sandbox": "the sandbox setting", "hooks": "the hooks"}
+_LEAVE = {
+    "wake": "on waking for {}: idle sessions start on what arrives, unasked, which spends tokens.",
+    "teams": "on the teams bridge for {}: teammates get their postbox mail, which spends tokens.",
+    "no-wake": "off waking and the teams bridge for {}.",
+}
+_TAKES_EFFECT = {
+    "wake": "A session that is open starts watching when its next turn ends.",
+    "teams": "The bridge covers teammates that start from now on.",
+    "no-wake": "That holds at once, also for sessions that are open.",
+}
+_ADVICE = {
+    ELSEWHERE: "It was left alone; to move the folder, delete that file and run this again.",
+    BROKEN: "It was left alone; mend or delete it, and run this again.",
+    FAILED: "That folder is not wired.",
+}
+
+
+@dataclass
+class Report:
+    plan: Plan
+    changes: list[SettingsChange]
+    applied: bool
+    allowed: bool
+    in_client: bool
+    leave: list[LeaveChange] = field(default_factory=list)
+
+    def result(self) -> Result:
+        return Result(self._data, self._lines, exit_code=0 if self._is_ok() else 1)
+
+    def _is_ok(self) -> bool:
+        return not (self._in(FAILED) or any(change.error for change in self.changes))
+
+    def _in(self, state: str) -> list[Member]:
+        return [member for member in self.plan.members if member.state == state]
+
+    def _data(self) -> dict[str, Any]:
+        return {
+            "ok": self._is_ok(),
+            "applied": self.applied,
+            "dryRun": not self.applied,
+            "mailbox": self.plan.mailbox,
+            "folders": [
+                {"path": m.folder, "status": m.state, "identities": m.addresses, "note": m.note}
+                for m in self.plan.members
+            ],
+            "worktrees": self.plan.worktrees,
+            "settings": [vars(change) for change in self.changes],
+            "waking": [vars(change) for change in self.leave],
+        }
+
+    def _lines(self) -> Iterator[str]:
+        mailbox, new, wired = near_home(self.plan.mailbox), self._in(NEW), self._in(WIRED)
+        if new:
+            with_trees = {in_main_checkout(tree) for tree in self.plan.worktrees}
+            has_trees = any(member.folder in with_trees for member in new)
+            trees = f", and {'their' if new[1:] else 'its'} worktrees," * has_trees
+            verb = "Wired" if self.applied else "Would wire"
+            each = "one .postbox.toml" + " each" * bool(new[1:])
+            yield f"{verb} {_names(new)}{trees} to {mailbox} ({each})."
+        if wired:
+            yield f"{_names(wired)} {'are' if wired[1:] else 'is'} already wired to {mailbox}."
+        for change in self.changes:
+            if change.error:
+                yield f"{one_line(change.error, 2000)} It was left untouched."
+            elif change.added:
+                parts = listed([_PARTS[part] for part in change.added])
+                verb = "Added" if self.applied else "Would add"
+                yield f"{verb} {parts} to {near_home(change.path)}."
+        for leave in self.leave:
+            if changed := [m for m in self.plan.members if m.folder in leave.folders]:
+                verb = "Turned" if self.applied else "Would turn"
+                yield f"{verb} {_LEAVE[leave.flag].format(_names(changed))}"
+        for member in self.plan.members:
+            if member.note:
+                advice = _ADVICE.get(member.state, "It was skipped.")
+                yield f"{one_line(member.note, 2000)}. {advice}"
+        yield self._next_step(new)
+
+    def _next_step(self, new: list[Member]) -> str:
+        if not self._is_ok():
+            return "Not all of it can be done. Mend what is named above, and run this again."
+        switched = [change.flag for change in self.leave if change.folders]
+        has_settings = any(change.added for change in self.changes)
+        if not (new or switched or has_settings):
+            return "Nothing was changed." if self.applied else "There is nothing to change."
+        if not self.applied:
+            allow = ", and --allow so that Claude need not ask before each postbox command"
+            return f"This was a dry run. Add --apply to do it{'' if self.allowed else allow}."
+        if not new:
+            restart = "Sessions that are open may need a restart to notice."
+            return restart if has_settings else " ".join(_TAKES_EFFECT[flag] for flag in switched)
+        name = shlex.quote(display(new[0].addresses[0]))
+        if self.in_client:
+            return f"In any wired folder, try: /postbox:send {name} <what to do>"
+        return f'In any wired folder, try: postbox send {name} "what to do"'
+
+
+def _names(members: list[Member]) -> str:
+    return listed([display(member.addresses[0]) for member in members])

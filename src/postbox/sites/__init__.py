@@ -1,0 +1,1 @@
+"""Other machines: `items/` decides what crosses, and `parcels/` gets it there once."""

@@ -1,0 +1,170 @@
+"""A task away from home. Its copy is claimed and finished like any other, and tells its home."""
+
+from __future__ import annotations
+
+from postbox.model.history import ACCEPTED, CANCELLED, MOVED, RETRIED, SUPERSEDED, last_record
+from postbox.model.lifecycle import DEFAULT_MAX_ATTEMPTS, Actor, Move, assignee, make_move
+from postbox.model.message import POSTBOX
+from postbox.model.place import DEAD, DOING, DONE, READY, REVIEW, Place
+from postbox.model.task import DELEGATION_DEPTH, check_schedule
+from postbox.sites.items import cargo
+from postbox.sites.items.cargo import VIA
+from postbox.sites.items.home import OPEN
+from postbox.sites.items.items import PROGRESS
+from postbox.store.sites import site_names
+from postbox.tasks import moves
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from postbox.context.context import Queue
+    from postbox.model.task import Task
+    from postbox.sites.items.items import Item
+    from postbox.store.layout import Store
+
+_GIVEN_BACK = "No worker here was free, so it went back to the pool."
+_CARRIED = (
+    "at",
+    "to",
+    "by",
+    "address",
+    "holder",
+    "reason",
+    "note",
+    "outcome_ref",
+    "branch",
+    "commit",
+)
+
+
+def new(store: Store, item: Item) -> Task:
+    """Only these fields cross, so that no other can act on anything here."""
+    fields = {
+        **cargo.heading_from(store, item, item.line("type") or "brief"),
+        **{key: item.line(key) for key in ("priority", "due", "sender_zone") if item.line(key)},
+        # Without it, agents on two sites could pass work to and fro for ever.
+        **({DELEGATION_DEPTH: depth} if (depth := item.number(DELEGATION_DEPTH)) else {}),
+        "status": READY,
+        "lease_exp": None,
+        "blocked_by": [],
+        "supersedes": [],
+        "related": [],
+        "outcome_ref": None,
+        **_round(store, item, [], [], 0),
+        "status_history": [],
+    }
+    task = cargo.stored(store, READY, fields, item.text("body"))
+    check_schedule(task)
+    return task
+
+
+def update(queue: Queue, item: Item) -> None:
+    """A later round queues it again. The same one can only have more notes."""
+    store = queue.store
+
+    def plan(task: Task) -> Move | None:
+        if item.number("round") > _number(task, "home_round"):
+            had = task.envelope.fields.get("attachments") or []
+            fields = _round(store, item, task.notes, had, len(task.history) + 1)
+            reason = MOVED if task.holder else item.part("move").line("reason") or RETRIED
+            fields |= {"dead_reason": None, "outcome_ref": None}
+            move = _made_at_home(store, task, item, READY, reason, fields)
+            return Move(move.destination, move.envelope.updated({}, task.body))
+        if was_given_back(task):
+            return _made_at_home(store, task, item, READY, RETRIED, {"dead_reason": None})
+        notes = cargo.with_notes(store, task.notes, item)
+        if task.state not in OPEN or len(notes) == len(task.notes):
+            return None
+        return Move(task._place, task.envelope.updated({"notes": notes}))
+
+    moves.change(queue, item.id, plan)
+
+
+def withdraw(queue: Queue, item: Item) -> Task:
+    def plan(task: Task) -> Move | None:
+        if task.state in (DONE, DEAD) or _number(task, "home_round") > item.number("round"):
+            return None
+        reason = item.part("move").line("reason")
+        if (task.state, reason) == (REVIEW, ACCEPTED):
+            return _made_at_home(queue.store, task, item, DONE, reason, {})
+        reason = SUPERSEDED if reason == SUPERSEDED else CANCELLED
+        return _made_at_home(queue.store, task, item, DEAD, reason, {"dead_reason": reason})
+
+    return moves.change(queue, item.id, plan)
+
+
+def given_back(store: Store, task: Task) -> Move:
+    """As if by its home, which need not hear of it. The same offer can queue it again."""
+    actor = Actor(POSTBOX, "", store.clock.now_ms())
+    details = {"reason": CANCELLED, "note": _GIVEN_BACK, VIA: task._text("home")}
+    return make_move(task, Place(DEAD, task.id), actor, details, {"dead_reason": CANCELLED})
+
+
+def was_given_back(task: Task) -> bool:
+    last = last_record(task)
+    return (task.state, last.session, last.text("note")) == (DEAD, POSTBOX, _GIVEN_BACK)
+
+
+def news(task: Task) -> str:
+    """It differs whenever there is more to tell its home, and is empty if there is nothing."""
+    steps, notes = len(_own_moves(task)), len(_own_notes(task))
+    return f"{_number(task, 'home_round')}.{steps}.{notes}" if steps or notes else ""
+
+
+def progress(store: Store, task: Task) -> dict[str, Any]:
+    steps = [{key: str(r[key]) for key in _CARRIED if r.get(key)} for r in _own_moves(task)]
+    return {
+        "kind": PROGRESS,
+        "id": task.id,
+        "round": _number(task, "home_round"),
+        "mailbox": site_names.own_mailbox(store),
+        "records": steps,
+        "attempts": task.attempts,
+        "dead_reason": task.dead_reason,
+        "notes": cargo.notes_of(_own_notes(task)),
+        "files": cargo.files_of(store, task.attachments[_number(task, "home_files") :]),
+    }
+
+
+def _own_moves(task: Task) -> list[dict[str, Any]]:
+    return [r for r in task.history[_number(task, "home_revision") :] if VIA not in r]
+
+
+def _own_notes(task: Task) -> list[dict[str, Any]]:
+    return [note for note in task.notes if VIA not in note]
+
+
+def _round(
+    store: Store, item: Item, notes: list[dict[str, Any]], had: list[str], revision: int
+) -> dict[str, Any]:
+    target, files = cargo.local(store, item.line("target")), cargo.with_files(store, had, item)
+    return {
+        "target": target,
+        "review": item.fields.get("review") is True,
+        "attempts": item.number("attempts"),
+        "max_attempts": item.number("max_attempts") or DEFAULT_MAX_ATTEMPTS,
+        "notes": cargo.with_notes(store, notes, item),
+        "attachments": files,
+        "home": item.site,
+        "home_round": item.number("round"),
+        "home_revision": revision,
+        "home_files": len(files),
+    }
+
+
+def _made_at_home(
+    store: Store, task: Task, item: Item, state: str, reason: str, fields: dict[str, Any]
+) -> Move:
+    move = item.part("move")
+    actor = Actor(move.session("by"), move.address("address"), store.clock.now_ms())
+    details = {"reason": reason, "note": move.text("note"), VIA: item.site}
+    details["lane"] = DOING if (state, move.line("lane")) == (READY, DOING) else ""
+    details["assignee"] = assignee(task) if task.state == REVIEW else ""
+    details = {key: value for key, value in details.items() if value}
+    return make_move(task, Place(state, task.id), actor, details, {**fields, "lease_exp": None})
+
+
+def _number(task: Task, key: str) -> int:
+    value = task.envelope.fields.get(key)
+    return value if type(value) is int else 0

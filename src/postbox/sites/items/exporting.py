@@ -1,0 +1,182 @@
+"""From the marks on what has changed to the items that tell other sites of it."""
+
+from __future__ import annotations
+
+from functools import cache, partial
+
+from postbox.errors import MalformedEnvelope
+from postbox.model.history import last_record
+from postbox.model.place import MESSAGES, READY, STATES
+from postbox.model.sites import POOL
+from postbox.model.summary import summary_of
+from postbox.model.times import MINUTE
+from postbox.sites.items import cargo, copies, home, letters
+from postbox.sites.items.cargo import VIA
+from postbox.sites.items.items import ACK
+from postbox.store import catalog
+from postbox.store.sites import outbound, site_names
+from postbox.tasks.delivery import Deliveries
+from postbox.tasks.obstacles import Obstacles
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+    from postbox.model.task import Task
+    from postbox.store.layout import Store
+    from postbox.store.sites.ledger import Ledger
+
+# In the ledger, in place of the round, the count of notes and the mailbox that were last told.
+_OVER = "over"
+# How long what cannot leave yet is left alone, so that much of it does not slow the rest.
+_REST_S = 1.0
+_MOST_IDS, _MOST_BYTES = 200, 8 << 20
+
+
+class Batch:
+    """Keep its `items` safe, and then call `settle`."""
+
+    def __init__(self, store: Store, ledger: Ledger) -> None:
+        self._store, self._ledger = store, ledger
+        self.items: dict[tuple[str, str], list[dict[str, Any]]] = {}
+        """By the site that they are for and their tenant, which a link may be bound to."""
+        self.left_pool: list[str] = []
+        """`<id>.<round>` of each offer to the pool that no longer stands."""
+        self.entries: dict[str, dict[str, Any]] = {}
+        self.marks: list[str] = []
+        self.ended: list[Task] = []
+        self.size = 0
+
+    def add(self, site: str, about: Task, item: dict[str, Any]) -> None:
+        self.items.setdefault((site, about.tenant), []).append(item)
+        self.size += len(item.get("body", "")) + sum(len(f["data"]) for f in item.get("files", ()))
+
+    def settle(self) -> None:
+        for item_id, entry in self.entries.items():
+            self._ledger.put(item_id, entry)
+        # Were this lost, the items would only be sent once more.
+        self._ledger.write(sync=False)
+        for copy in self.ended:
+            Deliveries(self._store).record(summary_of(copy))
+        for path in self.marks:
+            self._store.disk.unlink(path)
+
+
+class Exports:
+    def __init__(self, store: Store, ledger: Ledger) -> None:
+        self._store, self._ledger = store, ledger
+        self._resting: dict[str, tuple[list[str], float]] = {}
+        self.is_settling = False
+        """A change was still being made, so it is worth looking again in a moment."""
+
+    def batches(self, *, thorough: bool) -> Iterator[Batch]:
+        store, now = self._store, self._store.clock.elapsed()
+        marks, self.is_settling = outbound.marks(store), False
+        resting = {} if thorough else self._resting
+        self._resting = {i: r for i, r in resting.items() if marks.get(i) == r[0] and r[1] > now}
+        self._obstacles = Obstacles(store)
+        self._is_reached = cache(partial(site_names.is_reached, store))
+        self._mailbox_at = cache(partial(site_names.mailbox_at, store))
+        batch = Batch(store, self._ledger)
+        for item_id, paths in marks.items():
+            if item_id not in self._resting:
+                self._consider(batch, item_id, paths)
+            if len(batch.entries) >= _MOST_IDS or batch.size >= _MOST_BYTES:
+                yield self._sealed(batch)
+                batch = Batch(store, self._ledger)
+        yield self._sealed(batch)
+
+    def mark_all(self, since_ms: int) -> None:
+        """For what left no mark: a file put there by hand, or a send before the first link."""
+        store = self._store
+        for state in (*STATES, MESSAGES):
+            for summary in catalog.scan(store, state, ["@"]):
+                names = "".join((summary.target, summary.source_key, *summary.recipients))
+                if "@" in names and (state in home.OPEN or summary.changed_ms >= since_ms):
+                    outbound.mark(store, summary.place.task_id)
+
+    def _sealed(self, batch: Batch) -> Batch:
+        # Who may answer must be on disk before anything can leave.
+        self._ledger.write(sync=True)
+        return batch
+
+    def _consider(self, batch: Batch, item_id: str, paths: list[str]) -> None:
+        store = self._store
+        over = [path for path in paths if not outbound.is_under_way(store, path)]
+        try:
+            item = cargo.look_up(store, item_id)
+        except MalformedEnvelope:
+            item = None
+        if not item or over != paths:
+            age_ms = abs(store.clock.now_ms() - max(map(store.disk.time_of, paths)) // 1_000_000)
+            self.is_settling |= age_ms < 1000
+            if not item:
+                batch.marks += paths if age_ms > MINUTE else []
+                return
+        entry = self._ledger.get(item_id)
+        if "from" in entry:
+            self._tell_home(batch, item, entry)
+        elif not self._tell_sites(batch, item, entry.get("to", {})):
+            self._resting[item_id] = paths, store.clock.elapsed() + _REST_S
+            return
+        batch.marks += over
+
+    def _tell_home(self, batch: Batch, item: Task, entry: dict[str, Any]) -> None:
+        store, site = self._store, entry["from"]
+        by = letters.acknowledgers(store, item) if item.state == MESSAGES else []
+        news = str(len(by) or "") if item.state == MESSAGES else copies.news(item)
+        if news and news != entry.get("told"):
+            ack = {"kind": ACK, "id": item.id, "by": by}
+            batch.add(site, item, ack if by else copies.progress(store, item))
+            batch.entries[item.id] = {**entry, "told": news}
+        if item.state not in (*home.OPEN, MESSAGES):
+            batch.ended.append(item)
+
+    def _tell_sites(self, batch: Batch, item: Task, told: dict[str, str]) -> bool:
+        """False if some of it has to wait."""
+        now_told = dict(told)
+        tell = self._tell_of_message if item.state == MESSAGES else self._tell_of_task
+        is_whole = tell(batch, item, now_told)
+        if now_told != told:
+            batch.entries[item.id] = {"to": now_told}
+        if now_told.keys() != told.keys():
+            self._ledger.put(item.id, {"to": {**dict.fromkeys(now_told, ""), **told}})
+        return is_whole
+
+    def _tell_of_message(self, batch: Batch, message: Task, told: dict[str, str]) -> bool:
+        wanted = letters.sites_of(self._store, message)
+        reached = {site for site in wanted if self._is_reached(site, message.tenant)}
+        for site in reached:
+            if not told.get(site):
+                batch.add(site, message, letters.letter(self._store, message, site))
+                told[site] = "sent"
+        return wanted == reached
+
+    def _tell_of_task(self, batch: Batch, task: Task, told: dict[str, str]) -> bool:
+        bound = site_names.of(self._store, task.target) if task.state in home.OPEN else ""
+        round_ = str(home.round_of(task))
+        for site, word in told.items():
+            is_current = word.partition(".")[0] == round_
+            if word == _OVER or site == bound != POOL or (bound == POOL and is_current):
+                continue
+            if site == POOL:
+                batch.left_pool.append(f"{task.id}.{word}")
+            elif last_record(task).text(VIA) == site and task.state not in home.OPEN:
+                continue  # It ended the task itself.
+            else:
+                batch.add(site, task, home.withdrawal(task))
+            told[site] = _OVER
+        if not bound:
+            return True
+        word = round_
+        if bound != POOL:
+            word += f".{len(home.notes_for(task, bound))}.{self._mailbox_at(bound)}"
+        if told.get(bound) != word:
+            if bound != POOL and not self._is_reached(bound, task.tenant):
+                return False
+            if task.state == READY and self._obstacles.before(task):
+                return False
+            batch.add(bound, task, home.offer(self._store, task, bound))
+            told[bound] = word
+        return True

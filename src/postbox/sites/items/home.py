@@ -1,0 +1,172 @@
+"""A task at its home, the site that sent it, which accepts exactly one outcome.
+
+Every move made at home begins a new *round*. The site that has the task tells of all its moves in
+the round so far, so a repeat or a late parcel adds nothing, and an earlier round's are refused.
+"""
+
+from __future__ import annotations
+
+from postbox.errors import MalformedEnvelope
+from postbox.model import lifecycle
+from postbox.model.history import last_record, last_report, records, was_reassigned
+from postbox.model.lifecycle import Actor, Move
+from postbox.model.names import short_id
+from postbox.model.place import CLAIMED, DEAD, READY, REPORTED, REVIEW, STATES, Place
+from postbox.model.sites import NEVER_MS, POOL, qualified, split
+from postbox.model.task import DELEGATION_DEPTH, Task
+from postbox.model.times import read_time
+from postbox.sites.items import cargo
+from postbox.sites.items.cargo import VIA
+from postbox.sites.items.items import TASK, WITHDRAWAL
+from postbox.store import refused
+from postbox.store.sites import site_names
+from postbox.tasks import moves
+from postbox.tasks.obstacles import finished_blockers
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from postbox.context.context import Queue
+    from postbox.sites.items.items import Item
+    from postbox.store.layout import Store
+
+OPEN = (READY, CLAIMED)
+_KEPT_TEXTS = ("reason", "note", "branch", "commit")
+
+
+def round_of(task: Task) -> int:
+    return max((r.revision for r in records(task) if VIA not in r.fields), default=0)
+
+
+def notes_for(task: Task, site: str) -> list[dict[str, Any]]:
+    return [note for note in task.notes if note.get(VIA) != site]
+
+
+def offer(store: Store, task: Task, site: str) -> dict[str, Any]:
+    """The home has waited for its blockers and its time, so it leaves without them."""
+    fields, round_ = task.envelope.fields, round_of(task)
+    depth = fields.get(DELEGATION_DEPTH)
+    return {
+        "kind": TASK,
+        **cargo.heading_of(task),
+        **{key: task._text(key) for key in ("type", "priority", "due", "sender_zone")},
+        DELEGATION_DEPTH: depth if type(depth) is int and depth > 0 else 0,
+        "target": split(task.target)[0],
+        "round": round_,
+        "move": _move(task, round_),
+        "review": task.needs_review,
+        "attempts": task.attempts,
+        "max_attempts": fields.get("max_attempts"),
+        "notes": cargo.notes_of([*_background(store, task), *notes_for(task, site)]),
+        "files": cargo.files_of(store, task.attachments),
+    }
+
+
+def withdrawal(task: Task) -> dict[str, Any]:
+    """It ends every round up to the one that it names."""
+    round_ = round_of(task)
+    ended = max(0, round_ - (task.state in OPEN))
+    return {"kind": WITHDRAWAL, "id": task.id, "round": ended, "move": _move(task, round_)}
+
+
+def _move(task: Task, round_: int) -> dict[str, str]:
+    made = records(task)[round_ - 1 : round_] if round_ else []
+    keys = ("by", "address", "reason", "note", "lane")
+    return {key: move.text(key) for move in made for key in keys}
+
+
+def _background(store: Store, task: Task) -> list[dict[str, Any]]:
+    """What a claim at home would print, and a copy could not."""
+    texts = [
+        f"After {short_id(done.id)} ({last_report(done).actor}): {done.outcome or '(none)'}"
+        for done in finished_blockers(store, task)
+    ]
+    if task.feedback and was_reassigned(task):
+        texts.append(f"An earlier report was rejected: {task.feedback}")
+    said = {"at": task._text("created"), "by": task._text("source_session"), "address": task.source}
+    return [{**said, "kind": lifecycle.ADDITION, "text": text} for text in texts]
+
+
+def take_progress(queue: Queue, item: Item) -> bool:
+    """False if it comes too late. An outcome in it is then kept, as any refused report is."""
+    store, steps = queue.store, item.parts("records")
+    if any(step.line("to") not in STATES for step in steps):
+        raise MalformedEnvelope("one of its moves leads to no known state")
+
+    def plan(task: Task) -> Move | None:
+        return _next_move(store, task, item, steps) if _is_heeded(store, task, item) else None
+
+    task = moves.change(queue, item.id, plan)
+    if _is_heeded(store, task, item) or _taken(task, item) >= len(steps):
+        return True
+    for step in steps[_taken(task, item) :]:
+        if step.text("outcome_ref"):
+            refused.keep(store, task, step.session("by"), "report", step.text("outcome_ref"))
+    return False
+
+
+def _is_heeded(store: Store, task: Task, item: Item) -> bool:
+    if site_names.of(store, task.target) not in (item.site, POOL):
+        return False
+    # Only the site at which it died can bring it back without a new round.
+    may_move = task.state in OPEN or (task.state, last_record(task).text(VIA)) == (DEAD, item.site)
+    return may_move and round_of(task) == item.number("round")
+
+
+def _taken(task: Task, item: Item) -> int:
+    """How many of that mailbox's moves in that round the history has."""
+    count, origin = 0, (item.site, item.line("mailbox"))
+    for record in task.history[item.number("round") :]:
+        if VIA not in record:
+            break
+        count += (record[VIA], record.get("mailbox", "")) == origin
+    return count
+
+
+def _next_move(store: Store, task: Task, item: Item, steps: list[Item]) -> Move | None:
+    new = steps[_taken(task, item) :]
+    notes = cargo.with_notes(store, task.notes, item)
+    if not new and len(notes) == len(task.notes):
+        return None
+    if notes:
+        task = Task(task.envelope.updated({"notes": notes}), task._place, task.path)
+    move = Move(task._place, task.envelope)
+    for step, at_ms in zip(new, _local_times(store, task, new)):
+        move = _replayed(store, Task(move.envelope, move.destination, ""), item, step, at_ms)
+        if step.line("to") in REPORTED:
+            break
+    return move
+
+
+def _local_times(store: Store, task: Task, steps: list[Item]) -> list[int]:
+    """The last is now, and the gaps between them are as the other clock had them."""
+    now_ms, theirs = store.clock.now_ms(), [read_time(step.line("at")) or 0 for step in steps]
+    earliest_ms = last_record(task).at_ms or task.created_ms
+    return [min(now_ms, max(earliest_ms, now_ms - theirs[-1] + at_ms)) for at_ms in theirs]
+
+
+def _replayed(store: Store, task: Task, item: Item, step: Item, at_ms: int) -> Move:
+    state = step.line("to")
+    fields: dict[str, Any] = {"attempts": item.number("attempts")}
+    details: dict[str, Any] = {key: text for key in _KEPT_TEXTS if (text := step.text(key))}
+    if state in REPORTED:
+        # Only its home can accept a task that is to be reviewed.
+        state = REVIEW if task.needs_review else state
+        details["outcome_ref"] = fields["outcome_ref"] = step.text("outcome_ref") or None
+        if files := cargo.with_files(store, task.envelope.fields.get("attachments") or (), item):
+            fields["attachments"] = files
+    if DEAD in (state, task.state):
+        fields["dead_reason"] = item.line("dead_reason") or None if state == DEAD else None
+    if item.line("mailbox"):
+        details["mailbox"] = item.line("mailbox")
+    if step.line("holder"):
+        details["holder"] = step.session("holder")
+    elif task.state == state == CLAIMED:  # Another site or mailbox has it now.
+        details["holder"] = last_record(task).session
+    actor = Actor(step.session("by"), step.address("address"), at_ms)
+    # The record is the actor's own, whatever the name of the file that mirrors its claim.
+    own = Task(task.envelope, Place(task.state, task.id, actor.session), task.path)
+    claim = Place(CLAIMED, task.id, qualified("site", split(task.target)[1]), NEVER_MS)
+    place = claim if state == CLAIMED else Place(state, task.id)
+    return lifecycle.make_move(own, place, actor, {**details, VIA: item.site}, fields)

@@ -1,0 +1,103 @@
+"""The tasks that this site has drawn from a pool: how each stands, and giving one back."""
+
+from __future__ import annotations
+
+from postbox.errors import MalformedEnvelope
+from postbox.model.history import MOVED, records
+from postbox.model.lifecycle import Actor, Move, make_move
+from postbox.model.message import POSTBOX
+from postbox.model.place import READY, Place
+from postbox.model.sites import POOL, qualified
+from postbox.model.summary import summary_of
+from postbox.sites.items import cargo, copies, home
+from postbox.store import reading
+from postbox.store.layout import BRIDGE
+from postbox.store.sites import outbound, vacancies
+from postbox.tasks import moves
+from postbox.tasks.delivery import Deliveries
+from postbox.tasks.obstacles import Obstacles
+from postbox.tasks.sweeping import sweep_in_passing
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from postbox.context.context import Queue
+    from postbox.model.task import Task
+    from postbox.store.layout import Store
+
+WAITING, BUSY, ENDED, ABSENT = "waiting", "busy", "ended", "absent"
+
+
+class Pooled:
+    """An offer is called `<task id>.<round>`. `callers` marks what it changes; `queue` does not."""
+
+    def __init__(self, queue: Queue, callers: Store) -> None:
+        self._queue, self._store, self._callers = queue, queue.store, callers
+
+    def invite_workers(self) -> None:
+        self._store.directory(BRIDGE, vacancies.VACANCIES)
+
+    def dismiss_workers(self) -> None:
+        vacancies.close(self._store)
+
+    def vacancies(self) -> list[tuple[int, str, list[str]]]:
+        return vacancies.posted(self._store)
+
+    def standings(self, offers: Iterable[str]) -> dict[str, str]:
+        """One has `ENDED` only once the news of that is packed."""
+        leases = {place.task_id: place.expires_ms for place in reading.claims(self._store)}
+        found = {}
+        for offer in offers:
+            task_id, _, round_ = offer.partition(".")
+            if leases.get(task_id, float("inf")) <= self._queue.now_ms():
+                sweep_in_passing(self._callers)  # Its worker is dead, and may have been the last.
+            found[offer] = BUSY if task_id in leases else self._standing(task_id, int(round_))
+        unpacked = outbound.marks(self._store) if ENDED in found.values() else {}
+        return {
+            offer: BUSY if standing == ENDED and offer.partition(".")[0] in unpacked else standing
+            for offer, standing in found.items()
+        }
+
+    def give_back(self, offer: str) -> bool:
+        """False if someone has claimed it meanwhile."""
+        task_id, moved = offer.partition(".")[0], False
+
+        def plan(task: Task) -> Move | None:
+            nonlocal moved
+            if not (moved := task.state == READY):
+                return None
+            if task._text("home"):
+                return copies.given_back(self._store, task)
+            actor, target = Actor(POSTBOX, "", self._queue.now_ms()), qualified(task.target, POOL)
+            details = {"reason": MOVED, "target": target}
+            return make_move(task, Place(READY, task.id), actor, details, {"target": target})
+
+        task = moves.change(self._queue, task_id, plan)
+        if moved:
+            if task.state != READY:
+                Deliveries(self._store).record(summary_of(task))
+            outbound.mark(self._store, task_id)
+        return moved
+
+    def _standing(self, task_id: str, round_: int) -> str:
+        try:
+            task = cargo.look_up(self._store, task_id)
+        except MalformedEnvelope:
+            task = None
+        if not task:
+            return ABSENT
+        if copies.was_given_back(task):
+            return ABSENT
+        if task.state not in home.OPEN or not _is_drawn(task, round_):
+            return ENDED
+        is_free = task.state == READY and not Obstacles(self._store).before(task)
+        return WAITING if is_free else BUSY
+
+
+def _is_drawn(task: Task, round_: int) -> bool:
+    """It is here because of that offer, and nobody has reassigned it since."""
+    if task._text("home"):
+        return task.envelope.fields.get("home_round") == round_
+    later = [record for record in records(task)[round_:] if record.text("target")]
+    return len(later) == 1 and later[0].session == POSTBOX

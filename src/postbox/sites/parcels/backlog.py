@@ -1,0 +1,65 @@
+"""What a link has yet to be given, remembered so that a pass need not list the whole outbox."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+from postbox.runtime.packages import new_id
+from postbox.sites.parcels.carrier import POOL
+
+if TYPE_CHECKING:
+    from postbox.store.sites.parcels import Shelf, Shelves
+
+
+class Backlog:
+    """Whoever adds to the outbox first replaces the token in `packed`, which has others list it."""
+
+    def __init__(self, shelves: Shelves, sent: Shelf) -> None:
+        self._outbox, self._packed, self._sent = shelves.outbox, shelves.packed, sent
+        self._tokens: set[str] | None = None
+        self._unsent: set[str] = set()
+        self._offers: dict[str, str] = {}
+        self.listed = 0
+
+    def put(self, parcels: dict[str, bytes]) -> None:
+        if not parcels:
+            return
+        self._catch_up()
+        self._packed.stamp(token := new_id())
+        for earlier in self._tokens or ():
+            self._packed.remove(earlier)
+        self._tokens = {token}
+        self._unsent |= parcels.keys()
+        self._offers |= _offers(parcels)
+        self._outbox.put(parcels)
+
+    def end_offers(self, names: list[str]) -> None:
+        if names:
+            self._catch_up()
+        for name in self._offers.keys() & names:
+            self._outbox.remove(self._offers[name])
+            del self._offers[name]
+
+    def unsent(self, is_ours: Callable[[str], bool]) -> set[str]:
+        """The others are forgotten until the next listing."""
+        self._catch_up()
+        ours = filter(is_ours, self._unsent)
+        self._unsent = {file for file in ours if file not in self._sent and file in self._outbox}
+        return self._unsent
+
+    def list_anew(self) -> set[str]:
+        """Gives those that the link has been given already."""
+        tokens, files, sent = self._packed.names(), self._outbox.names(), self._sent.names()
+        self._tokens, self._unsent, self._offers = tokens, files - sent, _offers(files)
+        self.listed = len(files)
+        return files & sent
+
+    def _catch_up(self) -> None:
+        if self._packed.names() != self._tokens:
+            self.list_anew()
+
+
+def _offers(files: Iterable[str]) -> dict[str, str]:
+    """The files for the pool, by their parcels' names."""
+    return {file.split("+")[1]: file for file in files if file.startswith(f"{POOL}+")}

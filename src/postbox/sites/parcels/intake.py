@@ -1,0 +1,162 @@
+"""Check each parcel that comes, and act on it, hold it or set it aside."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from postbox.errors import MalformedEnvelope, TooLarge
+from postbox.sites.items.items import Item
+from postbox.sites.parcels import wire
+from postbox.sites.parcels.carrier import EVERYONE, MAIL, POOL, RECEIPT, ROSTER, LinkDown, Parcel
+
+if TYPE_CHECKING:
+    from postbox.config.links import Link
+    from postbox.sites.items.border import Border
+    from postbox.sites.parcels.identity import Identity
+    from postbox.sites.parcels.outbox import Outbox
+    from postbox.sites.parcels.wire import Opened
+
+# Of each, so that a stranger cannot fill the disk. Mail that is dropped is sent again.
+MOST_KEPT = 1000
+
+
+@dataclass
+class Haul:
+    """What one pass has taken in."""
+
+    items: int = 0
+    set_aside: int = 0
+    met_a_site: bool = False
+    receipts: dict[tuple[str, str], Parcel] = field(default_factory=dict)
+
+
+class Intake:
+    """A held parcel's file is `<link>+<site>+<digest>+<kind>`; one set aside has no site."""
+
+    def __init__(
+        self, border: Border, outbox: Outbox, identity: Identity, link: Link, haul: Haul
+    ) -> None:
+        self._border, self._shelves, self._outbox = border, border.shelves, outbox
+        self._identity, self._link, self._prefix = identity, link, f"{link.name}+"
+        self.haul = haul
+
+    def take(self, *parcels: bytes) -> None:
+        """They share one commit."""
+        for data in parcels:
+            try:
+                parcel = wire.unseal(data)
+                if parcel.is_newer or not self._identity.key_of(parcel.sender):
+                    self._hold(parcel, data)
+                else:
+                    self._admit(parcel, data)
+            except MalformedEnvelope as error:
+                self._set_aside(data, error.cause)
+        self._border.imports.finish()
+
+    def take_held(self) -> None:
+        """Those whose site is trusted now, and those that someone has moved back there."""
+        held = self._shelves.held
+        for file in held.names():
+            site = [*file.split("+"), ""][1]
+            if file.startswith(self._prefix) and (not site or self._identity.key_of(site)):
+                data = held.read(file)
+                if not _is_newer(data):
+                    self.take(data)
+                    held.remove(file)
+
+    def _admit(self, parcel: Opened, data: bytes) -> None:
+        own = self._identity.site
+        if parcel.key != self._identity.key_of(parcel.sender):
+            if parcel.sender == own and parcel.kind == ROSTER:
+                fix = (
+                    "Remove the link, and add it with another --site. If that was this site before "
+                    f"its key was lost, delete it there (in git, the branch postbox/{own})."
+                )
+                raise LinkDown(f"another mailbox on this link is called {own} too", fix)
+            raise MalformedEnvelope(f"it is not signed with the key trusted for {parcel.sender}")
+        if parcel.to not in (own, POOL, EVERYONE):
+            raise MalformedEnvelope(f"it is for the site {parcel.to}")
+        content = Item(parcel.content(), parcel.sender)
+        if parcel.sender == own:
+            if parcel.kind == ROSTER:
+                self._outbox.succeed(data)
+            for item in content.parts("items") if parcel.to == POOL else ():
+                self._border.imports.take_back(item)
+                self.haul.items += 1
+            return
+        self._meet(parcel, content)
+        if parcel.kind == MAIL:
+            self._take_mail(parcel, content, data)
+        elif parcel.kind == RECEIPT:
+            self._take_receipt(parcel, content)
+        kept = parcel.sender if parcel.kind == ROSTER else f"{parcel.sender}+{parcel.name}"
+        self._shelves.received.put({f"{kept}+{parcel.kind}": data}, sync=False)
+
+    def _meet(self, parcel: Opened, content: Item) -> None:
+        links, name = self._border.links_to(parcel.sender), self._link.name
+        heard = links.get(name) or {"version": 0, "agents": [], "tenant": self._link.tenant}
+        self.haul.met_a_site |= name not in links
+        if parcel.kind == ROSTER and content.number("version") > heard["version"]:
+            keys = ("tenant", "address", "harness", "description")
+            agents = [{key: agent.line(key) for key in keys} for agent in content.parts("agents")]
+            if (mailbox := content.line("mailbox")) != heard.get("mailbox"):
+                # It may have begun anew, so what is open goes out again.
+                self._border.exports.mark_all(self._border.clock.now_ms())
+                self.haul.met_a_site = True
+            heard = {**heard, "version": content.number("version")}
+            heard |= {"mailbox": mailbox, "agents": agents}
+        if heard != links.get(name):
+            self._border.remember_site(parcel.sender, {**links, name: heard})
+
+    def _take_mail(self, parcel: Opened, content: Item, data: bytes) -> None:
+        items, refused = content.parts("items"), []
+        for item in items:
+            try:
+                self._border.imports.take(item, self._link.tenant)
+            except (MalformedEnvelope, TooLarge) as error:
+                about = {key: item.fields.get(key) for key in ("kind", "id", "round")}
+                about = {key: value for key, value in about.items() if type(value) in (str, int)}
+                refused.append({**about, "why": error.cause})
+        self.haul.items += len(items) - len(refused)
+        if refused:
+            self._set_aside(data, f"part of it was refused: {refused[0]['why']}")
+        if parcel.to != POOL:
+            payload = json.dumps({"items": len(items), "refused": refused})
+            receipt = wire.seal(self._identity, RECEIPT, parcel.sender, parcel.name, payload)
+            answer = Parcel(RECEIPT, parcel.sender, parcel.name, lambda: receipt)
+            self.haul.receipts[parcel.sender, parcel.name] = answer
+
+    def _take_receipt(self, parcel: Opened, content: Item) -> None:
+        for refusal in content.parts("refused"):
+            with suppress(MalformedEnvelope):  # Or the mail would be sent for ever.
+                self._border.imports.take_refusal(refusal)
+        self._outbox.receipted(parcel.sender, parcel.name, content.number("items"))
+
+    def _hold(self, parcel: Opened, data: bytes) -> None:
+        held = self._shelves.held
+        mark = _digest(parcel.key.encode() if parcel.kind == ROSTER else data)
+        file = f"{self._prefix}{parcel.sender}+{mark}+{parcel.kind}"
+        if len(held.names()) < MOST_KEPT:
+            held.put({file: data})
+
+    def _set_aside(self, data: bytes, problem: str) -> None:
+        aside, file = self._shelves.aside, self._prefix + "+" + _digest(data)
+        if file not in aside:
+            self.haul.set_aside += 1
+            if len(aside.names()) < MOST_KEPT:
+                self._shelves.set_aside(file, data, problem)
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:20]
+
+
+def _is_newer(data: bytes) -> bool:
+    try:
+        return wire.unseal(data).is_newer
+    except MalformedEnvelope:
+        return False

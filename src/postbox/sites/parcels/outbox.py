@@ -1,0 +1,190 @@
+"""Pack what has changed into signed mail, and keep each parcel until its receipt has come."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from postbox.errors import MalformedEnvelope
+from postbox.model.names import address_key
+from postbox.model.times import DAY, SECOND
+from postbox.runtime.packages import new_id
+from postbox.sites.items.items import ACK, TASK, Item
+from postbox.sites.parcels import wire
+from postbox.sites.parcels.backlog import Backlog
+from postbox.sites.parcels.carrier import EVERYONE, MAIL, POOL, ROSTER, Carrier, Parcel
+from postbox.store.sites import parcels
+from postbox.store.sites.parcels import pool_key
+
+if TYPE_CHECKING:
+    from postbox.config.links import Link
+    from postbox.sites.items.border import Border
+    from postbox.sites.parcels.identity import Identity
+    from postbox.store.sites.parcels import Shelf
+
+FULL_BYTES = 500 << 10
+_FILE = re.compile(r"([a-z0-9._-]+)\+([a-z0-9.-]+)\+\d+(?:\+([\w%=-]+)\+([\w%=-]+))?", re.ASCII)
+_ROSTER, _UNSENT, _SCANNED = "roster", "roster-unsent", "scanned"
+
+
+class Outbox:
+    """As one link sees it. A file is `<site>+<name>+<count of items>`, then `+<pool>+<tenant>`."""
+
+    def __init__(self, border: Border, link: Link, carrier: Carrier) -> None:
+        self._border, self._shelves, self._carrier = border, border.shelves, carrier
+        self._sent, self._own = border.shelves.sent(link.name), border.shelves.times(link.name)
+        self._tenant = link.tenant
+        self._backlog = Backlog(border.shelves, self._sent)
+
+    @property
+    def size(self) -> int:
+        """Its parcels, when it was last listed."""
+        return self._backlog.listed
+
+    def pack(self, identity: Identity, *, thorough: bool) -> None:
+        border, shelves = self._border, self._shelves
+        scanned_ms = shelves.own.time_ms(_SCANNED)
+        if scanned_ms is None or abs(border.clock.now_ms() - scanned_ms) > DAY:
+            border.exports.mark_all(scanned_ms - DAY if scanned_ms else 0)
+            shelves.own.stamp(_SCANNED)
+        for batch in border.exports.batches(thorough=thorough):
+            packed = (_packed(identity, *bound, items) for bound, items in batch.items.items())
+            self._backlog.put({file: data for of_site in packed for file, data in of_site})
+            self._backlog.end_offers(batch.left_pool)
+            batch.settle()
+
+    def due(self, sites: set[str], *, again: bool) -> dict[str, Parcel]:
+        """By file: the mail for those sites that this link has not had or, `again`, not lately."""
+
+        def is_ours(file: str) -> bool:
+            if not file.startswith(f"{POOL}+"):
+                site, name, *_ = *file.split("+"), ""
+                return site in sites and (not self._tenant or name.endswith(_tag(self._tenant)))
+            is_tenants = not self._tenant or file.endswith(f"+{pool_key(self._tenant)}")
+            return self._carrier.pools and is_tenants
+
+        sent = filter(is_ours, self._backlog.list_anew()) if again else ()
+        return _parcels(
+            self._shelves.outbox, [*self._backlog.unsent(is_ours), *self._overdue(sent)]
+        )
+
+    def finished(self) -> dict[str, Parcel]:
+        """By file: what this link was given, and the outbox no longer has."""
+        return _parcels(self._shelves.outbox, self._sent.names() - self._shelves.outbox.names())
+
+    def record(self, sent: list[str], finished: list[str]) -> int:
+        """Gives how many items have left for the first time."""
+        if _ROSTER in sent:
+            self._own.remove(_UNSENT)
+        mail = [file for file in sent if file != _ROSTER]
+        new = [file for file in mail if file not in self._sent]
+        for file in mail if 0 < self._carrier.resend_after_s < math.inf else new:
+            self._sent.stamp(file)
+        for file in finished:
+            self._sent.remove(file)
+        return sum(parcels.count_in(file) for file in new)
+
+    def receipted(self, site: str, name: str, count: int) -> None:
+        self._shelves.outbox.remove(f"{site}+{name}+{count}")
+
+    def fail_tasks(self, identity: Identity, site: str, name: str, why: str) -> None:
+        """Of mail that cannot be delivered. What else it held is kept, and goes again."""
+        shelf = self._shelves.outbox
+        for file in [file for file in shelf.names() if file.startswith(f"{site}+{name}+")]:
+            with suppress(MalformedEnvelope):
+                items = wire.unseal(shelf.read(file)).content()["items"]
+                if tasks := [item for item in items if item["kind"] == TASK]:
+                    for task in tasks:
+                        about = {key: task[key] for key in ("kind", "id", "round")}
+                        self._border.imports.take_refusal(Item({**about, "why": why}, site))
+                    rest = [item for item in items if item["kind"] != TASK]
+                    shelf.put(dict(_packed(identity, site, tasks[0]["tenant"], rest)))
+                    shelf.remove(file)
+
+    def roster(self, identity: Identity, *, again: bool) -> dict[str, Parcel]:
+        """This site's roster, if the link has not had it as it is now."""
+        own = self._own
+        now = {"mailbox": self._border.mailbox(), "agents": self._border.roster(self._tenant)}
+        try:
+            opened = wire.unseal(own.read(_ROSTER))
+            last = opened.content() if opened.key == identity.key else {}
+        except MalformedEnvelope:
+            last = {}
+        is_stale = any(last.get(key) != value for key, value in now.items())
+        if again or is_stale:
+            own.stamp(_UNSENT)
+        if is_stale:
+            # The time, so that a mailbox which begins anew under an old name is not behind.
+            version = max(last.get("version", 0) + 1, self._border.clock.now_ms())
+            payload = json.dumps({"version": version, **now})
+            own.put({_ROSTER: wire.seal(identity, ROSTER, EVERYONE, _ROSTER, payload)})
+        if _UNSENT not in own and self._carrier.resend_after_s:
+            return {}
+        return {_ROSTER: Parcel(ROSTER, EVERYONE, _ROSTER, partial(own.read, _ROSTER))}
+
+    def succeed(self, roster: bytes) -> None:
+        """The next version must be above this one of ours, whatever clock that was made by."""
+        if _ROSTER not in self._own or _UNSENT in self._own:
+            self._own.put({_ROSTER: roster})
+
+    def has_new_roster(self, identity: Identity) -> bool:
+        self.roster(identity, again=False)
+        return _UNSENT in self._own
+
+    def _overdue(self, sent: Iterable[str]) -> Iterable[str]:
+        now_ms, patience_ms = self._border.clock.now_ms(), self._carrier.resend_after_s * SECOND
+        if not 0 < patience_ms < math.inf:
+            return () if patience_ms else sent
+        return (f for f in sent if abs(now_ms - (self._sent.time_ms(f) or 0)) >= patience_ms)
+
+
+def offers_in(border: Border) -> list[Parcel]:
+    outbox = border.shelves.outbox
+    return [parcel for parcel in _parcels(outbox, outbox.names()).values() if parcel.to == POOL]
+
+
+def _parcels(outbox: Shelf, files: Iterable[str]) -> dict[str, Parcel]:
+    return {
+        m[0]: Parcel(MAIL, m[1], m[2], partial(outbox.read, m[0]), *m.groups("")[2:])
+        for m in map(_FILE.fullmatch, sorted(files))
+        if m
+    }
+
+
+def _tag(tenant: str) -> str:
+    """It ends the name of that tenant's mail."""
+    return "." + hashlib.sha256(tenant.encode(errors="replace")).hexdigest()[:12]
+
+
+def _packed(
+    identity: Identity, site: str, tenant: str, items: list[dict[str, Any]]
+) -> Iterator[tuple[str, bytes]]:
+    def sealed(name: str, texts: list[str], pool: str = "") -> tuple[str, bytes]:
+        data = wire.seal(identity, MAIL, site, name, f'{{"items": [{", ".join(texts)}]}}')
+        return f"{site}+{name}+{len(texts)}{pool}", data
+
+    texts: list[str] = []
+    size = 0
+    # An acknowledgement ends a wait, so it follows the reply that goes with it.
+    for item in sorted(items, key=lambda item: item["kind"] == ACK):
+        if len(text := json.dumps(item)) > parcels.LARGEST_PARCEL - FULL_BYTES:
+            # Its site refuses this, and so reports it.
+            about = {key: item.get(key) for key in ("kind", "id", "round")}
+            text = json.dumps({**about, "too_large": True})
+        if site == POOL:
+            pool = f"{pool_key(address_key(item['target']))}+{pool_key(item['tenant'])}"
+            yield sealed(f"{item['id']}.{item['round']}", [text], f"+{pool}")
+            continue
+        if texts and size + len(text) > FULL_BYTES:
+            yield sealed(new_id() + _tag(tenant), texts)
+            texts, size = [], 0
+        texts.append(text)
+        size += len(text)
+    if texts:
+        yield sealed(new_id() + _tag(tenant), texts)

@@ -1,0 +1,77 @@
+"""Keep links in step until the process ends. Each has a thread, so a slow one delays no other."""
+
+from __future__ import annotations
+
+import queue
+import threading
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from postbox.runtime.packages import changes
+from postbox.runtime.relay import relayed
+
+if TYPE_CHECKING:
+    from postbox.sites.parcels.syncing import Outcome, Route
+
+_SETTLING_S, _FIRST_RETRY_S, _TICK_S = 0.005, 0.5, 0.5
+
+
+def watch(routes: list[Route]) -> Iterator[tuple[Route, Outcome]]:
+    """Gives each pass that carried something, or that fared otherwise than the one before."""
+    passes: queue.SimpleQueue[tuple[Route, Outcome] | BaseException | None] = queue.SimpleQueue()
+    wakes, stop = [threading.Event() for _ in routes], threading.Event()
+    border = routes[0].border
+    directories = border.busy_directories()
+
+    def keep_in_step(route: Route, wake: threading.Event) -> None:
+        try:
+            for outcome in _passes(route, wake, stop):
+                passes.put((route, outcome))
+        except BaseException as error:
+            passes.put(error)
+        finally:
+            route.close()
+
+    def hear_changes() -> None:
+        seen: set[str] = set()
+        for _ in changes(directories, _TICK_S, eager=any(r.carrier.is_instant for r in routes)):
+            if stop.is_set():
+                return
+            # A pass removes files, which is no reason for another.
+            names = border.names_in(directories)
+            for wake in wakes if names - seen else ():
+                wake.set()
+            seen = names
+
+    threads = [threading.Thread(target=hear_changes, daemon=True)]
+    threads += [
+        threading.Thread(target=keep_in_step, args=a, daemon=True) for a in zip(routes, wakes)
+    ]
+    for thread in threads:
+        thread.start()
+    try:
+        yield from relayed(passes)
+    finally:
+        stop.set()
+        for wake in wakes:
+            wake.set()
+        for thread in threads:
+            thread.join(2 * _TICK_S)
+
+
+def _passes(route: Route, wake: threading.Event, stop: threading.Event) -> Iterator[Outcome]:
+    route.carrier.listen(wake.set)
+    retry_s, before = _FIRST_RETRY_S, None
+    while not stop.is_set():
+        wake.clear()
+        outcome = route.sync_while_linked(thorough=before is None)
+        state = (outcome.error and outcome.error.cause, outcome.remarks)
+        if outcome.sent or outcome.received or state != before:
+            yield outcome
+        before = state
+        if outcome.error:
+            stop.wait(retry_s)
+            retry_s = min(2 * retry_s, route.carrier.longest_retry_s)
+        else:
+            retry_s = _FIRST_RETRY_S
+            wake.wait(_SETTLING_S if route.border.exports.is_settling else route.carrier.poll_s)

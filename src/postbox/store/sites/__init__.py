@@ -1,0 +1,1 @@
+"""The files that a mailbox keeps about other sites."""

@@ -1,0 +1,65 @@
+"""Put envelopes from another site into the mailbox, each once, however often a sync is killed.
+
+An envelope is staged, then entered in the ledger, which is the commit, and then renamed into
+place. So whoever comes next publishes the staged ones that the ledger has, and drops the others.
+"""
+
+from __future__ import annotations
+
+from postbox.model.envelope import serialize_envelope
+from postbox.model.names import is_id
+from postbox.model.place import MESSAGES, READY, Place
+from postbox.store import audit, commit, stamps
+from postbox.store.layout import BRIDGE
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from postbox.model.task import Task
+    from postbox.store.layout import Store
+    from postbox.store.sites.ledger import Ledger
+
+ARRIVING = "arriving"
+
+
+class Arrivals:
+    """Only for the holder of the bridge's lock."""
+
+    def __init__(self, store: Store, ledger: Ledger) -> None:
+        self._store, self._ledger = store, ledger
+        self.staged: dict[str, tuple[str, Task]] = {}
+
+    def stage(self, task: Task, site: str, round_: int) -> None:
+        store = self._store
+        path = f"{store.directory(BRIDGE, ARRIVING)}/{task.id}.{round_}.{task.state}"
+        store.disk.create(path, serialize_envelope(task.envelope).encode(), sync=store.durable)
+        self._ledger.put(task.id, {"from": site, "round": round_})
+        self.staged[task.id] = path, task
+
+    def publish(self) -> None:
+        store, staged = self._store, list(self.staged.values())
+        self.staged = {}
+        if staged:
+            store.sync(store.path(BRIDGE, ARRIVING))
+        self._ledger.write(sync=True)
+        for path, task in staged:
+            change = stamps.Change(store, task.state)
+            commit.rename(store, path, task.path)
+            change.announce(stamps.concerned(task))
+            audit.record_sent(store, commit.sending_event(task), task)
+        for state in {task.state for _, task in staged}:
+            store.sync(store.path(state))
+
+    def recover(self) -> None:
+        store, self.staged = self._store, {}
+        self._ledger.discard_unwritten()
+        # Through `directory`, which follows no link: this deletes what it does not know.
+        for name in store.disk.names(store.directory(BRIDGE, ARRIVING)):
+            item_id, _, rest = name.partition(".")
+            round_, _, state = rest.partition(".")
+            path = store.path(BRIDGE, ARRIVING, name)
+            entry = self._ledger.get(item_id) if is_id(item_id) else {}
+            if state in (READY, MESSAGES) and entry and str(entry.get("round")) == round_:
+                commit.rename(store, path, store.path_of(Place(state, item_id)))
+                store.sync(store.path(state))
+            else:
+                store.disk.unlink(path)

@@ -1,0 +1,86 @@
+"""People who are reached by email, as `mail:<address>`: what they ask, and what they are owed.
+
+What is owed is read from the queue and its receipts. The audit log would not do, as a process
+that is killed just after a move never writes its line.
+"""
+
+from __future__ import annotations
+
+from postbox.model.message import Message
+from postbox.model.place import CLAIMED, DEAD, DONE, MESSAGES, READY
+from postbox.model.sites import MAIL, person_at
+from postbox.model.summary import summary_of
+from postbox.model.times import DAY
+from postbox.store import reading
+from postbox.store.attachments import MOST_BYTES
+from postbox.store.receipts import Receipts
+from postbox.tasks import listing, sending
+from postbox.tasks.delivery import Deliveries
+from postbox.tasks.obstacles import Obstacles
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from postbox.context.context import Queue
+    from postbox.model.summary import Summary
+    from postbox.model.task import Task
+
+# How long an answer is waited for. An acknowledgement any sooner would end that wait.
+PATIENCE_MS = 7 * DAY
+
+
+class People:
+    def __init__(self, queue: Queue) -> None:
+        self._queue, self._store = queue, queue.store
+
+    def owed(self) -> Iterator[tuple[str, Task | Message]]:
+        """Each with its person: tasks for them, open or held, then messages, then outcomes."""
+        store = self._store
+        obstacles, deliveries = Obstacles(store), Deliveries(store)
+        for state in (CLAIMED, READY):
+            for summary in self._summaries(state, "\t"):
+                if state == CLAIMED or not obstacles.before(summary):
+                    yield from self._read(summary.target_key, summary)
+        for summary in self._summaries(MESSAGES, ","):
+            for key in filter(person_at, summary.recipients):
+                if summary.place.task_id in Receipts.acknowledged_by(store, key):
+                    continue
+                if summary.place.task_id not in Receipts.read_by(store, key):
+                    yield from self._read(key, summary)
+                elif self._queue.now_ms() - summary.changed_ms > PATIENCE_MS:
+                    Receipts.acknowledged_by(store, key).write(summary.place.task_id)
+        for state in (DONE, DEAD):
+            for summary in self._summaries(state, "\t"):
+                if deliveries.is_owed(summary, summary.marker, 0):
+                    yield from self._read(summary.source_key, summary)
+
+    def settle(self, person: str, item: Task | Message) -> None:
+        """A message or an outcome is owed no longer."""
+        if isinstance(item, Message):
+            Receipts.read_by(self._store, MAIL + person).write(item.id)
+        else:
+            Receipts.of_address(self._store, MAIL + person).write(summary_of(item).marker)
+
+    def agent(self, name: str) -> str:
+        """As a send would read it, refusing a slip."""
+        return sending.task_address(self._queue, name, force=False)
+
+    def attachment(self, path: str) -> bytes | None:
+        """None if it is gone, or is a link, which could lead to any of the user's files."""
+        try:
+            self._store.disk.require_directory(path.rsplit("/", 2)[0])
+            self._store.disk.require_directory(path.rpartition("/")[0])
+            return self._store.disk.read(path, MOST_BYTES)
+        except OSError:
+            return None
+
+    def _summaries(self, state: str, before: str) -> list[Summary]:
+        found = listing.summaries(self._queue, state, [before + MAIL])
+        ours = (summary for summary in found if summary.tenant == self._store.tenant)
+        return sorted(ours, key=lambda summary: (summary.changed_ms, summary.place.task_id))
+
+    def _read(self, address: str, summary: Summary) -> Iterator[tuple[str, Task | Message]]:
+        if person := person_at(address):
+            for item in reading.read_all(self._store, [summary.place]):
+                yield person, Message(item) if item.state == MESSAGES else item
