@@ -5,7 +5,7 @@ from __future__ import annotations
 from postbox.config import caller
 from postbox.mailbox import Mailbox
 from postbox.mailbox.base import optional_ms
-from postbox.model.place import READY
+from postbox.model.location import READY
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,18 +14,18 @@ if TYPE_CHECKING:
 
     from postbox.config.settings import Config
     from postbox.context.agenda import Agenda
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.model.envelope import Envelope
     from postbox.model.lock import Lock
     from postbox.model.message import Message
     from postbox.model.notices import Notice
     from postbox.model.task import Task
-    from postbox.news.digest import Visit
-    from postbox.news.onlooker import Onlooker
+    from postbox.news.digest import HookRun
+    from postbox.news.follower import Follower
     from postbox.news.overview import Overview
-    from postbox.news.waking import Vigil
+    from postbox.news.waking import WakeCheck
     from postbox.pulse import Pulse
-    from postbox.store.agents import Record
+    from postbox.store.agents import AddressRecord
     from postbox.store.audit import Tail
     from postbox.store.failures import Guard
     from postbox.store.health import Health
@@ -33,9 +33,9 @@ if TYPE_CHECKING:
     from postbox.store.schedule_files import ScheduleFiles
     from postbox.store.services import Service
     from postbox.talk.importing import Importer
-    from postbox.talk.mail import Mail
+    from postbox.talk.message_inbox import MessageInbox
     from postbox.tasks.delegating import Delegation
-    from postbox.tasks.inbox import Shelves
+    from postbox.tasks.inbox import InboxIds
     from postbox.tasks.obstacles import Obstacle
 
 # What one wait brings. The rest stays unmarked, for the next.
@@ -52,7 +52,7 @@ class Desk(Mailbox):
         return self._guard
 
     @property
-    def queue(self) -> Queue:
+    def queue(self) -> Context:
         """For calling the library's own functions. Only the library may use its `store`."""
         return self._queue
 
@@ -204,7 +204,7 @@ class Desk(Mailbox):
     def register_folder(self, address: str, folder: str) -> None:
         from postbox.store import agents
 
-        agents.register(self._queue.store, agents.Record(address, folder))
+        agents.register(self._queue.store, agents.AddressRecord(address, folder))
 
     def forget_folder(self, address: str) -> None:
         from postbox.store import agents
@@ -233,10 +233,10 @@ class Desk(Mailbox):
 
         return Importer(self._queue, apply=apply)
 
-    def onlooker(self, session: str | None) -> Onlooker:
-        from postbox.news.onlooker import Onlooker
+    def onlooker(self, session: str | None) -> Follower:
+        from postbox.news.follower import Follower
 
-        return Onlooker(self._queue, self._reader(session))
+        return Follower(self._queue, self._reader(session))
 
     def open_groups(self) -> list[str]:
         from postbox.talk import recent
@@ -248,15 +248,15 @@ class Desk(Mailbox):
 
         return groups.require_members(self._queue, group)
 
-    def mail(self, shelves: Shelves) -> Mail:
-        from postbox.talk.mail import Mail
+    def mail(self, shelves: InboxIds) -> MessageInbox:
+        from postbox.talk.message_inbox import MessageInbox
 
-        return Mail(self._queue, shelves.mail_reader)
+        return MessageInbox(self._queue, shelves.mail_reader)
 
     def unacknowledged(self, session: str | None, source: str | None = None) -> list[str]:
-        from postbox.talk.mail import Mail
+        from postbox.talk.message_inbox import MessageInbox
 
-        return Mail(self._queue, self._reader(session, source)).waiting()
+        return MessageInbox(self._queue, self._reader(session, source)).waiting()
 
     def wait_or_be_asked(
         self,
@@ -271,7 +271,7 @@ class Desk(Mailbox):
         reader, timeout_ms = self._reader(session, source), optional_ms(timeout)
         return answers.for_tasks(self._queue, reader, ids, timeout_ms, first=any)
 
-    def agents(self) -> list[Record]:
+    def agents(self) -> list[AddressRecord]:
         from postbox.store import agents
 
         return agents.known(self._queue.store)
@@ -289,15 +289,15 @@ class Desk(Mailbox):
         store = self._queue.store
         return bool(agents.look_up(store, address)) and not presence.open_at(store, address)
 
-    def visit(self, session: str | None, harness: str = "claude-code") -> Visit:
-        from postbox.news.digest import Visit
+    def visit(self, session: str | None, harness: str = "claude-code") -> HookRun:
+        from postbox.news.digest import HookRun
 
-        return Visit(self._queue, session, harness)
+        return HookRun(self._queue, session, harness)
 
-    def vigil(self, session: str | None, pulse: Pulse) -> Vigil:
-        from postbox.news.waking import Vigil
+    def vigil(self, session: str | None, pulse: Pulse) -> WakeCheck:
+        from postbox.news.waking import WakeCheck
 
-        return Vigil(self._queue, session, pulse)
+        return WakeCheck(self._queue, session, pulse)
 
     def shelves(
         self,
@@ -306,10 +306,10 @@ class Desk(Mailbox):
         cwd: str | None,
         as_source: str | None,
         unseen: bool,
-    ) -> Shelves:
-        from postbox.tasks.inbox import Shelves
+    ) -> InboxIds:
+        from postbox.tasks.inbox import InboxIds
 
-        return Shelves(self._queue, session, identities, cwd, as_source, unseen)
+        return InboxIds(self._queue, session, identities, cwd, as_source, unseen)
 
     def next_news(
         self, session: str | None, timeout: str | None, source: str | None = None
@@ -333,10 +333,10 @@ class Desk(Mailbox):
 
         return Overview(self._queue)
 
-    def stirrings(self) -> Iterator[None]:
-        from postbox.news.overview import stirrings
+    def changes(self) -> Iterator[None]:
+        from postbox.news.overview import changes
 
-        return stirrings(self._queue)
+        return changes(self._queue)
 
     def cancel_as_read(self, task_id: str, note: str, *, revision: str, session: str) -> Task:
         from postbox.tasks import steering

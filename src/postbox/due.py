@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from postbox.context.agenda import Job
 
 # All that can ever be run. Each module has `take_turn`, and `prepare` for the start of a runner.
-PARTS = {"link": "postbox.links.turns", "schedules": "postbox.schedules.ticking"}
+PARTS = {"link": "postbox.links.due_job", "schedules": "postbox.schedules.ticking"}
 
 _SERVICE = "due work"
 _POLL_S = 0.05
@@ -40,13 +40,13 @@ def run_detached(directory: str) -> int:
     box = _open(directory)
     prepare(box)
     lock = launch.settle_detached()
-    workers: dict[Job, _Worker] = {}
+    workers: dict[Job, _Runner] = {}
     last_busy = time.monotonic()
     while time.monotonic() - last_busy < _LINGER_S and os.path.isdir(directory):
         # One that could not even keep its notes is not started again, or it would spin.
         workers = {job: each for job, each in workers.items() if each.is_alive() or each.error}
         for job in box.agenda.due() - workers.keys():
-            workers[job] = _Worker(directory, job, asked=False)
+            workers[job] = _Runner(directory, job, asked=False)
         if any(not each.error for each in workers.values()):
             last_busy = time.monotonic()
         time.sleep(_POLL_S)
@@ -62,7 +62,7 @@ def run_detached(directory: str) -> int:
 def run_here(box: Desk, asked_for: Iterable[Job] | None = None) -> None:
     """What is due, or else these jobs whether they are or not. It returns when they are done."""
     jobs = box.agenda.due() if asked_for is None else asked_for
-    workers = [_Worker(box.directory, job, asked=asked_for is not None) for job in jobs]
+    workers = [_Runner(box.directory, job, asked=asked_for is not None) for job in jobs]
     for worker in workers:
         worker.join()
     for worker in workers:
@@ -94,7 +94,7 @@ def _open(directory: str) -> Desk:
     return box
 
 
-class _Worker(threading.Thread):
+class _Runner(threading.Thread):
     def __init__(self, directory: str, job: Job, *, asked: bool) -> None:
         super().__init__(daemon=True)
         self._directory, self._job, self._asked = directory, job, asked

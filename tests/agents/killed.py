@@ -12,7 +12,7 @@ import sys
 import time
 
 from postbox import Mailbox
-from postbox.agents.crew import Crew
+from postbox.agents.worker import Crew
 from postbox.store.disk import Disk
 
 

@@ -8,7 +8,7 @@ from support.agents import KEY
 from support.shop import REPOSITORY
 
 from postbox import ConfigError, UsageError
-from postbox.agents.roster import files, needs, terms
+from postbox.agents.roster import files, needs, schema
 
 SOUND = '[defaults]\nmodel = "anthropic:claude"\nmax_turns = 5\n[agents.helper]\n'
 
@@ -53,7 +53,7 @@ def test_an_agent_has_the_defaults_unless_it_says_otherwise(tmp_path):
 )
 def test_a_slip_is_named_with_its_place_and_its_fix(text, said):
     with pytest.raises(ConfigError) as refusal:
-        terms.parse(text, "agents.toml")
+        schema.parse(text, "agents.toml")
 
     assert said in str(refusal.value) and "sk-secret" not in str(refusal.value)
 
@@ -80,7 +80,7 @@ def test_knowledge_stays_in_its_folder(tmp_path, name):
 def test_what_the_machine_lacks_is_listed(tmp_path, monkeypatch):
     monkeypatch.delenv("ANTHROPIC_API_KEY", raising=False)
     wanting = 'tools = ["shel", "shop"]\nfolder = "gone"\n[mcp.shop]\ncommand = "npx -y shop"'
-    roster = terms.parse(SOUND + wanting, str(tmp_path / "agents.toml"))
+    roster = schema.parse(SOUND + wanting, str(tmp_path / "agents.toml"))
     (tmp_path / "knowledge").mkdir()
     (tmp_path / "knowledge/old.md").write_text("Hats", "utf-16")
 
@@ -132,9 +132,9 @@ def test_who_says_what_each_agent_does(team, lead):
 def test_the_manuals_examples_are_sound_and_it_names_every_tool_and_limit():
     text = "".join((REPOSITORY / f"docs/{name}.md").read_text() for name in ("agents", "services"))
 
-    roster = terms.parse("".join(re.findall(r"```toml\n(.*?)```", text, re.DOTALL)), "agents.toml")
+    roster = schema.parse("".join(re.findall(r"```toml\n(.*?)```", text, re.DOTALL)), "agents.toml")
 
     assert len(roster.members) == 3 and len(roster.servers) == 5
     keys = [key.removesuffix("_ms") for key in vars(roster.members["legal"])]
-    described = [*keys, *terms.BUILT_IN, *terms.OPT_IN]
+    described = [*keys, *schema.BUILT_IN, *schema.OPT_IN]
     assert [key for key in described if f"`{key}`" not in text] == ["name", "models"]

@@ -10,7 +10,13 @@ from support.shop import BUNDLED
 
 from postbox import Mailbox
 
-FAST = {"postbox", "postbox.entry", "postbox.hooks", "postbox.hooks.fast", "postbox.hooks.firing"}
+FAST = {
+    "postbox",
+    "postbox.entry",
+    "postbox.hooks",
+    "postbox.hooks.fast",
+    "postbox.hooks.hook_input",
+}
 
 
 def imports(shop, code, stdin=""):

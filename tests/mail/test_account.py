@@ -21,8 +21,8 @@ from postbox.config.private import Private
 from postbox.links import bridged
 from postbox.links.mail import account, listening
 from postbox.links.mail.folder import Folder
-from postbox.links.mail.intake import Intake
-from postbox.links.mail.settings import Server
+from postbox.links.mail.intake import MailIntake
+from postbox.links.mail.settings import MailServer
 from postbox.sites.parcels.carrier import LinkDown
 
 
@@ -62,7 +62,7 @@ def test_a_renumbered_folder_brings_only_its_new_mail(unlinked):
     assert status[b"UIDVALIDITY"] != before and status[b"UIDNEXT"] == 5
 
 
-@pytest.mark.parametrize("step", [(Intake, "_record"), (Folder, "handled"), (Folder, "settle")])
+@pytest.mark.parametrize("step", [(MailIntake, "_record"), (Folder, "handled"), (Folder, "settle")])
 def test_a_crash_at_any_step_of_taking_mail_in_doubles_nothing(site, step, monkeypatch):
     [task] = site.takes(letter())
     site.web.reply(task.id, "Which month?")
@@ -98,9 +98,9 @@ def test_tls_is_verified_on_both_servers(unlinked, schemes, monkeypatch):
 
 
 def test_only_a_loopback_address_may_go_without_tls():
-    assert not account._starts_tls(Server.at("imap://a@127.0.0.1", "imap"), False)
+    assert not account._starts_tls(MailServer.at("imap://a@127.0.0.1", "imap"), False)
     with pytest.raises(LinkDown, match="offers no TLS"):
-        account._starts_tls(Server.at("imap://a@imap.example.org", "imap"), False)
+        account._starts_tls(MailServer.at("imap://a@imap.example.org", "imap"), False)
 
 
 @pytest.mark.parametrize(

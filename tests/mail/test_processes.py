@@ -118,7 +118,7 @@ def test_it_is_still_one_reply_when_every_process_is_killed_midway(firm):
     firm.link()
     firm.account.deliver(request := letter("Shall we buy it?"))
 
-    for step in ("intake.Intake._record", "folder.Folder.handled"):
+    for step in ("intake.MailIntake._record", "folder.Folder.handled"):
         firm.sync_until_killed_before(step)
     for expected in ("consulting", "summing up", "offering", "accepted"):
         link = firm.watch()

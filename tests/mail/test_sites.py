@@ -57,7 +57,7 @@ def test_a_parcel_that_is_lost_goes_again_but_not_at_once(pair, monkeypatch):
     home.sync()
     assert away.takes() == []
 
-    monkeypatch.setattr(ledger.Ledger, "why_waits", lambda *_: None)
+    monkeypatch.setattr(ledger.MailLedger, "why_waits", lambda *_: None)
     home.sync()
     home.sync()
 

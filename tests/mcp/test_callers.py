@@ -9,7 +9,7 @@ import pytest
 from support.mcp_clients import by_hand, call, over_stdio, until
 
 from postbox import Mailbox, load_config
-from postbox.mcp.caller import Caller, Post
+from postbox.mcp.caller import Caller, ServerOptions
 
 pytestmark = pytest.mark.anyio
 CLAUDE = "CLAUDE_CODE_SESSION_ID"
@@ -128,6 +128,6 @@ def test_a_client_started_from_anothers_shell_is_not_that_session(
     for name, value in {**inherited, **variables}.items():
         monkeypatch.setenv(name, value)
 
-    caller = Caller.parent(Post("api", None, None), client, {}, "new")
+    caller = Caller.parent(ServerOptions("api", None, None), client, {}, "new")
 
     assert (caller.folder, caller.session) == who

@@ -10,7 +10,7 @@ from support.stores import imported, migrate, put, snapshot
 
 from postbox import Mailbox
 from postbox.desk import Desk
-from postbox.model.imported import Item
+from postbox.model.imported import ImportedItem
 from postbox.store.disk import Disk
 
 MAY_14 = 1778716800000
@@ -232,8 +232,12 @@ class DyingDisk(Disk):
 
 def test_whichever_call_a_run_dies_at_the_next_leaves_one_of_each(tmp_path):
     def run(mailbox, stage, disk):
-        task = Item("tool", "t", "", stage, "lead", "api", "Task", "", MAY_14, files={"a": "text"})
-        note = Item("tool", "m", "", "messages", "api", "lead", "Note", "", MAY_14, parent="t")
+        task = ImportedItem(
+            "tool", "t", "", stage, "lead", "api", "Task", "", MAY_14, files={"a": "text"}
+        )
+        note = ImportedItem(
+            "tool", "m", "", "messages", "api", "lead", "Note", "", MAY_14, parent="t"
+        )
         note.receipts["lead"] = "acknowledged"
         list(Desk(mailbox, durability="fast", _disk=disk).importer(apply=True).take([task, note]))
 

@@ -6,7 +6,7 @@ from races.power_loss import risks
 from races.system_calls import Event
 
 from postbox.desk import Desk
-from postbox.model.imported import Item
+from postbox.model.imported import ImportedItem
 from postbox.store.disk import Disk
 
 
@@ -36,7 +36,9 @@ def test_all_that_was_imported_survives_a_power_loss_with_one_sync_of_each_state
     disk = RecordingDisk()
     stages = ["todo", "done", "messages"] * 7
     items = [
-        Item("tool", str(number), "", stage, "lead", "api", "Task", "", 10**12, files={"a": "text"})
+        ImportedItem(
+            "tool", str(number), "", stage, "lead", "api", "Task", "", 10**12, files={"a": "text"}
+        )
         for number, stage in enumerate(stages)
     ]
 

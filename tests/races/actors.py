@@ -18,7 +18,7 @@ from races.snapshots import Call, Result, Snapshot, perform
 from races.verbs import EARLY, LATE, ROOT, Answer, Testimony, ask, history_of, id_minted_by, mailbox
 
 from postbox import Task, parse_envelope
-from postbox.model.place import Place
+from postbox.model.location import Location
 from postbox.store import audit, commit, finding, reading, refused
 from postbox.tasks import claiming, leases, moves, posting
 
@@ -205,7 +205,7 @@ def _gist(value: object) -> object:
         return value.task.path, value.data
     if isinstance(value, Task):
         return value.path, history_of(value), value.envelope.fields.get("rev"), value.repeated
-    if isinstance(value, Place):
+    if isinstance(value, Location):
         return value.state, value.name
     assert value is None or isinstance(value, int), f"how is {value!r} to be compared?"
     return value

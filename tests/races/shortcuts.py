@@ -5,7 +5,7 @@ from __future__ import annotations
 from postbox import Task, parse_envelope, serialize_envelope
 from postbox.model.envelope import LARGEST_FILE
 from postbox.model.lifecycle import Move
-from postbox.model.place import Entry
+from postbox.model.location import PendingMove
 from postbox.store import commit
 from postbox.store.layout import STAGING, Store
 
@@ -25,7 +25,9 @@ class Protocol:
         disk, token, place = store.disk, store.disk.new_token(), planned.destination
         moved = Task(planned.envelope.updated({"rev": token}), place, store.path_of(place))
         data = serialize_envelope(moved.envelope).encode()
-        entry = Entry(task._place, place, store.clock.now_ms() + commit.LONGEST_MOVE_MS, token)
+        entry = PendingMove(
+            task._place, place, store.clock.now_ms() + commit.LONGEST_MOVE_MS, token
+        )
         staged, taken = store.path(STAGING, token), store.path_of_entry(entry)
         try:
             if self._shortcut == "move, then rewrite":
@@ -57,7 +59,7 @@ class Protocol:
                 raise commit.Moved from None
         return moved
 
-    def recover(self, store: Store, entry: Entry) -> None:
+    def recover(self, store: Store, entry: PendingMove) -> None:
         disk, staged = store.disk, store.path(STAGING, entry.token)
         taken = store.path_of_entry(entry)
         try:
@@ -87,5 +89,5 @@ class Protocol:
             pass
 
 
-def _is_committed(entry: Entry, data: bytes) -> bool:
+def _is_committed(entry: PendingMove, data: bytes) -> bool:
     return parse_envelope(data).fields.get("rev") == entry.token

@@ -4,7 +4,7 @@ import pytest
 
 from postbox.runtime.packages import new_id
 from postbox.sites.items import leaving
-from postbox.sites.items.border import Border
+from postbox.sites.items.site_store import SiteStore
 from postbox.sites.parcels import verifying, wire
 from postbox.store.sites import parcels
 
@@ -26,7 +26,7 @@ def offer(**fields):
 
 
 def verdict(site):
-    return verifying.verify(Border(site.lead.queue), site.identity)
+    return verifying.verify(SiteStore(site.lead.queue), site.identity)
 
 
 def test_an_untrusted_site_waits_until_its_key_is_trusted(world, laptop):
@@ -259,7 +259,7 @@ def test_a_link_inside_the_mailbox_leads_no_sync_out_of_it(laptop, tmp_path):
 
 
 def test_nothing_leaves_for_a_site_whose_trust_is_withdrawn(world, laptop, cloud):
-    verifying.trust(Border(laptop.lead.queue), laptop.identity, {"cloud": ""})
+    verifying.trust(SiteStore(laptop.lead.queue), laptop.identity, {"cloud": ""})
     laptop.lead.send("web@cloud", "A secret")
     laptop.sync()
     assert not cloud.coming and leaving.waiting(laptop.lead.queue) == {"cloud": 1}

@@ -3,7 +3,7 @@ import pytest
 from postbox import HopLimit, UnknownTarget, UsageError
 from postbox.config.links import Link
 from postbox.sites.items import leaving
-from postbox.sites.items.border import Border
+from postbox.sites.items.site_store import SiteStore
 
 
 def test_a_message_is_answered_in_its_thread(world, laptop, cloud, tmp_path):
@@ -150,7 +150,7 @@ def test_a_tenants_link_is_not_given_the_mail_that_waits_for_another_link(laptop
     acme = laptop.folder("lead", tenant="acme")
     acme.send("web@cloud", "For acme")
     laptop.lead.send("web@cloud", "Not for acme's remote")
-    border = Border(laptop.lead.queue)
+    border = SiteStore(laptop.lead.queue)
     border.remember_site(
         "cloud", dict.fromkeys(("post", "theirs"), border.links_to("cloud")["post"])
     )

@@ -2,7 +2,7 @@
 
 from postbox.config.links import Link
 from postbox.desk import Desk
-from postbox.sites.items.border import Border
+from postbox.sites.items.site_store import SiteStore
 from postbox.sites.parcels import verifying
 from postbox.sites.parcels.carrier import EVERYONE, POOL, Carrier
 from postbox.sites.parcels.identity import Identity
@@ -45,7 +45,7 @@ class Site:
         self.link = Link("post", "post", "", tenant, {})
         self.lead, self.web = self.folder("lead"), self.folder("web")
         self.identity = Identity.make(str(self.directory), name)
-        Border(self.lead.queue).name_site(name)
+        SiteStore(self.lead.queue).name_site(name)
 
     def desk(self, **settings):
         settings = {"durability": "fast", "_clock": self.clock, **settings}
@@ -67,7 +67,7 @@ class Site:
         return outcome
 
     def trust(self, other):
-        verifying.trust(Border(self.lead.queue), self.identity, {other.name: other.identity.key})
+        verifying.trust(SiteStore(self.lead.queue), self.identity, {other.name: other.identity.key})
 
     def files(self, *states):
         return sorted(path for state in states for path in self.directory.glob(f"{state}/*.md"))

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable
 from typing import TypeVar
 
-from postbox.agents.roster.terms import Member, Roster
+from postbox.agents.roster.schema import AgentSpec, Roster
 from postbox.agents.transcript import Transcript
 from postbox.desk import Desk
 from postbox.model.task import Claim
@@ -19,7 +19,7 @@ T = TypeVar("T")
 class Assignment:
     transcript: Transcript
 
-    def __init__(self, box: Desk, claim: Claim, roster: Roster, member: Member) -> None:
+    def __init__(self, box: Desk, claim: Claim, roster: Roster, member: AgentSpec) -> None:
         self.box, self.claim, self.roster, self.member = box, claim, roster, member
         self.task, self.session = claim.task, claim.session
         self.delegation = box.delegation(claim.session)

@@ -7,16 +7,16 @@ from pydantic_ai.messages import ModelMessage, ModelResponse
 
 from postbox.agents import prompts
 from postbox.agents.assignment import Assignment
+from postbox.agents.failures import OverLimit
 from postbox.agents.models import model_for
-from postbox.agents.tools.kit import Kit
-from postbox.agents.troubles import OverLimit
+from postbox.agents.tools.toolset import Toolset
 
 # How often a model may try again after a malformed call or an empty answer.
 _RETRIES = 3
 _CUT_OFF = "\n\n(The answer was cut off at the agent's max_output_tokens.)"
 
 
-async def converse(work: Assignment, kit: Kit) -> None:
+async def converse(work: Assignment, kit: Toolset) -> None:
     """It leaves an answer in the transcript, or else what to wait for in `work`."""
     transcript, own = work.transcript, work.transcript.own
     agent: Agent[Assignment, str | DeferredToolRequests] = Agent(

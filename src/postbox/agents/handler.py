@@ -9,8 +9,8 @@ import warnings
 from contextlib import redirect_stdout
 from typing import Any, TextIO
 
-from postbox.agents.crew import Crew
 from postbox.agents.roster import files
+from postbox.agents.worker import Crew
 from postbox.errors import ConfigError, UsageError
 from postbox.model.text import one_line
 from postbox.schedules import keeping

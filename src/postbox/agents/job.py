@@ -9,15 +9,15 @@ from collections.abc import Callable
 
 from postbox.agents.assignment import Assignment
 from postbox.agents.conversation import converse
+from postbox.agents.failures import ModelFailure, TimeLimit
 from postbox.agents.roster.needs import redact
 from postbox.agents.tools import attachments
-from postbox.agents.tools.kit import Kit
+from postbox.agents.tools.toolset import Toolset
 from postbox.agents.transcript import Transcript
-from postbox.agents.troubles import OutOfTime, Trouble
 from postbox.errors import LeaseNotOwned, NoSuchTask, StorageError
 from postbox.model.history import setbacks
+from postbox.model.location import DEAD
 from postbox.model.names import address_key
-from postbox.model.place import DEAD
 from postbox.model.text import count, one_line
 from postbox.model.times import HOUR, SECOND, iso, span
 from postbox.verbs.views import usage_in_words
@@ -30,9 +30,13 @@ _FREE_TRIES = 8
 _TICK_S = 0.25
 
 
-class Job:
+class AgentJob:
     def __init__(
-        self, work: Assignment, kit: Kit, abandon: Callable[[], bool], warn: Callable[[str], None]
+        self,
+        work: Assignment,
+        kit: Toolset,
+        abandon: Callable[[], bool],
+        warn: Callable[[str], None],
     ) -> None:
         self._work, self._kit, self._abandon, self._warn = work, kit, abandon, warn
         self._box, self._id, self._session = work.box, work.task.id, work.session
@@ -48,12 +52,12 @@ class Job:
             except (LeaseNotOwned, NoSuchTask):
                 raise
             except Exception as error:
-                trouble = Trouble(error)
+                trouble = ModelFailure(error)
                 return await work.at_desk(lambda: self._suffer(trouble))
         except (LeaseNotOwned, NoSuchTask) as refusal:
             return LOST, refusal.cause
         except Exception as error:
-            return FAILED, f"{Trouble(error).text}; its lease will lapse"
+            return FAILED, f"{ModelFailure(error).text}; its lease will lapse"
 
     def _remember(self) -> None:
         work = self._work
@@ -75,7 +79,7 @@ class Job:
                 if self._abandon():
                     return False
                 if (time.monotonic() - started) * SECOND > timeout_ms:
-                    raise OutOfTime(f"it was stopped after {span(timeout_ms)} (timeout)")
+                    raise TimeLimit(f"it was stopped after {span(timeout_ms)} (timeout)")
                 try:
                     await self._work.at_desk(bool)
                 except StorageError:
@@ -103,7 +107,7 @@ class Job:
         self._box.release(self._id, session=self._session)
         return RELEASED, "the agent was stopped"
 
-    def _suffer(self, trouble: Trouble) -> tuple[str, str]:
+    def _suffer(self, trouble: ModelFailure) -> tuple[str, str]:
         work, first_ms = self._work, self._work.member.backoff_ms
         why = one_line(redact(trouble.text, work.roster, work.member), 1000)
         self._record_usage()

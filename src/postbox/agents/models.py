@@ -11,14 +11,14 @@ from pydantic_ai.models import Model as Engine
 from pydantic_ai.models.fallback import FallbackModel
 
 from postbox.agents.roster.needs import expand
-from postbox.agents.roster.terms import ANTHROPIC, OPENROUTER, Member, Model, Provider
+from postbox.agents.roster.schema import ANTHROPIC, OPENROUTER, AgentSpec, Model, Provider
 from postbox.model.times import SECOND
 
 # With its banner comes a daily request to its makers.
 pydantic_ai.BANNER_ENABLED = False
 
 
-def model_for(member: Member) -> Engine:
+def model_for(member: AgentSpec) -> Engine:
     terms = (member.cache, member.max_output_tokens, member.request_timeout_ms)
     first, *others = (_model(model, *terms) for model in member.models)
     return FallbackModel(first, *others) if others else first

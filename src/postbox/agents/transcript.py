@@ -27,7 +27,7 @@ _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_to
 
 
 @dataclass
-class Exchange:
+class Dialogue:
     """`files` are those to attach to the answer: each name with its text, or else its path."""
 
     messages: list[ModelMessage] = field(default_factory=list)
@@ -42,12 +42,12 @@ class Exchange:
     def tokens(self) -> int:
         return sum(response.usage.total_tokens for response in self.responses)
 
-    def in_brief(self) -> Exchange:
+    def in_brief(self) -> Dialogue:
         said = TextPart(self.answer or "(That was a task of its own, and it has no answer yet.)")
-        return Exchange([*self.messages[:1], ModelResponse([said])])
+        return Dialogue([*self.messages[:1], ModelResponse([said])])
 
 
-_FORMAT = TypeAdapter(Exchange)
+_FORMAT = TypeAdapter(Dialogue)
 
 
 class Transcript:
@@ -96,12 +96,12 @@ class Transcript:
             messages_left, bytes_left = messages_left - len(exchange.messages), bytes_left - size
             yield exchange.messages
 
-    def _read(self, name: str) -> Exchange:
+    def _read(self, name: str) -> Dialogue:
         try:
             exchange = _FORMAT.validate_json(self._memory.read(name) or "{}")
         except ValidationError:
             self._warn(f"the memory {name} cannot be read; the agent goes on without it")
-            return Exchange()
+            return Dialogue()
         for message in exchange.messages:
             if isinstance(message, ModelRequest):
                 message.parts = list(filter(_is_plain, message.parts))

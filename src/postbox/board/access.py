@@ -48,7 +48,7 @@ class Keys:
         return True
 
 
-class Gate:
+class AccessCheck:
     """The page's own files hold no data, so only /api/ needs the token."""
 
     def __init__(self, app: ASGIApp, keys: Keys) -> None:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from postbox.board.boss import BOSS, Boss, Data
-from postbox.board.given import Given
+from postbox.board.request_data import RequestData
 from postbox.model.names import address_key, display, short_id
 from postbox.model.text import listed
 
 
-def send(boss: Boss, given: Given) -> Data:
+def send(boss: Boss, given: RequestData) -> Data:
     terms: Data = {
         "priority": given.text("priority") or "normal",
         "after": [name.strip() for name in given.text("after").split(",") if name.strip()],
@@ -29,7 +29,7 @@ def send(boss: Boss, given: Given) -> Data:
     return {"said": f"Sent to {names}."}
 
 
-def move(boss: Boss, given: Given) -> Data:
+def move(boss: Boss, given: RequestData) -> Data:
     lane, to = given.text("lane") or None, given.text("to") or None
     task = boss.desk.move(
         given.text("id"), lane, to=to, force=given.flag("force"), **_as_read(given)
@@ -38,37 +38,37 @@ def move(boss: Boss, given: Given) -> Data:
     return {"said": f"{short_id(task.id)} {where}."}
 
 
-def accept(boss: Boss, given: Given) -> Data:
+def accept(boss: Boss, given: RequestData) -> Data:
     task = boss.desk.accept(given.text("id"), given.text("text"), **_as_read(given))
     return {"said": f"Accepted {short_id(task.id)}."}
 
 
-def reject(boss: Boss, given: Given) -> Data:
+def reject(boss: Boss, given: RequestData) -> Data:
     task = boss.desk.reject(given.text("id"), given.text("text"), **_as_read(given))
     return {"said": f"Sent {short_id(task.id)} back."}
 
 
-def cancel(boss: Boss, given: Given) -> Data:
+def cancel(boss: Boss, given: RequestData) -> Data:
     task = boss.desk.cancel_as_read(given.text("id"), given.text("text"), **_as_read(given))
     return {"said": f"Cancelled {short_id(task.id)}."}
 
 
-def retry(boss: Boss, given: Given) -> Data:
+def retry(boss: Boss, given: RequestData) -> Data:
     task = boss.desk.retry_as_read(
         given.text("id"), revision=given.text("revision") or None, session=BOSS
     )
     return {"said": f"Queued {short_id(task.id)} again."}
 
 
-def reply(boss: Boss, given: Given) -> Data:
+def reply(boss: Boss, given: RequestData) -> Data:
     sent = boss.desk.reply_to(given.text("to"), given.text("id"), given.text("text"), session=BOSS)
     return {"said": f"Sent to {display(sent.target)}."}
 
 
-def ack(boss: Boss, given: Given) -> Data:
+def ack(boss: Boss, given: RequestData) -> Data:
     boss.desk.ack(given.text("id"), session=BOSS)
     return {}
 
 
-def _as_read(given: Given) -> Data:
+def _as_read(given: RequestData) -> Data:
     return {"revision": given.text("revision"), "session": BOSS}

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from itertools import islice
 
-from postbox.agents.roster import files, needs, terms
+from postbox.agents.roster import files, needs, schema
 from postbox.agents.roster.lines import line_of
-from postbox.agents.roster.veil import STAND_IN, Veil
+from postbox.agents.roster.redaction import STAND_IN, Redaction
 from postbox.board.boss import Boss, Data
-from postbox.board.given import Given
-from postbox.board.shelf import revision_of
+from postbox.board.request_data import RequestData
+from postbox.board.roster_files import revision_of
 from postbox.errors import ConfigError
 from postbox.model.text import one_line, unix_lines
 from postbox.verbs.views import near_home
@@ -18,7 +18,7 @@ from postbox.verbs.views import near_home
 _MOST_LACKS = 10
 
 
-def look(boss: Boss, given: Given) -> Data:
+def look(boss: Boss, given: RequestData) -> Data:
     shelf = boss.shelf
     data = {
         "path": near_home(shelf.path),
@@ -38,7 +38,7 @@ def look(boss: Boss, given: Given) -> Data:
     return {**data, "agents": agents, "lacks": _lacks(roster)}
 
 
-def file(boss: Boss, given: Given) -> Data:
+def file(boss: Boss, given: RequestData) -> Data:
     """The text is left out if the page `has` that revision."""
     name = given.text("name")
     text = boss.shelf.read(name)
@@ -47,15 +47,15 @@ def file(boss: Boss, given: Given) -> Data:
         return data
     if name != files.NAME:
         return {**data, "text": text}
-    veil = Veil(text)
+    veil = Redaction(text)
     return {**data, "text": veil.text, "hidden": len(veil)}
 
 
-def save(boss: Boss, given: Given) -> Data:
+def save(boss: Boss, given: RequestData) -> Data:
     shelf, name, text = boss.shelf, given.text("name"), unix_lines(given.text("text"))
     old = shelf.read_unchanged(name, given.text("revision"))
     if name == files.NAME:
-        text = Veil(old or "").lift(text)
+        text = Redaction(old or "").lift(text)
         if lost := STAND_IN.search(text):
             line = text.count("\n", 0, lost.start()) + 1
             cause = f"line {line}: the value that {lost[0]} stood for is no longer known"
@@ -65,25 +65,25 @@ def save(boss: Boss, given: Given) -> Data:
     return {"said": f"Saved {name}.", "revision": revision_of(shelf.read(name))}
 
 
-def remove(boss: Boss, given: Given) -> Data:
+def remove(boss: Boss, given: RequestData) -> Data:
     name = given.text("name")
     boss.shelf.read_unchanged(name, given.text("revision"))
     boss.shelf.remove(name)
     return {"said": f"Removed {name}."}
 
 
-def _parsed(text: str, path: str) -> terms.Roster:
+def _parsed(text: str, path: str) -> schema.Roster:
     try:
-        return terms.parse(text, path)
+        return schema.parse(text, path)
     except ConfigError as error:
         problem = error.cause.removeprefix(path).removeprefix(": ")
         line = line_of(problem, text)
-        problem = Veil(f"it{problem}" if problem.startswith(" ") else problem).text
+        problem = Redaction(f"it{problem}" if problem.startswith(" ") else problem).text
         cause = f"line {line}: {problem}" if line else problem
         raise ConfigError(cause, error.fix, line=line) from None
 
 
-def _agent(member: terms.Member) -> Data:
+def _agent(member: schema.AgentSpec) -> Data:
     return {
         "name": member.name,
         "description": one_line(member.description, 300),
@@ -92,10 +92,10 @@ def _agent(member: terms.Member) -> Data:
     }
 
 
-def _lacks(roster: terms.Roster) -> list[str]:
+def _lacks(roster: schema.Roster) -> list[str]:
     members = roster.members.values()
     lacks = islice(needs.unmet(roster, members), _MOST_LACKS)
-    text = "\n".join(f"{Veil(lack.cause).text}. {lack.fix}" for lack in lacks)
+    text = "\n".join(f"{Redaction(lack.cause).text}. {lack.fix}" for lack in lacks)
     for member in members:
         text = needs.redact(text, roster, member)
     return text.replace(f"{roster.path}: ", "").splitlines()

@@ -17,13 +17,13 @@ from starlette.routing import Route
 
 from postbox.agents.roster.files import LARGEST
 from postbox.board import actions, agents, charts, detail, filters, graph, lanes, page, sidebar
-from postbox.board.access import HOSTS, Gate, Keys, bearer, refusal
+from postbox.board.access import HOSTS, AccessCheck, Keys, bearer, refusal
 from postbox.board.boss import Boss, Data
-from postbox.board.given import Given
 from postbox.board.live import Live
+from postbox.board.request_data import RequestData
 from postbox.errors import NoSuchTask, PostboxError, UsageError
 
-Handler = Callable[[Boss, Given], Data]
+Handler = Callable[[Boss, RequestData], Data]
 
 # A new view adds its rows here, and its module to static/views/index.js.
 LOOKS: dict[str, Handler] = {
@@ -52,7 +52,9 @@ ACTIONS: dict[str, Handler] = {
 def make_app(boss: Boss, live: Live, keys: Keys) -> Starlette:
     def route(name: str, handler: Handler, method: str) -> Route:
         async def answer(request: Request) -> Response:
-            given = Given(await _body(request) if method == "POST" else dict(request.query_params))
+            given = RequestData(
+                await _body(request) if method == "POST" else dict(request.query_params)
+            )
             if given.text("q"):
                 await run_in_threadpool(filters.read_ahead, boss)
             return _json(await run_in_threadpool(boss.run, handler, given))
@@ -85,7 +87,7 @@ def make_app(boss: Boss, live: Live, keys: Keys) -> Starlette:
         ],
         middleware=[
             Middleware(TrustedHostMiddleware, allowed_hosts=HOSTS),
-            Middleware(Gate, keys=keys),
+            Middleware(AccessCheck, keys=keys),
             Middleware(RequestBodyLimitMiddleware, max_body_size=largest_request),
         ],
         exception_handlers={PostboxError: _refused},

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from postbox.board.shelf import Shelf
+from postbox.board.roster_files import RosterFiles
 from postbox.config.settings import Config
 from postbox.desk import Desk
 from postbox.errors import ConfigError
@@ -19,7 +19,7 @@ Data = dict[str, Any]
 class Boss:
     """Their way into the mailbox. It serves one request at a time."""
 
-    def __init__(self, config: Config, shelf: Shelf) -> None:
+    def __init__(self, config: Config, shelf: RosterFiles) -> None:
         self.shelf = shelf
         self.warnings: list[str] = []
         self.desk = Desk(config, identities=[BOSS], on_warning=self.warnings.append)

@@ -7,10 +7,10 @@ from statistics import median
 
 from postbox.board.boss import Boss, Data
 from postbox.board.filters import matching
-from postbox.board.given import Given
+from postbox.board.request_data import RequestData
 from postbox.errors import UsageError
 from postbox.model.history import records
-from postbox.model.place import CLAIMED, DEAD, DONE
+from postbox.model.location import CLAIMED, DEAD, DONE
 from postbox.model.times import DAY, HOUR
 from postbox.news.overview import Row
 
@@ -20,7 +20,7 @@ _SPANS = {"day": (HOUR, 24), "week": (6 * HOUR, 28), "month": (DAY, 30)}
 _SAMPLE = 25
 
 
-def look(boss: Boss, given: Given) -> Data:
+def look(boss: Boss, given: RequestData) -> Data:
     if (span := given.text("span") or "day") not in _SPANS:
         raise UsageError("there is no such span", "Choose day, week or month.")
     (step, count), now_ms = _SPANS[span], boss.desk.now_ms()

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from postbox.board.boss import BOSS, Boss, Data
 from postbox.board.cards import card
-from postbox.board.given import Given
 from postbox.board.graph import blocker_card, blockers
 from postbox.board.markup import rendered
+from postbox.board.request_data import RequestData
 from postbox.model.history import records, rejections, worker_of
 from postbox.model.message import Message
 from postbox.model.names import address_key, display
@@ -19,7 +19,7 @@ from postbox.model.times import read_time
 _MOST_POSTS = 200
 
 
-def look(boss: Boss, given: Given) -> Data:
+def look(boss: Boss, given: RequestData) -> Data:
     thread = boss.desk.thread(given.text("id"))
     first, messages = thread[0], [part for part in thread if isinstance(part, Message)]
     posts = [_message(boss, message) for message in messages[-_MOST_POSTS:]]

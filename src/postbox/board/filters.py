@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 
 from postbox.board.boss import Boss, Data
-from postbox.board.given import Given
+from postbox.board.request_data import RequestData
 from postbox.model.names import address_key
 from postbox.model.task import PRIORITIES
 from postbox.news.overview import Row
@@ -35,7 +35,7 @@ def read_ahead(boss: Boss) -> None:
         time.sleep(0.001)  # A lock is not handed to whoever has waited longest.
 
 
-def matching(boss: Boss, given: Given, rows: list[Row]) -> list[Row]:
+def matching(boss: Boss, given: RequestData, rows: list[Row]) -> list[Row]:
     if target := address_key(given.text("to")):
         rows = [row for row in rows if row.summary.target_key == target]
     if source := address_key(given.text("from")):

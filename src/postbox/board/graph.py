@@ -5,15 +5,15 @@ from __future__ import annotations
 from postbox.board.boss import Boss, Data
 from postbox.board.cards import card
 from postbox.board.filters import matching
-from postbox.board.given import Given
+from postbox.board.request_data import RequestData
+from postbox.model.location import DEAD, DONE
 from postbox.model.names import short_id
-from postbox.model.place import DEAD, DONE
 from postbox.model.task import Task
 
 _MOST = 200
 
 
-def look(boss: Boss, given: Given) -> Data:
+def look(boss: Boss, given: RequestData) -> Data:
     every = boss.overview.rows()
     unfinished = [row for lane in every if lane not in (DONE, DEAD) for row in every[lane]]
     blocking = {short_id(name.lower()) for row in unfinished for name in row.summary.blocked_by}

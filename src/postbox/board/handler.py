@@ -19,7 +19,7 @@ from postbox.board.access import Keys
 from postbox.board.app import make_app
 from postbox.board.boss import BOSS, Boss
 from postbox.board.live import Live
-from postbox.board.shelf import Shelf
+from postbox.board.roster_files import RosterFiles
 from postbox.config.tokens import Token, token_for
 from postbox.desk import Desk
 from postbox.errors import PostboxError, UsageError
@@ -47,7 +47,7 @@ def board(
     address = f"http://{_HOST}:{listener.getsockname()[1]}/"
     # A browser sends no server what follows the #.
     url = f"{address}#token={quote(keys.token.value, safe='')}"
-    boss = Boss(box.config, Shelf(path, is_open=edit_agents))
+    boss = Boss(box.config, RosterFiles(path, is_open=edit_agents))
     live = Live(Desk(box.config, on_warning=call.warn))
     boss.overview.rows()  # Now, and not while someone waits for the first screen.
 

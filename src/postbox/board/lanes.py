@@ -7,13 +7,13 @@ import heapq
 from postbox.board.boss import Boss, Data
 from postbox.board.cards import card
 from postbox.board.filters import matching
-from postbox.board.given import Given
-from postbox.model.place import DEAD, DONE
+from postbox.board.request_data import RequestData
+from postbox.model.location import DEAD, DONE
 
 _FIRST, _MOST = 25, 500
 
 
-def look(boss: Boss, given: Given) -> Data:
+def look(boss: Boss, given: RequestData) -> Data:
     every, lanes = boss.overview.rows(), []
     for lane, in_lane in every.items():
         rows, shown = matching(boss, given, in_lane), min(given.number(lane) or _FIRST, _MOST)

@@ -43,7 +43,7 @@ class Live:
     def _watch(self, loop: asyncio.AbstractEventLoop) -> None:
         while not loop.is_closed():
             try:
-                for _ in self._desk.stirrings():
+                for _ in self._desk.changes():
                     loop.call_soon_threadsafe(self.announce)
             except (OSError, PostboxError, RuntimeError):
                 # The pages' own looks meet the same fault, and say what it is.

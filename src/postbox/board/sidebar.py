@@ -6,11 +6,11 @@ import os
 from collections import Counter
 
 from postbox.board.boss import BOSS, Boss, Data
-from postbox.board.given import Given
+from postbox.board.request_data import RequestData
 from postbox.desk import Desk
+from postbox.model.location import REVIEW
 from postbox.model.message import Message
 from postbox.model.names import address_key, display
-from postbox.model.place import REVIEW
 from postbox.model.text import one_line, service_label
 from postbox.talk.who import Agent
 from postbox.verbs.views import near_home
@@ -18,7 +18,7 @@ from postbox.verbs.views import near_home
 _MOST_LISTED, _MOST_CHOICES = 20, 200
 
 
-def look(boss: Boss, given: Given) -> Data:
+def look(boss: Boss, given: RequestData) -> Data:
     desk, every = boss.desk, boss.overview.rows()
     summaries = [row.summary for rows in every.values() for row in rows]
     waiting = desk.unacknowledged(BOSS)

@@ -17,7 +17,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from postbox.hooks.firing import Firing
+    from postbox.hooks.hook_input import HookInput
     from postbox.verbs.spec import Verb
 
 COMMANDS = ("send", "inbox", "claim", "report", "status", "wire", "reply", "who")
@@ -25,7 +25,7 @@ COMMANDS = ("send", "inbox", "claim", "report", "status", "wire", "reply", "who"
 _MOST_FOR_MODEL, _MOST_FOR_PERSON = 9000, 3000
 
 
-def answer(firing: Firing) -> None:
+def answer(firing: HookInput) -> None:
     plugin, _, name = firing.text("command_name").partition(":")
     if plugin != "postbox" or name not in COMMANDS:
         return
@@ -46,7 +46,7 @@ def answer(firing: Firing) -> None:
         call.confirm()
 
 
-def _run(call: Call, verb: Verb, firing: Firing) -> list[str]:
+def _run(call: Call, verb: Verb, firing: HookInput) -> list[str]:
     typed = firing.text("command_args")
     if verb.name == "report":
         task_id, typed = _task_reported(call, typed, firing.session)
@@ -65,7 +65,7 @@ def _run(call: Call, verb: Verb, firing: Firing) -> list[str]:
     return list(call.run(verb, values).lines())
 
 
-def _fit_to_session(call: Call, verb: Verb, values: dict[str, Any], firing: Firing) -> None:
+def _fit_to_session(call: Call, verb: Verb, values: dict[str, Any], firing: HookInput) -> None:
     if verb.name == "wire":
         return
     if values["dir"] or values["tenant"] or values.get("body_file") == "-":

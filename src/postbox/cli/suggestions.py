@@ -7,10 +7,10 @@ import os
 from postbox.cli.parse import is_flag, options_of, split_verb
 from postbox.errors import PostboxError
 from postbox.links.kinds import KINDS
+from postbox.model.location import CLAIMED, DEAD, MESSAGES, READY, REVIEW, STATES
 from postbox.model.matching import MODES
 from postbox.model.message import ALL, ROLE, TOPIC
 from postbox.model.names import display, short_id
-from postbox.model.place import CLAIMED, DEAD, MESSAGES, READY, REVIEW, STATES
 from postbox.model.task import NOTE_KINDS, PRIORITIES
 from postbox.model.text import one_line
 from postbox.setup.install.completion_scripts import SHELLS

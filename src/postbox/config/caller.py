@@ -65,9 +65,9 @@ def session_variable() -> str | None:
 def _client() -> tuple[str | None, str | None]:
     """The innermost client's variable and session. Its hooks have said which ones it inherited."""
     if _GEMINI in os.environ:
-        from postbox.config import client_notes
+        from postbox.config import client_session
 
-        session, outer = client_notes.read(client_notes.nearest("gemini"))
+        session, outer = client_session.read(client_session.nearest("gemini"))
         if session and set(client_sessions()) <= set(outer):
             return _GEMINI, session
     claude, codex = os.environ.get(CLAUDE_SESSION), os.environ.get(CODEX_THREAD)

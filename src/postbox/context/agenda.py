@@ -33,7 +33,7 @@ ENTRY = "due-work"
 _RESTART_MS = 10 * SECOND
 
 
-class Note:
+class AgendaEntry:
     __slots__ = ("file", "job", "kind", "value")
 
     def __init__(self, file: str) -> None:
@@ -58,11 +58,11 @@ class Agenda:
     def forget(self, job: Job) -> None:
         self._remove(self.notes(job))
 
-    def notes(self, job: Job | None = None) -> list[Note]:
+    def notes(self, job: Job | None = None) -> list[AgendaEntry]:
         found = []
         for file in self._disk.names(self._directory):
             try:
-                found.append(Note(file))
+                found.append(AgendaEntry(file))
             except ValueError:
                 continue  # A lock, or not ours.
         return [note for note in found if job in (None, note.job)]
@@ -80,7 +80,9 @@ class Agenda:
                 pulse.wake_at(note.value)
         return jobs
 
-    def settle(self, job: Job, served: list[Note], position: int, next_ms: int | None) -> None:
+    def settle(
+        self, job: Job, served: list[AgendaEntry], position: int, next_ms: int | None
+    ) -> None:
         """`served` and `position` were read before the work began."""
         if next_ms is not None:
             self._write(job, AT, next_ms)
@@ -126,6 +128,6 @@ class Agenda:
         self._disk.create(f"{self._directory}/{name}")
         self._disk.sync_directory(self._directory)
 
-    def _remove(self, notes: list[Note]) -> None:
+    def _remove(self, notes: list[AgendaEntry]) -> None:
         for note in notes:
             self._disk.unlink(f"{self._directory}/{note.file}")

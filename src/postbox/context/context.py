@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from postbox.store.disk import Disk
 
 
-class Queue:
+class Context:
     def __init__(
         self, config: Config, disk: Disk, clock: Clock, warn: Callable[[str], None]
     ) -> None:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from postbox.model.location import READY
 from postbox.model.names import address_key, check_name, file_key
-from postbox.model.place import READY
 from postbox.model.summary import assignee_needle
 from postbox.store import stamps
 
@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.model.matching import Audience
     from postbox.model.summary import Summary
     from postbox.pulse import Pulse
@@ -44,7 +44,7 @@ class Reader:
         """It was told its address, and did not get it from its folder."""
 
     @classmethod
-    def of(cls, queue: Queue, session: str | None, source: str | None = None) -> Reader:
+    def of(cls, queue: Context, session: str | None, source: str | None = None) -> Reader:
         queue.open()
         owner = queue.owner(session)
         own = queue.identities_of(owner) if source is None else [check_name(source, "a source")]
@@ -79,7 +79,7 @@ class Reader:
         own = [f"/{self.owner}", *map(assignee_needle, self.mail_keys)]
         return None if targets is None else [*targets, *self.sent_needles(), *own]
 
-    def watch(self, queue: Queue, pulse: Pulse, *more: str) -> None:
+    def watch(self, queue: Context, pulse: Pulse, *more: str) -> None:
         names = [*map(stamps.of_address, self.mail_keys), stamps.of_session(self.owner)]
         names += [stamps.BROADCAST, *audience_stamps(self.audience), *more]
         stamps.watch(queue.store, pulse, names)

@@ -5,18 +5,18 @@ from __future__ import annotations
 import os
 
 from postbox.config.private import Private
-from postbox.context.context import Queue
+from postbox.context.context import Context
 from postbox.store.services import Service
 from postbox.store.sites import site_names
 
 
-def keyless_site(queue: Queue) -> str:
+def keyless_site(queue: Context) -> str:
     """This site's name if its key is missing, and otherwise empty."""
     store = queue.store
     return "" if os.path.exists(Private(store.root).path("site")) else site_names.own(store)
 
 
-def stranded(queue: Queue) -> list[Service]:
+def stranded(queue: Context) -> list[Service]:
     """Links are kept by the mailbox's path, so one that was moved has none, and would not know."""
     store = queue.store
     if not (site_names.known(store) and (site := keyless_site(queue))):

@@ -7,28 +7,28 @@ import select
 import time
 
 from postbox.config.find import CONFIG_NAME, in_main_checkout
-from postbox.config.leave import TEAMS, WAKE, Leave
 from postbox.config.load import load_config
+from postbox.config.wake_permission import TEAMS, WAKE, WakePermission
 from postbox.errors import PostboxError
-from postbox.hooks import notes
+from postbox.hooks import state_files
 from postbox.pulse import Pulse
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from postbox.config.settings import Config
-    from postbox.hooks.firing import Firing
+    from postbox.hooks.hook_input import HookInput
 
 _TICK_S = 0.15
 
 
-class Dismissed(Exception):
+class StopWaiting(Exception):
     """There is nobody, or no leave, to go on for."""
 
 
-class Post:
+class HookContext:
     """Where a background hook stands: its client, its folder's settings and the person's leave."""
 
-    def __init__(self, firing: Firing, config: Config, kind: str) -> None:
+    def __init__(self, firing: HookInput, config: Config, kind: str) -> None:
         self.firing, self.config, self._kind = firing, config, kind
         pid = os.environ.get("CLAUDE_PID", "")
         self._client = int(pid) if pid.isdecimal() else 0
@@ -36,11 +36,13 @@ class Post:
     def fresh_pulse(self) -> Pulse:
         """Raises Dismissed if the folder has lost its leave, or has left the mailbox."""
         pulse, config = Pulse(_now_ms()), self.config
-        pulse.watch(Leave.path_for(config.directory))
+        pulse.watch(WakePermission.path_for(config.directory))
         pulse.watch(os.path.join(config.folder, CONFIG_NAME))
-        has_leave = in_main_checkout(config.folder) in Leave(config.directory).folders(self._kind)
+        has_leave = in_main_checkout(config.folder) in WakePermission(config.directory).folders(
+            self._kind
+        )
         if not has_leave or load_config(self.firing.folder).directory != config.directory:
-            raise Dismissed
+            raise StopWaiting
         return pulse
 
     def pause(self, seconds: float = _TICK_S) -> None:
@@ -48,11 +50,11 @@ class Post:
         stderr = select.poll()
         stderr.register(2, 0)
         if stderr.poll(seconds * 1000):
-            raise Dismissed
+            raise StopWaiting
         try:
             os.kill(self._client, 0)
         except OSError:
-            raise Dismissed from None
+            raise StopWaiting from None
 
 
 def unheard(warning: str) -> None:
@@ -63,10 +65,12 @@ def is_quiet(pulse: Pulse) -> bool:
     return pulse.is_quiet(_now_ms())
 
 
-def run(firing: Firing) -> int:
+def run(firing: HookInput) -> int:
     """The exit code. The client shows nothing that this prints, so the next prompt says a fault."""
     try:
-        post = Post(firing, load_config(firing.folder), WAKE if firing.event == "Wake" else TEAMS)
+        post = HookContext(
+            firing, load_config(firing.folder), WAKE if firing.event == "Wake" else TEAMS
+        )
         post.fresh_pulse()
         if firing.event == "Wake":
             from postbox.hooks.waking import watch
@@ -75,13 +79,13 @@ def run(firing: Firing) -> int:
         from postbox.hooks.teammates import forward
 
         forward(post)
-    except Dismissed:
+    except StopWaiting:
         pass
     except Exception as error:
         what = "waking" if firing.event == "Wake" else "the teams bridge"
         cause = error if isinstance(error, PostboxError) else f"{type(error).__name__}: {error}"
-        notes.write(firing, notes.FAULT, os.fsencode(f"{what} stopped: {cause}"))
-        notes.forget_pulses(firing)
+        state_files.write(firing, state_files.FAULT, os.fsencode(f"{what} stopped: {cause}"))
+        state_files.forget_pulses(firing)
     return 0
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from postbox.hooks import notes
+from postbox.hooks import state_files
 from postbox.model.names import display
 from postbox.news.waking import TALK, WORK, Reason
 from postbox.talk.hops import QUIET_MS
@@ -12,8 +12,8 @@ from postbox.talk.hops import QUIET_MS
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from postbox.desk import Desk
-    from postbox.hooks.firing import Firing
-    from postbox.news.waking import Vigil
+    from postbox.hooks.hook_input import HookInput
+    from postbox.news.waking import WakeCheck
 
 MOST_FRUITLESS = 5
 # The hop limit ends an exchange between two agents; this ends one that goes round more.
@@ -24,10 +24,10 @@ _SERVICE = "wake"
 class Breaker:
     """One session's count, kept in a note between its watchers."""
 
-    def __init__(self, firing: Firing, box: Desk) -> None:
+    def __init__(self, firing: HookInput, box: Desk) -> None:
         self._firing, self._box = firing, box
         self._name = display(box.address_of(firing.session))
-        kept = json.loads(firing.read_note(notes.WAKE_UPS) or "{}")
+        kept = json.loads(firing.read_note(state_files.WAKE_UPS) or "{}")
         self._fruitless: int = kept.get("fruitless", 0)
         self._talks: int = kept.get("talks", 0)
         self._woken_ms: int = kept.get("woken_ms", 0)
@@ -48,7 +48,7 @@ class Breaker:
         self._reasons, self._woken_ms = reasons, self._box.now_ms()
         self._save()
 
-    def count(self, vigil: Vigil) -> None:
+    def count(self, vigil: WakeCheck) -> None:
         """The session is idle again."""
         if not self._reasons:
             return
@@ -62,11 +62,11 @@ class Breaker:
 
     def reset(self, *, always: bool = False) -> None:
         """The line in `status` may be a neighbour's, so it goes only if this one tripped."""
-        notes.forget(self._firing, notes.WAKE_UPS)
+        state_files.forget(self._firing, state_files.WAKE_UPS)
         if always or self.complaint:
             self._box.forget_service(_SERVICE, self._name)
 
     def _save(self) -> None:
         kept = {"fruitless": self._fruitless, "talks": self._talks, "woken_ms": self._woken_ms}
         text = json.dumps({**kept, "reasons": [vars(reason) for reason in self._reasons]})
-        notes.replace(self._firing, notes.WAKE_UPS, text.encode())
+        state_files.replace(self._firing, state_files.WAKE_UPS, text.encode())

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 
-from postbox.config import client_notes
+from postbox.config import client_session
 from postbox.runtime.environment import CLIENT, CLIENT_PID, client_sessions
 from postbox.store.disk import Disk
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.hooks.firing import Firing
+    from postbox.hooks.hook_input import HookInput
 
 _PATCHED = ("*** Add File", "*** Update File", "*** Delete File", "*** Move to")
 
@@ -34,7 +34,7 @@ def command(verb: str) -> str:
     return f"ask {agent()} to run postbox {verb}"
 
 
-def edited_paths(firing: Firing) -> list[str]:
+def edited_paths(firing: HookInput) -> list[str]:
     """Codex edits with one patch, of any number of files."""
     arguments = firing.value("tool_input")
     arguments = arguments if isinstance(arguments, dict) else {}
@@ -45,21 +45,21 @@ def edited_paths(firing: Firing) -> list[str]:
     return [path for path in paths if isinstance(path, str) and path and "\0" not in path]
 
 
-def share_session(firing: Firing) -> None:
+def share_session(firing: HookInput) -> None:
     """With the client's shells and MCP servers, so that what they claim is this session's."""
     session = firing.client_session
     if harness() == "codex" or not (process().isdecimal() and session):
         return
-    disk, path = Disk(), client_notes.path_for(harness(), process())
+    disk, path = Disk(), client_session.path_for(harness(), process())
     try:
         if firing.event in ("SessionStart", "UserPromptSubmit"):
             outer = [other for other in client_sessions() if other != session]
-            if client_notes.read(path) != (session, outer):
+            if client_session.read(path) != (session, outer):
                 os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
                 staged = f"{path}.{disk.new_token()}"
                 disk.create(staged, os.fsencode("\t".join((session, *outer))))
                 disk.rename(staged, path)
-        elif firing.event == "SessionEnd" and client_notes.read(path)[0] == session:
+        elif firing.event == "SessionEnd" and client_session.read(path)[0] == session:
             disk.unlink(path)
     except OSError:
         pass  # They then go by what the client told them.

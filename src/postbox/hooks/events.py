@@ -8,26 +8,26 @@ from postbox.config.find import CONFIG_NAME
 from postbox.config.load import load_config
 from postbox.desk import Desk
 from postbox.errors import Announced, PostboxError
-from postbox.hooks import clients, notes, replies, twins
-from postbox.hooks.firing import PULSE_OF
+from postbox.hooks import clients, dedupe, replies, state_files
+from postbox.hooks.hook_input import PULSE_OF
 from postbox.model.text import one_line
 from postbox.pulse import ABSENT
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.hooks.firing import Firing
-    from postbox.news.digest import Digest, Visit
+    from postbox.hooks.hook_input import HookInput
+    from postbox.news.digest import Digest, HookRun
 
 _NOT_TYPED = "<task-notification>"
 
 
-def handle(firing: Firing) -> None:
+def handle(firing: HookInput) -> None:
     if firing.event not in PULSE_OF and firing.event != "SessionEnd":
         return
     problems: list[str] = []
     box, digest, address = None, None, ""
     if _ends_idleness(firing):
-        notes.forget(firing, notes.WATCHER)
+        state_files.forget(firing, state_files.WATCHER)
     try:
         box = Desk(load_config(firing.folder), on_warning=problems.append)
         box.hold_back_receipts()
@@ -41,8 +41,8 @@ def handle(firing: Firing) -> None:
                 digest.pulse.watch(os.path.join(folder, CONFIG_NAME))
             if PULSE_OF[firing.event] in ("prompt", "tool"):
                 # Whenever a watcher stands, these take the full path, to send it away.
-                digest.pulse.times[firing.note_path(notes.WATCHER)] = ABSENT
-            notes.write(firing, PULSE_OF[firing.event], digest.pulse.to_bytes())
+                digest.pulse.times[firing.note_path(state_files.WATCHER)] = ABSENT
+            state_files.write(firing, PULSE_OF[firing.event], digest.pulse.to_bytes())
     except PostboxError as error:
         problems.append(str(error))
     except Exception as error:  # A fault of ours must reach someone, but not on every prompt.
@@ -52,17 +52,17 @@ def handle(firing: Firing) -> None:
         box.confirm_receipts()
 
 
-def _ends_idleness(firing: Firing) -> bool:
+def _ends_idleness(firing: HookInput) -> bool:
     if firing.event == "PostToolUse":  # A background agent works on while its session is idle.
         return not firing.value("agent_id")
     return firing.event in ("UserPromptSubmit", "SessionEnd")
 
 
-def _reset_breaker(firing: Firing, box: Desk) -> list[str]:
+def _reset_breaker(firing: HookInput, box: Desk) -> list[str]:
     """Gives what the person should hear of it. A wake-up is a prompt too, but not theirs."""
     if firing.event not in ("UserPromptSubmit", "SessionEnd"):
         return []
-    if not firing.read_note(notes.WAKE_UPS) or firing.text("prompt").startswith(_NOT_TYPED):
+    if not firing.read_note(state_files.WAKE_UPS) or firing.text("prompt").startswith(_NOT_TYPED):
         return []
     from postbox.hooks.breaker import Breaker
 
@@ -71,12 +71,14 @@ def _reset_breaker(firing: Firing, box: Desk) -> list[str]:
     return [f"waking had paused, as {why}; it is on again"] if (why := breaker.complaint) else []
 
 
-def _watchers_fault(firing: Firing) -> list[str]:
-    fault = notes.take(firing, notes.FAULT) if firing.event == "UserPromptSubmit" else None
+def _watchers_fault(firing: HookInput) -> list[str]:
+    fault = (
+        state_files.take(firing, state_files.FAULT) if firing.event == "UserPromptSubmit" else None
+    )
     return [os.fsdecode(fault)] if fault else []
 
 
-def _digest(firing: Firing, visit: Visit) -> Digest | None:
+def _digest(firing: HookInput, visit: HookRun) -> Digest | None:
     if firing.event == "UserPromptSubmit":
         return visit.prompt()
     if firing.event == "PostToolUse":
@@ -86,24 +88,24 @@ def _digest(firing: Firing, visit: Visit) -> Digest | None:
         return visit.edit(clients.edited_paths(firing), firing.text("cwd") or firing.folder)
     if firing.event == "Stop":
         # The client counts a wake-up as a Stop hook's block, though nobody was reminded yet.
-        was_woken = notes.take(firing, notes.RUNG) is not None
+        was_woken = state_files.take(firing, state_files.RUNG) is not None
         return visit.stop(tell=was_woken or not firing.value("stop_hook_active"))
-    notes.forget_pulses(firing)
+    state_files.forget_pulses(firing)
     if firing.event == "SessionStart":
-        notes.prune(firing)
-        notes.tell_shell(firing)
+        state_files.prune(firing)
+        state_files.tell_shell(firing)
         return visit.start(clients.process() if firing.text("source") == "clear" else None)
     visit.end(clients.process() if firing.text("reason") == "clear" else None)
     return None
 
 
-def _reply(firing: Firing, digest: Digest | None, address: str, problems: list[str]) -> None:
+def _reply(firing: HookInput, digest: Digest | None, address: str, problems: list[str]) -> None:
     if firing.event == "Stop":
         if digest and digest.notices:
             replies.remind(digest, address)
         return
     if digest:
-        digest.notices = twins.unsaid(firing, digest.notices)
+        digest.notices = dedupe.unsaid(firing, digest.notices)
     person, model = [], []
     if digest and digest.notices:
         person.append(replies.for_person(digest))
@@ -115,14 +117,14 @@ def _reply(firing: Firing, digest: Digest | None, address: str, problems: list[s
         replies.tell(firing, "\n".join(person), "\n".join(model))
 
 
-def _unsaid(firing: Firing, problems: list[str]) -> str:
+def _unsaid(firing: HookInput, problems: list[str]) -> str:
     first = next((p for p in problems if not isinstance(p, Announced)), None)
     if first is None:
         if PULSE_OF[firing.event] == "prompt":
-            notes.forget(firing, notes.PROBLEM)
+            state_files.forget(firing, state_files.PROBLEM)
         return ""
     line = f"postbox: {one_line(first, 600)}"
-    if firing.read_note(notes.PROBLEM) == line.encode() or not twins.is_first(firing, line):
+    if firing.read_note(state_files.PROBLEM) == line.encode() or not dedupe.is_first(firing, line):
         return ""
-    notes.write(firing, notes.PROBLEM, line.encode())
+    state_files.write(firing, state_files.PROBLEM, line.encode())
     return line

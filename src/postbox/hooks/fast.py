@@ -5,21 +5,21 @@ from __future__ import annotations
 import os
 import time
 
-from postbox.hooks.firing import PULSE_OF, Firing
+from postbox.hooks.hook_input import PULSE_OF, HookInput
 from postbox.pulse import Pulse
 
 
-def receive(event: str) -> Firing:
+def receive(event: str) -> HookInput:
     pieces = []
     try:
         while not os.isatty(0) and (piece := os.read(0, 1 << 16)):
             pieces.append(piece)
     except OSError:
         pass  # Without its input, a hook still knows its folder and session from the environment.
-    return Firing(event, b"".join(pieces))
+    return HookInput(event, b"".join(pieces))
 
 
-def is_idle(firing: Firing) -> bool:
+def is_idle(firing: HookInput) -> bool:
     """In any doubt, False."""
     if firing.event in PULSE_OF and firing.event != "SessionStart":
         if note := firing.read_note(PULSE_OF[firing.event]):

@@ -11,7 +11,7 @@ from postbox.runtime.packages import dump_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.hooks.firing import Firing
+    from postbox.hooks.hook_input import HookInput
     from postbox.news.digest import Digest
     from postbox.news.waking import Reason
 
@@ -29,7 +29,7 @@ _LEAVE = (
 )
 
 
-def tell(firing: Firing, person: str, model: str) -> None:
+def tell(firing: HookInput, person: str, model: str) -> None:
     reply: dict[str, object] = {"systemMessage": person}
     if model:
         reply["hookSpecificOutput"] = {"hookEventName": firing.event, "additionalContext": model}

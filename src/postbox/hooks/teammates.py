@@ -16,12 +16,12 @@ from postbox.model.names import display
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.hooks.background import Post
+    from postbox.hooks.background import HookContext
 
 _HARNESS = "claude-code-teammate"
 
 
-def forward(post: Post) -> None:
+def forward(post: HookContext) -> None:
     """To postbox the teammate is a session of its own, named after the folder and itself."""
     spawned = post.firing.value("tool_response")
     if not (isinstance(spawned, dict) and spawned.get("status") == "teammate_spawned"):
@@ -40,14 +40,14 @@ def forward(post: Post) -> None:
             own.unregister(address, session=session)
 
 
-def _desk_of(post: Post, address: str) -> Desk:
+def _desk_of(post: HookContext, address: str) -> Desk:
     """The folder's own mail is for the session that leads the team."""
     config = copy.copy(post.config)
     config.identities, config.target_match = [address], ROLE
     return Desk(config, on_warning=unheard)
 
 
-def _carry(post: Post, box: Desk, inbox: TeamInbox, address: str, session: str) -> None:
+def _carry(post: HookContext, box: Desk, inbox: TeamInbox, address: str, session: str) -> None:
     how = f"To act as {address}, add --session {shlex.quote(session)} to each postbox command."
     while True:
         surroundings = post.fresh_pulse()

@@ -7,14 +7,14 @@ import sys
 import time
 
 from postbox.desk import Desk
-from postbox.hooks import notes, replies
-from postbox.hooks.background import Dismissed, is_quiet, unheard
+from postbox.hooks import replies, state_files
+from postbox.hooks.background import StopWaiting, is_quiet, unheard
 from postbox.hooks.breaker import Breaker
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.hooks.background import Post
-    from postbox.news.waking import Reason, Vigil
+    from postbox.hooks.background import HookContext
+    from postbox.news.waking import Reason, WakeCheck
     from postbox.pulse import Pulse
 
 # The hook's line turns this into the client's 2. Python's own failures exit with 1 or 2.
@@ -27,7 +27,7 @@ _DEFERENCE_S = 0.6
 _GREETING_S = 10
 
 
-def watch(post: Post) -> int:
+def watch(post: HookContext) -> int:
     firing, box = post.firing, Desk(post.config, on_warning=unheard)
     source = firing.text("source") if firing.text("hook_event_name") == "SessionStart" else None
     if source == "compact":
@@ -42,7 +42,7 @@ def watch(post: Post) -> int:
         return 0
     reasons = watcher.next_reasons()
     breaker.woke_for(reasons)
-    notes.write(firing, notes.RUNG, b"")
+    state_files.write(firing, state_files.RUNG, b"")
     sys.stderr.write(replies.for_woken(reasons))
     sys.stderr.flush()
     return RING
@@ -51,10 +51,10 @@ def watch(post: Post) -> int:
 class _Watcher:
     """A note names the session's one watcher. The next watcher replaces it; a prompt removes it."""
 
-    def __init__(self, post: Post, box: Desk) -> None:
+    def __init__(self, post: HookContext, box: Desk) -> None:
         self._post, self._box, self._firing = post, box, post.firing
         self._token = os.urandom(8).hex().encode()
-        notes.replace(self._firing, notes.WATCHER, self._token)
+        state_files.replace(self._firing, state_files.WATCHER, self._token)
 
     def await_greeting(self) -> None:
         """SessionStart's other hook runs beside this one, and shows what was already waiting."""
@@ -71,7 +71,7 @@ class _Watcher:
             while not reasons and is_quiet(pulse):
                 self._pause()
 
-    def _take_burst(self, vigil: Vigil, reasons: list[Reason]) -> list[Reason]:
+    def _take_burst(self, vigil: WakeCheck, reasons: list[Reason]) -> list[Reason]:
         """The wait also lets a worker, or a `postbox wait`, take what is theirs."""
         self._pause(_DEFERENCE_S * vigil.is_holding)
         end, before = time.monotonic() + _BURST_S, 0
@@ -82,12 +82,12 @@ class _Watcher:
         self._pause(0)
         return vigil.take(reasons)
 
-    def _look(self) -> tuple[Pulse, Vigil, list[Reason]]:
+    def _look(self) -> tuple[Pulse, WakeCheck, list[Reason]]:
         pulse = self._post.fresh_pulse()
         vigil = self._box.vigil(self._firing.session, pulse)
         return pulse, vigil, vigil.reasons()
 
     def _pause(self, *seconds: float) -> None:
         self._post.pause(*seconds)
-        if self._firing.read_note(notes.WATCHER) != self._token:
-            raise Dismissed
+        if self._firing.read_note(state_files.WATCHER) != self._token:
+            raise StopWaiting

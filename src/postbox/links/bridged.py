@@ -16,11 +16,11 @@ from postbox.context.agenda import AT, LOG
 from postbox.context.site_key import keyless_site
 from postbox.errors import UsageError
 from postbox.links import kinds
-from postbox.links.turns import PART, desk_for
+from postbox.links.due_job import PART, desk_for
 from postbox.model.sites import check_site
 from postbox.model.text import count
 from postbox.model.times import MINUTE
-from postbox.sites.items.border import Border
+from postbox.sites.items.site_store import SiteStore
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,14 +29,14 @@ if TYPE_CHECKING:
 
     from postbox.config.links import Link
     from postbox.desk import Desk
-    from postbox.sites.parcels.syncing import Outcome, Route
+    from postbox.sites.parcels.syncing import Route, SyncResult
 
 
 def add(box: Desk, link: Link, site: str | None) -> dict[str, Any]:
     from postbox.sites.parcels import verifying
     from postbox.sites.parcels.identity import Identity
 
-    border = Border(box.queue)
+    border = SiteStore(box.queue)
     if border.has_carried_mail() and (former := keyless_site(box.queue)):
         if site is not None and check_site(site) != former:
             fix = "Drop --site: a name is fixed once mail has crossed."
@@ -57,7 +57,7 @@ def add(box: Desk, link: Link, site: str | None) -> dict[str, Any]:
 
 
 def remove(box: Desk, link: Link) -> None:
-    border = Border(box.queue)
+    border = SiteStore(box.queue)
     with border.keeping_link(link.name, shared=False), border.exclusively():
         border.forget_link(link.kind, link.name)
 
@@ -66,7 +66,7 @@ def take_turn(box: Desk, link: Link, asked: bool) -> int | None:
     """An event that concerns no other site costs no contact."""
     job, now_ms = (PART, link.name), box.now_ms()
     notes = box.agenda.notes(job)
-    if not asked and Border(box.queue).is_locked(_watching(link)):
+    if not asked and SiteStore(box.queue).is_locked(_watching(link)):
         return now_ms + MINUTE
     if not any(note.kind == LOG for note in notes):
         box.agenda.follow_log(job)  # A watch had taken over.
@@ -82,7 +82,7 @@ def verify(box: Desk, link: Link) -> tuple[bool, str]:
     from postbox.sites.parcels.identity import Identity
 
     identity = Identity(box.directory)
-    verdict = verifying.verify(Border(box.queue), identity)
+    verdict = verifying.verify(SiteStore(box.queue), identity)
     said = [f"{count(verdict.verified, 'parcel')} verified."]
     said += [f"{path}: {cause}." for path, cause in list(verdict.bad.items())[:10]]
     said += [f"{len(verdict.bad) - 10} more are bad."] if len(verdict.bad) > 10 else []
@@ -102,16 +102,16 @@ def trust(box: Desk, links: list[Link], typed: list[str]) -> None:
     from postbox.sites.parcels import verifying
     from postbox.sites.parcels.identity import Identity, read_trust
 
-    verifying.trust(Border(box.queue), Identity(box.directory), dict(map(read_trust, typed)))
+    verifying.trust(SiteStore(box.queue), Identity(box.directory), dict(map(read_trust, typed)))
     for link in links:
         box.agenda.plan((PART, link.name), box.now_ms())
 
 
-def watch(box: Desk, links: list[Link]) -> Iterator[tuple[Route, Outcome]]:
+def watch(box: Desk, links: list[Link]) -> Iterator[tuple[Route, SyncResult]]:
     """While it runs, events start no other process for these links."""
     from postbox.sites.parcels import watching
 
-    border = Border(box.queue)
+    border = SiteStore(box.queue)
     with ExitStack() as stack:
         for link in links:
             stack.enter_context(border.lock(_watching(link), shared=True))

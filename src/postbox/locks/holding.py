@@ -16,7 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.context.reader import Reader
     from postbox.pulse import Pulse
 
@@ -25,7 +25,7 @@ class HeldAlready(LockHeld):
     """By the caller, for other paths, so there is nothing to wait for."""
 
 
-def named(queue: Queue, name: str | None, typed: Iterable[str]) -> tuple[str, list[str]]:
+def named(queue: Context, name: str | None, typed: Iterable[str]) -> tuple[str, list[str]]:
     """The lock's name and globs. A reservation without a name is called after its paths."""
     globs = paths.absolute(typed, queue.config.cwd)
     if name is None:
@@ -36,18 +36,18 @@ def named(queue: Queue, name: str | None, typed: Iterable[str]) -> tuple[str, li
     return name, globs
 
 
-def current(queue: Queue, name: str) -> Lock | None:
+def current(queue: Context, name: str) -> Lock | None:
     lock = _read(queue, named(queue, name, ())[0])
     return lock if lock and lock.expires_ms > queue.now_ms() else None
 
 
-def matching(queue: Queue, name: str | None, typed: Iterable[str]) -> list[Lock]:
+def matching(queue: Context, name: str | None, typed: Iterable[str]) -> list[Lock]:
     globs = paths.absolute(typed, queue.config.cwd)
     locks = live(queue) if name is None else filter(None, [current(queue, name)])
     return paths.overlapping(locks, globs) if globs else list(locks)
 
 
-def own_names(queue: Queue, me: Reader, name: str | None, typed: Iterable[str]) -> list[str]:
+def own_names(queue: Context, me: Reader, name: str | None, typed: Iterable[str]) -> list[str]:
     """What a renewal or a release means: paths stand for the caller's locks that reserve them."""
     called, globs = named(queue, name, typed)
     if name is not None or not globs:
@@ -62,12 +62,12 @@ def own_names(queue: Queue, me: Reader, name: str | None, typed: Iterable[str]) 
     return [wider[0].name if wider else called]
 
 
-def live(queue: Queue) -> list[Lock]:
+def live(queue: Context) -> list[Lock]:
     locks = (lock for lock in lock_files.every(queue.store) if lock.expires_ms > queue.now_ms())
     return sorted(locks, key=lambda lock: lock.name)
 
 
-def acquire(queue: Queue, me: Reader, name: str, globs: list[str], ttl_ms: int | None) -> Lock:
+def acquire(queue: Context, me: Reader, name: str, globs: list[str], ttl_ms: int | None) -> Lock:
     store = queue.store
     _refuse_overlap(queue, me, globs)
     for _ in range(commit.ATTEMPTS):
@@ -92,7 +92,7 @@ def acquire(queue: Queue, me: Reader, name: str, globs: list[str], ttl_ms: int |
     raise LockHeld(f"others keep taking the lock {name}", "Try again.", name=name)
 
 
-def renew(queue: Queue, me: Reader, name: str, ttl_ms: int | None) -> Lock:
+def renew(queue: Context, me: Reader, name: str, ttl_ms: int | None) -> Lock:
     for _ in range(commit.ATTEMPTS):
         lock = _own(queue, me, name)
         if lock.expires_ms <= queue.now_ms():
@@ -103,7 +103,7 @@ def renew(queue: Queue, me: Reader, name: str, ttl_ms: int | None) -> Lock:
     raise LeaseNotOwned(f"the lock {name} keeps changing", "Try again.", name=name)
 
 
-def release(queue: Queue, me: Reader, name: str) -> bool:
+def release(queue: Context, me: Reader, name: str) -> bool:
     """False if it was free already."""
     released = None
     # Again after each unlink, in case this session's own hook renamed the file just before.
@@ -116,7 +116,7 @@ def release(queue: Queue, me: Reader, name: str) -> bool:
     return bool(released)
 
 
-def keep_alive(queue: Queue, owner: str, pulse: Pulse) -> None:
+def keep_alive(queue: Context, owner: str, pulse: Pulse) -> None:
     """A lock that was taken with no length of its own lasts as long as its session works."""
     for lock in lock_files.every(queue.store):
         if lock.holder == owner and not lock._ttl_ms:
@@ -129,7 +129,7 @@ def keep_alive(queue: Queue, owner: str, pulse: Pulse) -> None:
                 lock_files.set_expiry(queue.store, lock, expires_ms)
 
 
-def wind_down(queue: Queue, owner: str) -> None:
+def wind_down(queue: Context, owner: str) -> None:
     expires_ms = queue.now_ms() + leases.AFTER_SESSION_MS
     for lock in lock_files.every(queue.store):
         if lock.holder == owner and lock.expires_ms > expires_ms:
@@ -142,7 +142,7 @@ def _is_mine(lock: Lock, me: Reader) -> bool:
     return lock.holder == me.owner and (as_itself or address_key(lock.address) in me.source_keys)
 
 
-def _own(queue: Queue, me: Reader, name: str) -> Lock:
+def _own(queue: Context, me: Reader, name: str) -> Lock:
     lock = _read(queue, name)
     if lock and _is_mine(lock, me):
         return lock
@@ -152,20 +152,20 @@ def _own(queue: Queue, me: Reader, name: str) -> Lock:
     raise LeaseNotOwned(cause, "See: postbox lock list", name=name)
 
 
-def _read(queue: Queue, name: str) -> Lock | None:
+def _read(queue: Context, name: str) -> Lock | None:
     try:
         return lock_files.read(queue.store, lock_files.path_of(queue.store, name))
     except lock_files.Damaged:
         raise StorageError(f"the lock {name} is damaged", "Run: postbox doctor --repair") from None
 
 
-def _refuse_overlap(queue: Queue, me: Reader, globs: list[str]) -> None:
+def _refuse_overlap(queue: Context, me: Reader, globs: list[str]) -> None:
     for lock in paths.overlapping(live(queue), globs) if globs else ():
         if not _is_mine(lock, me):
             raise _held(queue, me, lock)
 
 
-def _held(queue: Queue, me: Reader, lock: Lock) -> LockHeld:
+def _held(queue: Context, me: Reader, lock: Lock) -> LockHeld:
     what = f"has reserved {', '.join(lock.paths)}" if lock.paths else f"holds the lock {lock.name}"
     cause = f"{lock._who()} {what} until {clock_time(lock.expires_ms, queue.now_ms())}"
     facts = {"holder": lock.holder, "address": lock.address, "leaseExpMs": lock.expires_ms}
@@ -174,5 +174,5 @@ def _held(queue: Queue, me: Reader, lock: Lock) -> LockHeld:
     return LockHeld(cause, "To wait for it, add --wait.", name=lock.name, **facts)
 
 
-def _log(queue: Queue, me: Reader, event: str, lock: Lock) -> None:
+def _log(queue: Context, me: Reader, event: str, lock: Lock) -> None:
     audit.record(queue.store, event, me.owner, me.address, name=lock.name)

@@ -9,7 +9,7 @@ from postbox.tasks import waiting
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.context.reader import Reader
     from postbox.model.lock import Lock
 
@@ -18,14 +18,14 @@ _LOOK_AGAIN_MS = 200
 
 
 def acquire(
-    queue: Queue,
+    queue: Context,
     me: Reader,
     name: str,
     globs: list[str],
     ttl_ms: int | None,
     timeout_ms: int | None,
 ) -> Lock:
-    for pulse in waiting.chances(queue, timeout_ms):
+    for pulse in waiting.polls(queue, timeout_ms):
         stamps.watch(queue.store, pulse, [stamps.LOCKS])
         pulse.wake_at(queue.now_ms() + _LOOK_AGAIN_MS)
         try:

@@ -7,7 +7,7 @@ import os
 from postbox.config import settings
 from postbox.config.load import working_directory
 from postbox.config.settings import Config
-from postbox.context.context import Queue
+from postbox.context.context import Context
 from postbox.model.times import duration_ms, lease_ms
 from postbox.store.clock import Clock
 from postbox.store.disk import Disk
@@ -60,7 +60,7 @@ class Base:
                 settings.apply(config, key, value)
         if lease_ttl is not None:
             config.lease_ms = lease_ms(lease_ttl)
-        self._queue = Queue(config, _disk or Disk(), _clock or Clock(), on_warning or _log)
+        self._queue = Context(config, _disk or Disk(), _clock or Clock(), on_warning or _log)
         self._guard = Guard(config.directory, self._queue.tend_due_work)
 
     def __repr__(self) -> str:

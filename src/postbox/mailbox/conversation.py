@@ -65,10 +65,10 @@ class Conversation(Base):
         self, *message_ids: str, source: str | None = None, session: str | None = None
     ) -> list[Message]:
         """Take messages out of the caller's inbox. Their senders can see that."""
-        from postbox.talk import mail, threads
+        from postbox.talk import message_inbox, threads
 
         with self._guard:
-            inbox = mail.Mail(self._queue, self._reader(session, source))
+            inbox = message_inbox.MessageInbox(self._queue, self._reader(session, source))
             messages = [threads.locate_message(self._queue, typed) for typed in message_ids]
             for message in messages:
                 message.repeated = not inbox.acknowledge(message)
@@ -83,10 +83,12 @@ class Conversation(Base):
 
     def receipts(self, message_id: str) -> dict[str, str]:
         """For each recipient: `sent`, `read` or `acknowledged`."""
-        from postbox.talk import mail, threads
+        from postbox.talk import message_inbox, threads
 
         with self._guard:
-            return mail.receipts(self._queue.store, threads.locate_message(self._queue, message_id))
+            return message_inbox.receipts(
+                self._queue.store, threads.locate_message(self._queue, message_id)
+            )
 
     def wait_for_answer(
         self,

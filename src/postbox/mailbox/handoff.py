@@ -104,12 +104,14 @@ class Handoff(Base):
         `identities` or `cwd` lists another reader's tasks, and `as_source` all of one sender's
         results. `unseen` leaves out what the session was shown; `mark` also records the rest.
         """
-        from postbox.talk.mail import Mail
-        from postbox.tasks.inbox import Inbox, Shelves
+        from postbox.talk.message_inbox import MessageInbox
+        from postbox.tasks.inbox import Inbox, InboxIds
 
         with self._guard:
-            shelves = Shelves(self._queue, session, identities, cwd, as_source, unseen or mark)
-            messages = Mail(self._queue, shelves.mail_reader).listed(unseen=unseen, mark=mark)
+            shelves = InboxIds(self._queue, session, identities, cwd, as_source, unseen or mark)
+            messages = MessageInbox(self._queue, shelves.mail_reader).listed(
+                unseen=unseen, mark=mark
+            )
             return Inbox(shelves, list(messages), mark=mark)
 
     def show(self, task_id: str) -> Task:

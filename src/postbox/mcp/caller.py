@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from postbox.config import client_notes
+from postbox.config import client_session
 from postbox.config.load import load_config
 from postbox.desk import Desk
 from postbox.model.names import check_session
@@ -19,7 +19,7 @@ _HARNESSES = {"codex-mcp-client": "codex", "gemini-cli-mcp-client": "gemini"}
 
 
 @dataclass(frozen=True)
-class Post:
+class ServerOptions:
     """Where the server was started, and with which flags."""
 
     folder: str
@@ -29,7 +29,7 @@ class Post:
 
 @dataclass(frozen=True)
 class Caller:
-    post: Post
+    post: ServerOptions
     folder: str
     session: str
     harness: str
@@ -37,11 +37,13 @@ class Caller:
     """Where its hooks say which session the client is in, if that is what it goes by."""
 
     @classmethod
-    def remote(cls, post: Post, client: str, session: str) -> Caller:
+    def remote(cls, post: ServerOptions, client: str, session: str) -> Caller:
         return cls(post, post.folder, session, _harness(client))
 
     @classmethod
-    def parent(cls, post: Post, client: str, meta: dict[str, Any], otherwise: str) -> Caller:
+    def parent(
+        cls, post: ServerOptions, client: str, meta: dict[str, Any], otherwise: str
+    ) -> Caller:
         """The client that started this server: where it can be known, its hooks' session too."""
         harness, folder, known, note = _harness(client), post.folder, None, ""
         # Any other client has these only by inheritance, from a session that is not its own.
@@ -49,12 +51,12 @@ class Caller:
             folder = os.environ.get("CLAUDE_PROJECT_DIR") or folder
             known = os.environ.get(CLAUDE_SESSION)
             # A server has $CLAUDE_PID only from another Claude Code, which started its own.
-            note = client_notes.nearest(harness, below=os.environ.get("CLAUDE_PID", ""))
+            note = client_session.nearest(harness, below=os.environ.get("CLAUDE_PID", ""))
         elif harness == "codex" and isinstance(meta.get("threadId"), str):
             known = meta["threadId"]
         elif harness == "gemini":
-            note = client_notes.nearest(harness)
-        known = client_notes.read(note)[0] or known
+            note = client_session.nearest(harness)
+        known = client_session.read(note)[0] or known
         if chosen := chosen_session(known):
             return cls(post, folder, check_session(chosen), harness)
         return cls(post, folder, check_session(known or otherwise), harness, note)
@@ -63,7 +65,7 @@ class Caller:
         """A client keeps its server when it changes session. None while it is between two."""
         if not self.note:
             return self
-        session = client_notes.read(self.note)[0]
+        session = client_session.read(self.note)[0]
         return replace(self, session=session) if session else None
 
     def desk(self, warn: Callable[[str], None]) -> Desk:

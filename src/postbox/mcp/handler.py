@@ -11,7 +11,7 @@ import sys
 from postbox.config.load import working_directory
 from postbox.config.tokens import token_for
 from postbox.errors import PostboxError, UsageError
-from postbox.mcp.caller import Post
+from postbox.mcp.caller import ServerOptions
 from postbox.model.names import address_key, display, file_key
 from postbox.model.text import one_line
 from postbox.verbs.spec import Call, Result
@@ -19,7 +19,7 @@ from postbox.verbs.spec import Call, Result
 
 def serve(call: Call, *, http: str | None) -> Result:
     logging.basicConfig(format="postbox: %(message)s")
-    post = Post(working_directory(), call.directory, call.tenant)
+    post = ServerOptions(working_directory(), call.directory, call.tenant)
     if http is None:
         from postbox.mcp import stdio
 
@@ -31,7 +31,7 @@ def serve(call: Call, *, http: str | None) -> Result:
     return Result(lambda: {"ok": True}, lambda: ())
 
 
-def _listen(call: Call, post: Post, port: str) -> None:
+def _listen(call: Call, post: ServerOptions, port: str) -> None:
     if not (port.isdecimal() and len(port) <= 5 and int(port) <= 65535):
         raise UsageError(f'"{one_line(port, 40)}" is not a port', "Give a number up to 65535.")
     box = call.box

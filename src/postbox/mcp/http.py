@@ -19,8 +19,8 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.types import Message, Receive, Scope, Send
 
 from postbox.config.tokens import Token
-from postbox.mcp.caller import Caller, Post, new_session
-from postbox.mcp.server import Context, Front, client_name
+from postbox.mcp.caller import Caller, ServerOptions, new_session
+from postbox.mcp.server import Context, ToolServer, client_name
 
 PATH = "/mcp"
 LARGEST_REQUEST, MOST_CONNECTIONS, IDLE_S = 4 << 20, 1000, 30 * 60
@@ -30,7 +30,7 @@ _ID, _OVER = "mcp-session-id", "postbox.over"
 
 
 @dataclass
-class _Line:
+class _Connection:
     """Its session is not its id: `who` shows the first, and the second is a secret."""
 
     session: str = field(default_factory=new_session)
@@ -39,11 +39,11 @@ class _Line:
     had_stream: bool = False
 
 
-class Door(Front):
-    def __init__(self, post: Post, port: int, token: Token) -> None:
+class HttpServer(ToolServer):
+    def __init__(self, post: ServerOptions, port: int, token: Token) -> None:
         super().__init__()
         self._post, self._token = post, token
-        self._lines: dict[str, _Line] = {}
+        self._lines: dict[str, _Connection] = {}
         hosts = [f"{name}:{port}" for name in ("127.0.0.1", "localhost")]
         settings = TransportSecuritySettings(
             allowed_hosts=hosts, allowed_origins=[f"http://{host}" for host in hosts]
@@ -62,7 +62,7 @@ class Door(Front):
         if refusal := await self._security.validate_request(request) or self._refusal(request):
             return await refusal(scope, receive, send)
         key = request.headers.get(_ID, "")
-        line = self._lines.get(key) or _Line()
+        line = self._lines.get(key) or _Connection()
 
         async def watched(message: Message) -> None:
             if message["type"] == "http.response.start" and message["status"] == 200:
@@ -130,9 +130,9 @@ class Door(Front):
 
 
 async def serve(
-    post: Post, listener: socket.socket, token: Token, ready: Callable[[], None]
+    post: ServerOptions, listener: socket.socket, token: Token, ready: Callable[[], None]
 ) -> None:
-    door = Door(post, listener.getsockname()[1], token)
+    door = HttpServer(post, listener.getsockname()[1], token)
     config = uvicorn.Config(
         door, lifespan="off", ws="none", log_config=None, timeout_graceful_shutdown=1
     )

@@ -16,9 +16,9 @@ from mcp.server import Server, ServerRequestContext
 from postbox import __version__
 from postbox.errors import PostboxError
 from postbox.mcp import answers
-from postbox.mcp.attendance import Attendance
 from postbox.mcp.caller import Caller
-from postbox.mcp.errand import Errand
+from postbox.mcp.lease_keeper import LeaseKeeper
+from postbox.mcp.tool_call import ToolCall
 from postbox.mcp.tools import INSTRUCTIONS, TOOLS
 from postbox.model.text import listed, one_line
 
@@ -31,22 +31,22 @@ _log = logging.getLogger("postbox")
 Context = ServerRequestContext[Any, Any]
 
 
-class _Flight:
+class _RunningCall:
     """An errand in a thread, and what takes it back if it is abandoned."""
 
-    def __init__(self, caller: Caller, errand: Errand, running: asyncio.Future[Any]) -> None:
+    def __init__(self, caller: Caller, errand: ToolCall, running: asyncio.Future[Any]) -> None:
         self.caller, self.errand, self.running = caller, errand, running
         self.returning: asyncio.Task[None] | None = None
 
 
-class Front(ABC):
+class ToolServer(ABC):
     """A transport says who is calling, and by which connection."""
 
     def __init__(self) -> None:
         self._threads = ThreadPoolExecutor(MOST_CALLS)
-        self._flights: set[_Flight] = set()
-        self._just_answered: dict[tuple[str, str], _Flight] = {}
-        self._attendance = Attendance()
+        self._flights: set[_RunningCall] = set()
+        self._just_answered: dict[tuple[str, str], _RunningCall] = {}
+        self._attendance = LeaseKeeper()
         self.server: Server[Any] = Server(
             "postbox",
             version=__version__,
@@ -93,9 +93,9 @@ class Front(ABC):
                 raise PostboxError(f"{MOST_CALLS} calls are under way", "Call again shortly.")
         except PostboxError as error:
             return _result(answers.refusal(error), failed=True)
-        errand = Errand(caller, TOOLS[params.name], params.arguments or {})
+        errand = ToolCall(caller, TOOLS[params.name], params.arguments or {})
         loop = asyncio.get_running_loop()
-        flight = _Flight(caller, errand, loop.run_in_executor(self._threads, errand.run))
+        flight = _RunningCall(caller, errand, loop.run_in_executor(self._threads, errand.run))
         self._flights.add(flight)
         self._attendance.note(caller)
         self.when_cut_off(context, lambda: self._abandon_unanswered(flight))
@@ -122,17 +122,17 @@ class Front(ABC):
         if flight := self._just_answered.pop((self.line_of(context), str(params.request_id)), None):
             self._abandon(flight)
 
-    def _abandon_unanswered(self, flight: _Flight) -> None:
+    def _abandon_unanswered(self, flight: _RunningCall) -> None:
         if flight in self._flights:
             self._abandon(flight)
 
-    def _abandon(self, flight: _Flight) -> None:
+    def _abandon(self, flight: _RunningCall) -> None:
         if not flight.returning:
             flight.errand.hurry()
             self._flights.add(flight)
             flight.returning = asyncio.create_task(self._take_back(flight))
 
-    async def _take_back(self, flight: _Flight) -> None:
+    async def _take_back(self, flight: _RunningCall) -> None:
         try:
             await asyncio.wait([flight.running])
             await asyncio.to_thread(flight.errand.take_back)
@@ -146,7 +146,7 @@ class Front(ABC):
         if returning := [f.returning for f in self._flights_of(session) if f.returning]:
             await asyncio.wait(returning)
 
-    def _flights_of(self, session: str | None) -> list[_Flight]:
+    def _flights_of(self, session: str | None) -> list[_RunningCall]:
         return [flight for flight in self._flights if session in (None, flight.caller.session)]
 
 

@@ -8,12 +8,12 @@ import signal
 
 from mcp.server.stdio import stdio_server
 
-from postbox.mcp.caller import Caller, Post, new_session
-from postbox.mcp.server import Context, Front, client_name
+from postbox.mcp.caller import Caller, ServerOptions, new_session
+from postbox.mcp.server import Context, ToolServer, client_name
 
 
-class _Pipe(Front):
-    def __init__(self, post: Post) -> None:
+class _StdioServer(ToolServer):
+    def __init__(self, post: ServerOptions) -> None:
         super().__init__()
         self._post, self._unnamed = post, new_session()
 
@@ -22,8 +22,8 @@ class _Pipe(Front):
         return Caller.parent(self._post, client_name(context), meta, self._unnamed)
 
 
-async def serve(post: Post) -> None:
-    front, stopped = _Pipe(post), asyncio.Event()
+async def serve(post: ServerOptions) -> None:
+    front, stopped = _StdioServer(post), asyncio.Event()
 
     async def converse() -> None:
         try:

@@ -24,7 +24,7 @@ _KINDS = {
 
 
 @dataclass(frozen=True)
-class Field:
+class ToolField:
     """`into` names the verb's argument, if that is not `name`. Its row gives the type."""
 
     name: str
@@ -35,15 +35,15 @@ class Field:
     number: bool = False
 
 
-def waiting(help: str) -> Field:
-    return Field("wait_seconds", f"{help} At most {LONGEST_WAIT_S}.", "timeout", number=True)
+def waiting(help: str) -> ToolField:
+    return ToolField("wait_seconds", f"{help} At most {LONGEST_WAIT_S}.", "timeout", number=True)
 
 
 @dataclass(frozen=True)
 class Tool:
     name: str
     description: str
-    fields: tuple[Field, ...] = ()
+    fields: tuple[ToolField, ...] = ()
     read_only: bool = False
     destructive: bool = False
     adjust: Callable[[dict[str, Any]], dict[str, Any]] = field(default=lambda values: {})
@@ -85,7 +85,7 @@ class Tool:
             values["timeout"] = f"{min(seconds, LONGEST_WAIT_S)}s"
         return values
 
-    def _kind(self, each: Field) -> str:
+    def _kind(self, each: ToolField) -> str:
         if each.number:
             return "integer"
         into = each.into or each.name
@@ -94,7 +94,7 @@ class Tool:
         rows: list[Operand | Option] = [*self.verb.operands, *self.verb.options]
         return "array" if any(row.many for row in rows if row.into == into) else "string"
 
-    def _checked(self, each: Field, value: Any) -> Any:
+    def _checked(self, each: ToolField, value: Any) -> Any:
         wanted, wording = _KINDS[self._kind(each)]
         if wanted is list and isinstance(value, str):
             value = [value]

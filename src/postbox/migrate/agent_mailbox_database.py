@@ -7,12 +7,12 @@ import re
 from collections import defaultdict
 
 from postbox.migrate.database import copy_of
-from postbox.migrate.haul import Member, address, text_of, without
+from postbox.migrate.import_set import ImportedAgent, address, text_of, without
 from postbox.model.history import CANCELLED, FAILED
-from postbox.model.imported import ACKNOWLEDGED, SENT, Item
+from postbox.model.imported import ACKNOWLEDGED, SENT, ImportedItem
+from postbox.model.location import DOING, DONE, MESSAGES, REVIEW, TODO
 from postbox.model.message import TOPIC
 from postbox.model.names import address_key
-from postbox.model.place import DOING, DONE, MESSAGES, REVIEW, TODO
 from postbox.model.text import count
 from postbox.model.times import read_time
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     import sqlite3
     from typing import Any
 
-    from postbox.migrate.haul import Haul
+    from postbox.migrate.import_set import ImportSet
 
     Row = dict[str, Any]
 
@@ -38,11 +38,11 @@ _STAGES = {
 _KEPT = ("status", "model", "permission_mode", "execution_mode", "source_task_id", "task_id")
 
 
-def is_in(haul: Haul) -> bool:
+def is_in(haul: ImportSet) -> bool:
     return any(map(haul.has, _PLACES))
 
 
-def read(haul: Haul) -> None:
+def read(haul: ImportSet) -> None:
     path = next(filter(haul.has, _PLACES))
     with copy_of(f"{haul.root}/{path}") as database:
         tables = _Tables(database)
@@ -50,7 +50,7 @@ def read(haul: Haul) -> None:
             haul.remarks.append((path, "it is newer than 0.8.2, so look over what was imported"))
         database.execute("SELECT 1 FROM employees, projects, tasks, messages LIMIT 0")
         with haul.reading(path):
-            _Workbench(haul, tables).read()
+            _DatabaseReader(haul, tables).read()
         for name, rows in tables.unread():
             said = f"not imported: {count(rows, 'row')} of settings, records or project files"
             haul.remarks.append((f"{path}, {name}", said))
@@ -78,8 +78,8 @@ class _Tables:
         return [(name, rows) for name, rows in counted if rows]
 
 
-class _Workbench:
-    def __init__(self, haul: Haul, tables: _Tables) -> None:
+class _DatabaseReader:
+    def __init__(self, haul: ImportSet, tables: _Tables) -> None:
         self._haul, self._tables = haul, tables
         self._names: dict[str | None, str] = {None: _PERSON}
         projects = tables.rows("projects")
@@ -114,30 +114,32 @@ class _Workbench:
         haul, employees = self._haul, self._tables.rows("employees")
         names = _told_apart(employees, [address(row["name"]) for row in employees], {_PERSON})
         self._names.update(names.items())
-        haul.members.setdefault(_PERSON, Member())
+        haul.members.setdefault(_PERSON, ImportedAgent())
         for row in employees:
             if (name := names[row["id"]]) != row["name"]:
                 haul.remarks.append((f"employees, {row['name']}", f"here it is called {name}"))
             if row["lifecycle"] != "retired":
-                haul.members[name] = Member(row["kind"])
+                haul.members[name] = ImportedAgent(row["kind"])
         for row in self._tables.rows("memberships"):
             self._teams[row["project_id"]].append(row["employee_id"])
             if member := haul.members.get(names.get(row["employee_id"], "")):
                 member.topics.append(self._projects[row["project_id"]])
                 member.description = member.description or row.get("role", "")
 
-    def _item(self, row: Row, where: str, stage: str, source: str, target: str, body: str) -> Item:
+    def _item(
+        self, row: Row, where: str, stage: str, source: str, target: str, body: str
+    ) -> ImportedItem:
         created_ms = read_time(row["created_at"])
         if created_ms is None:
             raise ValueError("its created_at is no time")
         rest = without({key: row.get(key) for key in _KEPT})
         rest["project"] = self._projects[row["project_id"]]
         title = text_of(row["title"])
-        return Item(
+        return ImportedItem(
             TOOL, row["id"], where, stage, source, target, title, body, created_ms, rest=rest
         )
 
-    def _task(self, row: Row, where: str) -> Item:
+    def _task(self, row: Row, where: str) -> ImportedItem:
         if row["status"] not in _STAGES:
             raise ValueError("its status is none that 0.8.2 writes")
         stage = _STAGES[row["status"]]
@@ -160,7 +162,7 @@ class _Workbench:
             task.files.update(without(files))
         return task
 
-    def _message(self, row: Row, where: str) -> Item:
+    def _message(self, row: Row, where: str) -> ImportedItem:
         sender, recipient, project = row["sender_id"], row["recipient_id"], row["project_id"]
         everyone = [reader for reader in (*self._teams[project], None) if reader != sender]
         target = self._names[recipient] if recipient else TOPIC + self._projects[project]
@@ -187,7 +189,7 @@ class _Workbench:
             return ACKNOWLEDGED if row["created_at"] <= viewed else SENT
         return self._haul.in_doubt(created_ms)
 
-    def _memory(self, row: Row, where: str) -> Item:
+    def _memory(self, row: Row, where: str) -> ImportedItem:
         """A project's note is kept where `search` finds it."""
         topic = TOPIC + self._projects[row["project_id"]]
         note = self._item(row, where, MESSAGES, _PERSON, topic, text_of(row["body"]))

@@ -5,16 +5,16 @@ from __future__ import annotations
 import os
 import re
 
-from postbox.migrate.haul import Member, address, text_of, without
-from postbox.model.imported import ACKNOWLEDGED, READ, SENT, Item
-from postbox.model.place import DONE, LANES, MESSAGES, REPORTED
+from postbox.migrate.import_set import ImportedAgent, address, text_of, without
+from postbox.model.imported import ACKNOWLEDGED, READ, SENT, ImportedItem
+from postbox.model.location import DONE, LANES, MESSAGES, REPORTED
 from postbox.model.times import read_time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from postbox.migrate.haul import Haul
+    from postbox.migrate.import_set import ImportSet
 
 TOOL = "agent-mailbox"
 _BOXES = ("inbox", "archive")
@@ -22,17 +22,17 @@ _BOXES = ("inbox", "archive")
 _STANDINGS = {"pending": SENT, "acked": READ, "done": ACKNOWLEDGED}
 
 
-def is_in(haul: Haul) -> bool:
+def is_in(haul: ImportSet) -> bool:
     if haul.has("inbox") and (haul.has("registry.json") or haul.has("tasks.json")):
         return True
     return any(path.endswith(".json") for path in _letters(haul))
 
 
-def read(haul: Haul) -> None:
+def read(haul: ImportSet) -> None:
     if haul.has("registry.json"):
         with haul.reading("registry.json"):
             for name, card in haul.json("registry.json")["agents"].items():
-                haul.members[address(name)] = Member("", text_of(card.get("description")))
+                haul.members[address(name)] = ImportedAgent("", text_of(card.get("description")))
     cards = {}
     if haul.has("tasks.json"):
         with haul.reading("tasks.json"):
@@ -50,11 +50,11 @@ def read(haul: Haul) -> None:
     haul.leave_all_but(read_here, "not imported: the tool's own settings or log")
 
 
-def _letters(haul: Haul) -> list[str]:
+def _letters(haul: ImportSet) -> list[str]:
     return [path for box in _BOXES for agent in haul.paths(box) for path in haul.paths(agent)]
 
 
-def _letter(haul: Haul, path: str, letter: dict[str, Any]) -> Item:
+def _letter(haul: ImportSet, path: str, letter: dict[str, Any]) -> ImportedItem:
     status, body = letter.get("status", "pending"), text_of(letter.get("body"))
     if status not in _STANDINGS:
         raise ValueError("its status is none of pending, acked and done")
@@ -71,7 +71,7 @@ def _letter(haul: Haul, path: str, letter: dict[str, Any]) -> Item:
         body += "\n\nLinks:" + "".join(f"\n- {link['title']}: {link['uri']}" for link in links)
     recipient, created_ms = address(path.split("/")[1]), haul.time(letter.get("created_at"), path)
     standing = haul.in_doubt(created_ms, READ) if status == "acked" else _STANDINGS[status]
-    return Item(
+    return ImportedItem(
         TOOL,
         text_of(letter.get("id")) or os.path.basename(path).removesuffix(".json"),
         path,
@@ -89,7 +89,7 @@ def _letter(haul: Haul, path: str, letter: dict[str, Any]) -> Item:
     )
 
 
-def _task(haul: Haul, number: str, card: dict[str, Any]) -> Item:
+def _task(haul: ImportSet, number: str, card: dict[str, Any]) -> ImportedItem:
     if card["status"] not in LANES:
         raise ValueError("its status is none of todo, doing, review and done")
     title, due, source = text_of(card["title"]), card.get("due"), address(card["created_by"])
@@ -100,7 +100,7 @@ def _task(haul: Haul, number: str, card: dict[str, Any]) -> Item:
     if due and not due_ms and card["status"] != DONE:
         said_due = "its due is no date with the year first, so it is kept in its text"
         haul.remarks.append((f"tasks.json, {number}", said_due))
-    return Item(
+    return ImportedItem(
         TOOL,
         f"{number} {card['created_at']}",  # Every store counts its cards from 1.
         f"tasks.json, {number}",
@@ -122,7 +122,7 @@ def _task(haul: Haul, number: str, card: dict[str, Any]) -> Item:
     )
 
 
-def _put_under_cards(letters: list[Item], cards: dict[str, Item]) -> None:
+def _put_under_cards(letters: list[ImportedItem], cards: dict[str, ImportedItem]) -> None:
     """The tool announces each move of a card by a letter, which begins a thread of its own."""
     threads = {}
     for letter in letters:

@@ -5,33 +5,35 @@ from __future__ import annotations
 import email
 import json
 
-from postbox.migrate.haul import Member, address, text_of, without
-from postbox.model.imported import ACKNOWLEDGED, SENT, Item
+from postbox.migrate.import_set import ImportedAgent, address, text_of, without
+from postbox.model.imported import ACKNOWLEDGED, SENT, ImportedItem
+from postbox.model.location import MESSAGES
 from postbox.model.message import TOPIC
-from postbox.model.place import MESSAGES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from postbox.migrate.haul import Haul
+    from postbox.migrate.import_set import ImportSet
 
 TOOL = "agent-maildir"
 _AGENTS, _SUBSCRIPTIONS = "registry/agents.json", "registry/subscriptions.json"
 _UNDELIVERED = {"tmp": "its delivery was never finished", "bad": "its own tool could not read it"}
 
 
-def is_in(haul: Haul) -> bool:
+def is_in(haul: ImportSet) -> bool:
     return haul.has("protocol.json") and (haul.has("mailboxes") or haul.has("registry"))
 
 
-def read(haul: Haul) -> None:
+def read(haul: ImportSet) -> None:
     with haul.reading(_AGENTS):
         for name, card in haul.json(_AGENTS)["agents"].items():
-            haul.members[address(name)] = Member(text_of(card["harness"]), text_of(card["role"]))
+            haul.members[address(name)] = ImportedAgent(
+                text_of(card["harness"]), text_of(card["role"])
+            )
     with haul.reading(_SUBSCRIPTIONS):
         for entry in haul.json(_SUBSCRIPTIONS)["subscriptions"]:
-            member = haul.members.setdefault(address(entry["agent"]), Member())
+            member = haul.members.setdefault(address(entry["agent"]), ImportedAgent())
             member.topics.append(text_of(entry["pattern"]))
     for box in haul.paths("mailboxes"):
         for folder, standing in (("new", SENT), ("cur", ACKNOWLEDGED)):
@@ -46,7 +48,7 @@ def read(haul: Haul) -> None:
     haul.leave_all_but(read_here, "not imported: the tool's own log or sessions")
 
 
-def _take_copy(haul: Haul, path: str, recipient: str, standing: str) -> None:
+def _take_copy(haul: ImportSet, path: str, recipient: str, standing: str) -> None:
     """Each recipient has a copy of one message."""
     body = email.message_from_string(haul.text(path).lstrip()).get_payload(decode=True)
     mail = json.loads(body if isinstance(body, bytes) else b"")
@@ -60,13 +62,13 @@ def _take_copy(haul: Haul, path: str, recipient: str, standing: str) -> None:
     haul.items[mail["id"]].receipts[recipient] = standing
 
 
-def _message(haul: Haul, path: str, mail: dict[str, Any]) -> Item:
+def _message(haul: ImportSet, path: str, mail: dict[str, Any]) -> ImportedItem:
     topic, content = text_of(mail.get("topic")), without(mail["content"])
     said = [text_of(content.pop("summary", None))]
     said += [f"{key}: {text_of(value)}" for key, value in content.items()]
     names = list(map(address, mail["recipients"]))
     named = ",".join(names) if len(names) <= 10 else f"{len(names)} agents"
-    return Item(
+    return ImportedItem(
         TOOL,
         text_of(mail["id"]),
         path,

@@ -5,19 +5,19 @@ from __future__ import annotations
 import re
 
 from postbox.errors import MalformedEnvelope
-from postbox.migrate.haul import text_of, without
+from postbox.migrate.import_set import text_of, without
 from postbox.model.envelope import split_envelope
 from postbox.model.front_matter.reader import FrontMatterError, read_fields
 from postbox.model.history import CANCELLED
-from postbox.model.imported import MIGRATE, Item
+from postbox.model.imported import MIGRATE, ImportedItem
+from postbox.model.location import DONE, MESSAGES, STATES, TODO
 from postbox.model.names import FOLDER_PREFIX, is_id
-from postbox.model.place import DONE, MESSAGES, STATES, TODO
 from postbox.model.text import listed, one_line, unix_lines
 from postbox.model.times import read_time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.migrate.haul import Haul
+    from postbox.migrate.import_set import ImportSet
 
 TOOL = "briefs"
 _STAGES = {"completed": DONE, "done": DONE, "abandoned": CANCELLED, "dead": CANCELLED}
@@ -25,7 +25,7 @@ _LINKS = ("blocked_by", "supersedes", "related")
 _TEXTS = frozenset(("target_product", "target_session", "date", "status", "title", *_LINKS))
 
 
-def read(haul: Haul) -> None:
+def read(haul: ImportSet) -> None:
     names = [name for name in haul.paths() if name.lower().endswith(".md")]
     for name in names:
         with haul.reading(name):
@@ -37,7 +37,7 @@ def read(haul: Haul) -> None:
     haul.leave_all_but({*names, *own}, "not imported: only the folder's own .md files are briefs")
 
 
-def _brief(haul: Haul, name: str) -> Item:
+def _brief(haul: ImportSet, name: str) -> ImportedItem:
     header, first_line, body = split_envelope(unix_lines(haul.text(name)))
     try:
         fields = {key.lower(): value for key, value in read_fields(header, _TEXTS)[0].items()}
@@ -53,7 +53,7 @@ def _brief(haul: Haul, name: str) -> Item:
         target = f"session:{session}" if session else "unknown"
     if target == "unknown":
         haul.remarks.append((name, 'it names no target_product, so its target is "unknown"'))
-    return Item(
+    return ImportedItem(
         TOOL,
         name,
         name,
@@ -70,7 +70,7 @@ def _brief(haul: Haul, name: str) -> Item:
     )
 
 
-def _link(haul: Haul, item: Item, known: dict[str, str]) -> None:
+def _link(haul: ImportSet, item: ImportedItem, known: dict[str, str]) -> None:
     """Briefs name each other by file. A blocker that is none would hold the task for ever."""
     for key in _LINKS:
         value = item.rest.get(key, [])

@@ -13,9 +13,9 @@ from postbox.migrate import (
     briefs,
     nestwork,
 )
-from postbox.migrate.haul import Haul
+from postbox.migrate.import_set import ImportSet
+from postbox.model.location import MESSAGES, READY, STATES
 from postbox.model.names import display
-from postbox.model.place import MESSAGES, READY, STATES
 from postbox.model.text import count, listed, one_line
 from postbox.talk.importing import DIFFERENT, NEW, REFUSED
 from postbox.verbs.spec import Call, Result
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from postbox.desk import Desk
-    from postbox.model.imported import Item
+    from postbox.model.imported import ImportedItem
 
 _STORES = (agent_mailbox_files, agent_mailbox_database, agent_maildir, nestwork)
 _SAMPLE, _MOST_TARGETS, _SLOW = 8, 12, 10_000
@@ -38,7 +38,7 @@ def migrate(call: Call, *, source: str | None, to: str | None, apply: bool) -> R
         cause = "--to is empty" if source else "migrate needs --from DIR"
         raise UsageError(cause, "For example: postbox migrate --from ~/.agent-mail")
     call.directory = to or call.directory
-    haul = Haul(_folder(source), call.box.now_ms())
+    haul = ImportSet(_folder(source), call.box.now_ms())
     stores = [store for store in _STORES if store.is_in(haul)]
     for reader in stores or [briefs]:
         reader.read(haul)
@@ -53,7 +53,7 @@ def migrate(call: Call, *, source: str | None, to: str | None, apply: bool) -> R
         )
     if apply and call.for_person and len(haul.items) > _SLOW:
         call.warn(f"importing {len(haul.items)} may take minutes; if stopped, a new run goes on")
-    report = _Report(haul, source, stores[0].TOOL if stores else briefs.TOOL, box, apply)
+    report = _ImportReport(haul, source, stores[0].TOOL if stores else briefs.TOOL, box, apply)
     return Result(report.data, report.lines)
 
 
@@ -72,7 +72,7 @@ def _folder(typed: str) -> str:
 
 
 def _refuse_part_of_a_store(folder: str) -> None:
-    above = Haul(os.path.dirname(folder), 0)
+    above = ImportSet(os.path.dirname(folder), 0)
     if tool := next((store.TOOL for store in _STORES if store.is_in(above)), None):
         cause = f"{near_home(folder)} is only a part of {tool}'s store"
         raise UsageError(cause, f"Give --from {near_home(above.root)}")
@@ -93,13 +93,13 @@ def _destination(call: Call, source: str, *, in_place: bool) -> Desk:
     return box
 
 
-class _Report:
+class _ImportReport:
     """Making one does the import."""
 
-    def __init__(self, haul: Haul, source: str, tool: str, box: Desk, apply: bool) -> None:
+    def __init__(self, haul: ImportSet, source: str, tool: str, box: Desk, apply: bool) -> None:
         self._haul, self._source, self._tool, self._apply = haul, source, tool, apply
         self._mailbox, self._new = box.directory, 0
-        self._taken: list[Item] = []
+        self._taken: list[ImportedItem] = []
         importer = box.importer(apply=apply)
         for name, member in haul.members.items():
             try:
@@ -159,5 +159,5 @@ class _Report:
         yield f"{verb} {self._new} into {near_home(self._mailbox)} ({counts}).{way}"
 
 
-def _status(item: Item) -> str:
+def _status(item: ImportedItem) -> str:
     return "message" if item.state == MESSAGES else item.state

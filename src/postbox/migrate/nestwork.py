@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import re
 
-from postbox.migrate.haul import Member, address, without
+from postbox.migrate.import_set import ImportedAgent, address, without
 from postbox.model.envelope import split_envelope
 from postbox.model.history import CANCELLED
-from postbox.model.imported import ACKNOWLEDGED, SENT, Item
+from postbox.model.imported import ACKNOWLEDGED, SENT, ImportedItem
+from postbox.model.location import DONE, MESSAGES, TODO
 from postbox.model.message import ALL
-from postbox.model.place import DONE, MESSAGES, TODO
 from postbox.model.text import trim, unix_lines
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.migrate.haul import Haul
+    from postbox.migrate.import_set import ImportSet
 
 TOOL = "nestwork"
 # The first is not committed, so a checkout has it only for the agents of its own machine.
@@ -22,16 +22,16 @@ _SEEN = ("local/comms/seen.txt", "comms/seen.txt")
 _COMPACT_TIME = r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)"
 
 
-def is_in(haul: Haul) -> bool:
+def is_in(haul: ImportSet) -> bool:
     is_nest = haul.has("agents") and haul.has("queen")
     return is_nest or any(haul.has(f"{home}/outbox") for home in _homes(haul))
 
 
-def read(haul: Haul) -> None:
+def read(haul: ImportSet) -> None:
     seen: dict[str, set[str]] = {}
     for home in _homes(haul):
         name = address(home.partition("/")[2])
-        haul.members[name] = Member()
+        haul.members[name] = ImportedAgent()
         for path in [f"{home}/{place}" for place in _SEEN if haul.has(f"{home}/{place}")][:1]:
             with haul.reading(path):
                 seen[name] = set(haul.text(path).split())
@@ -47,12 +47,12 @@ def read(haul: Haul) -> None:
     haul.remarks.append((".", "only the outboxes are imported; memory and rules stay in the nest"))
 
 
-def _homes(haul: Haul) -> list[str]:
+def _homes(haul: ImportSet) -> list[str]:
     homes = (home for host in haul.paths("agents") for home in haul.paths(host))
     return [home for home in homes if haul.has(f"{home}/.")]
 
 
-def _item(haul: Haul, path: str, archived: bool, seen: dict[str, set[str]]) -> Item:
+def _item(haul: ImportSet, path: str, archived: bool, seen: dict[str, set[str]]) -> ImportedItem:
     header, _, body = split_envelope(unix_lines(haul.text(path)))
     # It looks like YAML, but nothing in it is quoted.
     pairs = (line.partition(":") for line in reversed(header.split("\n")))
@@ -60,7 +60,7 @@ def _item(haul: Haul, path: str, archived: bool, seen: dict[str, set[str]]) -> I
     name, source, to = fields["id"], address(fields["from"]), fields["to"]
     created_ms = haul.time(re.sub(_COMPACT_TIME, r"\1-\2-\3T\4:\5:\6", fields["created"]), path)
     readers = [member for member in haul.members if member != source]
-    item = Item(
+    item = ImportedItem(
         TOOL,
         name,
         path,
@@ -89,7 +89,7 @@ def _item(haul: Haul, path: str, archived: bool, seen: dict[str, set[str]]) -> I
     return item
 
 
-def _answer(asked: Item, reply: Item) -> None:
+def _answer(asked: ImportedItem, reply: ImportedItem) -> None:
     """The reply to a task carries its result."""
     if reply.source in asked.receipts:
         asked.receipts[reply.source] = ACKNOWLEDGED

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from postbox.model.location import CLAIMED, REPORTED, REVIEW
 from postbox.model.names import display
-from postbox.model.place import CLAIMED, REPORTED, REVIEW
 from postbox.model.text import one_line, trim
 from postbox.model.times import read_time
 
@@ -18,7 +18,7 @@ CANCELLED, SUPERSEDED, RETRIED, EXHAUSTED = "cancelled", "superseded", "retried"
 ACCEPTED, REJECTED, MOVED = "accepted", "rejected", "moved"
 
 
-class Record:
+class HistoryRecord:
     """One move. `revision` counts the moves up to and including it."""
 
     __slots__ = ("fields", "revision")
@@ -58,33 +58,33 @@ class Record:
         return read_time(self.text("at")) or 0
 
 
-def records(task: Task) -> list[Record]:
-    return [Record(fields, number) for number, fields in enumerate(task.history, 1)]
+def records(task: Task) -> list[HistoryRecord]:
+    return [HistoryRecord(fields, number) for number, fields in enumerate(task.history, 1)]
 
 
-def last_record(task: Task) -> Record:
+def last_record(task: Task) -> HistoryRecord:
     history = task.history
-    return Record(history[-1] if history else {}, len(history))
+    return HistoryRecord(history[-1] if history else {}, len(history))
 
 
-def last_claim(task: Task) -> Record:
+def last_claim(task: Task) -> HistoryRecord:
     claims = [record for record in records(task) if record.text("to") == CLAIMED]
-    return claims[-1] if claims else Record({}, 0)
+    return claims[-1] if claims else HistoryRecord({}, 0)
 
 
-def last_report(task: Task) -> Record:
+def last_report(task: Task) -> HistoryRecord:
     """The move that brought it its outcome: a report, or someone's move in place of one."""
     ends = [r for r in records(task) if r.text("to") in REPORTED and r.text("from") != REVIEW]
-    return ends[-1] if ends else Record({}, 0)
+    return ends[-1] if ends else HistoryRecord({}, 0)
 
 
-def last_work(task: Task) -> Record:
+def last_work(task: Task) -> HistoryRecord:
     """The latest claim or report."""
     work = [record for record in records(task) if record.text("to") == CLAIMED or record.is_report]
-    return work[-1] if work else Record({}, 0)
+    return work[-1] if work else HistoryRecord({}, 0)
 
 
-def rejections(task: Task) -> list[tuple[Record, Record]]:
+def rejections(task: Task) -> list[tuple[HistoryRecord, HistoryRecord]]:
     """Each report that was sent back, with the verdict on it."""
     every = records(task)
     return [pair for pair in zip(every, every[1:]) if pair[1].reason == REJECTED]
@@ -101,12 +101,12 @@ def was_reassigned(task: Task, since_revision: int = 0) -> bool:
     return any(record.text("target") for record in records(task)[since_revision:])
 
 
-def setbacks(task: Task) -> list[Record]:
+def setbacks(task: Task) -> list[HistoryRecord]:
     """The moves that ended a claim without a report."""
     ends = (record for record in records(task) if record.holder)
     return [end for end in ends if end.text("to") not in REPORTED or end.text("holder")]
 
 
-def end_of_claim(task: Task, session: str) -> Record | None:
+def end_of_claim(task: Task, session: str) -> HistoryRecord | None:
     """The move that ended this session's latest claim."""
     return next((record for record in reversed(records(task)) if record.holder == session), None)

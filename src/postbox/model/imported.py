@@ -7,8 +7,18 @@ from typing import Any
 
 from postbox.model.envelope import SCHEMA_VERSION, Envelope
 from postbox.model.history import CANCELLED, FAILED, MOVED
+from postbox.model.location import (
+    CLAIMED,
+    DEAD,
+    DOING,
+    DONE,
+    MESSAGES,
+    READY,
+    REPORTED,
+    REVIEW,
+    TODO,
+)
 from postbox.model.names import address_key, check_name
-from postbox.model.place import CLAIMED, DEAD, DOING, DONE, MESSAGES, READY, REPORTED, REVIEW, TODO
 from postbox.model.task import PRIORITIES, outcome_section
 from postbox.model.text import one_line, stored
 from postbox.model.times import iso
@@ -21,7 +31,7 @@ _LONGEST_SUBJECT = 1000
 
 
 @dataclass
-class Item:
+class ImportedItem:
     """`name` is what its tool called it, and other items name it by that."""
 
     tool: str
@@ -59,7 +69,7 @@ class Item:
         return _STATES.get(self.stage, self.stage)
 
 
-def envelope_of(item: Item, item_id: str, tenant: str, ties: dict[str, Any]) -> Envelope:
+def envelope_of(item: ImportedItem, item_id: str, tenant: str, ties: dict[str, Any]) -> Envelope:
     """`ties` are the fields that name other envelopes and files."""
     kind, body = "message" if item.state == MESSAGES else "brief", stored(item.body)
     subject, rest = one_line(item.subject, _LONGEST_SUBJECT), dict(item.rest)
@@ -87,7 +97,7 @@ def envelope_of(item: Item, item_id: str, tenant: str, ties: dict[str, Any]) -> 
     return Envelope({**fields, **ties, "imported": {**imported, **rest, **imported}}, body)
 
 
-def _task_fields(item: Item) -> dict[str, Any]:
+def _task_fields(item: ImportedItem) -> dict[str, Any]:
     notes = [_note(at_ms, who, "addition", text) for at_ms, who, text in item.notes]
     changed_ms = item.changed_ms or item.created_ms
     if item.stage == DOING:
@@ -109,7 +119,7 @@ def _task_fields(item: Item) -> dict[str, Any]:
     }
 
 
-def _last_move(item: Item, at_ms: int) -> dict[str, Any]:
+def _last_move(item: ImportedItem, at_ms: int) -> dict[str, Any]:
     """Nobody is given a lease on work under way: no session is there to keep it."""
     worked = item.stage in (REVIEW, DONE, FAILED)
     move = {"at": iso(at_ms), "from": CLAIMED if worked else READY, "to": item.state, "by": MIGRATE}

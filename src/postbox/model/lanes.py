@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from postbox.model import lifecycle, refusals
 from postbox.model.history import ACCEPTED, MOVED, REJECTED
+from postbox.model.location import DEAD, DOING, DONE, LANES, READY, REPORTED, REVIEW, TODO, Location
 from postbox.model.names import address_key
-from postbox.model.place import DEAD, DOING, DONE, LANES, READY, REPORTED, REVIEW, TODO, Place
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -78,5 +78,5 @@ def _to_lane(
         fields.update(attempts=0, dead_reason=None)
     if lane == REVIEW:
         fields["review"] = True  # So that the report after a rejection is reviewed too.
-    place = Place(lane if lane in REPORTED else READY, task.id)
+    place = Location(lane if lane in REPORTED else READY, task.id)
     return lifecycle.make_move(task, place, actor, details, fields)

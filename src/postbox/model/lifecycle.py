@@ -19,7 +19,7 @@ from postbox.model.history import (
     rejections,
     was_reassigned,
 )
-from postbox.model.place import CLAIMED, DEAD, DOING, DONE, READY, REPORTED, REVIEW, Place
+from postbox.model.location import CLAIMED, DEAD, DOING, DONE, READY, REPORTED, REVIEW, Location
 from postbox.model.task import outcome_section
 from postbox.model.times import iso
 
@@ -48,7 +48,7 @@ class Actor:
 class Move:
     __slots__ = ("destination", "envelope")
 
-    def __init__(self, destination: Place, envelope: Envelope) -> None:
+    def __init__(self, destination: Location, envelope: Envelope) -> None:
         self.destination = destination
         self.envelope = envelope
 
@@ -58,7 +58,7 @@ def claim(task: Task, actor: Actor, ttl_ms: int) -> Move | None:
         return None
     if task.state != READY:
         raise refusals.taken(task, actor.address, actor.now_ms)
-    place = Place(CLAIMED, task.id, actor.session, actor.now_ms + ttl_ms)
+    place = Location(CLAIMED, task.id, actor.session, actor.now_ms + ttl_ms)
     lease = {"lease_exp": iso(place.expires_ms)}
     return make_move(task, place, actor, {**lease, "ttl_ms": ttl_ms}, lease)
 
@@ -75,7 +75,7 @@ def report(
     result = {"outcome_ref": outcome or None}
     attached = [*(task.envelope.fields.get("attachments") or ()), *files]
     more = {"attachments": attached} if files else {}
-    place = Place(REVIEW if task.needs_review else DONE, task.id)
+    place = Location(REVIEW if task.needs_review else DONE, task.id)
     return make_move(task, place, actor, {**result, **git}, {**result, **more})
 
 
@@ -115,7 +115,9 @@ def release(task: Task, actor: Actor, note: str) -> Move | None:
     if just_did(task, actor, RELEASED, note):
         return None
     require_holder(task, actor)
-    return make_move(task, Place(READY, task.id), actor, why(RELEASED, note), {"lease_exp": None})
+    return make_move(
+        task, Location(READY, task.id), actor, why(RELEASED, note), {"lease_exp": None}
+    )
 
 
 def fail(task: Task, actor: Actor, note: str, retry: bool) -> Move | None:
@@ -154,7 +156,7 @@ def retry(task: Task, actor: Actor) -> Move | None:
     if task.state != DEAD:
         raise refusals.not_dead(task)
     fresh = {"attempts": 0, "dead_reason": None, "lease_exp": None}
-    return make_move(task, Place(READY, task.id), actor, why(RETRIED, ""), fresh)
+    return make_move(task, Location(READY, task.id), actor, why(RETRIED, ""), fresh)
 
 
 def assignee(task: Task) -> str:
@@ -185,7 +187,7 @@ def _spend_attempt(task: Task, actor: Actor, details: dict[str, Any]) -> Move:
     # The sender's limit travels in the envelope, so it does not matter who sweeps.
     if task.attempts + 1 >= (task.envelope.fields.get("max_attempts") or DEFAULT_MAX_ATTEMPTS):
         return _bury(task, actor, details, EXHAUSTED, spent)
-    return make_move(task, Place(READY, task.id), actor, details, {**spent, "lease_exp": None})
+    return make_move(task, Location(READY, task.id), actor, details, {**spent, "lease_exp": None})
 
 
 def _bury(
@@ -194,11 +196,11 @@ def _bury(
     fields = {**fields, "lease_exp": None, "dead_reason": dead_reason}
     if task.state == REVIEW:
         details = {**details, "assignee": assignee(task)}
-    return make_move(task, Place(DEAD, task.id), actor, details, fields)
+    return make_move(task, Location(DEAD, task.id), actor, details, fields)
 
 
 def make_move(
-    task: Task, destination: Place, actor: Actor, details: dict[str, Any], fields: dict[str, Any]
+    task: Task, destination: Location, actor: Actor, details: dict[str, Any], fields: dict[str, Any]
 ) -> Move:
     body = None
     if task.state != REVIEW and destination.state in REPORTED:

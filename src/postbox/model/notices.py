@@ -16,15 +16,15 @@ from postbox.model.history import (
     last_record,
     last_report,
 )
+from postbox.model.location import CLAIMED, READY
 from postbox.model.names import display, short_id
-from postbox.model.place import CLAIMED, READY
 from postbox.model.refusals import deed, way_back, whereabouts
 from postbox.model.text import count, one_line, printable
 from postbox.model.times import clock_time, span
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.model.history import Record
+    from postbox.model.history import HistoryRecord
     from postbox.model.lock import Lock
     from postbox.model.message import Message
     from postbox.model.task import Task
@@ -110,7 +110,7 @@ def of_outcome(task: Task) -> Notice:
     return Notice(task.state, task, text, brief)
 
 
-def of_move(task: Task, move: Record) -> Notice:
+def of_move(task: Task, move: HistoryRecord) -> Notice:
     """For its assignee."""
     facts = f"from {display(task.source)}, {move.actor} {deed(move)}"
     if move.reason == REJECTED and not move.text("target"):
@@ -127,14 +127,14 @@ def of_death(task: Task) -> Notice:
     return Notice(DEAD, task, text, f"{_named(task)} is dead: {how}")
 
 
-def of_return(task: Task, setback: Record) -> Notice:
+def of_return(task: Task, setback: HistoryRecord) -> Notice:
     what = setback_in_words(setback)
     now = "it is queued again" if task.state == READY else "another session has it now"
     text = _line("RETURNED", task, f"{what}; {now}") + _quote("note", setback.text("note"), task)
     return Notice(RETURNED, task, text, f"{_named(task)} came back: {what}")
 
 
-def of_loss(task: Task, ending: Record, now_ms: int) -> Notice:
+def of_loss(task: Task, ending: HistoryRecord, now_ms: int) -> Notice:
     if ending.reason == LAPSED:
         when = clock_time(ending.at_ms, now_ms)
         facts = f"your lease lapsed at {when}, and {whereabouts(task)} ({way_back(task)})"
@@ -183,7 +183,7 @@ def cause_of_death(task: Task) -> str:
     return f"{task.dead_reason} by {last.actor}"
 
 
-def setback_in_words(setback: Record) -> str:
+def setback_in_words(setback: HistoryRecord) -> str:
     if setback.reason == LAPSED:
         return f"{setback.actor}'s lease lapsed"
     if setback.reason == MOVED:
@@ -202,7 +202,7 @@ def how_to_judge(task: Task) -> str:
     return f'postbox review accept {short}, or postbox review reject {short} "what to change"'
 
 
-def git_position(report: Record) -> str:
+def git_position(report: HistoryRecord) -> str:
     branch, commit = one_line(report.text("branch"), 100), one_line(report.text("commit"))[:7]
     return " ".join(filter(None, (branch and f"branch {branch}", commit and f"at {commit}")))
 

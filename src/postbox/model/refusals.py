@@ -20,14 +20,14 @@ from postbox.model.history import (
     last_record,
     last_report,
 )
+from postbox.model.location import CLAIMED, DEAD, DONE, READY, REPORTED, REVIEW
 from postbox.model.names import address_key, display, short_id
-from postbox.model.place import CLAIMED, DEAD, DONE, READY, REPORTED, REVIEW
 from postbox.model.text import one_line
 from postbox.model.times import clock_time, span
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.model.history import Record
+    from postbox.model.history import HistoryRecord
     from postbox.model.task import Task
 
 
@@ -125,7 +125,7 @@ def changed(task: Task, revision: str) -> TaskChanged:
     return TaskChanged(cause, fix, id=task.id, state=task.state, revision=task.revision)
 
 
-def deed(record: Record) -> str:
+def deed(record: HistoryRecord) -> str:
     """What a move's maker did."""
     if target := record.text("target"):
         what = "rejected it, and reassigned" if record.reason == REJECTED else "reassigned"

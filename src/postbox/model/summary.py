@@ -12,16 +12,16 @@ from postbox.model.history import (
     records,
     setbacks,
 )
+from postbox.model.location import MESSAGES
 from postbox.model.message import recipients
 from postbox.model.names import address_key
-from postbox.model.place import MESSAGES
 from postbox.model.task import PRIORITIES
 from postbox.model.text import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.model.history import Record
-    from postbox.model.place import Place
+    from postbox.model.history import HistoryRecord
+    from postbox.model.location import Location
     from postbox.model.task import Task
 
 FIELDS = 19
@@ -32,7 +32,7 @@ class Summary:
 
     __slots__ = ("_parts", "place")
 
-    def __init__(self, place: Place, parts: list[str]) -> None:
+    def __init__(self, place: Location, parts: list[str]) -> None:
         self.place = place
         self._parts = parts
 
@@ -166,7 +166,7 @@ def assignee_needle(key: str) -> str:
     return f"/{_word(key)}/"
 
 
-def _ending(setback: Record) -> str:
+def _ending(setback: HistoryRecord) -> str:
     own_move = setback.reason == MOVED and not setback.text("holder")
     return RELEASED if own_move else _word(setback.reason)
 

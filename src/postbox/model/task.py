@@ -5,8 +5,8 @@ from __future__ import annotations
 from postbox.errors import MalformedEnvelope
 from postbox.model.envelope import serialize_envelope
 from postbox.model.history import last_record, rejections
+from postbox.model.location import CLAIMED, DEAD, DOING, READY, REPORTED, TODO, is_token
 from postbox.model.names import short_id
-from postbox.model.place import CLAIMED, DEAD, DOING, READY, REPORTED, TODO, is_token
 from postbox.model.text import is_one_line, one_line, trim
 from postbox.model.times import LAST_MS, iso, read_time
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from postbox.model.envelope import Envelope
-    from postbox.model.place import Place
+    from postbox.model.location import Location
 
 PRIORITIES = ("high", "normal", "low")
 NOTE_KINDS = ("intent", "progress", "outcome")
@@ -29,7 +29,7 @@ class Task:
 
     __slots__ = ("_place", "envelope", "path", "repeated")
 
-    def __init__(self, envelope: Envelope, place: Place, path: str) -> None:
+    def __init__(self, envelope: Envelope, place: Location, path: str) -> None:
         self.envelope = envelope
         self.path = path
         self.repeated = False

@@ -12,17 +12,17 @@ from postbox.pulse import LONGEST_MS, Pulse
 from postbox.store import lock_files, presence, sessions, stamps
 from postbox.store.catalog import OutOfTime
 from postbox.store.receipts import Receipts
-from postbox.talk.mail import Mail
+from postbox.talk.message_inbox import MessageInbox
 from postbox.tasks import leases
 from postbox.tasks.introductions import introduce
 from postbox.tasks.sweeping import sweep_in_passing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.model.notices import Notice
     from postbox.model.task import Task
-    from postbox.news.pending import Lead
+    from postbox.news.pending import PendingNotice
 
 # The client cuts a hook's output at 10,000 characters.
 MOST_NOTICES, MOST_CHARACTERS = 20, 6000
@@ -51,10 +51,10 @@ class Digest:
         self.pulse.wake_at(0)
 
 
-class Visit:
+class HookRun:
     """One firing of a hook."""
 
-    def __init__(self, queue: Queue, session: str | None, harness: str = "claude-code") -> None:
+    def __init__(self, queue: Context, session: str | None, harness: str = "claude-code") -> None:
         queue.open()
         self._harness = harness
         self._queue, self._session = queue, queue.session(session)
@@ -100,7 +100,7 @@ class Visit:
         if tell:
             self._fill(news, lost)
             self._fill_with_mail(reader)
-        elif lost or Mail(queue, reader).unshown():
+        elif lost or MessageInbox(queue, reader).unshown():
             self._digest.look_again_next_time()
         return self._digest
 
@@ -160,7 +160,7 @@ class Visit:
         self._queue.tend_due_work(self._digest.pulse)
 
     def _fill_with_mail(self, reader: Reader) -> None:
-        queue, digest, mail = self._queue, self._digest, Mail(self._queue, reader)
+        queue, digest, mail = self._queue, self._digest, MessageInbox(self._queue, reader)
         here = presence.open_at(queue.store, reader.address)
         since_ms = next((session.since_ms for session in here if session.id == reader.owner), None)
         try:
@@ -177,7 +177,7 @@ class Visit:
                 mail.mark_read(message)
                 digest.notices.append(notice)
 
-    def _fill(self, news: News, leads: list[Lead]) -> None:
+    def _fill(self, news: News, leads: list[PendingNotice]) -> None:
         digest = self._digest
         if news.left_out:
             digest.leave_out(news.left_out)

@@ -5,8 +5,8 @@ It belongs to no session, and leaves no receipt.
 
 from __future__ import annotations
 
+from postbox.model.location import CLAIMED, DEAD, DONE, LANES, MESSAGES, STATES, location_named
 from postbox.model.names import ID_LENGTH
-from postbox.model.place import CLAIMED, DEAD, DONE, LANES, MESSAGES, STATES, place_named
 from postbox.model.summary import summary_of
 from postbox.model.times import SECOND
 from postbox.pulse import Pulse
@@ -15,13 +15,13 @@ from postbox.store.layout import AGENTS, OPEN, SERVICES
 from postbox.tasks.obstacles import whole_id
 from postbox.tasks.searching import searched_text
 from postbox.tasks.sweeping import sweep_in_passing
-from postbox.tasks.waiting import chances
+from postbox.tasks.waiting import polls
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.model.summary import Summary
     from postbox.model.task import Task
 
@@ -49,7 +49,7 @@ class Row:
 
 
 class Overview:
-    def __init__(self, queue: Queue) -> None:
+    def __init__(self, queue: Context) -> None:
         self._queue, self._store = queue, queue.store
         self._rows: dict[str, dict[str, Row]] = {state: {} for state in STATES}
         self._foreign: dict[str, set[str]] = {state: set() for state in STATES}
@@ -111,7 +111,7 @@ class Overview:
         many = catalog.scan(store, state) if len(new) > _FEW and state != CLAIMED else ()
         known = {summary.place.task_id: summary for summary in many}
         for version in new:
-            place = place_named(state, version.rpartition("\t")[0])
+            place = location_named(state, version.rpartition("\t")[0])
             summary = place and known.get(version[:ID_LENGTH])
             if place and not summary and (task := reading.read_listed(store, place)):
                 summary = summary_of(task)
@@ -121,10 +121,10 @@ class Overview:
                 foreign.add(version)
 
 
-def stirrings(queue: Queue) -> Iterator[None]:
+def changes(queue: Context) -> Iterator[None]:
     """Yields at once, and whenever anything may have changed. It ends lapsed leases on time."""
     store = queue.store
-    for pulse in chances(queue, None):
+    for pulse in polls(queue, None):
         for name in (stamps.LOCKS, stamps.ACKS):
             stamps.make(store, name)
             pulse.watch(stamps.path_to(store, name))

@@ -6,7 +6,7 @@ import sys
 
 from postbox.model import notices
 from postbox.model.history import CANCELLED, LAPSED, MOVED, SUPERSEDED, records
-from postbox.model.place import CLAIMED, DEAD, DONE, READY, REPORTED, STATES
+from postbox.model.location import CLAIMED, DEAD, DONE, READY, REPORTED, STATES
 from postbox.model.times import HOUR
 from postbox.store import quarantine, reading
 from postbox.store.catalog import OutOfTime
@@ -19,10 +19,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.context.reader import Reader
+    from postbox.model.location import Location
     from postbox.model.notices import Notice
-    from postbox.model.place import Place
     from postbox.model.summary import Summary
     from postbox.pulse import Pulse
 
@@ -30,12 +30,12 @@ if TYPE_CHECKING:
 FRESH_MS = HOUR
 
 
-class Lead:
+class PendingNotice:
     """A notice whose task is not read yet. There may be very many."""
 
     __slots__ = ("kind", "marker", "number", "place", "sender")
 
-    def __init__(self, kind: str, place: Place, marker: str, number: int, sender: str) -> None:
+    def __init__(self, kind: str, place: Location, marker: str, number: int, sender: str) -> None:
         self.kind = kind
         self.place = place
         self.marker = marker
@@ -48,7 +48,7 @@ class Lead:
 class News:
     """One look at the mailbox for one reader."""
 
-    def __init__(self, queue: Queue, reader: Reader, pulse: Pulse) -> None:
+    def __init__(self, queue: Context, reader: Reader, pulse: Pulse) -> None:
         self._queue, self._reader, self._pulse = queue, reader, pulse
         self.left_out = 0
         self._now_ms = queue.now_ms()
@@ -58,10 +58,10 @@ class News:
         self._seen = Receipts.of_session(queue.store, reader.owner)
         self._deliveries = Deliveries(queue.store)
 
-    def leads(self, deadline: float | None = None, most: int = sys.maxsize) -> list[Lead]:
+    def leads(self, deadline: float | None = None, most: int = sys.maxsize) -> list[PendingNotice]:
         """Most pressing first. Past the deadline, what was found; the next look finds more."""
         reader = self._reader
-        found: list[Lead] = []
+        found: list[PendingNotice] = []
         for state in STATES:
             wanted = reader.news_needles(state)
             try:
@@ -73,7 +73,7 @@ class News:
                 self._pulse.wake_at(0)
         return self._first(found, most)
 
-    def _first(self, found: list[Lead], most: int) -> list[Lead]:
+    def _first(self, found: list[PendingNotice], most: int) -> list[PendingNotice]:
         self.left_out += max(0, len(found) - most)
         found.sort(key=lambda lead: lead.place.task_id)
         found.sort(key=lambda lead: lead.number if lead.kind == notices.TASK else 0)
@@ -81,7 +81,7 @@ class News:
         del found[most:]
         return found
 
-    def notice(self, lead: Lead) -> Notice | None:
+    def notice(self, lead: PendingNotice) -> Notice | None:
         """None if the task has moved on; that move is news of its own."""
         task, now_ms = reading.read_listed(self._queue.store, lead.place), self._now_ms
         if not task:
@@ -103,12 +103,12 @@ class News:
             return notices.of_task(task, now_ms)
         return notices.of_death(task) if lead.kind == notices.DEAD else notices.of_outcome(task)
 
-    def take(self, lead: Lead) -> bool:
+    def take(self, lead: PendingNotice) -> bool:
         """Record it as shown. False if another hook of this session has just done so."""
         self._deliver(lead)
         return self._receipts_for(lead).take(lead.marker)
 
-    def acknowledge(self, lead: Lead) -> None:
+    def acknowledge(self, lead: PendingNotice) -> None:
         self._deliver(lead)
         self._receipts_for(lead).add(lead.marker)
 
@@ -120,25 +120,25 @@ class News:
                 most -= 1
                 yield notices.of_quarantine(str(file))
 
-    def _receipts_for(self, lead: Lead) -> Receipts:
+    def _receipts_for(self, lead: PendingNotice) -> Receipts:
         return self._seen_tasks if lead.kind == notices.TASK else self._seen
 
-    def _deliver(self, lead: Lead) -> None:
+    def _deliver(self, lead: PendingNotice) -> None:
         if lead.sender:
             self._deliveries.to(lead.sender).add(lead.marker)
 
-    def _about(self, summary: Summary) -> Iterator[Lead]:
+    def _about(self, summary: Summary) -> Iterator[PendingNotice]:
         reader, place, setbacks = self._reader, summary.place, summary.setbacks
         own = next((s for s in reversed(setbacks) if s[2] == reader.owner), None)
         if own and self._was_taken_away(summary, own[0], own[1]):
             if (marker := f"{place.task_id}.{own[0]}.lost") not in self._seen:
-                yield Lead(notices.LOST, place, marker, own[0], "")
+                yield PendingNotice(notices.LOST, place, marker, own[0], "")
         just_sent = not (summary.revision or reader.is_shell) and reader.wrote(summary)
         own_doing = just_sent or (own and own[0] == summary.revision)
         offered = place.state == READY and reader.audience.accepts(summary.target)
         if offered and not own_doing:
             if not self._obstacles.before(summary) and summary.marker not in self._seen_tasks:
-                yield Lead(notices.TASK, place, summary.marker, summary.rank, "")
+                yield PendingNotice(notices.TASK, place, summary.marker, summary.rank, "")
         # An offer, or the news for its sender, says by itself who moved it.
         if not offered and not (place.state in REPORTED and reader.sent(summary)):
             yield from self._for_assignee(summary, own[0] if own else 0)
@@ -147,7 +147,7 @@ class News:
                 asked = summary.source_session == reader.owner
                 owed = asked or self._deliveries.is_owed(summary, marker, FRESH_MS)
                 if owed and marker not in self._seen:
-                    yield Lead(kind, place, marker, number, sys.intern(summary.source_key))
+                    yield PendingNotice(kind, place, marker, number, sys.intern(summary.source_key))
 
     def _was_taken_away(self, summary: Summary, number: int, reason: str) -> bool:
         if summary.worked_since(number, self._reader.owner):
@@ -155,7 +155,7 @@ class News:
         by_self = summary.changed_by == self._reader.owner
         return reason in (LAPSED, MOVED) or (reason in (CANCELLED, SUPERSEDED) and not by_self)
 
-    def _for_assignee(self, summary: Summary, lost: int) -> Iterator[Lead]:
+    def _for_assignee(self, summary: Summary, lost: int) -> Iterator[PendingNotice]:
         """`lost` is the move that ended this session's claim, of which it hears anyway."""
         reader = self._reader
         for number, key, by, at_ms in summary.moves_to_tell(reader.mail_keys):
@@ -165,7 +165,7 @@ class News:
             if summary.target_key == key and number != summary.revision:
                 continue  # It was reassigned, and has come back.
             if self._now_ms - at_ms < FRESH_MS or marker not in self._deliveries.to(key):
-                yield Lead(notices.MOVED, summary.place, marker, number, key)
+                yield PendingNotice(notices.MOVED, summary.place, marker, number, key)
 
     def _for_sender(self, summary: Summary) -> Iterator[tuple[str, str, int]]:
         task_id, state = summary.place.task_id, summary.place.state

@@ -9,12 +9,12 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
 
 _POLL_S = 0.1
 
 
-def events(queue: Queue, item_id: str | None, *, follow: bool) -> Iterator[dict[str, Any]]:
+def events(queue: Context, item_id: str | None, *, follow: bool) -> Iterator[dict[str, Any]]:
     tail = Tail(queue.store)
     while True:
         for event in tail.events():

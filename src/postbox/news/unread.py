@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from postbox.context.reader import Reader, needles
+from postbox.model.location import DEAD, DONE, READY, REVIEW
 from postbox.model.matching import Audience
 from postbox.model.names import address_key
-from postbox.model.place import DEAD, DONE, READY, REVIEW
-from postbox.talk.mail import Mail
+from postbox.talk.message_inbox import MessageInbox
 from postbox.tasks import listing
 from postbox.tasks.delivery import Deliveries
 from postbox.tasks.obstacles import Obstacles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
 
 
-def count(queue: Queue, key: str) -> int:
+def count(queue: Context, key: str) -> int:
     """Tasks to claim or review, messages not acknowledged, and outcomes not yet seen."""
     obstacles, deliveries = Obstacles(queue.store), Deliveries(queue.store)
     wanted = needles([key])
@@ -32,4 +32,4 @@ def count(queue: Queue, key: str) -> int:
     )
     no_session = "/"
     reader = Reader(Audience([key]), [key], no_session, no_session)
-    return tasks + outcomes + len(Mail(queue, reader).waiting())
+    return tasks + outcomes + len(MessageInbox(queue, reader).waiting())

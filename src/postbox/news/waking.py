@@ -8,15 +8,15 @@ from postbox.context.reader import Reader
 from postbox.errors import PostboxError
 from postbox.model import notices
 from postbox.model.history import last_claim
+from postbox.model.location import DEAD, DONE, READY
 from postbox.model.message import POSTBOX, Message
 from postbox.model.names import file_key
-from postbox.model.place import DEAD, DONE, READY
 from postbox.news.pending import News
 from postbox.store import presence
 from postbox.store.layout import WOKEN
 from postbox.store.receipts import Receipts
-from postbox.store.turns import Turns
-from postbox.talk import mail, threads
+from postbox.store.wake_turns import WakeTurns
+from postbox.talk import message_inbox, threads
 from postbox.tasks import leases
 from postbox.tasks.sweeping import sweep_in_passing
 
@@ -24,10 +24,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.model.summary import Summary
     from postbox.model.task import Task
-    from postbox.news.pending import Lead
+    from postbox.news.pending import PendingNotice
     from postbox.pulse import Pulse
 
 # What a wake-up came to.
@@ -47,15 +47,15 @@ class Reason:
         self.turn = turn
 
 
-class Vigil:
+class WakeCheck:
     """One look on behalf of an idle session. It marks nothing as shown: the prompt's hook does."""
 
-    def __init__(self, queue: Queue, session: str | None, pulse: Pulse) -> None:
+    def __init__(self, queue: Context, session: str | None, pulse: Pulse) -> None:
         self._queue, self._pulse = queue, pulse
         self._reader = reader = Reader.of(queue, session)
         reader.watch(queue, pulse)
         self._offered = Receipts(queue.store, WOKEN, file_key(reader.owner))
-        self._turns = Turns(queue.store, pulse)
+        self._turns = WakeTurns(queue.store, pulse)
         self._here = {here.id: here for here in presence.open_at(queue.store, reader.address)}
         self.is_holding = bool(leases.held_by(queue, reader.owner))
 
@@ -100,7 +100,9 @@ class Vigil:
         item = self._item(reason.item)
         if isinstance(item, Message):
             keys = self._reader.mail_keys.intersection(item.recipients)
-            return NOTHING if mail.awaits_anyone(self._queue.store, item.id, keys) else TALK
+            return (
+                NOTHING if message_inbox.awaits_anyone(self._queue.store, item.id, keys) else TALK
+            )
         if item is None or item.state in (READY, DEAD):
             return NOTHING  # Also if it was claimed: releasing and retrying can go on for ever.
         if reason.kind == notices.TASK:
@@ -109,14 +111,14 @@ class Vigil:
 
     def _messages(self) -> Iterator[Reason]:
         reader, store = self._reader, self._queue.store
-        inbox, own = mail.Mail(self._queue, reader), self._here.get(reader.owner)
+        inbox, own = message_inbox.MessageInbox(self._queue, reader), self._here.get(reader.owner)
         for message in inbox.read(inbox.unshown(own.since_ms if own else None)):
             key = min(reader.mail_keys.intersection(message.recipients), default="")
             marker = f"{message.id}.{file_key(key, 100)}"
             if message.source == POSTBOX or marker in self._offered:
                 continue
             party = self._party_to(message)
-            is_unread = mail.receipts(store, message).get(key) == "sent"
+            is_unread = message_inbox.receipts(store, message).get(key) == "sent"
             if party == reader.owner or (party not in self._here and is_unread):
                 yield Reason(notices.MESSAGE, message.id, marker)
 
@@ -141,13 +143,13 @@ class _Unoffered(News):
     """A task counts until it was offered: being shown it gave the session no turn to take it."""
 
     def __init__(
-        self, queue: Queue, reader: Reader, pulse: Pulse, offered: Receipts, here: set[str]
+        self, queue: Context, reader: Reader, pulse: Pulse, offered: Receipts, here: set[str]
     ) -> None:
         super().__init__(queue, reader, pulse)
         self._seen_tasks = self._offered = offered
         self._here = here
 
-    def _about(self, summary: Summary) -> Iterator[Lead]:
+    def _about(self, summary: Summary) -> Iterator[PendingNotice]:
         for lead in super()._about(summary):
             if lead.kind in _QUIET_KINDS or lead.marker in self._offered:
                 continue

@@ -6,21 +6,21 @@ import sys
 
 from postbox.model import notices
 from postbox.news.pending import News
-from postbox.talk.mail import Mail
+from postbox.talk.message_inbox import MessageInbox
 from postbox.tasks.sweeping import sweep_in_passing
-from postbox.tasks.waiting import chances
+from postbox.tasks.waiting import polls
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.context.reader import Reader
     from postbox.model.notices import Notice
 
 
 def news(
-    queue: Queue,
+    queue: Context,
     reader: Reader,
     timeout_ms: int | None,
     *,
@@ -33,10 +33,10 @@ def news(
     With `once` it ends after the first look that finds any. `most` is all the caller will take.
     """
     given: set[str] = set()
-    for pulse in chances(queue, timeout_ms):
+    for pulse in polls(queue, timeout_ms):
         reader.watch(queue, pulse)
         sweep_in_passing(queue.store, pulse)
-        look, mail = News(queue, reader, pulse), Mail(queue, reader)
+        look, mail = News(queue, reader, pulse), MessageInbox(queue, reader)
         unshown, gave = mail.unshown(), False
         for message in mail.read(i for i in unshown if i not in given):
             if mark:

@@ -30,7 +30,7 @@ def hook_groups() -> Iterator[tuple[str, dict[str, Any]]]:
         yield event, {**({"matcher": matcher} if matcher else {}), "hooks": [hook]}
 
 
-class Settings(JsonFile):
+class ClaudeSettings(JsonFile):
     """Each method that adds something says whether it was missing. They raise ConfigError."""
 
     def allow_command(self) -> bool:

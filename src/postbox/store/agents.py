@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _GLOB_READER = "by.glob"
 
 
-class Record:
+class AddressRecord:
     """`folder` is empty for a name that was registered, and is no wired folder's."""
 
     __slots__ = ("address", "description", "folder", "harness")
@@ -25,8 +25,8 @@ class Record:
         self.description = description
 
 
-def register(store: Store, record: Record) -> None:
-    fields = {name: getattr(record, name) for name in Record.__slots__}
+def register(store: Store, record: AddressRecord) -> None:
+    fields = {name: getattr(record, name) for name in AddressRecord.__slots__}
     store.write_record(fields, AGENTS, _file(store, record.address))
 
 
@@ -34,7 +34,7 @@ def forget(store: Store, address: str) -> None:
     store.disk.unlink(path_of(store, address))
 
 
-def look_up(store: Store, address: str) -> Record | None:
+def look_up(store: Store, address: str) -> AddressRecord | None:
     return _read(store, _file(store, address))
 
 
@@ -42,7 +42,7 @@ def path_of(store: Store, address: str) -> str:
     return store.path(AGENTS, _file(store, address))
 
 
-def known(store: Store) -> list[Record]:
+def known(store: Store) -> list[AddressRecord]:
     names = sorted(store.own_names(AGENTS))
     return [agent for name in names if (agent := _read(store, store.scoped(name)))]
 
@@ -73,9 +73,11 @@ def _long_key(store: Store, name: str) -> str:
     return address_key(agent.address) if agent else ""
 
 
-def _read(store: Store, name: str) -> Record | None:
+def _read(store: Store, name: str) -> AddressRecord | None:
     fields = store.read_record(AGENTS, name)
     # A record cannot redirect mail: it speaks only for the address that names its file.
     if not fields or _file(store, fields.get("address", "")) != name:
         return None
-    return Record(*(fields.get(key, "") for key in ("address", "folder", "harness", "description")))
+    return AddressRecord(
+        *(fields.get(key, "") for key in ("address", "folder", "harness", "description"))
+    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from postbox.errors import MalformedEnvelope
 from postbox.model.envelope import LARGEST_FILE
-from postbox.model.place import place_named
+from postbox.model.location import location_named
 from postbox.store import reading, stamps
 from postbox.store.layout import ARCHIVE
 
@@ -12,16 +12,16 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from postbox.model.place import Place
+    from postbox.model.location import Location
     from postbox.model.task import Task
     from postbox.store.layout import Store
 
 
-def path_of(store: Store, place: Place) -> str:
+def path_of(store: Store, place: Location) -> str:
     return store.path(ARCHIVE, place.state, place.name)
 
 
-def put(store: Store, state: str, places: Iterable[Place]) -> int:
+def put(store: Store, state: str, places: Iterable[Location]) -> int:
     """Gives how many were still there to be moved."""
     moved, directory = 0, ""
     for place in places:
@@ -39,7 +39,7 @@ def put(store: Store, state: str, places: Iterable[Place]) -> int:
     return moved
 
 
-def restore(store: Store, place: Place) -> None:
+def restore(store: Store, place: Location) -> None:
     store.prepare()
     try:
         store.disk.rename(path_of(store, place), store.path_of(place))
@@ -51,11 +51,11 @@ def restore(store: Store, place: Place) -> None:
 
 def tasks(store: Store, state: str) -> Iterator[Task]:
     for name in store.disk.names(store.path(ARCHIVE, state)):
-        if (place := place_named(state, name)) and (task := read(store, place)):
+        if (place := location_named(state, name)) and (task := read(store, place)):
             yield task
 
 
-def read(store: Store, place: Place) -> Task | None:
+def read(store: Store, place: Location) -> Task | None:
     path = path_of(store, place)
     try:
         return reading.task_from(store, place, path, store.disk.read(path, LARGEST_FILE))

@@ -14,7 +14,7 @@ from postbox.model.history import (
     RETRIED,
     SUPERSEDED,
 )
-from postbox.model.place import CLAIMED, DONE, REVIEW
+from postbox.model.location import CLAIMED, DONE, REVIEW
 from postbox.model.times import iso
 from postbox.runtime.packages import dump_json
 from postbox.store.layout import AUDIT

@@ -6,8 +6,8 @@ only while the directory holds that name in that version, so the cache can hide 
 
 from __future__ import annotations
 
+from postbox.model.location import CLAIMED, DONE, MESSAGES, Location, location_named
 from postbox.model.names import ID_LENGTH
-from postbox.model.place import CLAIMED, DONE, MESSAGES, Place, place_named
 from postbox.model.summary import FIELDS, Summary, summarise, summary_of
 from postbox.pulse import UNSETTLED, settled
 from postbox.store import reading
@@ -51,7 +51,7 @@ def scan(
     else:
         lines = _reconciled(store, state, cache, vouching_ns, needles, deadline)
     for line in lines:
-        yield Summary(Place(state, line[:ID_LENGTH]), line.split("\t")[2:])
+        yield Summary(Location(state, line[:ID_LENGTH]), line.split("\t")[2:])
 
 
 def _cached(cache: CacheFile, needles: list[str]) -> Iterator[str]:
@@ -93,7 +93,7 @@ def _reconciled(
     while unread:
         version = unread.pop()
         name = version.rpartition("\t")[0]
-        if not (place := place_named(state, name)):
+        if not (place := location_named(state, name)):
             reading.notice_stray(store, state, name)
         elif task := reading.read_listed(store, place):
             fresh.append("\t".join((version, *summarise(task), ".")))

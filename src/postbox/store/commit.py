@@ -9,8 +9,16 @@ import errno
 
 from postbox.errors import MalformedEnvelope, TooLarge
 from postbox.model.envelope import LARGEST_FILE, parse_envelope, serialize_envelope
+from postbox.model.location import (
+    CLAIMED,
+    MESSAGES,
+    READY,
+    Location,
+    PendingMove,
+    is_token,
+    pending_move_named,
+)
 from postbox.model.names import is_id, short_id
-from postbox.model.place import CLAIMED, MESSAGES, READY, Entry, Place, entry_named, is_token
 from postbox.model.task import Task
 from postbox.model.times import HOUR, SECOND
 from postbox.store import audit, stamps
@@ -68,7 +76,7 @@ def send_once(store: Store, task: Task, data: bytes, key_hash: str) -> str:
     store.sync(store.path(KEYS))
     change = stamps.Change(store, READY)
     try:
-        rename(store, f"{key}/{task_id}.md", store.path_of(Place(READY, task_id)))
+        rename(store, f"{key}/{task_id}.md", store.path_of(Location(READY, task_id)))
     except FileNotFoundError:
         pass
     else:
@@ -109,7 +117,7 @@ def move(store: Store, task: Task, as_read: bytes, planned: Move) -> Task:
     staged = stage(store, token, data)
 
     deadline_ms = store.clock.now_ms() + min(store.lease_ms, LONGEST_MOVE_MS)
-    entry = Entry(source, destination, deadline_ms, token)
+    entry = PendingMove(source, destination, deadline_ms, token)
     taken = store.path_of_entry(entry)
     change = stamps.Change(store, destination.state, source.state)
     try:
@@ -147,9 +155,9 @@ def _publish(store: Store, taken: str, destination: str) -> None:
         pass  # Recovery published it for us.
 
 
-def renew(store: Store, place: Place, expires_ms: int) -> Place:
+def renew(store: Store, place: Location, expires_ms: int) -> Location:
     """The name is the lease, so this writes no bytes."""
-    renewed = Place(CLAIMED, place.task_id, place.session, expires_ms)
+    renewed = Location(CLAIMED, place.task_id, place.session, expires_ms)
     change = stamps.Change(store, CLAIMED)
     try:
         store.disk.rename(store.path_of(place), store.path_of(renewed))
@@ -165,22 +173,24 @@ def make_durable(store: Store, task: Task) -> None:
     _sync(store, task.id, task.state)
 
 
-def entries(store: Store, task_id: str = "") -> list[Entry]:
+def entries(store: Store, task_id: str = "") -> list[PendingMove]:
     names = store.disk.names(store.path(MOVING))
-    return [entry for name in names if name.startswith(task_id) and (entry := entry_named(name))]
+    return [
+        entry for name in names if name.startswith(task_id) and (entry := pending_move_named(name))
+    ]
 
 
-def is_stale(entry: Entry, now_ms: int) -> bool:
+def is_stale(entry: PendingMove, now_ms: int) -> bool:
     """A deadline too far ahead means that the clock was set back."""
     return not now_ms < entry.deadline_ms <= now_ms + LONGEST_MOVE_MS
 
 
-def recover(store: Store, entry: Entry) -> None:
+def recover(store: Store, entry: PendingMove) -> None:
     """Finish or undo a move. Safe at any time, by any number of processes."""
     disk, taken = store.disk, store.path_of_entry(entry)
     disk.unlink(store.path(STAGING, entry.token))  # the fence: the bytes cannot change after it
     try:
-        place = resting_place(entry, disk.read(taken, LARGEST_FILE))
+        place = resting_location(entry, disk.read(taken, LARGEST_FILE))
         change = stamps.Change(store, place.state)
         rename(store, taken, store.path_of(place))
     except FileNotFoundError:
@@ -189,7 +199,7 @@ def recover(store: Store, entry: Entry) -> None:
     _sync(store, place.task_id, place.state, MOVING)
 
 
-def resting_place(entry: Entry, data: bytes) -> Place:
+def resting_location(entry: PendingMove, data: bytes) -> Location:
     try:
         committed = parse_envelope(data).fields.get("rev") == entry.token
     except MalformedEnvelope:

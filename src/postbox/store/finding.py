@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 from postbox.model.envelope import LARGEST_FILE
-from postbox.model.names import ID_LENGTH
-from postbox.model.place import (
+from postbox.model.location import (
     CLAIMED,
     DEAD,
     DONE,
     MESSAGES,
     READY,
     REVIEW,
-    Place,
-    entry_named,
-    place_named,
+    Location,
+    location_named,
+    pending_move_named,
 )
+from postbox.model.names import ID_LENGTH
 from postbox.store import commit, reading
 from postbox.store.layout import ARCHIVE, MOVING
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.model.place import Entry
+    from postbox.model.location import PendingMove
     from postbox.model.task import Task
     from postbox.store.layout import Store
 
@@ -34,7 +34,7 @@ class Found:
     __slots__ = ("archived", "data", "entry", "task")
 
     def __init__(
-        self, task: Task, data: bytes, entry: Entry | None = None, *, archived: bool = False
+        self, task: Task, data: bytes, entry: PendingMove | None = None, *, archived: bool = False
     ) -> None:
         self.task = task
         self.data = data
@@ -43,7 +43,7 @@ class Found:
         self.archived = archived
 
 
-def find(store: Store, task_id: str, hint: Place | None = None) -> Found | None:
+def find(store: Store, task_id: str, hint: Location | None = None) -> Found | None:
     if hint and (read := reading.read_at(store, hint)):
         return Found(*read)
     passes = 0
@@ -65,7 +65,9 @@ def ids_ending(store: Store, ending: str) -> list[str]:
         for directory in (*_ORDER, MESSAGES, f"{ARCHIVE}/{DONE}", f"{ARCHIVE}/{DEAD}"):
             for name in store.disk.names(store.path(directory)):
                 if name.startswith(ending, start) and (
-                    entry_named(name) if directory == MOVING else place_named(directory, name)
+                    pending_move_named(name)
+                    if directory == MOVING
+                    else location_named(directory, name)
                 ):
                     found.add(name[:ID_LENGTH])
         if found:
@@ -79,17 +81,17 @@ def _look_everywhere(store: Store, task_id: str) -> Found | None:
             for entry in commit.entries(store, task_id):
                 path = store.path_of_entry(entry)
                 data = store.disk.read(path, LARGEST_FILE)
-                place = commit.resting_place(entry, data)
+                place = commit.resting_location(entry, data)
                 return Found(reading.task_from(store, place, path, data), data, entry)
         elif directory == CLAIMED:
             for place in reading.claims(store, task_id):
                 if read := reading.read_at(store, place):
                     return Found(*read)
                 raise FileNotFoundError
-        elif read := reading.read_at(store, Place(directory, task_id)):
+        elif read := reading.read_at(store, Location(directory, task_id)):
             return Found(*read)
     for state in (DONE, DEAD):
-        place = Place(state, task_id)
+        place = Location(state, task_id)
         path = store.path(ARCHIVE, state, place.name)
         if store.disk.exists(path):
             data = store.disk.read(path, LARGEST_FILE)

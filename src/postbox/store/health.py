@@ -7,9 +7,18 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from shlex import quote
 
+from postbox.model.location import (
+    CLAIMED,
+    DEAD,
+    DONE,
+    READY,
+    REVIEW,
+    STATES,
+    Location,
+    location_named,
+)
 from postbox.model.matching import is_glob
 from postbox.model.names import ID_LENGTH, address_key, display, short_id
-from postbox.model.place import CLAIMED, DEAD, DONE, READY, REVIEW, STATES, Place, place_named
 from postbox.model.sites import POOL, person_at
 from postbox.model.text import count, listed
 from postbox.store import agents, catalog, commit, lock_files, quarantine, reading, rename_proof
@@ -93,10 +102,10 @@ class Health:
     def _copies(self) -> Iterator[Problem]:
         store, strays = self._store, []
         seen: set[str] = set()
-        places: dict[str, list[Place]] = {}  # only of ids that are there twice
+        places: dict[str, list[Location]] = {}  # only of ids that are there twice
         for state in _PROGRESS:
             for name in store.disk.names(store.path(state)):
-                if not (place := place_named(state, name)):
+                if not (place := location_named(state, name)):
                     strays += [(state, name)] if reading.is_copy(name) else []
                 elif place.task_id in seen:
                     places[place.task_id] = []
@@ -104,13 +113,13 @@ class Health:
                     seen.add(place.task_id)
         for state in _PROGRESS if places else ():
             for name in sorted(store.disk.names(store.path(state))):
-                if name[:ID_LENGTH] in places and (place := place_named(state, name)):
+                if name[:ID_LENGTH] in places and (place := location_named(state, name)):
                     places[place.task_id].append(place)
         for state, name in sorted(strays):
             path, task_id = store.path(state, name), name[:ID_LENGTH]
             problem, fix = f"{path} is a copy, such as sync tools leave", f"rm {quote(path)}"
             if task_id not in seen:
-                original = store.path_of(Place(READY if state == CLAIMED else state, task_id))
+                original = store.path_of(Location(READY if state == CLAIMED else state, task_id))
                 problem += ", and its original is gone"
                 fix = f"mv -n {quote(path)} {quote(original)}"
             yield Problem(WARNING, problem, fix)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import errno
 
 from postbox.model.envelope import LARGEST_FILE, parse_envelope
+from postbox.model.location import MESSAGES, STATES, Location
 from postbox.model.names import is_id
-from postbox.model.place import MESSAGES, STATES, Place
 from postbox.model.task import Task
 from postbox.store import commit, stamps
 from postbox.store.layout import KEYS, MIGRATED
@@ -54,7 +54,7 @@ def _publish(store: Store, key_hash: str) -> str | None:
         # The winner's bytes say where they go: the source may have changed since it read them.
         envelope = parse_envelope(store.disk.read(waiting, LARGEST_FILE))
         status = envelope.fields.get("status")
-        place = Place(status if status in STATES else MESSAGES, winner)
+        place = Location(status if status in STATES else MESSAGES, winner)
         directory, task = store.directory(place.state), Task(envelope, place, store.path_of(place))
         change = stamps.Change(store, place.state)
         store.disk.rename(waiting, task.path)

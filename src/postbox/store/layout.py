@@ -7,8 +7,8 @@ import os
 from postbox.errors import ConfigError
 from postbox.model.front_matter.reader import FrontMatterError, read_fields
 from postbox.model.front_matter.writer import write_field
+from postbox.model.location import MESSAGES, STATES
 from postbox.model.names import file_key
-from postbox.model.place import MESSAGES, STATES
 from postbox.model.task import DEFAULT_TENANT
 from postbox.model.text import is_one_line, unix_lines
 
@@ -16,7 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
 
-    from postbox.model.place import Entry, Place
+    from postbox.model.location import Location, PendingMove
     from postbox.store.clock import Clock
     from postbox.store.disk import Disk
 
@@ -76,10 +76,10 @@ class Store:
     def path(self, *names: str) -> str:
         return "/".join((self.root, *names))
 
-    def path_of(self, place: Place) -> str:
+    def path_of(self, place: Location) -> str:
         return f"{self.root}/{place.state}/{place.name}"
 
-    def path_of_entry(self, entry: Entry) -> str:
+    def path_of_entry(self, entry: PendingMove) -> str:
         return f"{self.root}/{MOVING}/{entry.name}"
 
     def scoped(self, name: str) -> str:

@@ -10,9 +10,9 @@ import errno
 
 from postbox.model.front_matter.reader import FrontMatterError, read_fields
 from postbox.model.front_matter.writer import write_field
+from postbox.model.location import is_token
 from postbox.model.lock import Lock
 from postbox.model.names import address_key, file_key
-from postbox.model.place import is_token
 from postbox.model.text import one_line
 from postbox.store import commit, stamps
 from postbox.store.layout import LOCKS, QUARANTINE, STAGING

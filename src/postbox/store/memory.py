@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from postbox.model.envelope import LARGEST_FILE
+from postbox.model.location import DEAD, REPORTED
 from postbox.model.names import address_key, file_key
-from postbox.model.place import DEAD, REPORTED
 from postbox.store.layout import MEMORY
 
 TYPE_CHECKING = False

@@ -6,8 +6,8 @@ import errno
 
 from postbox.errors import MalformedEnvelope
 from postbox.model.envelope import LARGEST_FILE, parse_envelope
+from postbox.model.location import CLAIMED, MESSAGES, READY, location_named
 from postbox.model.names import ID_LENGTH, is_id
-from postbox.model.place import CLAIMED, MESSAGES, READY, place_named
 from postbox.model.task import Task, check_schedule
 from postbox.model.text import one_line
 from postbox.model.times import SECOND
@@ -16,7 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from postbox.model.place import Place
+    from postbox.model.location import Location
     from postbox.store.layout import Store
 
 _UNREADABLE = {
@@ -27,7 +27,7 @@ _UNREADABLE = {
 }
 
 
-def read_at(store: Store, place: Place) -> tuple[Task, bytes] | None:
+def read_at(store: Store, place: Location) -> tuple[Task, bytes] | None:
     """The task and its bytes. None if it is not there, or has just been quarantined."""
     path = store.path_of(place)
     try:
@@ -47,7 +47,7 @@ def read_at(store: Store, place: Place) -> tuple[Task, bytes] | None:
         return None
 
 
-def read_listed(store: Store, place: Place) -> Task | None:
+def read_listed(store: Store, place: Location) -> Task | None:
     """For listings, which one file that cannot be opened must not stop."""
     try:
         found = read_at(store, place)
@@ -57,17 +57,19 @@ def read_listed(store: Store, place: Place) -> Task | None:
     return found[0] if found else None
 
 
-def read_all(store: Store, places: Iterable[Place]) -> Iterator[Task]:
+def read_all(store: Store, places: Iterable[Location]) -> Iterator[Task]:
     """Those that are still there, one at a time."""
     return filter(None, (read_listed(store, place) for place in places))
 
 
-def claims(store: Store, task_id: str = "") -> list[Place]:
+def claims(store: Store, task_id: str = "") -> list[Location]:
     names = store.disk.names(store.path(CLAIMED))
-    return [p for name in names if name.startswith(task_id) and (p := place_named(CLAIMED, name))]
+    return [
+        p for name in names if name.startswith(task_id) and (p := location_named(CLAIMED, name))
+    ]
 
 
-def task_from(store: Store, place: Place, path: str, data: bytes) -> Task:
+def task_from(store: Store, place: Location, path: str, data: bytes) -> Task:
     envelope = parse_envelope(data)
     fields = envelope.fields
     if (fields.get("id") or place.task_id).lower() != place.task_id:
@@ -97,7 +99,7 @@ def is_copy(name: str) -> bool:
     return is_id(name[:ID_LENGTH]) and name.endswith(".md") and name[ID_LENGTH:] != ".md"
 
 
-def _read(store: Store, place: Place, path: str) -> tuple[Task, bytes]:
+def _read(store: Store, place: Location, path: str) -> tuple[Task, bytes]:
     try:
         data = store.disk.read(path, LARGEST_FILE)
     except OSError as error:

@@ -10,9 +10,9 @@ import zlib
 
 from postbox.errors import MalformedEnvelope
 from postbox.model.envelope import LARGEST_FILE, parse_envelope
-from postbox.model.likeness import essence
+from postbox.model.location import Location
 from postbox.model.names import is_id
-from postbox.model.place import Place
+from postbox.model.repeats import essence
 from postbox.store import audit, commit, finding, stamps
 from postbox.store.layout import REPEATS, STAGING
 
@@ -66,7 +66,7 @@ def _take_marker(
         except FileExistsError:
             other_id, other = _read(store, offer)
             replaced = other_id if offer == marker else replaced
-            if other == same and (earlier := _sent(store, Place(task.state, other_id))):
+            if other == same and (earlier := _sent(store, Location(task.state, other_id))):
                 if earlier.id != task.id and is_open(earlier):
                     return earlier
             # Those who would replace a spent marker race for a name made from it.
@@ -91,7 +91,7 @@ def _read(store: Store, marker: str) -> tuple[str, str]:
     return (task_id, essence(envelope)) if is_id(task_id) else ("damaged", "")
 
 
-def _sent(store: Store, place: Place) -> Task | None:
+def _sent(store: Store, place: Location) -> Task | None:
     """Its sender may be paused or dead before the rename, so every repeat tries it."""
     _publish(store, place, None)
     try:
@@ -101,7 +101,7 @@ def _sent(store: Store, place: Place) -> Task | None:
     return found.task if found else None
 
 
-def _publish(store: Store, place: Place, task: Task | None) -> bool:
+def _publish(store: Store, place: Location, task: Task | None) -> bool:
     change = stamps.Change(store, place.state)
     try:
         commit.rename(store, store.path(STAGING, _token(place.task_id)), store.path_of(place))

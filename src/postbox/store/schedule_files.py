@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from postbox.errors import MalformedEnvelope
 from postbox.model.envelope import LARGEST_FILE, parse_envelope, serialize_envelope
+from postbox.model.location import READY, Location
 from postbox.model.names import is_id
-from postbox.model.place import READY, Place
 from postbox.model.task import Task
 from postbox.model.times import LAST_MS
 from postbox.store.layout import SCHEDULES
@@ -40,7 +40,7 @@ class ScheduleFiles:
         except (MalformedEnvelope, OSError) as error:
             cause = error.strerror if isinstance(error, OSError) else error.cause
             raise MalformedEnvelope(f"{path}: {cause}", "Correct it, or remove it.") from None
-        return Task(envelope, Place(READY, schedule_id), path)
+        return Task(envelope, Location(READY, schedule_id), path)
 
     def add(self, envelope: Envelope, at_ms: int) -> str:
         name = f"{envelope.fields['id']}.{at_ms}.md"

@@ -10,9 +10,9 @@ from __future__ import annotations
 import time
 
 from postbox.model.history import last_record
+from postbox.model.location import MESSAGES, READY, STATES
 from postbox.model.message import recipients
 from postbox.model.names import address_key, file_key
-from postbox.model.place import MESSAGES, READY, STATES
 from postbox.model.summary import rank
 from postbox.pulse import SEAL, is_sealed
 from postbox.store.layout import STAMPS

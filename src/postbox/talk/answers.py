@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from postbox.context.reader import needles
+from postbox.model.location import MESSAGES
 from postbox.model.names import address_key, short_id
-from postbox.model.place import MESSAGES
 from postbox.model.text import listed
 from postbox.store import stamps
 from postbox.store.receipts import Receipts
-from postbox.talk.mail import Mail
+from postbox.talk.message_inbox import MessageInbox
 from postbox.tasks import listing, waiting
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.context.reader import Reader
     from postbox.model.message import Message
     from postbox.model.summary import Summary
@@ -36,10 +36,10 @@ class Answer:
 
 
 def for_messages(
-    queue: Queue, reader: Reader, messages: list[Message], timeout_ms: int | None, *, first: bool
+    queue: Context, reader: Reader, messages: list[Message], timeout_ms: int | None, *, first: bool
 ) -> list[Answer]:
-    mail, answers = Mail(queue, reader), {}
-    for pulse in waiting.chances(queue, timeout_ms):
+    mail, answers = MessageInbox(queue, reader), {}
+    for pulse in waiting.polls(queue, timeout_ms):
         reader.watch(queue, pulse, stamps.ACKS)
         for message in messages:
             if message.id not in answers and (answer := _answer(queue, mail, message)):
@@ -57,10 +57,10 @@ def for_messages(
 
 
 def for_tasks(
-    queue: Queue, reader: Reader, ids: list[str], timeout_ms: int | None, *, first: bool
+    queue: Context, reader: Reader, ids: list[str], timeout_ms: int | None, *, first: bool
 ) -> tuple[list[Task], list[Message]]:
     """A worker's question ends the wait too, or each would be waiting for the other."""
-    mail, threads = Mail(queue, reader), set(ids)
+    mail, threads = MessageInbox(queue, reader), set(ids)
     asked: list[str] = []
 
     def is_asked(pulse: Pulse) -> bool:
@@ -82,7 +82,7 @@ def for_tasks(
     return ended, questions
 
 
-def _was_only_put_away(queue: Queue, mail: Mail, question: Summary) -> bool:
+def _was_only_put_away(queue: Context, mail: MessageInbox, question: Summary) -> bool:
     """Another session at this address acknowledged it, and nobody has answered."""
     if question.place.task_id in mail.shown:
         return False
@@ -90,7 +90,7 @@ def _was_only_put_away(queue: Queue, mail: Mail, question: Summary) -> bool:
     return all(summary.place.task_id <= question.place.task_id for summary in thread)
 
 
-def _answer(queue: Queue, mail: Mail, message: Message) -> Answer | None:
+def _answer(queue: Context, mail: MessageInbox, message: Message) -> Answer | None:
     # First, as a reply is written before the acknowledgement that goes with it.
     acknowledged = [
         key
@@ -125,6 +125,6 @@ def _marker(message: Message, acknowledged: list[str]) -> str:
     return f"{message.id}.{len(acknowledged)}.acked"
 
 
-def _received(mail: Mail, message: Message) -> None:
+def _received(mail: MessageInbox, message: Message) -> None:
     mail.shown.add(message.id)
     mail.mark_read(message)

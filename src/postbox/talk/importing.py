@@ -8,8 +8,8 @@ from postbox.config.settings import DEFAULT_MAX_BYTES
 from postbox.errors import PostboxError, TooLarge
 from postbox.model.envelope import LARGEST_FILE, parse_envelope, serialize_envelope
 from postbox.model.imported import ACKNOWLEDGED, MIGRATE, SENT, envelope_of
+from postbox.model.location import DEAD, DONE, MESSAGES
 from postbox.model.names import address_key, is_id, key_hash
-from postbox.model.place import DEAD, DONE, MESSAGES
 from postbox.model.text import one_line, stored
 from postbox.store import agents, audit, finding, imports, topics
 from postbox.store.layout import ATTACHMENTS, KEYS
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-    from postbox.context.context import Queue
-    from postbox.model.imported import Item
+    from postbox.context.context import Context
+    from postbox.model.imported import ImportedItem
 
 NEW, KNOWN, DIFFERENT, REFUSED = "new", "known", "different", "refused"
 _BATCH, _WRITERS = 200, 16
@@ -32,7 +32,7 @@ _BATCH, _WRITERS = 200, 16
 class Importer:
     """Without `apply` it gives the same answers, and changes nothing."""
 
-    def __init__(self, queue: Queue, *, apply: bool) -> None:
+    def __init__(self, queue: Context, *, apply: bool) -> None:
         self._store, self._apply = queue.store, apply
         self._ids: dict[str, str] = {}
         self._roots: dict[str, str] = {}
@@ -48,13 +48,15 @@ class Importer:
         if not self._apply or (noted is not None and set(patterns) <= set(joined)):
             return
         if noted is None and not agents.look_up(store, name):
-            record = agents.Record(name, "", one_line(harness, 20), one_line(description, 300))
+            record = agents.AddressRecord(
+                name, "", one_line(harness, 20), one_line(description, 300)
+            )
             agents.register(store, record)
         for pattern in set(patterns) - set(joined):
             topics.join(store, pattern, key)
         imports.remember(store, note, "\n".join(sorted({*joined, *patterns})))
 
-    def take(self, items: list[Item]) -> Iterator[tuple[Item, str, str]]:
+    def take(self, items: list[ImportedItem]) -> Iterator[tuple[ImportedItem, str, str]]:
         """Each item with what became of it, and why if it was refused. No two have one name."""
         lineage = _lineage(items)
         ids = {item.name: self._id_of(item, lineage[item.name][1]) for item in items}
@@ -73,8 +75,8 @@ class Importer:
         if new and self._apply:
             audit.record(self._store, "import", MIGRATE, None, name=items[0].tool, count=new)
 
-    def _take_batch(self, items: list[Item]) -> Iterator[tuple[Item, str, str]]:
-        fresh: dict[str, tuple[Item, bytes]] = {}
+    def _take_batch(self, items: list[ImportedItem]) -> Iterator[tuple[ImportedItem, str, str]]:
+        fresh: dict[str, tuple[ImportedItem, bytes]] = {}
         accepted = []
         for item in items:
             try:
@@ -91,7 +93,7 @@ class Importer:
                 imports.remember(self._store, item.name, self._ids[item.name])
             yield item, NEW if self._key(item) in new else self._fate_of_known(item), ""
 
-    def _bring_in(self, fresh: dict[str, tuple[Item, bytes]]) -> set[str]:
+    def _bring_in(self, fresh: dict[str, tuple[ImportedItem, bytes]]) -> set[str]:
         """Side by side, since a disk answers many waiting syncs with one flush."""
         store = self._store
 
@@ -105,22 +107,22 @@ class Importer:
             list(pool.map(offer, fresh))
         return imports.publish(store, list(fresh))
 
-    def _is_noted(self, item: Item) -> bool:
+    def _is_noted(self, item: ImportedItem) -> bool:
         return item.is_brief and imports.recall(self._store, item.name) is not None
 
-    def _is_new(self, item: Item) -> bool:
+    def _is_new(self, item: ImportedItem) -> bool:
         store, key = self._store, self._key(item)
         return not self._is_noted(item) and (
             not imports.id_under(store, key)
             or imports.is_stranded(store, key, self._ids[item.name])
         )
 
-    def _fate_of_known(self, item: Item) -> str:
+    def _fate_of_known(self, item: ImportedItem) -> str:
         """A brief is known by its file's name alone, which another folder may use too."""
         found = finding.find(self._store, self._ids[item.name]) if item.is_brief else None
         return DIFFERENT if found and found.task.body != stored(item.body) else KNOWN
 
-    def _lay_beside(self, item: Item, item_id: str) -> None:
+    def _lay_beside(self, item: ImportedItem, item_id: str) -> None:
         """Before the envelope is there, so that it is never news for a moment."""
         store = self._store
         for name, text in item.files.items():
@@ -132,7 +134,7 @@ class Importer:
                 kind = Receipts.acknowledged_by if standing == ACKNOWLEDGED else Receipts.read_by
                 kind(store, address_key(recipient)).write(item_id)
 
-    def _bytes_of(self, item: Item) -> bytes:
+    def _bytes_of(self, item: ImportedItem) -> bytes:
         ids = self._ids
         ties: dict[str, Any] = {
             key: [ids.get(name, name) for name in names] for key, names in item.links.items()
@@ -154,7 +156,7 @@ class Importer:
         parse_envelope(data)  # What could not be read back would be quarantined.
         return data
 
-    def _id_of(self, item: Item, depth: int) -> str:
+    def _id_of(self, item: ImportedItem, depth: int) -> str:
         """A UUIDv7 of its own time, which puts a reply after what it answers."""
         noted = imports.recall(self._store, item.name) if item.is_brief else None
         key = self._key(item)
@@ -162,16 +164,16 @@ class Importer:
         minted = f"{head[:8]}-{head[8:]}-7{min(depth, 0xFFF):03x}-8{key[:3]}-{key[3:15]}"
         return noted if noted and is_id(noted) else imports.id_under(self._store, key) or minted
 
-    def _key(self, item: Item) -> str:
+    def _key(self, item: ImportedItem) -> str:
         # No key of a send has a line break.
         name = f"{item.tool}\n{item.name}".encode(errors="backslashreplace").decode()
         return key_hash(self._store.tenant, name)
 
-    def _token(self, item: Item) -> str:
+    def _token(self, item: ImportedItem) -> str:
         return f"r{self._key(item)[:16]}"
 
 
-def _lineage(items: list[Item]) -> dict[str, tuple[str, int]]:
+def _lineage(items: list[ImportedItem]) -> dict[str, tuple[str, int]]:
     """For each name, its furthest ancestor and how far that is."""
     parents = {item.name: item.parent for item in items}
     found: dict[str, tuple[str, int]] = {}

@@ -6,8 +6,8 @@ that is killed just after a move never writes its line.
 
 from __future__ import annotations
 
+from postbox.model.location import CLAIMED, DEAD, DONE, MESSAGES, READY
 from postbox.model.message import Message
-from postbox.model.place import CLAIMED, DEAD, DONE, MESSAGES, READY
 from postbox.model.sites import MAIL, person_at
 from postbox.model.summary import summary_of
 from postbox.model.times import DAY
@@ -22,7 +22,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.model.summary import Summary
     from postbox.model.task import Task
 
@@ -31,7 +31,7 @@ PATIENCE_MS = 7 * DAY
 
 
 class People:
-    def __init__(self, queue: Queue) -> None:
+    def __init__(self, queue: Context) -> None:
         self._queue, self._store = queue, queue.store
 
     def owed(self) -> Iterator[tuple[str, Task | Message]]:

@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 from postbox.context.reader import target_needles
+from postbox.model.location import CLAIMED, DEAD, MESSAGES, READY, Location, location_named
 from postbox.model.names import short_id
-from postbox.model.place import CLAIMED, DEAD, MESSAGES, READY, Place, place_named
 from postbox.store import reading
-from postbox.talk.mail import Mail
+from postbox.talk.message_inbox import MessageInbox
 from postbox.tasks import listing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.context.reader import Reader
     from postbox.model.task import Task
 
 _MOST = 40
 
 
-def items(queue: Queue, states: Iterable[str], beginning: str, reader: Reader | None) -> list[Task]:
+def items(
+    queue: Context, states: Iterable[str], beginning: str, reader: Reader | None
+) -> list[Task]:
     """The newest whose short ids begin so; given a reader, only those that wait for it."""
     queue.open()
     places = (p for state in states for p in _places(queue, state, reader))
@@ -30,17 +32,17 @@ def items(queue: Queue, states: Iterable[str], beginning: str, reader: Reader | 
     return [task for task, _ in zip((t for t in tasks if queue.sees(t.tenant)), range(_MOST))]
 
 
-def open_groups(queue: Queue) -> list[str]:
+def open_groups(queue: Context) -> list[str]:
     queue.open()
     summaries = (s for st in (READY, CLAIMED, DEAD) for s in listing.summaries(queue, st, None))
     return sorted({summary.group for summary in summaries} - {""})
 
 
-def _places(queue: Queue, state: str, reader: Reader | None) -> Iterator[Place]:
+def _places(queue: Context, state: str, reader: Reader | None) -> Iterator[Location]:
     if reader is None:
         names = queue.store.disk.names(queue.store.path(state))
-        return filter(None, (place_named(state, name) for name in names))
+        return filter(None, (location_named(state, name) for name in names))
     if state == MESSAGES:
-        return (Place(MESSAGES, waiting) for waiting in Mail(queue, reader).waiting())
+        return (Location(MESSAGES, waiting) for waiting in MessageInbox(queue, reader).waiting())
     summaries = listing.summaries(queue, state, target_needles(reader.audience))
     return (summary.place for summary in summaries if reader.audience.accepts(summary.target))

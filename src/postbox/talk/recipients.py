@@ -16,14 +16,14 @@ from postbox.tasks.addressing import address_for, read_as
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.context.reader import Reader
     from postbox.model.lock import Lock
 
 MOST_NAMES = 100
 
 
-def resolve(queue: Queue, sender: Reader, targets: list[str], *, force: bool) -> list[str]:
+def resolve(queue: Context, sender: Reader, targets: list[str], *, force: bool) -> list[str]:
     """Their keys. A message that would reach nobody is refused."""
     if not 0 < len(targets) <= MOST_NAMES:
         raise UsageError(f"a message goes to 1 to {MOST_NAMES} names", "For more, use a topic.")
@@ -43,7 +43,7 @@ def resolve(queue: Queue, sender: Reader, targets: list[str], *, force: bool) ->
     return list(keys)
 
 
-def _reach(queue: Queue, sender: Reader, target: str, force: bool) -> tuple[list[str], str]:
+def _reach(queue: Context, sender: Reader, target: str, force: bool) -> tuple[list[str], str]:
     """Whom it reaches, and what to say if that is nobody."""
     if target.lower() == ALL:
         return _others(queue, sender, agents.keys(queue.store)), "no other agent is known here"
@@ -67,20 +67,20 @@ def _reach(queue: Queue, sender: Reader, target: str, force: bool) -> tuple[list
     return [address_key(address)], ""
 
 
-def _is_ending(queue: Queue, lock: Lock) -> bool:
+def _is_ending(queue: Context, lock: Lock) -> bool:
     is_closed = lock._reach != lock.address and not presence.address_key_of(
         queue.store, lock.holder
     )
     return is_closed and lock.expires_ms <= queue.now_ms() + leases.AFTER_SESSION_MS
 
 
-def _is_no_session(queue: Queue, target: str) -> bool:
+def _is_no_session(queue: Context, target: str) -> bool:
     """Unlike a folder, a session that is not there will hardly come later."""
     is_local = target.lower().startswith("session:") and not site_names.of(queue.store, target)
     return is_local and not read_as(queue.store, target)
 
 
-def _others(queue: Queue, sender: Reader, keys: list[str]) -> list[str]:
+def _others(queue: Context, sender: Reader, keys: list[str]) -> list[str]:
     """Without the sender; but other sessions at its address are others."""
     own = address_key(sender.address)
     if own not in keys:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from postbox.errors import HopLimit, NoRecipients, UsageError
 from postbox.model.history import worker_of
+from postbox.model.location import MESSAGES
 from postbox.model.message import POSTBOX, Message, recipients, reply_subject
 from postbox.model.names import address_key, check_name, display, short_id
-from postbox.model.place import MESSAGES
 from postbox.model.times import span
-from postbox.talk import mail
+from postbox.talk import message_inbox
 from postbox.talk.hops import MOST_HOPS, QUIET_MS, Exchange, exchanges
 from postbox.talk.recipients import resolve
 from postbox.tasks import posting
@@ -17,14 +17,14 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.context.reader import Reader
     from postbox.model.task import Task
     from postbox.store.attachments import Paths
 
 
 def tell(
-    queue: Queue,
+    queue: Context,
     sender: Reader,
     targets: list[str],
     body: str,
@@ -40,11 +40,11 @@ def tell(
 
 
 def reply(
-    queue: Queue, sender: Reader, parent: Task | Message, body: str, attach: Paths, to: str = ""
+    queue: Context, sender: Reader, parent: Task | Message, body: str, attach: Paths, to: str = ""
 ) -> Message:
     """It goes to the other party, unless `to` is given, and acknowledges what it answers."""
     is_mine = isinstance(parent, Message) and not sender.mail_keys.isdisjoint(parent.recipients)
-    inbox = mail.Mail(queue, sender)
+    inbox = message_inbox.MessageInbox(queue, sender)
     if isinstance(parent, Message) and parent.source == POSTBOX:
         inbox.acknowledge(parent)
         cause = f"{short_id(parent.id)} is from postbox itself, which reads no mail"
@@ -77,7 +77,7 @@ def _other_party(sender: Reader, parent: Task | Message) -> list[str]:
 
 
 def _send(
-    queue: Queue,
+    queue: Context,
     sender: Reader,
     target: str,
     keys: list[str],
@@ -94,7 +94,7 @@ def _send(
         raise _stop(queue, sender, ended)
 
     def is_open(earlier: Task) -> bool:
-        return mail.awaits_anyone(queue.store, earlier.id, recipients(earlier))
+        return message_inbox.awaits_anyone(queue.store, earlier.id, recipients(earlier))
 
     fields = {**_heading(queue, sender.address, sender.owner, target, keys), **fields}
     sent = posting.post(queue, MESSAGES, fields, body, attach, is_open=is_open if dedupe else None)
@@ -103,12 +103,14 @@ def _send(
     return Message(sent)
 
 
-def _heading(queue: Queue, source: str, owner: str, target: str, keys: list[str]) -> dict[str, Any]:
+def _heading(
+    queue: Context, source: str, owner: str, target: str, keys: list[str]
+) -> dict[str, Any]:
     fields = posting.heading(queue, "message", source, owner)
     return {**fields, "target": target, "recipients": ",".join(keys)}
 
 
-def _stop(queue: Queue, sender: Reader, ended: list[Exchange]) -> HopLimit:
+def _stop(queue: Context, sender: Reader, ended: list[Exchange]) -> HopLimit:
     """The sender learns of it from the refusal, and the others from one message."""
     cause = f"this exchange has gone back and forth {MOST_HOPS} times, so postbox has ended it"
     fix = f"Do not answer; ask your user. It reopens after {span(QUIET_MS)} of quiet."

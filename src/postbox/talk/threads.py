@@ -4,24 +4,24 @@ from __future__ import annotations
 
 from postbox.context.reader import needles
 from postbox.errors import NoSuchTask
+from postbox.model.location import MESSAGES, Location
 from postbox.model.message import Message
 from postbox.model.names import is_id, short_id
-from postbox.model.place import MESSAGES, Place
 from postbox.store import finding, reading
 from postbox.tasks import listing, moves
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.model.task import Task
 
 
-def locate(queue: Queue, typed: str) -> Task | Message:
+def locate(queue: Context, typed: str) -> Task | Message:
     item_id = moves.resolve(queue, typed)
     return _message(queue, item_id) or moves.locate(queue, item_id).task
 
 
-def locate_message(queue: Queue, typed: str) -> Message:
+def locate_message(queue: Context, typed: str) -> Message:
     item = locate(queue, typed)
     if isinstance(item, Message):
         return item
@@ -29,7 +29,7 @@ def locate_message(queue: Queue, typed: str) -> Message:
     raise NoSuchTask(f"{short} is a task, not a message", f"See: postbox show {short}", id=item.id)
 
 
-def whole(queue: Queue, item: Task | Message) -> list[Task | Message]:
+def whole(queue: Context, item: Task | Message) -> list[Task | Message]:
     """The oldest first. Its beginning is missing if that was deleted."""
     root_id = item.thread if isinstance(item, Message) else item.id
     root: Task | Message | None = item if item.id == root_id else _message(queue, root_id)
@@ -42,6 +42,6 @@ def whole(queue: Queue, item: Task | Message) -> list[Task | Message]:
     return [root, *in_order] if root else [*in_order]
 
 
-def _message(queue: Queue, message_id: str) -> Message | None:
-    read = is_id(message_id) and reading.read_at(queue.store, Place(MESSAGES, message_id))
+def _message(queue: Context, message_id: str) -> Message | None:
+    read = is_id(message_id) and reading.read_at(queue.store, Location(MESSAGES, message_id))
     return Message(read[0]) if read and queue.sees(read[0].tenant) else None

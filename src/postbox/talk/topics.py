@@ -11,7 +11,7 @@ from postbox.talk import who
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.context.reader import Reader
     from postbox.store.layout import Store
 
@@ -23,7 +23,7 @@ def check_pattern(typed: str) -> str:
     return pattern
 
 
-def join(queue: Queue, reader: Reader, typed: str) -> bool:
+def join(queue: Context, reader: Reader, typed: str) -> bool:
     pattern, key = check_pattern(typed), address_key(who.check_agent(reader.address))
     who.make_known(queue, reader.address)
     if joined := topics.join(queue.store, pattern, key):
@@ -31,7 +31,7 @@ def join(queue: Queue, reader: Reader, typed: str) -> bool:
     return joined
 
 
-def leave(queue: Queue, reader: Reader, typed: str) -> bool:
+def leave(queue: Context, reader: Reader, typed: str) -> bool:
     pattern = check_pattern(typed)
     if left := topics.leave(queue.store, pattern, address_key(reader.address)):
         audit.record(queue.store, "leave", reader.owner, reader.address, topic=pattern)

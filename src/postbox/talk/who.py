@@ -15,7 +15,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.context.reader import Reader
     from postbox.model.lock import Lock
     from postbox.model.task import Task
@@ -28,7 +28,9 @@ MOST_BYTES = 64
 class Agent:
     """A known address, with its open `sessions` and the `tasks` and `locks` that they hold."""
 
-    def __init__(self, record: agents.Record, seen_ms: int | None, here: list[Session]) -> None:
+    def __init__(
+        self, record: agents.AddressRecord, seen_ms: int | None, here: list[Session]
+    ) -> None:
         self.address = record.address
         self.folder = record.folder or None
         self.harness = record.harness or next((s.harness for s in reversed(here)), None)
@@ -52,12 +54,12 @@ def check_agent(name: str) -> str:
     return name
 
 
-def make_known(queue: Queue, address: str) -> None:
+def make_known(queue: Context, address: str) -> None:
     if not agents.look_up(queue.store, address):
-        agents.register(queue.store, agents.Record(address, ""))
+        agents.register(queue.store, agents.AddressRecord(address, ""))
 
 
-def open_session(queue: Queue, session: str, addresses: Iterable[str], harness: str) -> None:
+def open_session(queue: Context, session: str, addresses: Iterable[str], harness: str) -> None:
     """For a program that reads for these addresses, whatever its folder, while it lives."""
     processes.begin(queue.store, session)
     for address in addresses:
@@ -65,7 +67,7 @@ def open_session(queue: Queue, session: str, addresses: Iterable[str], harness: 
         presence.note_open(queue.store, address, session, harness, queue.config.cwd, session)
 
 
-def describe(queue: Queue, address: str, description: str) -> None:
+def describe(queue: Context, address: str, description: str) -> None:
     """What `who` says of a known address, here and on other sites. A folder keeps its own."""
     record, line = agents.look_up(queue.store, address), one_line(description)
     if record and not record.folder and record.description != line:
@@ -74,11 +76,11 @@ def describe(queue: Queue, address: str, description: str) -> None:
 
 
 def register(
-    queue: Queue, reader: Reader, name: str | None, harness: str | None, description: str | None
+    queue: Context, reader: Reader, name: str | None, harness: str | None, description: str | None
 ) -> Agent:
     """A new name becomes the session's address. It goes on reading its folder's mail too."""
     store, address = queue.store, reader.address if name is None else check_agent(name)
-    record = agents.look_up(store, address) or agents.Record(address, "")
+    record = agents.look_up(store, address) or agents.AddressRecord(address, "")
     is_folders = address_key(address) in map(address_key, queue.identities)
     if record.folder and not is_folders:
         cause = f"{display(address)} is the folder {record.folder}"
@@ -100,7 +102,7 @@ def register(
     return _agent(queue, record)
 
 
-def remove(queue: Queue, reader: Reader, name: str | None) -> str:
+def remove(queue: Context, reader: Reader, name: str | None) -> str:
     """Its mail stays, for whoever registers that name again."""
     store, address = queue.store, reader.address if name is None else check_agent(name)
     if not (record := agents.look_up(store, address)):
@@ -116,7 +118,7 @@ def remove(queue: Queue, reader: Reader, name: str | None) -> str:
     return record.address
 
 
-def everyone(queue: Queue) -> list[Agent]:
+def everyone(queue: Context) -> list[Agent]:
     store, now_ms = queue.store, queue.now_ms()
     records = (r for r in agents.known(store) if not r.address.startswith("session:"))
     found = {address_key(record.address): _agent(queue, record) for record in records}
@@ -130,6 +132,6 @@ def everyone(queue: Queue) -> list[Agent]:
     return [*found.values(), *(Agent(record, None, []) for record in site_names.everyone(store))]
 
 
-def _agent(queue: Queue, record: agents.Record) -> Agent:
+def _agent(queue: Context, record: agents.AddressRecord) -> Agent:
     store, address = queue.store, record.address
     return Agent(record, presence.last_seen_ms(store, address), presence.open_at(store, address))

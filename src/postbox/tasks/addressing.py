@@ -10,20 +10,20 @@ from postbox.model.text import listed
 from postbox.store import agents, presence
 from postbox.store.layout import BRIDGE
 from postbox.store.sites import site_names
-from postbox.store.sites.vacancies import VACANCIES
+from postbox.store.sites.free_slots import VACANCIES
 from postbox.tasks.introductions import introduce_neighbours
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.model.task import Task
-    from postbox.store.agents import Record
+    from postbox.store.agents import AddressRecord
     from postbox.store.layout import Store
 
 _MOST_NAMED = 12
 
 
-def address_for(queue: Queue, target: str, *, force: bool) -> str:
+def address_for(queue: Context, target: str, *, force: bool) -> str:
     """The target as its reader spells it: `Web` is `product:web` if that folder is wired."""
     store, target = queue.store, check_name(target, "a target")
     if "," in target and not is_glob(target):
@@ -62,7 +62,7 @@ def require_stays(store: Store, task: Task, target: str | None) -> None:
         raise UsageError(cause, "Reply to its sender, or send a task of your own.")
 
 
-def _at_site(queue: Queue, name: str, site: str, force: bool) -> str:
+def _at_site(queue: Context, name: str, site: str, force: bool) -> str:
     store, target = queue.store, qualified(name, site)
     if site == site_names.own(store):
         return address_for(queue, name, force=force)
@@ -96,7 +96,7 @@ def _in_pool(store: Store, name: str) -> str:
     }
     if not names or address_key(name) in map(address_key, names):
         return target
-    known = [agents.Record(qualified(each, POOL), "") for each in sorted(names)]
+    known = [agents.AddressRecord(qualified(each, POOL), "") for each in sorted(names)]
     return _unknown(store, target, name, known, "at any site")
 
 
@@ -106,7 +106,7 @@ def _has_mail_link(store: Store) -> bool:
     return any(link.kind == "mail" for link in read_links(store.root).values())
 
 
-def _unknown(store: Store, target: str, name: str, known: list[Record], where: str) -> str:
+def _unknown(store: Store, target: str, name: str, known: list[AddressRecord], where: str) -> str:
     # Later entries win, so a folder is suggested by its plain name.
     known.sort(key=lambda agent: ":" not in address_key(agent.address))
     by_name = {_own_name(agent): agent.address for agent in known}
@@ -153,6 +153,6 @@ def _name(address: str) -> str:
     return address_key(address).rpartition(":")[2]
 
 
-def _own_name(agent: Record) -> str:
+def _own_name(agent: AddressRecord) -> str:
     """As its own site knows it."""
     return _name(split(agent.address)[0])

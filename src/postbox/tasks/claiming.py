@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from postbox.errors import AlreadyClaimed, Blocked, NotAddressed
 from postbox.model import lifecycle
+from postbox.model.location import DONE, READY, Location
 from postbox.model.names import display, short_id
-from postbox.model.place import DONE, READY, Place
 from postbox.model.task import Claim
 from postbox.store import commit, reading
 from postbox.tasks import moves
@@ -14,7 +14,7 @@ from postbox.tasks.sweeping import sweep_in_passing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.model.matching import Audience
     from postbox.model.task import Task
     from postbox.pulse import Pulse
@@ -22,7 +22,9 @@ if TYPE_CHECKING:
     from postbox.tasks.shortlist import Shortlist
 
 
-def claim(queue: Queue, task_id: str, owner: str, ttl_ms: int, audience: Audience | None) -> Claim:
+def claim(
+    queue: Context, task_id: str, owner: str, ttl_ms: int, audience: Audience | None
+) -> Claim:
     """With no audience, the task's target does not matter."""
 
     def plan(task: Task) -> lifecycle.Move | None:
@@ -47,12 +49,12 @@ def claim(queue: Queue, task_id: str, owner: str, ttl_ms: int, audience: Audienc
     return Claim(task, finished_blockers(queue.store, task))
 
 
-def enforced_audience(queue: Queue, owner: str) -> Audience | None:
+def enforced_audience(queue: Context, owner: str) -> Audience | None:
     return queue.audience(owner) if queue.is_held_to_address() else None
 
 
 def claim_next(
-    queue: Queue, owner: str, ttl_ms: int, audience: Audience, pulse: Pulse | None = None
+    queue: Context, owner: str, ttl_ms: int, audience: Audience, pulse: Pulse | None = None
 ) -> Claim | None:
     """The most urgent task, and of those the oldest."""
     from postbox.tasks.shortlist import Shortlist
@@ -67,11 +69,11 @@ def claim_next(
 
 
 def _first_of(
-    queue: Queue, shortlist: Shortlist, owner: str, ttl_ms: int, audience: Audience
+    queue: Context, shortlist: Shortlist, owner: str, ttl_ms: int, audience: Audience
 ) -> Claim | None:
     store = queue.store
     while task_id := shortlist.pop():
-        read = reading.read_at(store, Place(READY, task_id))
+        read = reading.read_at(store, Location(READY, task_id))
         if not read or not queue.sees(read[0].tenant):
             continue
         try:
@@ -87,7 +89,7 @@ def _first_of(
     return None
 
 
-def require_claimable(queue: Queue, task: Task, audience: Audience | None) -> None:
+def require_claimable(queue: Context, task: Task, audience: Audience | None) -> None:
     short = short_id(task.id)
     refuse_resurrected(queue.store, task)
     if "@" in task.target:
@@ -107,7 +109,7 @@ def require_claimable(queue: Queue, task: Task, audience: Audience | None) -> No
 def refuse_resurrected(store: Store, task: Task) -> None:
     """A restored backup can bring back a finished task, whose outcome a report would replace."""
     exists = store.disk.exists
-    if exists(store.path_of(Place(DONE, task.id))) and exists(task.path):
+    if exists(store.path_of(Location(DONE, task.id))) and exists(task.path):
         from postbox.store import quarantine
 
         quarantine.move_aside(

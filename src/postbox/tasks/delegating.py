@@ -5,8 +5,8 @@ from __future__ import annotations
 from postbox.context.reader import needles
 from postbox.errors import PostboxError
 from postbox.model import lifecycle
+from postbox.model.location import CLAIMED, DEAD, READY
 from postbox.model.names import address_key, is_id
-from postbox.model.place import CLAIMED, DEAD, READY
 from postbox.model.task import DELEGATED_BY
 from postbox.model.times import iso
 from postbox.store import reading
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
     from typing import Any
 
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.model.lifecycle import Actor, Move
     from postbox.model.task import Task
 
@@ -30,13 +30,13 @@ _PLAIN = {
 }
 
 
-def send(queue: Queue, target: str, body: str, fields: dict[str, Any], **terms: Any) -> Task:
+def send(queue: Context, target: str, body: str, fields: dict[str, Any], **terms: Any) -> Task:
     more = {name: value for name, value in fields.items() if value}
     return sending.send(queue, target, body, more=more, **{**_PLAIN, **terms})
 
 
 class Delegation:
-    def __init__(self, queue: Queue, session: str) -> None:
+    def __init__(self, queue: Context, session: str) -> None:
         self._queue, self._owner = queue, queue.owner(session)
 
     def record(self, task_id: str, fields: dict[str, Any]) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from postbox.model.place import DEAD, DONE
+from postbox.model.location import DEAD, DONE
 from postbox.model.summary import summary_of
 from postbox.model.times import DAY
 from postbox.store.receipts import Receipts

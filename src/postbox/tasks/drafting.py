@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from postbox.model.envelope import Envelope, serialize_envelope
-from postbox.model.place import READY, Place
+from postbox.model.location import READY, Location
 from postbox.model.task import Task
 from postbox.tasks import posting, sending
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.context.reader import Reader
 
 # For the fields that only a send adds.
@@ -17,7 +17,7 @@ _ROOM = 512
 
 
 def draft(
-    queue: Queue,
+    queue: Context,
     sender: Reader,
     target: str,
     body: str,
@@ -34,4 +34,4 @@ def draft(
     }
     envelope = Envelope(fields, posting.accepted_text(queue, body))
     posting.check_size(queue, len(serialize_envelope(envelope).encode()) + _ROOM)
-    return Task(envelope, Place(READY, fields["id"]), "")
+    return Task(envelope, Location(READY, fields["id"]), "")

@@ -18,13 +18,13 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.model.lifecycle import Actor, Move
     from postbox.model.task import Task
     from postbox.store.attachments import Paths
 
 
-def report(queue: Queue, task_id: str, owner: str, outcome: str, attach: Paths) -> Task:
+def report(queue: Context, task_id: str, owner: str, outcome: str, attach: Paths) -> Task:
     queue.checkout = queue.checkout or Checkout(queue.config.cwd)
     git = queue.checkout.position()
     files: list[str] = []
@@ -44,7 +44,7 @@ def report(queue: Queue, task_id: str, owner: str, outcome: str, attach: Paths) 
     return finish(queue, task_id, owner, outcome, "report", plan)
 
 
-def _is_for(queue: Queue, task: Task, owner: str) -> bool:
+def _is_for(queue: Context, task: Task, owner: str) -> bool:
     from postbox.tasks import addressing, claiming
 
     addressing.require_here(queue.store, task)
@@ -53,7 +53,7 @@ def _is_for(queue: Queue, task: Task, owner: str) -> bool:
     return not audience or audience.accepts(task.target) or lifecycle.returns_to(task, owner)
 
 
-def note(queue: Queue, task_id: str, owner: str, typed: str, kind: str | None) -> Task:
+def note(queue: Context, task_id: str, owner: str, typed: str, kind: str | None) -> Task:
     if kind is not None and (kind := kind.strip().lower()) not in NOTE_KINDS:
         cause = f'"{one_line(kind, 40)}" is not a kind of note'
         raise UsageError(cause, f"Use {listed([*NOTE_KINDS], 'or')}.")
@@ -67,19 +67,19 @@ def note(queue: Queue, task_id: str, owner: str, typed: str, kind: str | None) -
     return finish(queue, task_id, owner, typed, "note", plan)
 
 
-def fail(queue: Queue, task_id: str, owner: str, note: str, *, retry: bool) -> Task:
+def fail(queue: Context, task_id: str, owner: str, note: str, *, retry: bool) -> Task:
     def plan(task: Task, actor: Actor, text: str) -> Move | None:
         return lifecycle.fail(task, actor, text, retry)
 
     return finish(queue, task_id, owner, note, "fail", plan)
 
 
-def release(queue: Queue, task_id: str, owner: str, note: str) -> Task:
+def release(queue: Context, task_id: str, owner: str, note: str) -> Task:
     return finish(queue, task_id, owner, note, "release", lifecycle.release)
 
 
 def finish(
-    queue: Queue,
+    queue: Context,
     task_id: str,
     owner: str,
     typed: str,
@@ -112,7 +112,7 @@ def finish(
 
 
 def _keep(
-    queue: Queue, task: Task, owner: str, verb: str, text: str, refusal: LeaseNotOwned
+    queue: Context, task: Task, owner: str, verb: str, text: str, refusal: LeaseNotOwned
 ) -> None:
     from postbox.store import refused
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from postbox.context.reader import needles
 from postbox.errors import NoSuchTask, UsageError
+from postbox.model.location import STATES
 from postbox.model.names import address_key, check_name, is_id_ending
-from postbox.model.place import STATES
 from postbox.store import commit, finding
 from postbox.tasks import listing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
 
 
 def looks_like_an_id(name: str) -> bool:
@@ -25,7 +25,7 @@ def check_group(name: str) -> str:
     return name
 
 
-def members(queue: Queue, name: str) -> list[str]:
+def members(queue: Context, name: str) -> list[str]:
     """Their ids, the oldest first."""
     queue.open()
     key, found = address_key(check_name(name, "a group")), set()
@@ -45,7 +45,7 @@ def members(queue: Queue, name: str) -> list[str]:
     return sorted(found)
 
 
-def require_members(queue: Queue, name: str) -> list[str]:
+def require_members(queue: Context, name: str) -> list[str]:
     if found := members(queue, name):
         return found
     raise NoSuchTask(f'no task is in the group "{name}"', "postbox status lists the tasks.")

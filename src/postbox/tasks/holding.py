@@ -13,7 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import TracebackType
 
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.model.task import Claim
 
 # Also how soon a cancellation is noticed under a long lease.
@@ -24,7 +24,7 @@ _LONGEST_NOTE = 500
 class Hold:
     """Made by `Mailbox.hold`. Entering it gives the claim."""
 
-    def __init__(self, queue: Queue, claim: Claim, *, retry: bool) -> None:
+    def __init__(self, queue: Context, claim: Claim, *, retry: bool) -> None:
         self._queue = queue
         self._claim = claim
         self._retry = retry

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from postbox.context.reader import Reader, needles, target_needles
+from postbox.model.location import DEAD, DONE, READY, REVIEW, Location
 from postbox.model.names import address_key
-from postbox.model.place import DEAD, DONE, READY, REVIEW, Place
 from postbox.model.summary import summary_of
 from postbox.model.times import DAY
 from postbox.store import quarantine, reading
@@ -18,7 +18,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.model.message import Message
     from postbox.model.task import Task
 
@@ -27,12 +27,12 @@ RECENT_MS = DAY
 _RESULTS = (REVIEW, DONE, DEAD)
 
 
-class Shelves:
+class InboxIds:
     """An inbox as ids. `read` opens one file at a time, so a long one costs little memory."""
 
     def __init__(
         self,
-        queue: Queue,
+        queue: Context,
         session: str | None,
         identities: Iterable[str] | None,
         cwd: str | None,
@@ -69,7 +69,7 @@ class Shelves:
     def read(self, shelf: str, *, mark: bool = False, deliver: bool = True) -> Iterator[Task]:
         """`mark` records each as shown to the session; `deliver`, as seen by its sender."""
         state = shelf if shelf in _RESULTS else READY
-        places = (Place(state, task_id) for task_id in self.ids[shelf])
+        places = (Location(state, task_id) for task_id in self.ids[shelf])
         for task in reading.read_all(self._queue.store, places):
             if mark and self._seen and shelf != "waiting":
                 if not self._seen.take(summary_of(task).marker):
@@ -125,7 +125,7 @@ class Inbox:
 
     __slots__ = ("dead", "done", "held", "messages", "quarantined", "ready", "review", "waiting")
 
-    def __init__(self, shelves: Shelves, messages: list[Message], *, mark: bool) -> None:
+    def __init__(self, shelves: InboxIds, messages: list[Message], *, mark: bool) -> None:
         self.messages = messages
         self.ready = list(shelves.read("ready", mark=mark))
         self.waiting = list(shelves.read("waiting"))

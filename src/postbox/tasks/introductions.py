@@ -14,11 +14,11 @@ from postbox.store import agents, presence
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from postbox.config.settings import Config
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.store.layout import Store
 
 
-def introduce(queue: Queue, session: str | None, harness: str | None) -> None:
+def introduce(queue: Context, session: str | None, harness: str | None) -> None:
     """The caller is here now; with a harness, its session is open. May raise OSError."""
     store, config = queue.store, queue.config
     if not store.open():
@@ -33,7 +33,7 @@ def introduce(queue: Queue, session: str | None, harness: str | None) -> None:
         presence.note_seen(store, own[0])
 
 
-def introduce_neighbours(queue: Queue) -> None:
+def introduce_neighbours(queue: Context) -> None:
     """The folders beside the caller's that are on its mailbox. Looked for once."""
     if queue.met_neighbours or not queue.config.path:
         return
@@ -56,7 +56,7 @@ def _register(store: Store, config: Config) -> None:
     try:
         for address in config.identities:
             if not agents.look_up(store, address):
-                agents.register(store, agents.Record(address, _lasting_folder(config)))
+                agents.register(store, agents.AddressRecord(address, _lasting_folder(config)))
         if config.target_match == CWD_GLOB and not agents.any_reads_globs(store):
             agents.register_glob_reader(store)
     except OSError:

@@ -12,8 +12,8 @@ from postbox.tasks import moves
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.context.context import Queue
-    from postbox.model.place import Place
+    from postbox.context.context import Context
+    from postbox.model.location import Location
     from postbox.pulse import Pulse
 
 # Long enough to resume a session, and short enough that a closed one soon frees its tasks.
@@ -22,24 +22,24 @@ AFTER_SESSION_MS = 5 * MINUTE
 _RENEW_AFTER = 10
 
 
-def last_seen(queue: Queue, task_id: str) -> Place | None:
+def last_seen(queue: Context, task_id: str) -> Location | None:
     known = queue.own_claims.get(task_id)
     return known._place if known else next(iter(reading.claims(queue.store, task_id)), None)
 
 
-def held_by(queue: Queue, owner: str) -> list[Task]:
+def held_by(queue: Context, owner: str) -> list[Task]:
     places = [place for place in reading.claims(queue.store) if place.session == owner]
     tasks = [task for task in reading.read_all(queue.store, places) if queue.sees(task.tenant)]
     return sorted(tasks, key=lambda task: task.id)
 
 
-def length_ms(queue: Queue, task: Task) -> int:
+def length_ms(queue: Context, task: Task) -> int:
     """How long a lease its holder asked for."""
     asked = last_claim(task).fields.get("ttl_ms")
     return asked if type(asked) is int and 0 < asked <= MAX_DURATION else queue.config.lease_ms
 
 
-def renew(queue: Queue, task_id: str, owner: str, ttl_ms: int | None) -> Task:
+def renew(queue: Context, task_id: str, owner: str, ttl_ms: int | None) -> Task:
     """It never shortens a lease."""
     hint = last_seen(queue, task_id)
     for _ in range(commit.ATTEMPTS):
@@ -59,7 +59,7 @@ def renew(queue: Queue, task_id: str, owner: str, ttl_ms: int | None) -> Task:
     raise moves.kept_moving(task_id, LeaseNotOwned)
 
 
-def keep_alive(queue: Queue, owner: str, pulse: Pulse) -> None:
+def keep_alive(queue: Context, owner: str, pulse: Pulse) -> None:
     """The session is at work. It comes before any sweep, so a laptop's sleep costs it nothing."""
     for task in held_by(queue, owner):
         expires_ms = kept_until(queue, task._place.expires_ms, length_ms(queue, task), pulse)
@@ -67,7 +67,7 @@ def keep_alive(queue: Queue, owner: str, pulse: Pulse) -> None:
             _set_expiry(queue, task._place, expires_ms)
 
 
-def kept_until(queue: Queue, expires_ms: int, ttl_ms: int, pulse: Pulse) -> int:
+def kept_until(queue: Context, expires_ms: int, ttl_ms: int, pulse: Pulse) -> int:
     """The expiry that a working session's lease should have now."""
     now_ms, slack_ms = queue.now_ms(), ttl_ms - ttl_ms // _RENEW_AFTER
     if now_ms >= expires_ms - slack_ms:
@@ -76,7 +76,7 @@ def kept_until(queue: Queue, expires_ms: int, ttl_ms: int, pulse: Pulse) -> int:
     return expires_ms
 
 
-def wind_down(queue: Queue, owner: str) -> None:
+def wind_down(queue: Context, owner: str) -> None:
     """The session has ended, though it may be resumed."""
     expires_ms = queue.now_ms() + AFTER_SESSION_MS
     for place in reading.claims(queue.store):
@@ -84,7 +84,7 @@ def wind_down(queue: Queue, owner: str) -> None:
             _set_expiry(queue, place, expires_ms)
 
 
-def _set_expiry(queue: Queue, place: Place, expires_ms: int) -> None:
+def _set_expiry(queue: Context, place: Location, expires_ms: int) -> None:
     try:
         commit.renew(queue.store, place, expires_ms)
     except commit.Moved:

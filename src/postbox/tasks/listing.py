@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from postbox.model.place import READY
+from postbox.model.location import READY
 from postbox.store import catalog, reading
 from postbox.tasks.obstacles import Obstacles
 
@@ -10,20 +10,20 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.model.summary import Summary
     from postbox.model.task import Task
 
 
 def summaries(
-    queue: Queue, state: str, wanted: list[str] | None, deadline: float | None = None
+    queue: Context, state: str, wanted: list[str] | None, deadline: float | None = None
 ) -> Iterator[Summary]:
     found = catalog.scan(queue.store, state, wanted, deadline)
     tenant = queue.config.tenant
     return found if tenant is None else (summary for summary in found if summary.tenant == tenant)
 
 
-def freed_by(queue: Queue, task_id: str) -> list[Task]:
+def freed_by(queue: Context, task_id: str) -> list[Task]:
     """The tasks that waited for this one and can be claimed now."""
     obstacles = Obstacles(queue.store)
     places = [

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from postbox.errors import AmbiguousId, MalformedEnvelope, NoSuchTask, PostboxError, WrongState
+from postbox.model.location import CLAIMED, MESSAGES
 from postbox.model.names import is_id, is_id_ending, short_id
-from postbox.model.place import CLAIMED, MESSAGES
 from postbox.model.text import one_line, require_text
 from postbox.store import commit, finding
 
@@ -12,9 +12,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.model.lifecycle import Move
-    from postbox.model.place import Place
+    from postbox.model.location import Location
     from postbox.model.task import Task
     from postbox.store.finding import Found
 
@@ -23,7 +23,7 @@ _PATIENCE_S = 1.0
 _MOST_REMEMBERED = 256
 
 
-def resolve(queue: Queue, typed: str) -> str:
+def resolve(queue: Context, typed: str) -> str:
     """The whole id that ends in this."""
     queue.open()
     ending = require_text(typed, "an id").strip().lower()
@@ -39,7 +39,7 @@ def resolve(queue: Queue, typed: str) -> str:
     return matches[0]
 
 
-def locate(queue: Queue, task_id: str, hint: Place | None = None) -> Found:
+def locate(queue: Context, task_id: str, hint: Location | None = None) -> Found:
     found = finding.find(queue.store, task_id, hint)
     if not found:
         raise _not_found(queue, task_id)
@@ -49,7 +49,7 @@ def locate(queue: Queue, task_id: str, hint: Place | None = None) -> Found:
     return found
 
 
-def locate_at_rest(queue: Queue, task_id: str, hint: Place | None = None) -> Found:
+def locate_at_rest(queue: Context, task_id: str, hint: Location | None = None) -> Found:
     clock, pause = queue.store.clock, 0.001
     started = clock.elapsed()
     while (found := locate(queue, task_id, hint)).entry:
@@ -62,11 +62,11 @@ def locate_at_rest(queue: Queue, task_id: str, hint: Place | None = None) -> Fou
 
 
 def change(
-    queue: Queue,
+    queue: Context,
     task_id: str,
     plan: Callable[[Task], Move | None],
     lost_race: type[PostboxError] = WrongState,
-    hint: Place | None = None,
+    hint: Location | None = None,
 ) -> Task:
     """Make the move that `plan` gives for the task as it is now. `plan` raises to refuse."""
     for _ in range(commit.ATTEMPTS):
@@ -101,7 +101,7 @@ def kept_moving(task_id: str, refusal: type[PostboxError]) -> PostboxError:
     return refusal(f"other sessions keep moving {short_id(task_id)}", "Try again.", id=task_id)
 
 
-def remember(queue: Queue, task: Task) -> Task:
+def remember(queue: Context, task: Task) -> Task:
     if task.state != CLAIMED:
         queue.own_claims.pop(task.id, None)
     else:
@@ -111,7 +111,7 @@ def remember(queue: Queue, task: Task) -> Task:
     return task
 
 
-def _not_found(queue: Queue, typed: str) -> PostboxError:
+def _not_found(queue: Context, typed: str) -> PostboxError:
     from postbox.store import quarantine
 
     if is_id(typed) and queue.store.disk.exists(queue.store.path(MESSAGES, f"{typed}.md")):

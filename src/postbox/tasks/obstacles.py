@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from postbox.errors import MalformedEnvelope
+from postbox.model.location import DEAD, DONE, READY, REVIEW, Location
 from postbox.model.names import is_id, is_id_ending, short_id
-from postbox.model.place import DEAD, DONE, READY, REVIEW, Place
 from postbox.model.task import DELEGATED_BY, Task
 from postbox.model.text import one_line
 from postbox.model.times import clock_time
@@ -58,14 +58,14 @@ class Obstacles:
         state = task_id and state_of(self._store, task_id)
         if task_id and self._pulse and state != DONE:
             for end in (DONE, DEAD):
-                self._pulse.watch(self._store.path_of(Place(end, task_id)))
+                self._pulse.watch(self._store.path_of(Location(end, task_id)))
             state = state_of(self._store, task_id)  # It may have ended before it was watched.
         if not (task_id and state):
             # An unknown blocker never counts as done.
             return Obstacle(f"waits for {one_line(name, 40)}, which cannot be found", stuck=True)
         if state == DEAD:
             dead = Obstacle(f"waits for {short_id(task_id)}, which is dead", task_id, stuck=True)
-            if blocker := reading.read_listed(self._store, Place(DEAD, task_id)):
+            if blocker := reading.read_listed(self._store, Location(DEAD, task_id)):
                 dead.spares = blocker._text(DELEGATED_BY)
             return dead
         if state == REVIEW:
@@ -88,7 +88,7 @@ def whole_id(store: Store, name: str) -> str | None:
 
 def state_of(store: Store, task_id: str) -> str | None:
     for state in (DONE, READY, DEAD, REVIEW):
-        if store.disk.exists(store.path_of(Place(state, task_id))):
+        if store.disk.exists(store.path_of(Location(state, task_id))):
             return state
     try:
         found = finding.find(store, task_id)
@@ -99,7 +99,7 @@ def state_of(store: Store, task_id: str) -> str | None:
 
 def finished_blockers(store: Store, task: Task) -> list[Task]:
     ids = filter(None, (whole_id(store, name) for name in task.blocked_by))
-    return [f.task for i in ids if (f := finding.find(store, i, Place(DONE, i)))]
+    return [f.task for i in ids if (f := finding.find(store, i, Location(DONE, i)))]
 
 
 def blockers_in_review(store: Store, tasks: list[Task]) -> list[Task]:
@@ -111,8 +111,8 @@ def blockers_in_review(store: Store, tasks: list[Task]) -> list[Task]:
     while names:
         if (task_id := whole_id(store, names.pop())) and task_id not in seen:
             seen.add(task_id)
-            if blocker := reading.read_listed(store, Place(READY, task_id)):
+            if blocker := reading.read_listed(store, Location(READY, task_id)):
                 names += blocker.blocked_by
-            elif blocker := reading.read_listed(store, Place(REVIEW, task_id)):
+            elif blocker := reading.read_listed(store, Location(REVIEW, task_id)):
                 found.append(blocker)
     return sorted(found, key=lambda task: task.id)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from postbox.config.settings import DEFAULT_MAX_BYTES
 from postbox.errors import TooLarge
 from postbox.model.envelope import SCHEMA_VERSION, Envelope, serialize_envelope
+from postbox.model.location import Location
 from postbox.model.names import check_name, key_hash
-from postbox.model.place import Place
 from postbox.model.task import Task
 from postbox.model.text import require_text, stored
 from postbox.model.times import DAY, iso
@@ -20,13 +20,13 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.store.attachments import Paths
 
 REPEAT_MS = DAY
 
 
-def heading(queue: Queue, kind: str, source: str, owner: str) -> dict[str, Any]:
+def heading(queue: Context, kind: str, source: str, owner: str) -> dict[str, Any]:
     fields: dict[str, Any] = {
         "schema_version": SCHEMA_VERSION,
         "id": new_id(),
@@ -51,7 +51,7 @@ def subject_field(subject: str | None) -> dict[str, Any]:
 
 
 def post(
-    queue: Queue,
+    queue: Context,
     state: str,
     fields: dict[str, Any],
     body: str,
@@ -76,7 +76,7 @@ def post(
     return sent
 
 
-def accepted_text(queue: Queue, text: str) -> str:
+def accepted_text(queue: Context, text: str) -> str:
     # No character is under a byte, so this refuses early.
     check_size(queue, len(require_text(text, "a body, an outcome or a note")))
     text = stored(text)
@@ -85,13 +85,13 @@ def accepted_text(queue: Queue, text: str) -> str:
 
 
 def _write(
-    queue: Queue,
+    queue: Context,
     state: str,
     fields: dict[str, Any],
     text: str,
     is_open: Callable[[Task], bool] | None,
 ) -> Task:
-    store, place = queue.store, Place(state, fields["id"])
+    store, place = queue.store, Location(state, fields["id"])
     task = Task(Envelope(fields, text), place, store.path_of(place))
     data = serialize_envelope(task.envelope).encode()
     check_size(queue, len(data))
@@ -118,7 +118,7 @@ def _write(
         return _write(queue, state, {**fields, "id": new_id()}, text, None)
 
 
-def check_size(queue: Queue, size: int) -> None:
+def check_size(queue: Context, size: int) -> None:
     limit = queue.config.max_envelope_bytes
     if size > limit:
         raise TooLarge(

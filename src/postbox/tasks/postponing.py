@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from postbox.model import lifecycle
-from postbox.model.place import READY
+from postbox.model.location import READY
 from postbox.model.times import iso
 from postbox.tasks import finishing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.model.lifecycle import Actor, Move
     from postbox.model.task import Task
 
 
 def postpone(
-    queue: Queue, task_id: str, owner: str, note: str, delay_ms: int, failed: bool
+    queue: Context, task_id: str, owner: str, note: str, delay_ms: int, failed: bool
 ) -> Task:
     """A failure counts an attempt, and may be the last."""
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from postbox.model.location import CLAIMED, DEAD, DONE, MESSAGES, READY, REVIEW, Location
 from postbox.model.names import key_hash, short_id
-from postbox.model.place import CLAIMED, DEAD, DONE, MESSAGES, READY, REVIEW, Place
 from postbox.model.summary import summary_of
 from postbox.store import archive, catalog, commit, purge, reading
 from postbox.store.receipts import Receipts
@@ -14,7 +14,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.model.summary import Summary
 
 
@@ -33,7 +33,7 @@ class Cleanup:
         return f"<Cleanup: {', '.join(f'{getattr(self, n)} {n}' for n in self.__slots__)}>"
 
 
-def clean_up(queue: Queue, *, delete: bool) -> Cleanup:
+def clean_up(queue: Context, *, delete: bool) -> Cleanup:
     store, counts = queue.store, Cleanup()
     before_ms, deliveries = queue.now_ms() - queue.config.retention_ms, Deliveries(queue.store)
     for state in (DONE, DEAD):
@@ -45,7 +45,7 @@ def clean_up(queue: Queue, *, delete: bool) -> Cleanup:
                 counts.unseen += 1
             else:
                 old.append(summary.place.task_id)
-        counts.archived += archive.put(store, state, (Place(state, task_id) for task_id in old))
+        counts.archived += archive.put(store, state, (Location(state, task_id) for task_id in old))
     _prune_archive(queue, before_ms, counts, delete=delete)
     for path in purge.residue(store, before_ms):
         counts.residue += 1
@@ -54,7 +54,7 @@ def clean_up(queue: Queue, *, delete: bool) -> Cleanup:
     return counts
 
 
-def _prune_archive(queue: Queue, before_ms: int, counts: Cleanup, *, delete: bool) -> None:
+def _prune_archive(queue: Context, before_ms: int, counts: Cleanup, *, delete: bool) -> None:
     store, deliveries, deleted = queue.store, Deliveries(queue.store), set()
     blockers, sessions = _blockers_in_use(queue), Receipts.of_every_session(queue.store)
     for state in (DONE, DEAD):
@@ -85,7 +85,7 @@ def _prune_archive(queue: Queue, before_ms: int, counts: Cleanup, *, delete: boo
         purge.delete_receipts(store, deleted)
 
 
-def _settled_messages(queue: Queue, before_ms: int) -> Iterator[Place]:
+def _settled_messages(queue: Context, before_ms: int) -> Iterator[Location]:
     """Old ones that every recipient has acknowledged."""
     for summary in listing.summaries(queue, MESSAGES, None):
         acknowledgements = (Receipts.acknowledged_by(queue.store, k) for k in summary.recipients)
@@ -100,7 +100,7 @@ def _concerns_sender(summary: Summary) -> bool:
     return bool(summary.source_key) and not (withdrawn and by_sender)
 
 
-def _blockers_in_use(queue: Queue) -> set[str]:
+def _blockers_in_use(queue: Context) -> set[str]:
     """A task whose blocker cannot be found would wait for ever."""
     store = queue.store
     names: set[str] = set()

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from postbox.errors import Blocked, UsageError
 from postbox.model import lanes, lifecycle
+from postbox.model.location import DEAD, DOING, DONE, LANES, READY, REVIEW, TODO
 from postbox.model.matching import Audience
 from postbox.model.names import address_key, short_id
-from postbox.model.place import DEAD, DOING, DONE, LANES, READY, REVIEW, TODO
 from postbox.model.summary import summary_of
 from postbox.model.task import Task
 from postbox.model.text import listed, one_line, require_text
@@ -21,13 +21,13 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.context.reader import Reader
     from postbox.model.lifecycle import Move
 
 
 def judge(
-    queue: Queue,
+    queue: Context,
     reader: Reader,
     task_id: str,
     reason: str,
@@ -46,7 +46,7 @@ def judge(
 
 
 def move(
-    queue: Queue,
+    queue: Context,
     reader: Reader,
     task_id: str,
     typed_lane: str | None,
@@ -78,7 +78,7 @@ def move(
 
 
 def _change(
-    queue: Queue,
+    queue: Context,
     reader: Reader,
     task_id: str,
     revision: str | None,
@@ -120,7 +120,7 @@ def _takes_it(reader: Reader, task: Task, target: str | None) -> bool:
     return Audience(reader.mail_keys, reader.audience.folder).accepts(task.target)
 
 
-def _cleared_to_start(queue: Queue, task: Task, *, force: bool) -> dict[str, Any]:
+def _cleared_to_start(queue: Context, task: Task, *, force: bool) -> dict[str, Any]:
     """Its assignee could not claim a task that still waited for something."""
     if not (obstacle := Obstacles(queue.store).before(task)):
         return {}

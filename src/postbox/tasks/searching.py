@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from postbox.errors import UsageError
 from postbox.model.history import records
+from postbox.model.location import MESSAGES, STATES, location_named
 from postbox.model.message import Message, recipients
 from postbox.model.names import ID_LENGTH, address_key
-from postbox.model.place import MESSAGES, STATES, place_named
 from postbox.model.text import listed, one_line
 from postbox.model.times import DAY, moment_ms
 from postbox.store import archive, finding, reading
@@ -16,7 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.model.task import Task
     from postbox.model.times import Moment
     from postbox.store.layout import Store
@@ -27,7 +27,7 @@ class Query:
 
     def __init__(
         self,
-        queue: Queue,
+        queue: Context,
         text: str,
         source: str | None,
         target: str | None,
@@ -60,7 +60,7 @@ class Query:
         for state in self._states:
             for directory in (state, f"{ARCHIVE}/{state}"):
                 for name in store.disk.names(store.path(directory)):
-                    if place_named(state, name):
+                    if location_named(state, name):
                         yield f"{name}/{directory}"
 
     def _accepts(self, task: Task) -> bool:
@@ -103,7 +103,7 @@ def _state_named(typed: str) -> str:
 
 def _read(store: Store, listing: str) -> Task | None:
     name, *directory = listing.split("/")
-    place = place_named(directory[-1], name)
+    place = location_named(directory[-1], name)
     if not place:
         return None
     task = (

@@ -5,10 +5,10 @@ from __future__ import annotations
 from postbox.errors import PostboxError, UsageError
 from postbox.model import lifecycle
 from postbox.model.history import was_reassigned
-from postbox.model.likeness import OWN_GROUP
+from postbox.model.location import DEAD, DONE, READY
 from postbox.model.matching import is_glob
 from postbox.model.names import address_key, check_name, short_id
-from postbox.model.place import DEAD, DONE, READY
+from postbox.model.repeats import OWN_GROUP
 from postbox.model.task import PRIORITIES
 from postbox.model.text import one_line, stored
 from postbox.model.times import iso, moment_ms
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Any
 
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.model.task import Task
     from postbox.model.times import Moment
     from postbox.store.attachments import Paths
@@ -29,7 +29,7 @@ MOST_LINKS = 1000
 
 
 def send(
-    queue: Queue,
+    queue: Context,
     target: str,
     body: str,
     *,
@@ -98,7 +98,7 @@ def send(
 
 
 def fan_out(
-    queue: Queue, targets: Iterable[str], terms: dict[str, Any]
+    queue: Context, targets: Iterable[str], terms: dict[str, Any]
 ) -> list[tuple[str, dict[str, Any]]]:
     """Each target with its terms. All are checked first, so that a slip sends nothing."""
     typed = split_targets(targets) if isinstance(targets, str) else list(targets)
@@ -130,7 +130,7 @@ def require_content(body: str, subject: str | None, kind: str | None) -> None:
         raise UsageError("the task has no text", 'Say what to do: postbox send TARGET "TEXT"')
 
 
-def task_address(queue: Queue, target: str, *, force: bool) -> str:
+def task_address(queue: Context, target: str, *, force: bool) -> str:
     target = check_name(target, "a target")
     if (target[0] in "#@" or target.lower() == "all") and not force:
         cause = f"a task has one owner, so it cannot go to {target}"
@@ -146,7 +146,7 @@ def _says_the_same(earlier: Task, target: str, body: str) -> bool:
     return earlier.body == stored(body) and (earlier.target == target or was_reassigned(earlier))
 
 
-def _linked(queue: Queue, ids: Iterable[str]) -> dict[str, Task]:
+def _linked(queue: Context, ids: Iterable[str]) -> dict[str, Task]:
     """Each name is an id, or a group as it is now."""
     typed = [ids] if isinstance(ids, str) else list(ids)
     if not typed:
@@ -180,7 +180,7 @@ def timing(
     return fields
 
 
-def _supersede(queue: Queue, old_id: str, successor: Task, owner: str) -> None:
+def _supersede(queue: Context, old_id: str, successor: Task, owner: str) -> None:
     def plan(old: Task) -> lifecycle.Move | None:
         return lifecycle.supersede(old, queue.actor(owner), successor.id)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from postbox.context.reader import target_needles
-from postbox.model.place import DONE, READY, Place
+from postbox.model.location import DONE, READY, Location
 from postbox.pulse import time_of
 from postbox.store import stamps
 from postbox.tasks import listing
@@ -11,7 +11,7 @@ from postbox.tasks.obstacles import Obstacles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.model.matching import Audience
     from postbox.pulse import Pulse
 
@@ -24,7 +24,7 @@ LONG = 100
 class Shortlist:
     """While it is kept, a task that returns or that another process frees must wait its turn."""
 
-    def __init__(self, queue: Queue, audience: Audience, pulse: Pulse | None) -> None:
+    def __init__(self, queue: Context, audience: Audience, pulse: Pulse | None) -> None:
         store = queue.store
         self._store, self._audience = store, audience
         started = store.clock.elapsed()
@@ -70,7 +70,7 @@ class Shortlist:
         """Without this, each link of a long chain would cost a new list."""
         given, self._given = self._given, []
         for task_id in given:
-            if self._store.disk.exists(self._store.path_of(Place(DONE, task_id))):
+            if self._store.disk.exists(self._store.path_of(Location(DONE, task_id))):
                 freed = self._behind.pop(task_id, [])
                 self._waiting = sorted([*self._waiting, *freed], reverse=True)
             else:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from postbox.context.reader import Reader, needles
 from postbox.model import notices
+from postbox.model.location import CLAIMED, DEAD, DONE, READY, REVIEW, STATES
 from postbox.model.names import address_key
-from postbox.model.place import CLAIMED, DEAD, DONE, READY, REVIEW, STATES
 from postbox.model.times import DAY
 from postbox.store import quarantine, reading
 from postbox.tasks import listing
@@ -16,9 +16,9 @@ from postbox.tasks.sweeping import sweep_in_passing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
+    from postbox.model.location import Location
     from postbox.model.notices import Notice
-    from postbox.model.place import Place
     from postbox.model.summary import Summary
     from postbox.model.task import Task
 
@@ -43,13 +43,13 @@ class Status:
         return f"<Status {self.counts}>"
 
 
-def status(queue: Queue, session: str | None, group: str | None) -> Status:
+def status(queue: Context, session: str | None, group: str | None) -> Status:
     store, reader = queue.store, Reader.of(queue, session)
     sweep_in_passing(store)
-    troubles, key = _Troubles(queue), None if group is None else address_key(check_group(group))
+    troubles, key = _Attention(queue), None if group is None else address_key(check_group(group))
     counts, places = dict.fromkeys(STATES, 0), []
     for state, most in SHOWN.items():
-        first: list[tuple[int, str, Place]] = []
+        first: list[tuple[int, str, Location]] = []
         for summary in listing.summaries(queue, state, needles([key]) if key else None):
             if key and summary.group != key:
                 continue
@@ -68,12 +68,12 @@ def status(queue: Queue, session: str | None, group: str | None) -> Status:
     return Status(counts, attention, list(reading.read_all(store, places)))
 
 
-def _least(rows: list[tuple[int, str, Place]], most: int) -> list[tuple[int, str, Place]]:
+def _least(rows: list[tuple[int, str, Location]], most: int) -> list[tuple[int, str, Location]]:
     return sorted(rows, key=lambda row: row[:2])[:most]
 
 
-class _Troubles:
-    def __init__(self, queue: Queue) -> None:
+class _Attention:
+    def __init__(self, queue: Context) -> None:
         self.found: list[Notice] = []
         self._store, self._now_ms = queue.store, queue.now_ms()
         self._obstacles, self._deliveries = Obstacles(queue.store), Deliveries(queue.store)

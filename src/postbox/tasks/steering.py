@@ -8,11 +8,13 @@ from postbox.tasks.posting import accepted_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.model.task import Task
 
 
-def cancel(queue: Queue, task_id: str, owner: str, note: str, revision: str | None = None) -> Task:
+def cancel(
+    queue: Context, task_id: str, owner: str, note: str, revision: str | None = None
+) -> Task:
     text = accepted_text(queue, note)
 
     def plan(task: Task) -> lifecycle.Move | None:
@@ -22,7 +24,7 @@ def cancel(queue: Queue, task_id: str, owner: str, note: str, revision: str | No
     return moves.change(queue, task_id, plan)
 
 
-def retry(queue: Queue, task_id: str, owner: str, revision: str | None = None) -> Task:
+def retry(queue: Context, task_id: str, owner: str, revision: str | None = None) -> Task:
     def plan(task: Task) -> lifecycle.Move | None:
         moves.require_revision(task, revision)
         return lifecycle.retry(task, queue.actor(owner))

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from postbox.context.reader import Reader, audience_stamps
 from postbox.errors import WaitTimeout
+from postbox.model.location import DEAD, DONE, MESSAGES, READY, REVIEW, STATES
 from postbox.model.names import short_id
-from postbox.model.place import DEAD, DONE, MESSAGES, READY, REVIEW, STATES
 from postbox.model.summary import summary_of
 from postbox.model.text import listed
 from postbox.model.times import SECOND, span
 from postbox.pulse import Pulse
 from postbox.runtime.packages import changes
 from postbox.store import stamps
-from postbox.store.sites.vacancies import Vacancy
+from postbox.store.sites.free_slots import FreeSlots
 from postbox.tasks import claiming, moves
 from postbox.tasks.delivery import record_seen
 from postbox.tasks.obstacles import Obstacles, blockers_in_review, state_of
@@ -22,7 +22,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.model.matching import Audience
     from postbox.model.task import Claim, Task
 
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 _TICK_S = 0.25
 
 
-def chances(queue: Queue, timeout_ms: int | None) -> Iterator[Pulse]:
+def polls(queue: Context, timeout_ms: int | None) -> Iterator[Pulse]:
     """A fresh pulse at once, and again whenever the last one is no longer quiet."""
     store = queue.store
     started = store.clock.elapsed()
@@ -59,7 +59,7 @@ def chances(queue: Queue, timeout_ms: int | None) -> Iterator[Pulse]:
 
 
 def for_tasks(
-    queue: Queue,
+    queue: Context,
     reader: Reader,
     ids: list[str],
     timeout_ms: int | None,
@@ -81,7 +81,7 @@ def for_tasks(
             task.state == REVIEW and reader.sent(summary_of(task))
         )
 
-    for pulse in chances(queue, timeout_ms):
+    for pulse in polls(queue, timeout_ms):
         for state in STATES:
             pulse.watch(store.path(state))
         sweep_in_passing(store, pulse)
@@ -113,11 +113,11 @@ def for_tasks(
 
 
 def for_claim(
-    queue: Queue, owner: str, ttl_ms: int, audience: Audience, timeout_ms: int | None
+    queue: Context, owner: str, ttl_ms: int, audience: Audience, timeout_ms: int | None
 ) -> Claim:
-    vacancy = Vacancy(queue.store, audience.keys or ())
+    vacancy = FreeSlots(queue.store, audience.keys or ())
     try:
-        for pulse in chances(queue, timeout_ms):
+        for pulse in polls(queue, timeout_ms):
             vacancy.withdraw()
             stamps.watch(queue.store, pulse, audience_stamps(audience))
             if claim := claiming.claim_next(queue, owner, ttl_ms, audience, pulse):

@@ -13,11 +13,11 @@ if TYPE_CHECKING:
 
     from postbox.config.links import Link
     from postbox.desk import Desk
-    from postbox.sites.parcels.syncing import Outcome
+    from postbox.sites.parcels.syncing import SyncResult
 
 
 def watch(box: Desk, links: list[Link]) -> Result:
-    def row(name: str, outcome: Outcome) -> dict[str, Any]:
+    def row(name: str, outcome: SyncResult) -> dict[str, Any]:
         counts = {"sent": outcome.sent, "received": outcome.received}
         at = iso(box.now_ms())
         return {"at": at, "name": name, "ok": outcome.ok, **counts, "text": outcome.text}

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from postbox.errors import NoSuchTask, UsageError
 from postbox.model.history import RELEASED, last_report, rejections, setbacks
+from postbox.model.location import READY, REVIEW
 from postbox.model.names import display, short_id
-from postbox.model.place import READY, REVIEW
 from postbox.model.text import listed
 from postbox.model.times import clock_time
 from postbox.verbs.spec import Result

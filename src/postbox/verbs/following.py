@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from postbox.errors import UsageError
 from postbox.model.history import last_claim, last_record, last_report
+from postbox.model.location import CLAIMED, DEAD, READY, REPORTED, REVIEW
 from postbox.model.message import Message
 from postbox.model.names import display, short_id
 from postbox.model.notices import cause_of_death, how_to_judge, steering_in_words
-from postbox.model.place import CLAIMED, DEAD, READY, REPORTED, REVIEW
 from postbox.model.text import one_line, service_label
 from postbox.model.times import iso, span
 from postbox.verbs.spec import Result

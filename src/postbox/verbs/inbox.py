@@ -7,9 +7,9 @@ import os
 from postbox.config.caller import named_session
 from postbox.errors import UsageError
 from postbox.model.history import last_record, last_report
+from postbox.model.location import DEAD, DONE, REVIEW
 from postbox.model.names import display, short_id
 from postbox.model.notices import steering_in_words
-from postbox.model.place import DEAD, DONE, REVIEW
 from postbox.model.text import count, listed, one_line
 from postbox.model.times import span
 from postbox.verbs.spec import Result
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
     from postbox.model.message import Message
     from postbox.model.task import Task
-    from postbox.tasks.inbox import Shelves
+    from postbox.tasks.inbox import InboxIds
     from postbox.verbs.spec import Call
 
 _FORMATS = ["human", "json", "pointer"]
@@ -63,7 +63,7 @@ def inbox(
     return Result(lambda: _data(shelves, messages, mark), lines)
 
 
-def _data(shelves: Shelves, messages: Iterator[Message], mark: bool) -> dict[str, Any]:
+def _data(shelves: InboxIds, messages: Iterator[Message], mark: bool) -> dict[str, Any]:
     data: dict[str, Any] = {
         shelf: map(task_data, shelves.read(shelf, mark=mark))
         for shelf in ("ready", DONE, DEAD, "waiting", REVIEW)
@@ -74,7 +74,7 @@ def _data(shelves: Shelves, messages: Iterator[Message], mark: bool) -> dict[str
     return data
 
 
-def _pointer(shelves: Shelves, messages: Iterator[Message], mark: bool) -> Iterator[str]:
+def _pointer(shelves: InboxIds, messages: Iterator[Message], mark: bool) -> Iterator[str]:
     parts = []
     nouns = {"ready": "waiting task", REVIEW: "pending review", DONE: "outcome", DEAD: "dead task"}
     for shelf, noun in nouns.items():
@@ -90,7 +90,7 @@ def _pointer(shelves: Shelves, messages: Iterator[Message], mark: bool) -> Itera
 
 
 def _listing(
-    shelves: Shelves, messages: Iterator[Message], mark: bool, now_ms: int, *, whole_ids: bool
+    shelves: InboxIds, messages: Iterator[Message], mark: bool, now_ms: int, *, whole_ids: bool
 ) -> Iterator[str]:
     empty = True
     for label, task, text in _rows(shelves, messages, mark, now_ms):
@@ -103,7 +103,7 @@ def _listing(
 
 
 def _rows(
-    shelves: Shelves, messages: Iterator[Message], mark: bool, now_ms: int
+    shelves: InboxIds, messages: Iterator[Message], mark: bool, now_ms: int
 ) -> Iterator[tuple[str, Task | Message, str]]:
     for message in messages:
         facts = f"from {display(message.source)}, {span(now_ms - message.created_ms)} ago"

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from postbox.errors import UsageError
 from postbox.model.history import ACCEPTED, REJECTED, last_record
+from postbox.model.location import CLAIMED, DONE
 from postbox.model.names import address_key, display, short_id
-from postbox.model.place import CLAIMED, DONE
 from postbox.model.text import listed, one_line
 from postbox.model.times import clock_time
 from postbox.verbs.claims import what_it_frees

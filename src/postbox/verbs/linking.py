@@ -10,7 +10,7 @@ from postbox.config.links import Link, is_link_name, read_links, write_links
 from postbox.context.site_key import stranded
 from postbox.errors import ConfigError, MissingExtra, UsageError
 from postbox.links import kinds
-from postbox.links.turns import PART, desk_for
+from postbox.links.due_job import PART, desk_for
 from postbox.model.text import listed, one_line, service_label
 from postbox.verbs import bridging
 from postbox.verbs.spec import Result

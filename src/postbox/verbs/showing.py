@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from postbox.model.history import MOVED, last_report, records
+from postbox.model.location import REPORTED
 from postbox.model.message import Message
 from postbox.model.names import display, short_id
 from postbox.model.notices import git_position
-from postbox.model.place import REPORTED
 from postbox.model.text import one_line
 from postbox.model.times import clock_time
 from postbox.verbs.following import standing

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from postbox import due
+from postbox.model.location import DEAD, READY
 from postbox.model.names import short_id
-from postbox.model.place import DEAD, READY
 from postbox.model.text import count, service_label
 from postbox.model.times import span
 from postbox.schedules import keeping

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
+from postbox.model.location import REVIEW
 from postbox.model.names import display
-from postbox.model.place import REVIEW
 from postbox.model.text import one_line
 from postbox.model.times import iso
 

@@ -14,16 +14,16 @@ from postbox.runtime import launch
 from postbox.schedules import keeping
 from postbox.verbs.spec import Result
 from postbox.verbs.texts import items
-from postbox.work.loop import Worker
-from postbox.work.terms import Terms
+from postbox.work.options import WorkOptions
 from postbox.work.unit import unit
+from postbox.work.worker import Worker
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Generator
     from typing import Any
 
-    from postbox.agents.crew import Crew
+    from postbox.agents.worker import Crew
     from postbox.verbs.spec import Call
 
 
@@ -43,7 +43,7 @@ def work(
 ) -> Result:
     typed = {"concurrency": concurrency, "timeout": timeout, "per_hour": per_hour}
     typed |= {"breaker": breaker, "backoff": backoff, "ttl": ttl}
-    terms = Terms(command, identities=items(identities), once=once, **typed)
+    terms = WorkOptions(command, identities=items(identities), once=once, **typed)
     if call.directory and not call.box.exists():
         call.box.create()
     call.box.require()
@@ -70,7 +70,7 @@ def running(worker: Worker | Crew, *, once: bool) -> Result:
     return result
 
 
-def _unit(call: Call, terms: Terms, typed: dict[str, str | None]) -> Result:
+def _unit(call: Call, terms: WorkOptions, typed: dict[str, str | None]) -> Result:
     if terms.once:
         raise UsageError("a service does not stop when the queue is empty", "Drop --once.")
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in typed.items() if value]

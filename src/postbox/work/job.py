@@ -8,8 +8,8 @@ import time
 
 from postbox.errors import LeaseNotOwned, NoSuchTask, PostboxError, StorageError, TooLarge
 from postbox.model import history
+from postbox.model.location import DEAD, READY
 from postbox.model.names import display, short_id
-from postbox.model.place import DEAD, READY
 from postbox.model.times import SECOND, span
 from postbox.store.attachments import MOST_BYTES
 from postbox.verbs.claims import brief_lines
@@ -24,19 +24,19 @@ if TYPE_CHECKING:
 
     from postbox.desk import Desk
     from postbox.model.task import Claim
-    from postbox.work.terms import Terms
+    from postbox.work.options import WorkOptions
 
 REPORTED, FAILED, RELEASED, LOST, PAUSED = "reported", "failed", "released", "lost", "paused"
 _TICK_S = 0.25
 _TRY_AGAIN_S = 2
 
 
-class Job:
+class CommandJob:
     def __init__(
         self,
         box: Desk,
         claim: Claim,
-        terms: Terms,
+        terms: WorkOptions,
         abandon: threading.Event,
         warn: Callable[[str], None],
     ) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-from postbox.agents.roster import terms
+from postbox.agents.roster import schema
 from postbox.config.private import Private
 from postbox.errors import ConfigError, UsageError
 from postbox.model.text import is_one_line, one_line, unix_lines
@@ -36,20 +36,20 @@ def read_text(path: str) -> str:
         raise ConfigError(f"{path} is not UTF-8", "Save it as UTF-8.") from None
 
 
-def load(path: str) -> terms.Roster:
-    return terms.parse(read_text(path), path)
+def load(path: str) -> schema.Roster:
+    return schema.parse(read_text(path), path)
 
 
-def save(path: str, text: str) -> terms.Roster:
+def save(path: str, text: str) -> schema.Roster:
     """A roster that is not sound raises ConfigError, and the old one stays."""
-    roster = terms.parse(unix_lines(text), path)
+    roster = schema.parse(unix_lines(text), path)
     _write(path, text)
     return roster
 
 
 def knowledge_names(roster_path: str, agents: list[str]) -> list[str]:
     """`NAME.md` for those that all share, then `AGENT/NAME.md` for each of these agents' own."""
-    root = f"{terms.folder_of(roster_path)}/{KNOWLEDGE}"
+    root = f"{schema.folder_of(roster_path)}/{KNOWLEDGE}"
     shared = _entries(root)
     own = [f"{e}/{name}" for e in shared if e.lower() in agents for name in _entries(f"{root}/{e}")]
     return [name for name in (*shared, *own) if _KNOWLEDGE_NAME.fullmatch(name)]
@@ -71,7 +71,7 @@ def _knowledge_path(roster_path: str, name: str) -> str:
     if not (_KNOWLEDGE_NAME.fullmatch(name) and is_one_line(name)):
         cause = f'"{one_line(name, 60)}" cannot be a knowledge file'
         raise UsageError(cause, "Write NAME.md, or AGENT/NAME.md.")
-    return f"{terms.folder_of(roster_path)}/{KNOWLEDGE}/{name}"
+    return f"{schema.folder_of(roster_path)}/{KNOWLEDGE}/{name}"
 
 
 def _entries(folder: str) -> list[str]:

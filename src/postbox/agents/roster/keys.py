@@ -8,7 +8,7 @@ from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
 from postbox.agents.roster.needs import expand
-from postbox.agents.roster.terms import ANTHROPIC, OPENAI, OPENROUTER, Provider
+from postbox.agents.roster.schema import ANTHROPIC, OPENAI, OPENROUTER, Provider
 
 # OpenRouter lists its models to anyone.
 _PATHS = {ANTHROPIC: "/v1/models", OPENAI: "/models", OPENROUTER: "/key"}

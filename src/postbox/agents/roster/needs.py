@@ -7,8 +7,8 @@ import shutil
 from collections.abc import Iterable, Iterator
 
 from postbox.agents.roster import files
+from postbox.agents.roster.schema import BUILT_IN, OPT_IN, VARIABLE, AgentSpec, Roster
 from postbox.agents.roster.tables import suggestion
-from postbox.agents.roster.terms import BUILT_IN, OPT_IN, VARIABLE, Member, Roster
 from postbox.errors import ConfigError
 from postbox.model.text import one_line
 
@@ -19,7 +19,7 @@ def expand(text: str) -> str:
     return VARIABLE.sub(lambda found: os.environ.get(found[1], "").strip(), text)
 
 
-def variables(roster: Roster, members: Iterable[Member]) -> dict[str, str]:
+def variables(roster: Roster, members: Iterable[AgentSpec]) -> dict[str, str]:
     """Each that these agents read, with the first who does."""
     found: dict[str, str] = {}
     for member in members:
@@ -33,7 +33,7 @@ def variables(roster: Roster, members: Iterable[Member]) -> dict[str, str]:
     return found
 
 
-def redact(text: str, roster: Roster, member: Member) -> str:
+def redact(text: str, roster: Roster, member: AgentSpec) -> str:
     """An error may quote a URL or a header, and it goes to a model or to whoever sent the task."""
     for name in variables(roster, [member]):
         if len(value := os.environ.get(name, "").strip()) >= 8:
@@ -48,7 +48,7 @@ def tool_files(roster: Roster) -> dict[str, str]:
 
 
 def unmet(
-    roster: Roster, members: Iterable[Member], *, sees_packages: bool = True
+    roster: Roster, members: Iterable[AgentSpec], *, sees_packages: bool = True
 ) -> Iterator[ConfigError]:
     """It runs nothing, and asks no provider."""
     members = list(members)

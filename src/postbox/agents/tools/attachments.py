@@ -9,7 +9,7 @@ import sys
 from pydantic_ai import RunContext
 
 from postbox.agents.assignment import Assignment
-from postbox.agents.roster.terms import SHELL
+from postbox.agents.roster.schema import SHELL
 from postbox.errors import UsageError
 from postbox.model.text import one_line
 from postbox.store.attachments import MOST_BYTES, MOST_FILES

@@ -10,8 +10,8 @@ from postbox.agents.assignment import Assignment
 from postbox.agents.tools import attachments
 from postbox.errors import UsageError
 from postbox.model.history import last_record
+from postbox.model.location import DEAD, DONE
 from postbox.model.names import address_key, display, short_id
-from postbox.model.place import DEAD, DONE
 from postbox.model.task import DELEGATED_BY, DELEGATION_DEPTH, Task
 from postbox.model.text import listed, one_line
 from postbox.model.times import SECOND

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic_ai.toolsets import FunctionToolset
 
 from postbox.agents.roster import needs
-from postbox.agents.roster.terms import Roster
+from postbox.agents.roster.schema import Roster
 from postbox.errors import ConfigError
 from postbox.model.text import one_line
 

@@ -11,8 +11,8 @@ import tempfile
 from email.message import EmailMessage
 from typing import Any
 
+from postbox.cli.demo.folders import DemoFolders
 from postbox.cli.demo.servers import Imap, Smtp, serving
-from postbox.cli.demo.stage import Stage
 from postbox.errors import PostboxError
 from postbox.model.names import short_id
 from postbox.verbs.spec import Result
@@ -25,7 +25,7 @@ def play() -> Result:
     inbox, sent = list[bytes](), list[bytes]()
     scratch = tempfile.TemporaryDirectory(prefix="postbox-demo-")
     with scratch, serving(Imap, inbox) as imap, serving(Smtp, sent) as smtp:
-        stage = Stage(os.path.realpath(scratch.name), "orders")
+        stage = DemoFolders(os.path.realpath(scratch.name), "orders")
         stage.run(".", ("wire", "--all", ".", "--mailbox", "_briefs", "--apply"))
         stage.say("Two small servers on this machine stand in for a mail account.")
         servers = (f"imap://{_ACCOUNT}@127.0.0.1:{imap}", "--smtp", f"smtp://127.0.0.1:{smtp}")
@@ -57,13 +57,13 @@ def _request() -> EmailMessage:
     return mail
 
 
-def _run(stage: Stage, *words: str) -> dict[str, Any]:
+def _run(stage: DemoFolders, *words: str) -> dict[str, Any]:
     stage.lines.append(f"orders$ postbox {shlex.join(words)}")
     answer: dict[str, Any] = json.loads(stage.run("orders", words, "any password\n"))
     return answer
 
 
-def _shown(stage: Stage, mail: EmailMessage) -> EmailMessage:
+def _shown(stage: DemoFolders, mail: EmailMessage) -> EmailMessage:
     names = ("From", "To", "Subject", "In-Reply-To" if "In-Reply-To" in mail else "Message-ID")
     stage.quote("".join(f"| {name}: {mail[name]}\n" for name in names))
     stage.quote(f"|\n| {mail.get_content().strip()}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import tempfile
 
-from postbox.cli.demo.stage import Stage
+from postbox.cli.demo.folders import DemoFolders
 from postbox.errors import PostboxError
 from postbox.model.names import short_id
 from postbox.runtime import extras
@@ -26,7 +26,7 @@ def demo(call: Call, *, mail: bool) -> Result:
 
         return by_mail.play()
     with tempfile.TemporaryDirectory(prefix="postbox-demo-") as scratch:
-        stage = Stage(os.path.realpath(scratch), "lead", "api")
+        stage = DemoFolders(os.path.realpath(scratch), "lead", "api")
         stage.say(
             "Two folders, lead and api, each with its own agent. First, one mailbox for both."
         )

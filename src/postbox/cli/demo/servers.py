@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def serving(handler: type[Session], mails: list[bytes]) -> Iterator[int]:
+def serving(handler: type[MailHandler], mails: list[bytes]) -> Iterator[int]:
     """Gives the port. `mails` are those that IMAP shows, or that SMTP has taken."""
     bound = type("Bound", (handler,), {"mails": mails})
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), bound) as server:
@@ -22,14 +22,14 @@ def serving(handler: type[Session], mails: list[bytes]) -> Iterator[int]:
             server.shutdown()
 
 
-class Session(socketserver.StreamRequestHandler):
+class MailHandler(socketserver.StreamRequestHandler):
     mails: list[bytes]
 
     def say(self, *lines: bytes) -> None:
         self.wfile.write(b"".join(line + b"\r\n" for line in lines))
 
 
-class Imap(Session):
+class Imap(MailHandler):
     def handle(self) -> None:
         self.say(b"* OK ready")
         for line in self.rfile:
@@ -51,7 +51,7 @@ class Imap(Session):
             yield b"* BYE"
 
 
-class Smtp(Session):
+class Smtp(MailHandler):
     def handle(self) -> None:
         self.say(b"220 ready")
         for line in self.rfile:

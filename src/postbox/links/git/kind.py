@@ -12,7 +12,7 @@ from postbox.errors import UsageError
 from postbox.links import bridged
 from postbox.links.bridged import take_turn, verify
 from postbox.model.text import is_one_line
-from postbox.sites.items.border import Border
+from postbox.sites.items.site_store import SiteStore
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def describe(link: Link) -> str:
 def connect(box: Desk, link: Link, site: str) -> Carrier:
     from postbox.links.git.carrier import GitCarrier
 
-    knows_nobody = not Border(box.queue).reached_by(link.name)
+    knows_nobody = not SiteStore(box.queue).reached_by(link.name)
     keys = Private(box.directory).path("site")
     return GitCarrier(link.url, site, _clone(box, link), keys, afresh=knows_nobody)
 

@@ -17,8 +17,8 @@ from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, LoginEr
 
 from postbox.config.secrets import read_secret
 from postbox.errors import UsageError
-from postbox.links.mail.files import Files
-from postbox.links.mail.settings import Server, Settings
+from postbox.links.mail.files import MailFiles
+from postbox.links.mail.settings import MailServer, MailSettings
 from postbox.model.text import one_line
 from postbox.sites.parcels.carrier import LinkDown
 
@@ -33,7 +33,7 @@ class LoginRefused(LinkDown):
 
 
 class Account:
-    def __init__(self, settings: Settings, files: Files) -> None:
+    def __init__(self, settings: MailSettings, files: MailFiles) -> None:
         self.settings, self._files = settings, files
         self.is_new = False
         """While it is being added, its user has the passwords' own files to correct."""
@@ -130,14 +130,14 @@ class Account:
         if code != 235:
             raise _refused(server, offered, is_token, answer, self._kept_in(server))
 
-    def _password_file(self, server: Server) -> str | None:
+    def _password_file(self, server: MailServer) -> str | None:
         paths = (self._files.passwords[protocol] for protocol in (server.protocol, "imap"))
         return next(filter(os.path.exists, paths), None)
 
-    def _kept_in(self, server: Server) -> str:
+    def _kept_in(self, server: MailServer) -> str:
         return "" if self.is_new else f" in {self._password_file(server) or PASSWORD}"
 
-    def _secret(self, server: Server) -> tuple[bool, str]:
+    def _secret(self, server: MailServer) -> tuple[bool, str]:
         """Whether it is a token, and the secret. A token is fetched anew for each login."""
         own = self._files.passwords[server.protocol]
         if self.settings.token_command and not os.path.exists(own):
@@ -161,7 +161,7 @@ class Account:
 
 
 def _refused(
-    server: Server, offered: set[str], is_token: bool, said: str, kept: str
+    server: MailServer, offered: set[str], is_token: bool, said: str, kept: str
 ) -> LoginRefused:
     what, fix = "token", "Check what --token-command prints."
     if not is_token:
@@ -172,13 +172,13 @@ def _refused(
     return LoginRefused(f"{server} refused {server.user}'s {what} ({one_line(said, 100)})", fix)
 
 
-def _unchecked(server: Server, said: str) -> LoginRefused:
+def _unchecked(server: MailServer, said: str) -> LoginRefused:
     """Servers also say this of too many logins, so it too is waited out."""
     cause = f"{server} takes no login just now ({one_line(said, 100)})"
     return LoginRefused(cause, "The trouble is the server's.")
 
 
-def _bearer(server: Server, token: str) -> str:
+def _bearer(server: MailServer, token: str) -> str:
     return f"user={server.user}\1auth=Bearer {token}\1\1"
 
 
@@ -208,7 +208,7 @@ def _token(command: str) -> str:
     return done.stdout.strip()
 
 
-def _open_folder(client: IMAPClient, server: Server) -> int:
+def _open_folder(client: IMAPClient, server: MailServer) -> int:
     try:
         return int(client.select_folder(server.folder, readonly=True)[b"UIDVALIDITY"])
     except IMAPClientAbortError:
@@ -218,7 +218,7 @@ def _open_folder(client: IMAPClient, server: Server) -> int:
         raise LinkDown(cause, "Check the URL's path.") from None
 
 
-def _starts_tls(server: Server, is_offered: bool) -> bool:
+def _starts_tls(server: MailServer, is_offered: bool) -> bool:
     """Only what never leaves this machine may go unencrypted."""
     try:
         is_here = ipaddress.ip_address(server.host).is_loopback
@@ -231,7 +231,7 @@ def _starts_tls(server: Server, is_offered: bool) -> bool:
 
 
 @contextmanager
-def _explained(server: Server) -> Iterator[None]:
+def _explained(server: MailServer) -> Iterator[None]:
     try:
         yield
     except ssl.SSLCertVerificationError as error:

@@ -13,16 +13,16 @@ from postbox.config.private import Private
 from postbox.errors import ConfigError, UsageError
 from postbox.links.mail import peers
 from postbox.links.mail.account import Account, LoginRefused
-from postbox.links.mail.files import Files
+from postbox.links.mail.files import MailFiles
 from postbox.links.mail.folder import Folder
-from postbox.links.mail.intake import Intake
-from postbox.links.mail.ledger import Ledger
+from postbox.links.mail.intake import MailIntake
+from postbox.links.mail.ledger import MailLedger
 from postbox.links.mail.listening import Listener
-from postbox.links.mail.office import Office
+from postbox.links.mail.mail_context import MailContext
 from postbox.links.mail.outgoing import Outgoing
-from postbox.links.mail.posting import Post
 from postbox.links.mail.reading import Incoming
-from postbox.links.mail.settings import Settings
+from postbox.links.mail.settings import MailSettings
+from postbox.links.mail.smtp import SmtpSender
 from postbox.model.times import MINUTE
 from postbox.sites.parcels.carrier import Carrier, LinkDown, OwnWork, Parcel
 
@@ -38,10 +38,10 @@ class MailCarrier(Carrier):
     poll_s = 2.0
 
     def __init__(self, box: Desk, link: Link) -> None:
-        self._box, self._link, self._files = box, link, Files(box.directory, link.name)
+        self._box, self._link, self._files = box, link, MailFiles(box.directory, link.name)
         self._account = Account(self._settings_of(link), self._files)
-        self._ledger = Ledger(self._files.ledger)
-        self._office = Office(box, self._account.settings, self._ledger)
+        self._ledger = MailLedger(self._files.ledger)
+        self._office = MailContext(box, self._account.settings, self._ledger)
         self._folder, self._peers = Folder(self._ledger), peers.Peers(self._office)
         self._outgoing = Outgoing(self._office)
         self._listener: Listener | None = None
@@ -84,7 +84,7 @@ class MailCarrier(Carrier):
                 if self._peers.take_bounce(mail):
                     self._folder.handled(arrival)
                 elif not mail.header(peers.HEADER.lower()):
-                    self._received += Intake(self._office, arrival, mail).take()
+                    self._received += MailIntake(self._office, arrival, mail).take()
                     self._folder.handled(arrival)
                 elif parcel := self._peers.parcel_in(mail):
                     yield parcel
@@ -94,7 +94,7 @@ class MailCarrier(Carrier):
 
     def send(self, parcels: list[Parcel], finished: list[Parcel]) -> None:
         position, now = self._box.agenda.log_position(), time.monotonic()
-        with self._unless_refused("smtp"), Post(self._account) as post:
+        with self._unless_refused("smtp"), SmtpSender(self._account) as post:
             if position != self._scanned[0] or now >= self._scanned[1]:
                 for person, item in self._outgoing.due():
                     self._sent += self._outgoing.send(post, person, item)
@@ -132,9 +132,9 @@ class MailCarrier(Carrier):
             raise LinkDown("the link was removed or replaced", "Stop this watch.")
         self._office.settings = self._account.settings = self._settings_of(link)
 
-    def _settings_of(self, link: Link) -> Settings:
+    def _settings_of(self, link: Link) -> MailSettings:
         try:
-            return Settings(link)
+            return MailSettings(link)
         except UsageError as error:
             path = Private(self._box.directory).path("links")
             raise ConfigError(f"{path}: {error.cause}", error.fix) from None

@@ -8,7 +8,7 @@ from postbox.config.private import Private
 from postbox.store.disk import Disk
 
 
-class Files:
+class MailFiles:
     def __init__(self, mailbox: str, name: str) -> None:
         self._directory = Private(mailbox).directory
         stem = f"{self._directory}/mail-{name}"

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from imapclient import IMAPClient
 
-    from postbox.links.mail.ledger import Ledger
+    from postbox.links.mail.ledger import MailLedger
 
 # Room for 25 MiB of attachments in base64.
 LARGEST = 36 << 20
@@ -41,7 +41,7 @@ class Arrival:
 
 
 class Folder:
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: MailLedger) -> None:
         self._ledger = ledger
         self._place: list[int] | None = None
 

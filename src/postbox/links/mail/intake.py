@@ -11,25 +11,25 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from postbox.errors import LeaseNotOwned, NoRecipients, TooLarge
-from postbox.links.mail import echoes, screening
+from postbox.links.mail import loops, screening
 from postbox.links.mail.folder import LARGEST
-from postbox.links.mail.ledger import Letter
-from postbox.links.mail.office import OWN_ID
+from postbox.links.mail.ledger import MailRecord
+from postbox.links.mail.mail_context import OWN_ID
 from postbox.links.mail.reading import without_quote
 from postbox.links.mail.settings import ADDRESS
+from postbox.model.location import DEAD, DONE
 from postbox.model.message import POSTBOX, Message
 from postbox.model.names import address_key
-from postbox.model.place import DEAD, DONE
 from postbox.model.sites import MAIL, person_at
 from postbox.model.text import one_line, trim
 from postbox.store.attachments import MOST_BYTES, MOST_FILES
 
 if TYPE_CHECKING:
     from postbox.links.mail.folder import Arrival
-    from postbox.links.mail.office import Office
+    from postbox.links.mail.mail_context import MailContext
     from postbox.links.mail.reading import Incoming
 
-    Files = list[tuple[str, bytes]]
+    AttachedFiles = list[tuple[str, bytes]]
 
 # In characters. The whole of a longer text is attached.
 LONGEST_TEXT = 100_000
@@ -37,10 +37,10 @@ _DENIED = "denied"
 _PARTIES = ("from", "sender", "reply-to", "to", "cc", "resent-from")
 
 
-class Intake:
+class MailIntake:
     """Each step is harmless when repeated, as the mail comes again after a crash."""
 
-    def __init__(self, office: Office, arrival: Arrival, mail: Incoming) -> None:
+    def __init__(self, office: MailContext, arrival: Arrival, mail: Incoming) -> None:
         self._office, self._settings, self._ledger = office, office.settings, office.ledger
         self._arrival, self._mail, self._person = arrival, mail, mail.sender
         self._parent = office.ledger.letter(reversed(mail.ancestors))
@@ -106,7 +106,7 @@ class Intake:
             return True
         return self._leave(f"it is a bounce ({why})") if why else False
 
-    def _answer(self, asked: Letter, text: str, files: Files) -> bool:
+    def _answer(self, asked: MailRecord, text: str, files: AttachedFiles) -> bool:
         """False if nobody waits for this person's answer to that mail."""
         office, address = self._office, MAIL + self._person
         desk, item = office.desk_of(self._person), office.item(asked.item)
@@ -142,7 +142,7 @@ class Intake:
         replies = self._office.replies_to(question)
         return task.state not in (DONE, DEAD) and all(r.source != task.source for r in replies)
 
-    def _ask(self, text: str, files: Files) -> None:
+    def _ask(self, text: str, files: AttachedFiles) -> None:
         mail, parent = self._mail, self._parent
         fields = {"sender_zone": mail.zone, "conversation": parent.conversation if parent else ""}
         text, files = _fitted(text, files, self._longest)
@@ -183,9 +183,9 @@ class Intake:
 
     def _record(self, item_id: str, agent: str, files: int = 0) -> None:
         mail, parent, person = self._mail, self._parent, self._person
-        run = person if self._ledger.has_written(person) else echoes.STRANGERS
+        run = person if self._ledger.has_written(person) else loops.STRANGERS
         run = parent.conversation if parent else run
-        letter = Letter(
+        letter = MailRecord(
             mail.message_id or self._arrival.key,
             person,
             item_id,
@@ -195,13 +195,13 @@ class Intake:
             ancestors=" ".join(mail.ancestors),
             run=run,
             is_ours=False,
-            is_muted=echoes.is_echo(self._ledger, run, self._office.box.now_ms()),
+            is_muted=loops.is_echo(self._ledger, run, self._office.box.now_ms()),
             files=files,
         )
         self._ledger.add(letter)
 
 
-def _mentioned(text: str, files: Files) -> list[str]:
+def _mentioned(text: str, files: AttachedFiles) -> list[str]:
     """The addresses in what a mail quotes or forwards."""
     texts = [
         text,
@@ -211,7 +211,7 @@ def _mentioned(text: str, files: Files) -> list[str]:
     return [address.lstrip("'") for addresses in found for address in addresses]
 
 
-def _fitted(text: str, files: Files, longest: int) -> tuple[str, Files]:
+def _fitted(text: str, files: AttachedFiles, longest: int) -> tuple[str, AttachedFiles]:
     if len(text) > longest:
         files = [*files, ("whole-text.txt", text.encode())]
         text = f"{trim(text[:longest])}\n\n[The rest is in whole-text.txt]"
@@ -224,7 +224,7 @@ def _fitted(text: str, files: Files, longest: int) -> tuple[str, Files]:
 
 
 @contextmanager
-def _on_disk(files: Files) -> Iterator[list[str]]:
+def _on_disk(files: AttachedFiles) -> Iterator[list[str]]:
     with tempfile.TemporaryDirectory(prefix="postbox-mail-") as scratch:
         paths = [f"{scratch}/{number}/{name}" for number, (name, _) in enumerate(files)]
         for path, (_, data) in zip(paths, files):

@@ -8,8 +8,8 @@ from contextlib import closing
 from postbox.config.secrets import read_secret
 from postbox.errors import PostboxError, UnknownTarget, UsageError
 from postbox.links import bridged
-from postbox.links.mail.files import Files
-from postbox.links.mail.settings import Settings
+from postbox.links.mail.files import MailFiles
+from postbox.links.mail.settings import MailSettings
 from postbox.talk.people import People
 
 TYPE_CHECKING = False
@@ -47,7 +47,7 @@ def add(
             slip.fix = "If it is a new agent, start it first."
             raise
     paths = {"imap": secret_file, "smtp": smtp_secret_file}
-    files = Files(box.directory, link.name)
+    files = MailFiles(box.directory, link.name)
     files.create({protocol: read_secret(path) for protocol, path in paths.items() if path})
     try:
         with closing(MailCarrier(box, link)) as carrier:
@@ -66,7 +66,7 @@ def add(
 
 def describe(link: Link) -> str:
     try:
-        settings = Settings(link)
+        settings = MailSettings(link)
     except UsageError:
         return "malformed settings"
     return f"{settings.address} at {settings.imap.host}"
@@ -80,11 +80,11 @@ def connect(box: Desk, link: Link, site: str) -> Carrier:
 
 def take_turn(box: Desk, link: Link, asked: bool) -> int | None:
     """A person who asks has a refused login tried again, and has then seen the remarks."""
-    from postbox.links.mail.ledger import Ledger
+    from postbox.links.mail.ledger import MailLedger
 
     if not asked:
         return bridged.take_turn(box, link, asked)
-    with closing(Ledger(Files(box.directory, link.name).ledger)) as ledger:
+    with closing(MailLedger(MailFiles(box.directory, link.name).ledger)) as ledger:
         ledger.hurry()
         next_ms = bridged.take_turn(box, link, asked)
         ledger.forget_remarks()
@@ -105,14 +105,14 @@ def verify(box: Desk, link: Link) -> tuple[bool, str]:
 
 def remove(box: Desk, link: Link) -> None:
     bridged.remove(box, link)
-    Files(box.directory, link.name).remove()
+    MailFiles(box.directory, link.name).remove()
 
 
-def _checked(link: Link) -> Settings:
+def _checked(link: Link) -> MailSettings:
     if "smtp" not in link.settings:
         fix = "Add --smtp smtps://HOST, or smtp://HOST for STARTTLS."
         raise UsageError("a mail link needs a server to send through", fix)
-    settings = Settings(link)
+    settings = MailSettings(link)
     if settings.agents and not (settings.allow or settings.deny):
         fix = "Add --allow ann@example.org,@example.com"
         raise UsageError("nobody is allowed to write to the agent", fix)

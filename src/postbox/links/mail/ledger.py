@@ -29,7 +29,7 @@ _REMARK, _WAIT = "remark", "wait"
 
 
 @dataclass
-class Letter:
+class MailRecord:
     """A mail to or from a person."""
 
     message_id: str
@@ -50,7 +50,7 @@ class Letter:
     """How many of its task's attachments came with it."""
 
 
-class Ledger:
+class MailLedger:
     def __init__(self, path: str) -> None:
         self._path = path
         os.close(os.open(path, os.O_RDWR | os.O_CREAT, 0o600))
@@ -74,11 +74,11 @@ class Ledger:
             *(kind, json.dumps(value), json.dumps(list(names))),
         )
 
-    def add(self, letter: Letter) -> None:
+    def add(self, letter: MailRecord) -> None:
         marks = ", ".join("?" * len(astuple(letter)))
         self._run(f"INSERT OR IGNORE INTO letters VALUES ({marks})", *astuple(letter))
 
-    def letter(self, message_ids: Iterable[str]) -> Letter | None:
+    def letter(self, message_ids: Iterable[str]) -> MailRecord | None:
         """The first of these that is known."""
         found = (self._letters("message_id = ?", each) for each in message_ids)
         return next((letters[-1] for letters in found if letters), None)
@@ -86,7 +86,7 @@ class Ledger:
     def is_ours(self, message_id: str) -> bool:
         return bool(self._letters("message_id = ? AND is_ours", message_id))
 
-    def letters_on(self, item_id: str, person: str) -> list[Letter]:
+    def letters_on(self, item_id: str, person: str) -> list[MailRecord]:
         return self._letters("item = ? AND +person = ?", item_id, person)
 
     def has_written(self, person: str) -> bool:
@@ -133,9 +133,9 @@ class Ledger:
     def forget_remarks(self) -> None:
         self._run("DELETE FROM facts WHERE kind = ?", _REMARK)
 
-    def _letters(self, condition: str, *values: str) -> list[Letter]:
+    def _letters(self, condition: str, *values: str) -> list[MailRecord]:
         rows = self._run(f"SELECT * FROM letters WHERE {condition} ORDER BY rowid", *values)
-        return [Letter(*row) for row in rows]
+        return [MailRecord(*row) for row in rows]
 
     def _run(self, statement: str, *values: object) -> list[Any]:
         try:

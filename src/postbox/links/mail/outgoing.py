@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING
 
 from postbox.config.links import read_links
 from postbox.errors import AlreadyClaimed, Blocked, UsageError
-from postbox.links.mail import echoes
-from postbox.links.mail.files import Files
-from postbox.links.mail.ledger import Ledger, Letter
-from postbox.links.mail.office import SESSION, Office
-from postbox.links.mail.posting import Refusal, compose
-from postbox.links.mail.settings import ADDRESS, Settings
+from postbox.links.mail import loops
+from postbox.links.mail.files import MailFiles
+from postbox.links.mail.ledger import MailLedger, MailRecord
+from postbox.links.mail.mail_context import SESSION, MailContext
+from postbox.links.mail.settings import ADDRESS, MailSettings
+from postbox.links.mail.smtp import Refusal, compose
 from postbox.model.history import last_record, worker_of
+from postbox.model.location import CLAIMED, DEAD, DONE, READY
 from postbox.model.message import Message, reply_subject
 from postbox.model.names import display, is_id
-from postbox.model.place import CLAIMED, DEAD, DONE, READY
 from postbox.model.text import listed
 from postbox.model.times import HOUR, MINUTE, SECOND
 from postbox.talk.people import PATIENCE_MS, People
@@ -27,7 +27,7 @@ from postbox.talk.people import PATIENCE_MS, People
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from postbox.links.mail.posting import Post
+    from postbox.links.mail.smtp import SmtpSender
     from postbox.model.task import Task
 
 _ENDINGS = {"cancelled": "This was cancelled.", "superseded": "This was replaced by another task."}
@@ -36,7 +36,7 @@ _ENDINGS = {"cancelled": "This was cancelled.", "superseded": "This was replaced
 class Outgoing:
     """A letter is recorded before it is sent and settled after, so a crash sends it again."""
 
-    def __init__(self, office: Office) -> None:
+    def __init__(self, office: MailContext) -> None:
         self._office, self._ledger, self._box = office, office.ledger, office.box
         self.waiting = ""
         """What the server said of a mail that it has put off."""
@@ -53,7 +53,7 @@ class Outgoing:
             elif self._is_ours(person, item):
                 yield person, item
 
-    def send(self, post: Post, person: str, item: Task | Message) -> bool:
+    def send(self, post: SmtpSender, person: str, item: Task | Message) -> bool:
         office = self._office
         if not isinstance(item, Message) and item.state == READY:
             try:
@@ -66,7 +66,7 @@ class Outgoing:
             why = "no mail link may write there (see --allow and --write-to)"
             office.undelivered(person, item, why)
         elif letter.is_muted:
-            why = f"it answered {echoes.MOST_ROUNDS} mails in a row at once, as a program would"
+            why = f"it answered {loops.MOST_ROUNDS} mails in a row at once, as a program would"
             office.undelivered(person, item, why)
         else:
             try:
@@ -86,7 +86,7 @@ class Outgoing:
         self._ledger.end_wait(f"{item.id} {person}")
         return is_sent
 
-    def _post(self, post: Post, letter: Letter, item: Task | Message) -> None:
+    def _post(self, post: SmtpSender, letter: MailRecord, item: Task | Message) -> None:
         ancestors, own = letter.ancestors.split(), self._office.settings.address
         headers = {
             "From": str(Address(_plain(display(letter.agent)), *own.split("@"))),
@@ -109,14 +109,14 @@ class Outgoing:
                 raise
             text += _left_out([name for name, _ in files], "Too large to mail")
             post.send(letter.person, compose(headers, text))
-        echoes.note_answer(self._ledger, letter.run, self._box.now_ms())
+        loops.note_answer(self._ledger, letter.run, self._box.now_ms())
 
-    def _letter(self, person: str, item: Task | Message) -> Letter:
+    def _letter(self, person: str, item: Task | Message) -> MailRecord:
         root = self._office.item(item.thread) if isinstance(item, Message) else item
         root_id = item.thread if isinstance(item, Message) else item.id
         named = str(root.envelope.fields.get("conversation")) if root else ""
         conversation = named if is_id(named) else root_id
-        letter = Letter(
+        letter = MailRecord(
             self._message_id(person, item),
             person,
             item.id,
@@ -164,9 +164,9 @@ class Outgoing:
         if came_by in [SESSION + link.name for link in links]:
             return bool(came_by == office.session)
         for link in links:
-            with closing(Ledger(Files(box.directory, link.name).ledger)) as ledger:
+            with closing(MailLedger(MailFiles(box.directory, link.name).ledger)) as ledger:
                 try:
-                    if Office(box, Settings(link), ledger).may_write_to(person):
+                    if MailContext(box, MailSettings(link), ledger).may_write_to(person):
                         return link.name == office.settings.name
                 except UsageError:
                     return False  # That link says what is wrong with it, and this waits.

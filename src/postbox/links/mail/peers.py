@@ -8,14 +8,14 @@ import re
 from typing import TYPE_CHECKING
 
 from postbox.links.mail import screening
-from postbox.links.mail.posting import Refusal, compose
+from postbox.links.mail.smtp import Refusal, compose
 from postbox.model.times import DAY, HOUR, MINUTE
 from postbox.sites.parcels.carrier import MAIL, ROSTER
 
 if TYPE_CHECKING:
-    from postbox.links.mail.office import Office
-    from postbox.links.mail.posting import Post
+    from postbox.links.mail.mail_context import MailContext
     from postbox.links.mail.reading import Incoming
+    from postbox.links.mail.smtp import SmtpSender
     from postbox.sites.parcels.carrier import Parcel
 
 HEADER = "Postbox-Parcel"
@@ -30,7 +30,7 @@ _TEXT = "Two postbox sites are talking. This mail can be deleted once it has bee
 
 
 class Peers:
-    def __init__(self, office: Office) -> None:
+    def __init__(self, office: MailContext) -> None:
         self._office, self._ledger, self._box = office, office.ledger, office.box
         self._joined: list[str] = []
 
@@ -72,7 +72,7 @@ class Peers:
         while self._joined:
             self._ledger.forget_pieces(self._joined.pop())
 
-    def send(self, post: Post, parcels: list[Parcel], finished: list[Parcel]) -> None:
+    def send(self, post: SmtpSender, parcels: list[Parcel], finished: list[Parcel]) -> None:
         """Mail is slow but seldom lost, so a site that is away gets few copies."""
         ledger, now_ms = self._ledger, self._box.now_ms()
         for parcel in parcels:
@@ -88,7 +88,7 @@ class Peers:
             ledger.end_wait(f"parcel {parcel.name}")
         self._spread_roster(post)
 
-    def _spread_roster(self, post: Post) -> None:
+    def _spread_roster(self, post: SmtpSender) -> None:
         """Also to a peer that was added since, or was refused."""
         ledger, now_ms = self._ledger, self._box.now_ms()
         if not (kept := ledger.get(ROSTER)):
@@ -107,7 +107,7 @@ class Peers:
         self._office.remark(f"Mail for {site} was refused: {why}.", needs_someone=True)
         self._ledger.put(_UNDELIVERED, "", [*self.undelivered(), (site, name, why)])
 
-    def _post(self, post: Post, site: str, data: bytes, name: str = "news") -> bool:
+    def _post(self, post: SmtpSender, site: str, data: bytes, name: str = "news") -> bool:
         office, own = self._office, self._office.settings.address
         if not (address := office.settings.peers.get(site)):
             office.remark(f"No --peer gives the address of {site}.", needs_someone=True)

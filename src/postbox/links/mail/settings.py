@@ -25,7 +25,7 @@ _EXAMPLES = {
 
 
 @dataclass(frozen=True)
-class Server:
+class MailServer:
     protocol: str
     host: str
     port: int
@@ -35,7 +35,7 @@ class Server:
     """Or else by STARTTLS."""
 
     @classmethod
-    def at(cls, url: str, protocol: str, user: str = "") -> Server:
+    def at(cls, url: str, protocol: str, user: str = "") -> MailServer:
         cause = f"that is not the URL of an {protocol.upper()} server"
         fix = f"Write it as in {_EXAMPLES[protocol]}"
         try:
@@ -56,12 +56,12 @@ class Server:
         return f"the {self.protocol.upper()} server {self.host}:{self.port}"
 
 
-class Settings:
+class MailSettings:
     def __init__(self, link: Link) -> None:
         self._stored = link.settings
         self.name = link.name
-        self.imap = Server.at(link.url, "imap")
-        self.smtp = Server.at(self._text("smtp"), "smtp", self.imap.user)
+        self.imap = MailServer.at(link.url, "imap")
+        self.smtp = MailServer.at(self._text("smtp"), "smtp", self.imap.user)
         self.address = _address(self._text("address") or self.imap.user, "--address")
         self.agents = [check_name(name, "an agent") for name in self._list("to")]
         self.allow, self.deny, self.write_to = map(self._people, ("allow", "deny", "write_to"))

@@ -11,16 +11,16 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from postbox.links.nats.connection import Connection, together
-from postbox.links.nats.drawing import Drawing
+from postbox.links.nats.messages import MAIL_STREAM, RING, ParcelMessages
 from postbox.links.nats.pool import POOL_STREAM, Pool
-from postbox.links.nats.post import MAIL_STREAM, RING, Post
+from postbox.links.nats.pool_consumer import PoolConsumer
 from postbox.sites.parcels.carrier import MAIL, POOL, ROSTER, Carrier, Parcel
 
 if TYPE_CHECKING:
     from nats.aio.msg import Msg
 
     from postbox.config.links import Link
-    from postbox.sites.items.border import Border
+    from postbox.sites.items.site_store import SiteStore
 
 # It is rarer while there is much to list, so that it takes a steady share of the time.
 STOCKTAKING_S, _STOCKTAKING_S_PER_PARCEL = 15.0, 0.005
@@ -33,11 +33,11 @@ class NatsCarrier(Carrier):
     poll_s = 2.0
     longest_retry_s = 4.0
 
-    def __init__(self, border: Border, link: Link, site: str) -> None:
+    def __init__(self, border: SiteStore, link: Link, site: str) -> None:
         self._connection = connection = Connection(link)
-        self._post = Post(connection, site)
+        self._post = ParcelMessages(connection, site)
         self._pool = Pool(connection)
-        self._drawing = Drawing(border, link, site, connection, self._pool, self._post)
+        self._drawing = PoolConsumer(border, link, site, connection, self._pool, self._post)
         self._wake: Callable[[], None] | None = None
         self._generation, self._stock_due_at = 0, 0.0
         self._stock: set[str] | None = None

@@ -13,7 +13,7 @@ from postbox.links.nats import access
 from postbox.model.sites import qualified
 from postbox.model.task import DEFAULT_TENANT
 from postbox.runtime import extras
-from postbox.sites.items.border import Border
+from postbox.sites.items.site_store import SiteStore
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def add(box: Desk, link: Link, *, site: str | None, **files: str | None) -> dict
     except ConfigError as error:
         raise UsageError(error.cause, error.fix) from None
     told = bridged.add(box, link, site)
-    Border(box.queue).pooled.invite_workers()
+    SiteStore(box.queue).pooled.invite_workers()
     told["advice"].append("Keep postbox link sync --watch running: only that draws from the pool.")
     return told
 
@@ -53,22 +53,22 @@ def describe(link: Link) -> str:
 def connect(box: Desk, link: Link, site: str) -> Carrier:
     from postbox.links.nats.carrier import NatsCarrier
 
-    return NatsCarrier(Border(box.queue), link, site)
+    return NatsCarrier(SiteStore(box.queue), link, site)
 
 
 def remove(box: Desk, link: Link) -> None:
     bridged.remove(box, link)
     if not any(other.kind == link.kind for other in read_links(box.directory).values()):
-        Border(box.queue).pooled.dismiss_workers()
+        SiteStore(box.queue).pooled.dismiss_workers()
     if extras.is_present("links"):
         from postbox.links.nats.connection import Connection
+        from postbox.links.nats.messages import ParcelMessages
         from postbox.links.nats.pool import Pool
-        from postbox.links.nats.post import Post
         from postbox.sites.parcels.outbox import offers_in
 
-        offers = offers_in(Border(box.queue))
+        offers = offers_in(SiteStore(box.queue))
         with suppress(PostboxError), closing(Connection(link)) as connection:
-            post = Post(connection, bridged.own_site(box)["site"])
+            post = ParcelMessages(connection, bridged.own_site(box)["site"])
             connection.open()
             # So that the name can be used again, with another key.
             connection.call(post.withdraw_roster())

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from postbox.errors import LeaseNotOwned, LockHeld, WaitTimeout
 from postbox.links.nats.connection import Connection
-from postbox.links.nats.post import token
+from postbox.links.nats.messages import token
 from postbox.model.lock import Lock
 from postbox.model.names import address_key, file_key
 from postbox.model.text import one_line

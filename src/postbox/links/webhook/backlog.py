@@ -21,7 +21,7 @@ _KEPT_MS, _LEAST_TRIES = 3 * DAY, 10
 
 
 @dataclass(eq=False)
-class Post:
+class PendingPost:
     payload: dict[str, Any]
     queued_ms: int
     tries: int = 0
@@ -29,11 +29,11 @@ class Post:
 
 
 @dataclass
-class Backlog:
+class PostBacklog:
     """`read` is its place in the log. While a receiver is down, one post is tried for them all."""
 
     read: dict[str, int]
-    posts: list[Post] = field(default_factory=list)
+    posts: list[PendingPost] = field(default_factory=list)
     down_tries: int = 0
     down_until_ms: int = 0
     quiet_until_ms: int = 0
@@ -41,7 +41,7 @@ class Backlog:
     given_up: int = 0
 
     def add(self, payload: dict[str, Any], now_ms: int) -> None:
-        self.posts.append(Post(payload, now_ms))
+        self.posts.append(PendingPost(payload, now_ms))
         # News should not wait an hour for a receiver that may be back already.
         self.down_until_ms = min(self.down_until_ms, self.quiet_until_ms)
 
@@ -51,7 +51,7 @@ class Backlog:
         for post in self.posts:
             post.next_ms = 0
 
-    def next_post(self, now_ms: int) -> Post | None:
+    def next_post(self, now_ms: int) -> PendingPost | None:
         if now_ms < self.down_until_ms:
             return None
         return next((post for post in self.posts if post.next_ms <= now_ms), None)
@@ -61,11 +61,11 @@ class Backlog:
             return None
         return max(self.down_until_ms, min(post.next_ms for post in self.posts))
 
-    def delivered(self, post: Post) -> None:
+    def delivered(self, post: PendingPost) -> None:
         self.posts.remove(post)
         self.down_tries = 0
 
-    def failed(self, post: Post, failure: Failure, now_ms: int) -> None:
+    def failed(self, post: PendingPost, failure: Failure, now_ms: int) -> None:
         self.problem = str(failure)
         if failure.reached:  # It may be this post's own fault, so the others go first.
             self.posts.remove(post)

@@ -9,8 +9,8 @@ from postbox.config.secrets import read_secret
 from postbox.errors import UsageError
 from postbox.links.webhook import styles, transport
 from postbox.links.webhook.addresses import Endpoint
-from postbox.links.webhook.backlog import MOST_POSTS, Backlog
-from postbox.links.webhook.files import Files
+from postbox.links.webhook.backlog import MOST_POSTS, PostBacklog
+from postbox.links.webhook.files import WebhookFiles
 from postbox.links.webhook.payloads import EVENTS, Payloads, ping
 from postbox.model.names import address_key, check_name
 from postbox.model.text import listed, one_line
@@ -47,7 +47,7 @@ def add(
     }
     secret = styles.new_secret(style) if secret_file is None else read_secret(secret_file)
     styles.key_of(style, secret)
-    files = Files(box.directory, link.name)
+    files = WebhookFiles(box.directory, link.name)
     advice = [
         f"It signs in the {style} style, with the secret in {files.secret_path}",
         f"To post a test: postbox link verify {link.name}",
@@ -68,7 +68,7 @@ def describe(link: Link) -> str:
 
 
 def remove(box: Desk, link: Link) -> None:
-    Files(box.directory, link.name).remove()
+    WebhookFiles(box.directory, link.name).remove()
 
 
 def verify(box: Desk, link: Link) -> tuple[bool, str]:
@@ -80,7 +80,7 @@ def verify(box: Desk, link: Link) -> tuple[bool, str]:
 
 
 def take_turn(box: Desk, link: Link, asked: bool) -> int | None:
-    files, ends = Files(box.directory, link.name), time.monotonic() + _TURN_S
+    files, ends = WebhookFiles(box.directory, link.name), time.monotonic() + _TURN_S
     backlog = files.load() or _from_now(box)
     if asked:
         backlog.hurry()
@@ -104,13 +104,13 @@ def take_turn(box: Desk, link: Link, asked: bool) -> int | None:
     return box.now_ms() if is_full and len(backlog.posts) < MOST_POSTS else backlog.next_ms()
 
 
-def _from_now(box: Desk) -> Backlog:
+def _from_now(box: Desk) -> PostBacklog:
     tail = box.tail({})
     tail.skip_to_end()
-    return Backlog(tail.read)
+    return PostBacklog(tail.read)
 
 
-def _collect(box: Desk, link: Link, backlog: Backlog) -> bool:
+def _collect(box: Desk, link: Link, backlog: PostBacklog) -> bool:
     """True if the log may hold more than there was room for."""
     payloads = Payloads(box, link.settings.get("to", []), link.settings.get("events", []))
     if len(backlog.posts) < MOST_POSTS:
@@ -124,7 +124,7 @@ def _collect(box: Desk, link: Link, backlog: Backlog) -> bool:
 
 def _post(box: Desk, link: Link, payload: dict[str, Any]) -> None:
     style = _one_of(styles.STYLES, str(link.settings.get("style")), "a style")
-    path = Files(box.directory, link.name).secret_path
+    path = WebhookFiles(box.directory, link.name).secret_path
     try:
         key = styles.key_of(style, read_secret(path))
     except UsageError as error:

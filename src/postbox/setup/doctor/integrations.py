@@ -17,7 +17,7 @@ from postbox.runtime.launch import own_command
 from postbox.setup import claude, clients, edits, hook_entries, server
 from postbox.setup.clients import HOOKS, SERVER, Client
 from postbox.setup.edits import JsonFile
-from postbox.setup.install.ledger import Ledger
+from postbox.setup.install.ledger import SetupLedger
 from postbox.setup.parts import Hook, Part, TomlTable
 from postbox.setup.toml_text import TomlText
 from postbox.setup.wire import choosing
@@ -49,7 +49,7 @@ def path_fix() -> str:
 
 def examine(cwd: str, mailbox: str | None) -> list[Integration]:
     """The clients that are installed, or that `setup` was asked for."""
-    found, asked = [], Ledger().owners
+    found, asked = [], SetupLedger().owners
     mailbox = mailbox and sandbox_root(mailbox)
     for name, client in clients.known().items():
         if name in asked or os.path.isdir(client.home) or shutil.which(name):

@@ -9,7 +9,7 @@ from shlex import quote
 
 from postbox.config.links import Link, read_links
 from postbox.desk import Desk
-from postbox.links.turns import desk_for
+from postbox.links.due_job import desk_for
 from postbox.runtime import extras
 from postbox.runtime.launch import own_command
 from postbox.store.health import ERROR, Problem

@@ -14,7 +14,7 @@ from postbox.store.health import ERROR, WARNING, Problem, edit
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.agents.roster.terms import Roster
+    from postbox.agents.roster.schema import Roster
 
 
 def problems(mailbox: str) -> Iterator[Problem]:

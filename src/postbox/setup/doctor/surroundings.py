@@ -52,7 +52,7 @@ def hook_problems(folders: Iterable[str], mailbox: str) -> Iterator[Problem]:
     for folder in dict.fromkeys(folders):
         path = claude.settings_path(folder)
         try:
-            dead = claude.Settings(path).dead_hooks() if os.path.exists(path) else []
+            dead = claude.ClaudeSettings(path).dead_hooks() if os.path.exists(path) else []
         except ConfigError as error:
             yield Problem(WARNING, error.cause, edit(path))
             continue

@@ -11,8 +11,8 @@ from postbox.runtime import extras
 from postbox.setup import clients, server
 from postbox.setup.doctor import integrations
 from postbox.setup.install import blocks, completion_scripts, installing
-from postbox.setup.install.ledger import Ledger
-from postbox.setup.install.report import Report
+from postbox.setup.install.ledger import SetupLedger
+from postbox.setup.install.report import SetupReport
 from postbox.setup.parts import Block, Part
 from postbox.verbs.spec import Call, Result
 
@@ -43,8 +43,8 @@ def setup(
     if not (chosen or wanted or uninstall):
         fix = "Give --claude, --codex, --gemini, --project or --completion SHELL."
         raise UsageError("setup needs to be told what to set up", fix)
-    ledger = Ledger()
-    report = Report(ledger.directory, dry_run=dry_run, uninstall=uninstall)
+    ledger = SetupLedger()
+    report = SetupReport(ledger.directory, dry_run=dry_run, uninstall=uninstall)
     try:
         if uninstall:
             for owner in [*(client.name for client in chosen), *wanted] or list(ledger.owners):
@@ -61,7 +61,7 @@ def setup(
 
 
 def _for_clients(
-    call: Call, chosen: list[clients.Client], ledger: Ledger, report: Report
+    call: Call, chosen: list[clients.Client], ledger: SetupLedger, report: SetupReport
 ) -> dict[str, list[Part]]:
     if not chosen:
         return {}
@@ -90,4 +90,4 @@ def _for_clients(
 
 
 def _has_block(folder: str, name: str) -> bool:
-    return os.path.join(folder, name) in Ledger().owners.get(f"project:{folder}", ())
+    return os.path.join(folder, name) in SetupLedger().owners.get(f"project:{folder}", ())

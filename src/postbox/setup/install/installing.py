@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 
 from postbox.errors import ConfigError
 from postbox.setup import edits
-from postbox.setup.install.ledger import Entry, Ledger
+from postbox.setup.install.ledger import LedgerEntry, SetupLedger
 from postbox.setup.parts import Hook, Part
 
 
 @dataclass
-class Change:
+class FileChange:
     """A text is None where there is no file."""
 
     path: str
@@ -24,7 +24,7 @@ class Change:
     error: str = ""
 
 
-def install(ledger: Ledger, owner: str, wanted: list[Part], *, save: bool) -> list[Change]:
+def install(ledger: SetupLedger, owner: str, wanted: list[Part], *, save: bool) -> list[FileChange]:
     """It stops at the first file that fails, so put what depends on the others last."""
     entries = ledger.owners.setdefault(owner, {})
     paths = dict.fromkeys([*(part.path for part in wanted), *entries])
@@ -43,11 +43,13 @@ def install(ledger: Ledger, owner: str, wanted: list[Part], *, save: bool) -> li
     return changes
 
 
-def uninstall(ledger: Ledger, owner: str, marked: list[Part], *, save: bool) -> list[Change]:
+def uninstall(
+    ledger: SetupLedger, owner: str, marked: list[Part], *, save: bool
+) -> list[FileChange]:
     """`marked` are parts that are plainly ours, also where someone else's `setup` added them."""
     entries = ledger.owners.setdefault(owner, {})
     for path in {part.path for part in marked} - set(entries):
-        entries[path] = Entry(False, [part for part in marked if part.path == path])
+        entries[path] = LedgerEntry(False, [part for part in marked if part.path == path])
     changes = [_planned(ledger, path, entry, []) for path, entry in entries.items()]
     if save:
         for change in changes:
@@ -60,18 +62,20 @@ def uninstall(ledger: Ledger, owner: str, marked: list[Part], *, save: bool) -> 
     return changes
 
 
-def _planned(ledger: Ledger, path: str, entry: Entry | None, wanted: list[Part]) -> Change:
-    change = Change(path)
+def _planned(
+    ledger: SetupLedger, path: str, entry: LedgerEntry | None, wanted: list[Part]
+) -> FileChange:
+    change = FileChange(path)
     try:
         change.before = change.after = edits.read(path)
-        earlier = entry or Entry(change.before is not None)
+        earlier = entry or LedgerEntry(change.before is not None)
         _edit(change, earlier, (ledger.original(path) if entry else change.before) or "", wanted)
     except ConfigError as error:
-        return Change(path, error=str(error))
+        return FileChange(path, error=str(error))
     return change
 
 
-def _edit(change: Change, entry: Entry, original: str, wanted: list[Part]) -> None:
+def _edit(change: FileChange, entry: LedgerEntry, original: str, wanted: list[Part]) -> None:
     text, stale = change.before or "", [part for part in entry.parts if part not in wanted]
     if stale and not wanted and text == _with_all(original, entry.parts):
         change.labels = [part.label for part in stale]
@@ -98,11 +102,11 @@ def _with_all(text: str, parts: list[Part]) -> str:
     return text
 
 
-def _carry_out(ledger: Ledger, owner: str, change: Change) -> None:
+def _carry_out(ledger: SetupLedger, owner: str, change: FileChange) -> None:
     """The ledger is written first, so that a crash leaves nothing that cannot be taken out."""
     entries, path = ledger.owners[owner], change.path
     earlier = entries.get(path)
-    entry = entries[path] = earlier or Entry(change.before is not None)
+    entry = entries[path] = earlier or LedgerEntry(change.before is not None)
     if change.after != change.before:
         had = entry.parts
         if change.parts:
@@ -121,7 +125,7 @@ def _carry_out(ledger: Ledger, owner: str, change: Change) -> None:
         ledger.save()
 
 
-def _write(change: Change) -> str:
+def _write(change: FileChange) -> str:
     """Gives what went wrong."""
     path = change.path
     try:

@@ -18,12 +18,12 @@ def config_home() -> str:
 
 
 @dataclass
-class Entry:
+class LedgerEntry:
     existed: bool
     parts: list[Part] = field(default_factory=list)
 
 
-class Ledger:
+class SetupLedger:
     """An owner is a client, a project or a shell. The methods raise OSError and ConfigError."""
 
     def __init__(self) -> None:
@@ -34,7 +34,7 @@ class Ledger:
             self._made = [str(directory) for directory in stored.get("directories", ())]
             self.owners = {
                 owner: {
-                    path: Entry(e["existed"], [KINDS[p.pop("kind")](**p) for p in e["parts"]])
+                    path: LedgerEntry(e["existed"], [KINDS[p.pop("kind")](**p) for p in e["parts"]])
                     for path, e in entries.items()
                 }
                 for owner, entries in stored.get("owners", {}).items()

@@ -9,7 +9,7 @@ from typing import Any
 
 from postbox.model.text import listed, one_line
 from postbox.setup.clients import HOOKS
-from postbox.setup.install.installing import Change
+from postbox.setup.install.installing import FileChange
 from postbox.verbs.spec import Result
 from postbox.verbs.views import near_home
 
@@ -21,14 +21,14 @@ _LEFT_TO_DO = {
 
 
 @dataclass
-class Report:
+class SetupReport:
     backups: str
     dry_run: bool
     uninstall: bool
     notes: list[str] = field(default_factory=list)
-    _changes: list[tuple[str, Change]] = field(default_factory=list)
+    _changes: list[tuple[str, FileChange]] = field(default_factory=list)
 
-    def add(self, owner: str, changes: list[Change]) -> None:
+    def add(self, owner: str, changes: list[FileChange]) -> None:
         for change in changes:
             if change.error or change.after != change.before:
                 self._changes.append((owner, change))
@@ -73,11 +73,11 @@ class Report:
             )
 
 
-def _labels(change: Change) -> list[str]:
+def _labels(change: FileChange) -> list[str]:
     return list(dict.fromkeys(change.labels))
 
 
-def _diff(change: Change) -> Iterator[str]:
+def _diff(change: FileChange) -> Iterator[str]:
     """With little context, since the lines around may hold secrets."""
     texts = (change.before, change.after)
     old, new = ((text or "").splitlines() for text in texts)

@@ -11,7 +11,7 @@ from postbox.model.matching import ROLE
 from postbox.model.names import address_key
 from postbox.runtime.packages import dump_toml
 from postbox.setup import claude, edits
-from postbox.setup.wire.members import FAILED, NEW, Member
+from postbox.setup.wire.members import FAILED, NEW, MemberFolder
 from postbox.setup.wire.plan import Plan
 
 
@@ -39,7 +39,7 @@ def change_settings(plan: Plan, *, allow: bool, hooks: bool, save: bool) -> list
     changes = [SettingsChange(claude.settings_path(f)) for f in folders if allow or hooks]
     for change in changes:
         try:
-            settings = claude.Settings(change.path)
+            settings = claude.ClaudeSettings(change.path)
             wanted = {
                 "permission": settings.allow_command(),
                 "sandbox": allow and settings.allow_writing(plan.mailbox),
@@ -55,7 +55,7 @@ def change_settings(plan: Plan, *, allow: bool, hooks: bool, save: bool) -> list
     return changes
 
 
-def _write_config(plan: Plan, member: Member, match: str) -> None:
+def _write_config(plan: Plan, member: MemberFolder, match: str) -> None:
     relative = os.path.relpath(plan.mailbox, member.folder)
     values: dict[str, str | int | bool | list[str]] = {
         "handoff_dir": f"./{relative}" if relative.startswith("~") else relative,

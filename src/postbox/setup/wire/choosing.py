@@ -7,8 +7,8 @@ import stat
 
 from postbox.config import find
 from postbox.errors import UsageError
+from postbox.model.location import CLAIMED, READY
 from postbox.model.names import address_key
-from postbox.model.place import CLAIMED, READY
 from postbox.setup.wire.members import is_same, is_within
 
 _NEVER = ("node_modules", "__pycache__")

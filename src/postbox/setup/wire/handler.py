@@ -14,7 +14,7 @@ from postbox.setup.wire import applying, members, waking
 from postbox.setup.wire.choosing import Exclusions, resolve
 from postbox.setup.wire.plan import Choice, Plan
 from postbox.setup.wire.removal_report import unwire
-from postbox.setup.wire.report import Report
+from postbox.setup.wire.report import WireReport
 from postbox.verbs.spec import Call, Result
 from postbox.verbs.texts import items
 
@@ -59,7 +59,7 @@ def wire(
         applying.wire_folders(plan)
     changes = applying.change_settings(plan, allow=allow, hooks=with_hooks, save=apply)
     leave = [waking.change(plan.mailbox, plan.asked_for, flag, save=apply) for flag in leave_flags]
-    return Report(
+    return WireReport(
         plan, changes, applied=apply, allowed=allow, in_client=call.in_client, leave=leave
     ).result()
 
@@ -84,7 +84,7 @@ def init(
         call.warn(f"{path} is left as it is; to change its addresses or matching, edit it")
     plan.add(member)
     applying.wire_folders(plan, asked.target_match)
-    return Report(plan, [], applied=True, allowed=False, in_client=call.in_client).result()
+    return WireReport(plan, [], applied=True, allowed=False, in_client=call.in_client).result()
 
 
 def _warn_of_unused(call: Call, choice: Choice) -> None:

@@ -18,7 +18,7 @@ MISSING, SKIPPED, FAILED = "missing", "skipped", "failed"
 
 
 @dataclass
-class Member:
+class MemberFolder:
     folder: str
     state: str
     addresses: list[str] = field(default_factory=list)
@@ -32,20 +32,22 @@ class Member:
         return address_key(address) in map(address_key, self.addresses)
 
 
-def examine(folder: str, mailbox: str) -> Member:
+def examine(folder: str, mailbox: str) -> MemberFolder:
     if not os.path.isdir(folder):
         what = "is not a folder" if os.path.lexists(folder) else "does not exist"
-        return Member(folder, MISSING, note=f"{folder} {what}")
+        return MemberFolder(folder, MISSING, note=f"{folder} {what}")
     path = os.path.join(folder, CONFIG_NAME)
     if not os.path.lexists(path):
-        return Member(folder, NEW, caller.folder_identities(folder))
+        return MemberFolder(folder, NEW, caller.folder_identities(folder))
     try:
         config = folder_config(folder)
     except ConfigError as error:
-        return Member(folder, BROKEN, note=error.cause)
+        return MemberFolder(folder, BROKEN, note=error.cause)
     if not is_same(config.directory, mailbox):
-        return Member(folder, ELSEWHERE, note=f"{path} names another mailbox, {config.directory}")
-    return Member(folder, WIRED, caller.identities(config))
+        return MemberFolder(
+            folder, ELSEWHERE, note=f"{path} names another mailbox, {config.directory}"
+        )
+    return MemberFolder(folder, WIRED, caller.identities(config))
 
 
 def is_same(one: str, other: str) -> bool:
@@ -59,7 +61,7 @@ def is_within(folder: str, outer: str) -> bool:
     return os.path.realpath(outer) in ancestors(os.path.realpath(folder))
 
 
-def naming_fault(member: Member) -> str | None:
+def naming_fault(member: MemberFolder) -> str | None:
     """Why mail could not reach it."""
     if not is_one_line(member.folder):
         return f"{member.folder} has a control character or bytes that are not UTF-8 in its path"
@@ -69,7 +71,7 @@ def naming_fault(member: Member) -> str | None:
     return None
 
 
-def clash(member: Member, others: list[Member]) -> UsageError | None:
+def clash(member: MemberFolder, others: list[MemberFolder]) -> UsageError | None:
     """Folders may share a further address, as a pool does, but never the one they send from."""
     for other in others:
         for one, two in ((member, other), (other, member)):
@@ -83,5 +85,5 @@ def clash(member: Member, others: list[Member]) -> UsageError | None:
     return None
 
 
-def _is_one_project(one: Member, other: Member) -> bool:
+def _is_one_project(one: MemberFolder, other: MemberFolder) -> bool:
     return is_same(in_main_checkout(one.folder), in_main_checkout(other.folder))

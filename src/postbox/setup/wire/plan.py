@@ -11,7 +11,7 @@ from postbox.errors import UsageError
 from postbox.model.names import check_name
 from postbox.setup.wire import choosing, members, worktrees
 from postbox.setup.wire.choosing import Exclusions
-from postbox.setup.wire.members import NEW, SKIPPED, WIRED, Member
+from postbox.setup.wire.members import NEW, SKIPPED, WIRED, MemberFolder
 
 
 @dataclass
@@ -28,7 +28,7 @@ class Plan:
     def __init__(self, box: Desk) -> None:
         self.box = box
         self.mailbox = check_name(box.directory, "a mailbox's path", 4096)
-        self.members: list[Member] = []
+        self.members: list[MemberFolder] = []
         self.worktrees: list[str] = []
         self._unasked: str | None = None
         with box.guard:
@@ -43,7 +43,7 @@ class Plan:
             raise self._swallows(self.mailbox)
 
     @property
-    def joining(self) -> list[Member]:
+    def joining(self) -> list[MemberFolder]:
         return [member for member in self.members if member.joins]
 
     @property
@@ -51,7 +51,7 @@ class Plan:
         """The joining folders, but for one that joins only so that the caller can send from it."""
         return [member.folder for member in self.joining if member.folder != self._unasked]
 
-    def add(self, member: Member) -> None:
+    def add(self, member: MemberFolder) -> None:
         """Raises UsageError if it cannot be on this mailbox."""
         if member.joins:
             if members.is_within(member.folder, self.mailbox):
@@ -89,7 +89,7 @@ class Plan:
     def _add_found(self, folder: str) -> None:
         member = members.examine(folder, self.mailbox)
         if member.state == NEW and (fault := members.naming_fault(member)):
-            self.members.append(Member(folder, SKIPPED, note=fault))
+            self.members.append(MemberFolder(folder, SKIPPED, note=fault))
         else:
             self._add_once(folder)
 
@@ -106,7 +106,7 @@ class Plan:
                 if not self.joining:
                     raise
                 # Nobody asked for this one, so it must not stop the others.
-                self.members.append(Member(folder, SKIPPED, note=error.cause))
+                self.members.append(MemberFolder(folder, SKIPPED, note=error.cause))
 
     def _add_worktree(self, folder: str) -> None:
         main = in_main_checkout(folder)
@@ -116,7 +116,7 @@ class Plan:
             self.worktrees.append(folder)
         else:
             note = f"{folder} is a git worktree, and follows {main}, which is not on this mailbox"
-            self.members.append(Member(folder, SKIPPED, note=note))
+            self.members.append(MemberFolder(folder, SKIPPED, note=note))
 
     def _swallows(self, folder: str) -> UsageError:
         return UsageError(

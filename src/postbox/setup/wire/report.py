@@ -11,9 +11,9 @@ from postbox.config.find import in_main_checkout
 from postbox.model.names import display
 from postbox.model.text import listed, one_line
 from postbox.setup.wire.applying import SettingsChange
-from postbox.setup.wire.members import BROKEN, ELSEWHERE, FAILED, NEW, WIRED, Member
+from postbox.setup.wire.members import BROKEN, ELSEWHERE, FAILED, NEW, WIRED, MemberFolder
 from postbox.setup.wire.plan import Plan
-from postbox.setup.wire.waking import LeaveChange
+from postbox.setup.wire.waking import PermissionChange
 from postbox.verbs.spec import Result
 from postbox.verbs.views import near_home
 
@@ -36,13 +36,13 @@ _ADVICE = {
 
 
 @dataclass
-class Report:
+class WireReport:
     plan: Plan
     changes: list[SettingsChange]
     applied: bool
     allowed: bool
     in_client: bool
-    leave: list[LeaveChange] = field(default_factory=list)
+    leave: list[PermissionChange] = field(default_factory=list)
 
     def result(self) -> Result:
         return Result(self._data, self._lines, exit_code=0 if self._is_ok() else 1)
@@ -50,7 +50,7 @@ class Report:
     def _is_ok(self) -> bool:
         return not (self._in(FAILED) or any(change.error for change in self.changes))
 
-    def _in(self, state: str) -> list[Member]:
+    def _in(self, state: str) -> list[MemberFolder]:
         return [member for member in self.plan.members if member.state == state]
 
     def _data(self) -> dict[str, Any]:
@@ -96,7 +96,7 @@ class Report:
                 yield f"{one_line(member.note, 2000)}. {advice}"
         yield self._next_step(new)
 
-    def _next_step(self, new: list[Member]) -> str:
+    def _next_step(self, new: list[MemberFolder]) -> str:
         if not self._is_ok():
             return "Not all of it can be done. Mend what is named above, and run this again."
         switched = [change.flag for change in self.leave if change.folders]
@@ -115,5 +115,5 @@ class Report:
         return f'In any wired folder, try: postbox send {name} "what to do"'
 
 
-def _names(members: list[Member]) -> str:
+def _names(members: list[MemberFolder]) -> str:
     return listed([display(member.addresses[0]) for member in members])

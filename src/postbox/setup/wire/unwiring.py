@@ -21,7 +21,7 @@ _WRITTEN_BY_WIRE = {"handoff_dir", "tenant_id", "target_match", "identities"}
 
 
 @dataclass
-class Leaver:
+class LeavingFolder:
     folder: str
     state: str = REMOVED
     addresses: list[str] = field(default_factory=list)
@@ -43,15 +43,15 @@ def chosen(choice: Choice) -> list[str]:
     return list(dict.fromkeys(map(_wired_as, folders)))
 
 
-def unwire(folder: str, mailbox: str | None, *, save: bool) -> Leaver:
+def unwire(folder: str, mailbox: str | None, *, save: bool) -> LeavingFolder:
     """Its .postbox.toml goes last, so that a run that fails can be repeated."""
     if not _has_config(folder):
-        return Leaver(folder, SKIPPED, note=f"{folder} is not wired.")
-    leaver = Leaver(folder)
+        return LeavingFolder(folder, SKIPPED, note=f"{folder} is not wired.")
+    leaver = LeavingFolder(folder)
     try:
         config = folder_config(folder)
         if mailbox and not members.is_same(config.directory, mailbox):
-            return Leaver(folder, SKIPPED, note=f"{folder} is on {config.directory}.")
+            return LeavingFolder(folder, SKIPPED, note=f"{folder} is on {config.directory}.")
         leaver.mailbox, leaver.addresses = config.directory, caller.identities(config)
         for there in (folder, *worktrees.counterparts(folder)):
             if _clear_settings(path := claude.settings_path(there), config.directory, save):

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from postbox.config.leave import TEAMS, WAKE, Leave
+from postbox.config.wake_permission import TEAMS, WAKE, WakePermission
 from postbox.errors import ConfigError, UsageError
 
 
 @dataclass
-class LeaveChange:
+class PermissionChange:
     """`flag` is the one that asked for it, and `folders` are those that it changes."""
 
     flag: str
@@ -22,12 +22,12 @@ def asked_for(*, wake: bool, teams: bool, no_wake: bool) -> list[str]:
     return [flag for flag, given in ((WAKE, wake), (TEAMS, teams), ("no-wake", no_wake)) if given]
 
 
-def change(mailbox: str, folders: list[str], flag: str, *, save: bool) -> LeaveChange:
+def change(mailbox: str, folders: list[str], flag: str, *, save: bool) -> PermissionChange:
     try:
-        leave = Leave(mailbox)
+        leave = WakePermission(mailbox)
         if flag in (WAKE, TEAMS):
-            return LeaveChange(flag, leave.grant(flag, folders, save=save))
-        return LeaveChange(flag, leave.withdraw(folders, save=save))
+            return PermissionChange(flag, leave.grant(flag, folders, save=save))
+        return PermissionChange(flag, leave.withdraw(folders, save=save))
     except OSError as error:
         cause = f"{error.filename} cannot be used ({error.strerror})"
         raise ConfigError(cause, "Waking is as it was. Run this outside any sandbox.") from None

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from postbox.model.history import ACCEPTED, CANCELLED, MOVED, RETRIED, SUPERSEDED, last_record
 from postbox.model.lifecycle import DEFAULT_MAX_ATTEMPTS, Actor, Move, assignee, make_move
+from postbox.model.location import DEAD, DOING, DONE, READY, REVIEW, Location
 from postbox.model.message import POSTBOX
-from postbox.model.place import DEAD, DOING, DONE, READY, REVIEW, Place
 from postbox.model.task import DELEGATION_DEPTH, check_schedule
-from postbox.sites.items import cargo
-from postbox.sites.items.cargo import VIA
+from postbox.sites.items import payload
 from postbox.sites.items.home import OPEN
-from postbox.sites.items.items import PROGRESS
+from postbox.sites.items.item import PROGRESS
+from postbox.sites.items.payload import VIA
 from postbox.store.sites import site_names
 from postbox.tasks import moves
 
@@ -18,9 +18,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.model.task import Task
-    from postbox.sites.items.items import Item
+    from postbox.sites.items.item import ParcelItem
     from postbox.store.layout import Store
 
 _GIVEN_BACK = "No worker here was free, so it went back to the pool."
@@ -38,10 +38,10 @@ _CARRIED = (
 )
 
 
-def new(store: Store, item: Item) -> Task:
+def new(store: Store, item: ParcelItem) -> Task:
     """Only these fields cross, so that no other can act on anything here."""
     fields = {
-        **cargo.heading_from(store, item, item.line("type") or "brief"),
+        **payload.heading_from(store, item, item.line("type") or "brief"),
         **{key: item.line(key) for key in ("priority", "due", "sender_zone") if item.line(key)},
         # Without it, agents on two sites could pass work to and fro for ever.
         **({DELEGATION_DEPTH: depth} if (depth := item.number(DELEGATION_DEPTH)) else {}),
@@ -54,12 +54,12 @@ def new(store: Store, item: Item) -> Task:
         **_round(store, item, [], [], 0),
         "status_history": [],
     }
-    task = cargo.stored(store, READY, fields, item.text("body"))
+    task = payload.stored(store, READY, fields, item.text("body"))
     check_schedule(task)
     return task
 
 
-def update(queue: Queue, item: Item) -> None:
+def update(queue: Context, item: ParcelItem) -> None:
     """A later round queues it again. The same one can only have more notes."""
     store = queue.store
 
@@ -73,7 +73,7 @@ def update(queue: Queue, item: Item) -> None:
             return Move(move.destination, move.envelope.updated({}, task.body))
         if was_given_back(task):
             return _made_at_home(store, task, item, READY, RETRIED, {"dead_reason": None})
-        notes = cargo.with_notes(store, task.notes, item)
+        notes = payload.with_notes(store, task.notes, item)
         if task.state not in OPEN or len(notes) == len(task.notes):
             return None
         return Move(task._place, task.envelope.updated({"notes": notes}))
@@ -81,7 +81,7 @@ def update(queue: Queue, item: Item) -> None:
     moves.change(queue, item.id, plan)
 
 
-def withdraw(queue: Queue, item: Item) -> Task:
+def withdraw(queue: Context, item: ParcelItem) -> Task:
     def plan(task: Task) -> Move | None:
         if task.state in (DONE, DEAD) or _number(task, "home_round") > item.number("round"):
             return None
@@ -98,7 +98,7 @@ def given_back(store: Store, task: Task) -> Move:
     """As if by its home, which need not hear of it. The same offer can queue it again."""
     actor = Actor(POSTBOX, "", store.clock.now_ms())
     details = {"reason": CANCELLED, "note": _GIVEN_BACK, VIA: task._text("home")}
-    return make_move(task, Place(DEAD, task.id), actor, details, {"dead_reason": CANCELLED})
+    return make_move(task, Location(DEAD, task.id), actor, details, {"dead_reason": CANCELLED})
 
 
 def was_given_back(task: Task) -> bool:
@@ -122,8 +122,8 @@ def progress(store: Store, task: Task) -> dict[str, Any]:
         "records": steps,
         "attempts": task.attempts,
         "dead_reason": task.dead_reason,
-        "notes": cargo.notes_of(_own_notes(task)),
-        "files": cargo.files_of(store, task.attachments[_number(task, "home_files") :]),
+        "notes": payload.notes_of(_own_notes(task)),
+        "files": payload.files_of(store, task.attachments[_number(task, "home_files") :]),
     }
 
 
@@ -136,15 +136,15 @@ def _own_notes(task: Task) -> list[dict[str, Any]]:
 
 
 def _round(
-    store: Store, item: Item, notes: list[dict[str, Any]], had: list[str], revision: int
+    store: Store, item: ParcelItem, notes: list[dict[str, Any]], had: list[str], revision: int
 ) -> dict[str, Any]:
-    target, files = cargo.local(store, item.line("target")), cargo.with_files(store, had, item)
+    target, files = payload.local(store, item.line("target")), payload.with_files(store, had, item)
     return {
         "target": target,
         "review": item.fields.get("review") is True,
         "attempts": item.number("attempts"),
         "max_attempts": item.number("max_attempts") or DEFAULT_MAX_ATTEMPTS,
-        "notes": cargo.with_notes(store, notes, item),
+        "notes": payload.with_notes(store, notes, item),
         "attachments": files,
         "home": item.site,
         "home_round": item.number("round"),
@@ -154,7 +154,7 @@ def _round(
 
 
 def _made_at_home(
-    store: Store, task: Task, item: Item, state: str, reason: str, fields: dict[str, Any]
+    store: Store, task: Task, item: ParcelItem, state: str, reason: str, fields: dict[str, Any]
 ) -> Move:
     move = item.part("move")
     actor = Actor(move.session("by"), move.address("address"), store.clock.now_ms())
@@ -162,7 +162,7 @@ def _made_at_home(
     details["lane"] = DOING if (state, move.line("lane")) == (READY, DOING) else ""
     details["assignee"] = assignee(task) if task.state == REVIEW else ""
     details = {key: value for key, value in details.items() if value}
-    return make_move(task, Place(state, task.id), actor, details, {**fields, "lease_exp": None})
+    return make_move(task, Location(state, task.id), actor, details, {**fields, "lease_exp": None})
 
 
 def _number(task: Task, key: str) -> int:

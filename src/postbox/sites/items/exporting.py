@@ -6,13 +6,13 @@ from functools import cache, partial
 
 from postbox.errors import MalformedEnvelope
 from postbox.model.history import last_record
-from postbox.model.place import MESSAGES, READY, STATES
+from postbox.model.location import MESSAGES, READY, STATES
 from postbox.model.sites import POOL
 from postbox.model.summary import summary_of
 from postbox.model.times import MINUTE
-from postbox.sites.items import cargo, copies, home, letters
-from postbox.sites.items.cargo import VIA
-from postbox.sites.items.items import ACK
+from postbox.sites.items import copies, home, messages, payload
+from postbox.sites.items.item import ACK
+from postbox.sites.items.payload import VIA
 from postbox.store import catalog
 from postbox.store.sites import outbound, site_names
 from postbox.tasks.delivery import Deliveries
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
     from postbox.model.task import Task
     from postbox.store.layout import Store
-    from postbox.store.sites.ledger import Ledger
+    from postbox.store.sites.ledger import SiteLedger
 
 # In the ledger, in place of the round, the count of notes and the mailbox that were last told.
 _OVER = "over"
@@ -37,7 +37,7 @@ _MOST_IDS, _MOST_BYTES = 200, 8 << 20
 class Batch:
     """Keep its `items` safe, and then call `settle`."""
 
-    def __init__(self, store: Store, ledger: Ledger) -> None:
+    def __init__(self, store: Store, ledger: SiteLedger) -> None:
         self._store, self._ledger = store, ledger
         self.items: dict[tuple[str, str], list[dict[str, Any]]] = {}
         """By the site that they are for and their tenant, which a link may be bound to."""
@@ -64,7 +64,7 @@ class Batch:
 
 
 class Exports:
-    def __init__(self, store: Store, ledger: Ledger) -> None:
+    def __init__(self, store: Store, ledger: SiteLedger) -> None:
         self._store, self._ledger = store, ledger
         self._resting: dict[str, tuple[list[str], float]] = {}
         self.is_settling = False
@@ -105,7 +105,7 @@ class Exports:
         store = self._store
         over = [path for path in paths if not outbound.is_under_way(store, path)]
         try:
-            item = cargo.look_up(store, item_id)
+            item = payload.look_up(store, item_id)
         except MalformedEnvelope:
             item = None
         if not item or over != paths:
@@ -124,7 +124,7 @@ class Exports:
 
     def _tell_home(self, batch: Batch, item: Task, entry: dict[str, Any]) -> None:
         store, site = self._store, entry["from"]
-        by = letters.acknowledgers(store, item) if item.state == MESSAGES else []
+        by = messages.acknowledgers(store, item) if item.state == MESSAGES else []
         news = str(len(by) or "") if item.state == MESSAGES else copies.news(item)
         if news and news != entry.get("told"):
             ack = {"kind": ACK, "id": item.id, "by": by}
@@ -145,11 +145,11 @@ class Exports:
         return is_whole
 
     def _tell_of_message(self, batch: Batch, message: Task, told: dict[str, str]) -> bool:
-        wanted = letters.sites_of(self._store, message)
+        wanted = messages.sites_of(self._store, message)
         reached = {site for site in wanted if self._is_reached(site, message.tenant)}
         for site in reached:
             if not told.get(site):
-                batch.add(site, message, letters.letter(self._store, message, site))
+                batch.add(site, message, messages.letter(self._store, message, site))
                 told[site] = "sent"
         return wanted == reached
 

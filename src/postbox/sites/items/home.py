@@ -10,14 +10,14 @@ from postbox.errors import MalformedEnvelope
 from postbox.model import lifecycle
 from postbox.model.history import last_record, last_report, records, was_reassigned
 from postbox.model.lifecycle import Actor, Move
+from postbox.model.location import CLAIMED, DEAD, READY, REPORTED, REVIEW, STATES, Location
 from postbox.model.names import short_id
-from postbox.model.place import CLAIMED, DEAD, READY, REPORTED, REVIEW, STATES, Place
 from postbox.model.sites import NEVER_MS, POOL, qualified, split
 from postbox.model.task import DELEGATION_DEPTH, Task
 from postbox.model.times import read_time
-from postbox.sites.items import cargo
-from postbox.sites.items.cargo import VIA
-from postbox.sites.items.items import TASK, WITHDRAWAL
+from postbox.sites.items import payload
+from postbox.sites.items.item import TASK, WITHDRAWAL
+from postbox.sites.items.payload import VIA
 from postbox.store import refused
 from postbox.store.sites import site_names
 from postbox.tasks import moves
@@ -27,8 +27,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from postbox.context.context import Queue
-    from postbox.sites.items.items import Item
+    from postbox.context.context import Context
+    from postbox.sites.items.item import ParcelItem
     from postbox.store.layout import Store
 
 OPEN = (READY, CLAIMED)
@@ -49,7 +49,7 @@ def offer(store: Store, task: Task, site: str) -> dict[str, Any]:
     depth = fields.get(DELEGATION_DEPTH)
     return {
         "kind": TASK,
-        **cargo.heading_of(task),
+        **payload.heading_of(task),
         **{key: task._text(key) for key in ("type", "priority", "due", "sender_zone")},
         DELEGATION_DEPTH: depth if type(depth) is int and depth > 0 else 0,
         "target": split(task.target)[0],
@@ -58,8 +58,8 @@ def offer(store: Store, task: Task, site: str) -> dict[str, Any]:
         "review": task.needs_review,
         "attempts": task.attempts,
         "max_attempts": fields.get("max_attempts"),
-        "notes": cargo.notes_of([*_background(store, task), *notes_for(task, site)]),
-        "files": cargo.files_of(store, task.attachments),
+        "notes": payload.notes_of([*_background(store, task), *notes_for(task, site)]),
+        "files": payload.files_of(store, task.attachments),
     }
 
 
@@ -88,7 +88,7 @@ def _background(store: Store, task: Task) -> list[dict[str, Any]]:
     return [{**said, "kind": lifecycle.ADDITION, "text": text} for text in texts]
 
 
-def take_progress(queue: Queue, item: Item) -> bool:
+def take_progress(queue: Context, item: ParcelItem) -> bool:
     """False if it comes too late. An outcome in it is then kept, as any refused report is."""
     store, steps = queue.store, item.parts("records")
     if any(step.line("to") not in STATES for step in steps):
@@ -106,7 +106,7 @@ def take_progress(queue: Queue, item: Item) -> bool:
     return False
 
 
-def _is_heeded(store: Store, task: Task, item: Item) -> bool:
+def _is_heeded(store: Store, task: Task, item: ParcelItem) -> bool:
     if site_names.of(store, task.target) not in (item.site, POOL):
         return False
     # Only the site at which it died can bring it back without a new round.
@@ -114,7 +114,7 @@ def _is_heeded(store: Store, task: Task, item: Item) -> bool:
     return may_move and round_of(task) == item.number("round")
 
 
-def _taken(task: Task, item: Item) -> int:
+def _taken(task: Task, item: ParcelItem) -> int:
     """How many of that mailbox's moves in that round the history has."""
     count, origin = 0, (item.site, item.line("mailbox"))
     for record in task.history[item.number("round") :]:
@@ -124,9 +124,9 @@ def _taken(task: Task, item: Item) -> int:
     return count
 
 
-def _next_move(store: Store, task: Task, item: Item, steps: list[Item]) -> Move | None:
+def _next_move(store: Store, task: Task, item: ParcelItem, steps: list[ParcelItem]) -> Move | None:
     new = steps[_taken(task, item) :]
-    notes = cargo.with_notes(store, task.notes, item)
+    notes = payload.with_notes(store, task.notes, item)
     if not new and len(notes) == len(task.notes):
         return None
     if notes:
@@ -139,14 +139,14 @@ def _next_move(store: Store, task: Task, item: Item, steps: list[Item]) -> Move 
     return move
 
 
-def _local_times(store: Store, task: Task, steps: list[Item]) -> list[int]:
+def _local_times(store: Store, task: Task, steps: list[ParcelItem]) -> list[int]:
     """The last is now, and the gaps between them are as the other clock had them."""
     now_ms, theirs = store.clock.now_ms(), [read_time(step.line("at")) or 0 for step in steps]
     earliest_ms = last_record(task).at_ms or task.created_ms
     return [min(now_ms, max(earliest_ms, now_ms - theirs[-1] + at_ms)) for at_ms in theirs]
 
 
-def _replayed(store: Store, task: Task, item: Item, step: Item, at_ms: int) -> Move:
+def _replayed(store: Store, task: Task, item: ParcelItem, step: ParcelItem, at_ms: int) -> Move:
     state = step.line("to")
     fields: dict[str, Any] = {"attempts": item.number("attempts")}
     details: dict[str, Any] = {key: text for key in _KEPT_TEXTS if (text := step.text(key))}
@@ -154,7 +154,7 @@ def _replayed(store: Store, task: Task, item: Item, step: Item, at_ms: int) -> M
         # Only its home can accept a task that is to be reviewed.
         state = REVIEW if task.needs_review else state
         details["outcome_ref"] = fields["outcome_ref"] = step.text("outcome_ref") or None
-        if files := cargo.with_files(store, task.envelope.fields.get("attachments") or (), item):
+        if files := payload.with_files(store, task.envelope.fields.get("attachments") or (), item):
             fields["attachments"] = files
     if DEAD in (state, task.state):
         fields["dead_reason"] = item.line("dead_reason") or None if state == DEAD else None
@@ -166,7 +166,7 @@ def _replayed(store: Store, task: Task, item: Item, step: Item, at_ms: int) -> M
         details["holder"] = last_record(task).session
     actor = Actor(step.session("by"), step.address("address"), at_ms)
     # The record is the actor's own, whatever the name of the file that mirrors its claim.
-    own = Task(task.envelope, Place(task.state, task.id, actor.session), task.path)
-    claim = Place(CLAIMED, task.id, qualified("site", split(task.target)[1]), NEVER_MS)
-    place = claim if state == CLAIMED else Place(state, task.id)
+    own = Task(task.envelope, Location(task.state, task.id, actor.session), task.path)
+    claim = Location(CLAIMED, task.id, qualified("site", split(task.target)[1]), NEVER_MS)
+    place = claim if state == CLAIMED else Location(state, task.id)
     return lifecycle.make_move(own, place, actor, {**details, VIA: item.site}, fields)

@@ -5,14 +5,14 @@ from __future__ import annotations
 from postbox.errors import MalformedEnvelope
 from postbox.model.history import FAILED, MOVED, last_record
 from postbox.model.lifecycle import Actor, Move, make_move
+from postbox.model.location import DEAD, MESSAGES, READY, Location
 from postbox.model.message import POSTBOX
-from postbox.model.place import DEAD, MESSAGES, READY, Place
 from postbox.model.sites import POOL, split
 from postbox.model.summary import summary_of
 from postbox.model.text import one_line
-from postbox.sites.items import cargo, copies, home, letters
-from postbox.sites.items.cargo import VIA
-from postbox.sites.items.items import ACK, MESSAGE, PROGRESS, TASK, WITHDRAWAL, Item
+from postbox.sites.items import copies, home, messages, payload
+from postbox.sites.items.item import ACK, MESSAGE, PROGRESS, TASK, WITHDRAWAL, ParcelItem
+from postbox.sites.items.payload import VIA
 from postbox.store.sites import outbound, site_names
 from postbox.store.sites.arrivals import Arrivals
 from postbox.store.sites.parcels import LARGEST_PARCEL
@@ -23,22 +23,22 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.model.task import Task
-    from postbox.store.sites.ledger import Ledger
+    from postbox.store.sites.ledger import SiteLedger
 
 
 class Imports:
     """`take` each item, then `finish`. Taking one again, or out of turn, changes nothing."""
 
-    def __init__(self, queue: Queue, ledger: Ledger) -> None:
+    def __init__(self, queue: Context, ledger: SiteLedger) -> None:
         self._queue, self._store, self._ledger = queue, queue.store, ledger
         self._arrivals = Arrivals(queue.store, ledger)
 
     def recover(self) -> None:
         self._arrivals.recover()
 
-    def take(self, item: Item, tenant: str | None) -> None:
+    def take(self, item: ParcelItem, tenant: str | None) -> None:
         """Raises MalformedEnvelope to refuse it. Given a tenant, it brings nothing for another."""
         if item.fields.get("too_large"):
             raise MalformedEnvelope(f"it is over the {LARGEST_PARCEL >> 20} MiB that can cross")
@@ -58,9 +58,9 @@ class Imports:
         self._arrivals.publish()
         for message in staged:
             if message.state == MESSAGES:
-                letters.count_hop(self._store, message)
+                messages.count_hop(self._store, message)
 
-    def take_back(self, item: Item) -> None:
+    def take_back(self, item: ParcelItem) -> None:
         """The pool has given this site a task of its own, which needs no copy."""
 
         def plan(task: Task) -> Move | None:
@@ -69,22 +69,22 @@ class Imports:
                 return None
             actor, target = Actor(POSTBOX, "", self._queue.now_ms()), split(task.target)[0]
             details = {"reason": MOVED, "target": target}
-            return make_move(task, Place(READY, task.id), actor, details, {"target": target})
+            return make_move(task, Location(READY, task.id), actor, details, {"target": target})
 
-        if cargo.look_up(self._store, item.id):
+        if payload.look_up(self._store, item.id):
             moves.change(self._queue, item.id, plan)
             outbound.mark(self._store, item.id)
 
-    def take_refusal(self, refusal: Item) -> None:
+    def take_refusal(self, refusal: ParcelItem) -> None:
         """A task that its site would not take dies, so that its sender is told."""
         if refusal.fields.get("kind") == TASK:
             note = f"{refusal.site} refused it: {refusal.line('why')}"
             step = {"to": DEAD, "by": POSTBOX, "reason": FAILED, "note": note}
             fields = {**refusal.fields, "records": [step], "dead_reason": FAILED}
-            self._progress(Item(fields, refusal.site))
+            self._progress(ParcelItem(fields, refusal.site))
             self.finish()
 
-    def _task(self, item: Item) -> None:
+    def _task(self, item: ParcelItem) -> None:
         entry, round_ = self._from_its_site(item), item.number("round")
         if entry and round_ < entry["round"]:
             return
@@ -94,7 +94,7 @@ class Imports:
         elif not entry or round_ > entry["round"]:
             self._arrivals.stage(copies.new(self._store, item), item.site, round_)
 
-    def _withdrawal(self, item: Item) -> None:
+    def _withdrawal(self, item: ParcelItem) -> None:
         """It may overtake its task, which the ledger then keeps out."""
         entry = self._from_its_site(item)
         if entry and self._copy(item):
@@ -104,14 +104,16 @@ class Imports:
         round_ = max(item.number("round"), entry.get("round", 0))
         self._ledger.put(item.id, {**entry, "from": item.site, "round": round_})
 
-    def _message(self, item: Item) -> None:
+    def _message(self, item: ParcelItem) -> None:
         if not self._from_its_site(item):
-            message = letters.new(self._store, item, lambda parent: self._shares(item.site, parent))
+            message = messages.new(
+                self._store, item, lambda parent: self._shares(item.site, parent)
+            )
             self._arrivals.stage(message, item.site, 0)
 
-    def _progress(self, item: Item) -> None:
+    def _progress(self, item: ParcelItem) -> None:
         told = self._told_to_its_site(item)
-        task = cargo.look_up(self._store, item.id)
+        task = payload.look_up(self._store, item.id)
         if not task:
             return  # Deleted long after it ended.
         if task.state == MESSAGES:
@@ -122,28 +124,28 @@ class Imports:
             self._ledger.put(item.id, {"to": {**told, item.site: str(item.number("round"))}})
             outbound.mark(self._store, item.id)
 
-    def _acknowledgement(self, item: Item) -> None:
+    def _acknowledgement(self, item: ParcelItem) -> None:
         self._told_to_its_site(item)
-        if message := cargo.look_up(self._store, item.id):
-            letters.take_acknowledgements(self._store, message, item)
+        if message := payload.look_up(self._store, item.id):
+            messages.take_acknowledgements(self._store, message, item)
 
-    def _copy(self, item: Item) -> Task | None:
-        copy = cargo.look_up(self._store, item.id)
+    def _copy(self, item: ParcelItem) -> Task | None:
+        copy = payload.look_up(self._store, item.id)
         if copy and copy._text("home") != item.site:
             raise MalformedEnvelope("its id is that of something else here")
         return copy
 
-    def _from_its_site(self, item: Item) -> dict[str, Any]:
+    def _from_its_site(self, item: ParcelItem) -> dict[str, Any]:
         """The ledger's entry, which is empty if the id is new here."""
         entry = self._ledger.get(item.id)
-        if entry.get("from") != item.site and (entry or cargo.look_up(self._store, item.id)):
+        if entry.get("from") != item.site and (entry or payload.look_up(self._store, item.id)):
             raise MalformedEnvelope("its id is that of something else here")
         return entry
 
-    def _told_to_its_site(self, item: Item) -> dict[str, str]:
+    def _told_to_its_site(self, item: ParcelItem) -> dict[str, str]:
         told: dict[str, str] = self._ledger.get(item.id).get("to", {})
         # What is unknown here was sent by an earlier mailbox of this site, and concerns nobody.
-        if {item.site, POOL}.isdisjoint(told) and cargo.look_up(self._store, item.id):
+        if {item.site, POOL}.isdisjoint(told) and payload.look_up(self._store, item.id):
             raise MalformedEnvelope(f"it is about something that was never sent to {item.site}")
         return told
 
@@ -151,5 +153,5 @@ class Imports:
         entry = self._ledger.get(item_id)
         if entry.get("from") == site or not {site, POOL}.isdisjoint(entry.get("to", ())):
             return True
-        here = cargo.look_up(self._store, item_id)
+        here = payload.look_up(self._store, item_id)
         return site_names.of(self._store, here.target) == site if here else not entry

@@ -2,31 +2,31 @@
 
 from __future__ import annotations
 
-from postbox.model.place import MESSAGES
+from postbox.model.location import MESSAGES
 from postbox.model.sites import is_site
-from postbox.sites.items import cargo, letters
+from postbox.sites.items import messages, payload
 from postbox.store.layout import BRIDGE
 from postbox.store.sites import outbound, parcels, site_names
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.model.task import Task
     from postbox.store.layout import Store
 
 _MOST_READ = 1000
 
 
-def waiting(queue: Queue) -> dict[str, int]:
+def waiting(queue: Context) -> dict[str, int]:
     """By site: changes that are not packed yet, and those in parcels that no link has taken."""
     store, counts = queue.store, dict[str, int]()
-    shelves = parcels.Shelves(store)
+    shelves = parcels.ParcelDirs(store)
     links = store.disk.names(store.path(BRIDGE, parcels.LINKS))
     for file in shelves.outbox.names().difference(*(shelves.sent(n).names() for n in links)):
         site = file.partition("+")[0]
         counts[site] = counts.get(site, 0) + parcels.count_in(file)
     for item_id in list(outbound.marks(store))[:_MOST_READ]:
-        if (item := cargo.look_up(store, item_id)) and queue.sees(item.tenant):
+        if (item := payload.look_up(store, item_id)) and queue.sees(item.tenant):
             for site in _bound_for(store, item):
                 counts[site] = counts.get(site, 0) + 1
     return {site: count for site, count in sorted(counts.items()) if is_site(site) and count}
@@ -34,5 +34,5 @@ def waiting(queue: Queue) -> dict[str, int]:
 
 def _bound_for(store: Store, item: Task) -> set[str]:
     if item.state == MESSAGES:
-        return letters.sites_of(store, item) or {site_names.of(store, item.source or "")}
+        return messages.sites_of(store, item) or {site_names.of(store, item.source or "")}
     return {site_names.of(store, item.target) or site_names.of(store, item.source or "")}

@@ -5,14 +5,14 @@ from __future__ import annotations
 from postbox.errors import MalformedEnvelope
 from postbox.model.history import MOVED, records
 from postbox.model.lifecycle import Actor, Move, make_move
+from postbox.model.location import READY, Location
 from postbox.model.message import POSTBOX
-from postbox.model.place import READY, Place
 from postbox.model.sites import POOL, qualified
 from postbox.model.summary import summary_of
-from postbox.sites.items import cargo, copies, home
+from postbox.sites.items import copies, home, payload
 from postbox.store import reading
 from postbox.store.layout import BRIDGE
-from postbox.store.sites import outbound, vacancies
+from postbox.store.sites import free_slots, outbound
 from postbox.tasks import moves
 from postbox.tasks.delivery import Deliveries
 from postbox.tasks.obstacles import Obstacles
@@ -22,7 +22,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from postbox.context.context import Queue
+    from postbox.context.context import Context
     from postbox.model.task import Task
     from postbox.store.layout import Store
 
@@ -32,17 +32,17 @@ WAITING, BUSY, ENDED, ABSENT = "waiting", "busy", "ended", "absent"
 class Pooled:
     """An offer is called `<task id>.<round>`. `callers` marks what it changes; `queue` does not."""
 
-    def __init__(self, queue: Queue, callers: Store) -> None:
+    def __init__(self, queue: Context, callers: Store) -> None:
         self._queue, self._store, self._callers = queue, queue.store, callers
 
     def invite_workers(self) -> None:
-        self._store.directory(BRIDGE, vacancies.VACANCIES)
+        self._store.directory(BRIDGE, free_slots.VACANCIES)
 
     def dismiss_workers(self) -> None:
-        vacancies.close(self._store)
+        free_slots.close(self._store)
 
     def vacancies(self) -> list[tuple[int, str, list[str]]]:
-        return vacancies.posted(self._store)
+        return free_slots.posted(self._store)
 
     def standings(self, offers: Iterable[str]) -> dict[str, str]:
         """One has `ENDED` only once the news of that is packed."""
@@ -71,7 +71,7 @@ class Pooled:
                 return copies.given_back(self._store, task)
             actor, target = Actor(POSTBOX, "", self._queue.now_ms()), qualified(task.target, POOL)
             details = {"reason": MOVED, "target": target}
-            return make_move(task, Place(READY, task.id), actor, details, {"target": target})
+            return make_move(task, Location(READY, task.id), actor, details, {"target": target})
 
         task = moves.change(self._queue, task_id, plan)
         if moved:
@@ -82,7 +82,7 @@ class Pooled:
 
     def _standing(self, task_id: str, round_: int) -> str:
         try:
-            task = cargo.look_up(self._store, task_id)
+            task = payload.look_up(self._store, task_id)
         except MalformedEnvelope:
             task = None
         if not task:

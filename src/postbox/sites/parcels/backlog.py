@@ -9,13 +9,13 @@ from postbox.runtime.packages import new_id
 from postbox.sites.parcels.carrier import POOL
 
 if TYPE_CHECKING:
-    from postbox.store.sites.parcels import Shelf, Shelves
+    from postbox.store.sites.parcels import ParcelDir, ParcelDirs
 
 
-class Backlog:
+class UnsentParcels:
     """Whoever adds to the outbox first replaces the token in `packed`, which has others list it."""
 
-    def __init__(self, shelves: Shelves, sent: Shelf) -> None:
+    def __init__(self, shelves: ParcelDirs, sent: ParcelDir) -> None:
         self._outbox, self._packed, self._sent = shelves.outbox, shelves.packed, sent
         self._tokens: set[str] | None = None
         self._unsent: set[str] = set()

@@ -9,23 +9,23 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from postbox.errors import MalformedEnvelope, TooLarge
-from postbox.sites.items.items import Item
+from postbox.sites.items.item import ParcelItem
 from postbox.sites.parcels import wire
 from postbox.sites.parcels.carrier import EVERYONE, MAIL, POOL, RECEIPT, ROSTER, LinkDown, Parcel
 
 if TYPE_CHECKING:
     from postbox.config.links import Link
-    from postbox.sites.items.border import Border
+    from postbox.sites.items.site_store import SiteStore
     from postbox.sites.parcels.identity import Identity
     from postbox.sites.parcels.outbox import Outbox
-    from postbox.sites.parcels.wire import Opened
+    from postbox.sites.parcels.wire import SignedParcel
 
 # Of each, so that a stranger cannot fill the disk. Mail that is dropped is sent again.
 MOST_KEPT = 1000
 
 
 @dataclass
-class Haul:
+class SyncTotals:
     """What one pass has taken in."""
 
     items: int = 0
@@ -34,11 +34,11 @@ class Haul:
     receipts: dict[tuple[str, str], Parcel] = field(default_factory=dict)
 
 
-class Intake:
+class ParcelIntake:
     """A held parcel's file is `<link>+<site>+<digest>+<kind>`; one set aside has no site."""
 
     def __init__(
-        self, border: Border, outbox: Outbox, identity: Identity, link: Link, haul: Haul
+        self, border: SiteStore, outbox: Outbox, identity: Identity, link: Link, haul: SyncTotals
     ) -> None:
         self._border, self._shelves, self._outbox = border, border.shelves, outbox
         self._identity, self._link, self._prefix = identity, link, f"{link.name}+"
@@ -68,7 +68,7 @@ class Intake:
                     self.take(data)
                     held.remove(file)
 
-    def _admit(self, parcel: Opened, data: bytes) -> None:
+    def _admit(self, parcel: SignedParcel, data: bytes) -> None:
         own = self._identity.site
         if parcel.key != self._identity.key_of(parcel.sender):
             if parcel.sender == own and parcel.kind == ROSTER:
@@ -80,7 +80,7 @@ class Intake:
             raise MalformedEnvelope(f"it is not signed with the key trusted for {parcel.sender}")
         if parcel.to not in (own, POOL, EVERYONE):
             raise MalformedEnvelope(f"it is for the site {parcel.to}")
-        content = Item(parcel.content(), parcel.sender)
+        content = ParcelItem(parcel.content(), parcel.sender)
         if parcel.sender == own:
             if parcel.kind == ROSTER:
                 self._outbox.succeed(data)
@@ -96,7 +96,7 @@ class Intake:
         kept = parcel.sender if parcel.kind == ROSTER else f"{parcel.sender}+{parcel.name}"
         self._shelves.received.put({f"{kept}+{parcel.kind}": data}, sync=False)
 
-    def _meet(self, parcel: Opened, content: Item) -> None:
+    def _meet(self, parcel: SignedParcel, content: ParcelItem) -> None:
         links, name = self._border.links_to(parcel.sender), self._link.name
         heard = links.get(name) or {"version": 0, "agents": [], "tenant": self._link.tenant}
         self.haul.met_a_site |= name not in links
@@ -112,7 +112,7 @@ class Intake:
         if heard != links.get(name):
             self._border.remember_site(parcel.sender, {**links, name: heard})
 
-    def _take_mail(self, parcel: Opened, content: Item, data: bytes) -> None:
+    def _take_mail(self, parcel: SignedParcel, content: ParcelItem, data: bytes) -> None:
         items, refused = content.parts("items"), []
         for item in items:
             try:
@@ -130,13 +130,13 @@ class Intake:
             answer = Parcel(RECEIPT, parcel.sender, parcel.name, lambda: receipt)
             self.haul.receipts[parcel.sender, parcel.name] = answer
 
-    def _take_receipt(self, parcel: Opened, content: Item) -> None:
+    def _take_receipt(self, parcel: SignedParcel, content: ParcelItem) -> None:
         for refusal in content.parts("refused"):
             with suppress(MalformedEnvelope):  # Or the mail would be sent for ever.
                 self._border.imports.take_refusal(refusal)
         self._outbox.receipted(parcel.sender, parcel.name, content.number("items"))
 
-    def _hold(self, parcel: Opened, data: bytes) -> None:
+    def _hold(self, parcel: SignedParcel, data: bytes) -> None:
         held = self._shelves.held
         mark = _digest(parcel.key.encode() if parcel.kind == ROSTER else data)
         file = f"{self._prefix}{parcel.sender}+{mark}+{parcel.kind}"

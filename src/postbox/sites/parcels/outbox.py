@@ -15,18 +15,18 @@ from postbox.errors import MalformedEnvelope
 from postbox.model.names import address_key
 from postbox.model.times import DAY, SECOND
 from postbox.runtime.packages import new_id
-from postbox.sites.items.items import ACK, TASK, Item
+from postbox.sites.items.item import ACK, TASK, ParcelItem
 from postbox.sites.parcels import wire
-from postbox.sites.parcels.backlog import Backlog
+from postbox.sites.parcels.backlog import UnsentParcels
 from postbox.sites.parcels.carrier import EVERYONE, MAIL, POOL, ROSTER, Carrier, Parcel
 from postbox.store.sites import parcels
 from postbox.store.sites.parcels import pool_key
 
 if TYPE_CHECKING:
     from postbox.config.links import Link
-    from postbox.sites.items.border import Border
+    from postbox.sites.items.site_store import SiteStore
     from postbox.sites.parcels.identity import Identity
-    from postbox.store.sites.parcels import Shelf
+    from postbox.store.sites.parcels import ParcelDir
 
 FULL_BYTES = 500 << 10
 _FILE = re.compile(r"([a-z0-9._-]+)\+([a-z0-9.-]+)\+\d+(?:\+([\w%=-]+)\+([\w%=-]+))?", re.ASCII)
@@ -36,11 +36,11 @@ _ROSTER, _UNSENT, _SCANNED = "roster", "roster-unsent", "scanned"
 class Outbox:
     """As one link sees it. A file is `<site>+<name>+<count of items>`, then `+<pool>+<tenant>`."""
 
-    def __init__(self, border: Border, link: Link, carrier: Carrier) -> None:
+    def __init__(self, border: SiteStore, link: Link, carrier: Carrier) -> None:
         self._border, self._shelves, self._carrier = border, border.shelves, carrier
         self._sent, self._own = border.shelves.sent(link.name), border.shelves.times(link.name)
         self._tenant = link.tenant
-        self._backlog = Backlog(border.shelves, self._sent)
+        self._backlog = UnsentParcels(border.shelves, self._sent)
 
     @property
     def size(self) -> int:
@@ -102,7 +102,7 @@ class Outbox:
                 if tasks := [item for item in items if item["kind"] == TASK]:
                     for task in tasks:
                         about = {key: task[key] for key in ("kind", "id", "round")}
-                        self._border.imports.take_refusal(Item({**about, "why": why}, site))
+                        self._border.imports.take_refusal(ParcelItem({**about, "why": why}, site))
                     rest = [item for item in items if item["kind"] != TASK]
                     shelf.put(dict(_packed(identity, site, tasks[0]["tenant"], rest)))
                     shelf.remove(file)
@@ -144,12 +144,12 @@ class Outbox:
         return (f for f in sent if abs(now_ms - (self._sent.time_ms(f) or 0)) >= patience_ms)
 
 
-def offers_in(border: Border) -> list[Parcel]:
+def offers_in(border: SiteStore) -> list[Parcel]:
     outbox = border.shelves.outbox
     return [parcel for parcel in _parcels(outbox, outbox.names()).values() if parcel.to == POOL]
 
 
-def _parcels(outbox: Shelf, files: Iterable[str]) -> dict[str, Parcel]:
+def _parcels(outbox: ParcelDir, files: Iterable[str]) -> dict[str, Parcel]:
     return {
         m[0]: Parcel(MAIL, m[1], m[2], partial(outbox.read, m[0]), *m.groups("")[2:])
         for m in map(_FILE.fullmatch, sorted(files))

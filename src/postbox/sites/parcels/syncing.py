@@ -10,9 +10,9 @@ from postbox.config.links import read_links
 from postbox.errors import ConfigError, PostboxError
 from postbox.model.text import count, listed
 from postbox.model.times import MINUTE, SECOND, span
-from postbox.sites.items.border import Border
+from postbox.sites.items.site_store import SiteStore
 from postbox.sites.parcels.identity import Identity
-from postbox.sites.parcels.intake import Haul, Intake
+from postbox.sites.parcels.intake import ParcelIntake, SyncTotals
 from postbox.sites.parcels.outbox import Outbox
 from postbox.sites.parcels.verifying import held_back
 
@@ -31,7 +31,7 @@ _CONTACT, _TRAFFIC = "contact", "traffic"
 
 
 @dataclass
-class Outcome:
+class SyncResult:
     """`sent` and `received` count tasks, messages and news of them. `text` is for a person."""
 
     sent: int = 0
@@ -50,7 +50,7 @@ class Route:
     """A link's carrier with the bridge behind it. It is for one thread."""
 
     def __init__(self, desk: Desk, link: Link, carrier: Carrier) -> None:
-        self.name, self.carrier, self.border = link.name, carrier, Border(desk.queue)
+        self.name, self.carrier, self.border = link.name, carrier, SiteStore(desk.queue)
         self._desk, self._link = desk, link
         self._outbox = Outbox(self.border, link, carrier)
         self._times = self.border.shelves.times(link.name)
@@ -70,9 +70,9 @@ class Route:
                 bool(mail) or self._outbox.has_new_roster(self._identity) or self.carrier.has_news()
             )
 
-    def sync(self, *, thorough: bool = True) -> Outcome:
+    def sync(self, *, thorough: bool = True) -> SyncResult:
         """A failure is in the outcome and in `status`. Unless `thorough`, it costs per change."""
-        outcome, now, haul = Outcome(), self.border.clock.elapsed(), Haul()
+        outcome, now, haul = SyncResult(), self.border.clock.elapsed(), SyncTotals()
         if chores := thorough or now >= self._chores_at:
             self._chores_at = now + max(_CHORES_S, self._outbox.size * _CHORES_S_PER_PARCEL)
         try:
@@ -95,7 +95,7 @@ class Route:
             self._record(outcome, haul.met_a_site)
         return outcome
 
-    def sync_while_linked(self, *, thorough: bool) -> Outcome:
+    def sync_while_linked(self, *, thorough: bool) -> SyncResult:
         """For a watch. Removing the link waits for this, so no pass undoes the removal."""
         with self.border.keeping_link(self.name):
             now = read_links(self._desk.directory).get(self.name)
@@ -104,7 +104,7 @@ class Route:
                 raise ConfigError(f"the link {self.name} was removed", fix)
             return self.sync(thorough=thorough)
 
-    def next_sync_ms(self, outcome: Outcome) -> int:
+    def next_sync_ms(self, outcome: SyncResult) -> int:
         """Soon after mail has crossed or a site has joined, as more is likely to come."""
         now_ms = self.border.clock.now_ms()
         quiet_ms = abs(now_ms - (self._times.time_ms(_TRAFFIC) or 0))
@@ -117,11 +117,11 @@ class Route:
     def _reached(self) -> set[str]:
         return self.border.reached_by(self.name) & self._identity.trusted.keys()
 
-    def _take_in(self, haul: Haul, thorough: bool, chores: bool) -> None:
+    def _take_in(self, haul: SyncTotals, thorough: bool, chores: bool) -> None:
         border = self.border
         if chores:
             self._identity = Identity(self._desk.directory)
-        intake = Intake(border, self._outbox, self._identity, self._link, haul)
+        intake = ParcelIntake(border, self._outbox, self._identity, self._link, haul)
         with border.exclusively():
             if chores:
                 border.name_site(self._identity.site)
@@ -136,7 +136,7 @@ class Route:
             with border.exclusively():
                 intake.take(*drawn)
 
-    def _hand_over(self, haul: Haul, thorough: bool, chores: bool) -> int:
+    def _hand_over(self, haul: SyncTotals, thorough: bool, chores: bool) -> int:
         border, outbox, due = self.border, self._outbox, {}
         with border.exclusively():
             if haul.items or haul.met_a_site:
@@ -150,7 +150,7 @@ class Route:
         self.carrier.send([*due.values(), *haul.receipts.values()], list(finished.values()))
         return outbox.record(list(due), list(finished))
 
-    def _record(self, outcome: Outcome, met_a_site: bool) -> None:
+    def _record(self, outcome: SyncResult, met_a_site: bool) -> None:
         now_ms, error = self.border.clock.now_ms(), outcome.error
         if error:
             contact_ms = self._times.time_ms(_CONTACT)

@@ -11,12 +11,12 @@ from postbox.sites.parcels import wire
 from postbox.sites.parcels.carrier import ROSTER
 
 if TYPE_CHECKING:
-    from postbox.sites.items.border import Border
+    from postbox.sites.items.site_store import SiteStore
     from postbox.sites.parcels.identity import Identity
 
 
 @dataclass
-class Verdict:
+class Verification:
     verified: int = 0
     bad: dict[str, str] = field(default_factory=dict)
     """What is wrong, by path."""
@@ -26,8 +26,8 @@ class Verdict:
     """Parcels of theirs that hold more than a roster."""
 
 
-def verify(border: Border, identity: Identity) -> Verdict:
-    verdict, shelves = Verdict(), border.shelves
+def verify(border: SiteStore, identity: Identity) -> Verification:
+    verdict, shelves = Verification(), border.shelves
     for shelf in (shelves.received, shelves.outbox, shelves.held, shelves.aside):
         for file in sorted(shelf.names()):
             if not (data := shelf.read(file)) and shelf is not shelves.aside:
@@ -50,7 +50,7 @@ def verify(border: Border, identity: Identity) -> Verdict:
     return verdict
 
 
-def trust(border: Border, identity: Identity, keys: dict[str, str]) -> None:
+def trust(border: SiteStore, identity: Identity, keys: dict[str, str]) -> None:
     """What was set aside for want of one of these keys is tried again by the next sync."""
     with border.exclusively():
         # A site that was installed anew counts its rosters anew.
@@ -67,7 +67,7 @@ def trust(border: Border, identity: Identity, keys: dict[str, str]) -> None:
                 border.shelves.take_back(file)
 
 
-def sign_anew(border: Border, identity: Identity) -> None:
+def sign_anew(border: SiteStore, identity: Identity) -> None:
     """Mail that waits under a key that is lost would be turned away for ever."""
     outbox = border.shelves.outbox
     with border.exclusively():
@@ -79,7 +79,7 @@ def sign_anew(border: Border, identity: Identity) -> None:
                     outbox.put({file: wire.seal(identity, old.kind, old.to, old.name, payload)})
 
 
-def held_back(border: Border, identity: Identity, link: str) -> dict[str, bool]:
+def held_back(border: SiteStore, identity: Identity, link: str) -> dict[str, bool]:
     """A sentence for each site that cannot be heard yet, and whether mail of its is waiting."""
     said: dict[str, bool] = {}
     for file in sorted(border.shelves.held.names()):

@@ -11,14 +11,14 @@ from postbox.runtime.packages import changes
 from postbox.runtime.relay import relayed
 
 if TYPE_CHECKING:
-    from postbox.sites.parcels.syncing import Outcome, Route
+    from postbox.sites.parcels.syncing import Route, SyncResult
 
 _SETTLING_S, _FIRST_RETRY_S, _TICK_S = 0.005, 0.5, 0.5
 
 
-def watch(routes: list[Route]) -> Iterator[tuple[Route, Outcome]]:
+def watch(routes: list[Route]) -> Iterator[tuple[Route, SyncResult]]:
     """Gives each pass that carried something, or that fared otherwise than the one before."""
-    passes: queue.SimpleQueue[tuple[Route, Outcome] | BaseException | None] = queue.SimpleQueue()
+    passes: queue.SimpleQueue[tuple[Route, SyncResult] | BaseException | None] = queue.SimpleQueue()
     wakes, stop = [threading.Event() for _ in routes], threading.Event()
     border = routes[0].border
     directories = border.busy_directories()
@@ -59,7 +59,7 @@ def watch(routes: list[Route]) -> Iterator[tuple[Route, Outcome]]:
             thread.join(2 * _TICK_S)
 
 
-def _passes(route: Route, wake: threading.Event, stop: threading.Event) -> Iterator[Outcome]:
+def _passes(route: Route, wake: threading.Event, stop: threading.Event) -> Iterator[SyncResult]:
     route.carrier.listen(wake.set)
     retry_s, before = _FIRST_RETRY_S, None
     while not stop.is_set():

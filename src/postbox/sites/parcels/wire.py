@@ -21,7 +21,7 @@ _HEAD = re.compile(
 
 
 @dataclass(frozen=True)
-class Opened:
+class SignedParcel:
     """A parcel that `key` has signed. Whether that is its sender's key is yet to be seen."""
 
     kind: str
@@ -48,7 +48,7 @@ def seal(identity: Identity, kind: str, to: str, name: str, payload: str) -> byt
     return f"{head} {signature}\n{payload}\n".encode()
 
 
-def unseal(data: bytes) -> Opened:
+def unseal(data: bytes) -> SignedParcel:
     if not (head := _HEAD.match(data)):
         raise MalformedEnvelope("it does not begin as a parcel does")
     kind, sender, to, name, key, signature = (
@@ -62,4 +62,4 @@ def unseal(data: bytes) -> Opened:
     )
     if not (is_known and is_site(sender) and sender != POOL):
         raise MalformedEnvelope("its first line makes no sense")
-    return Opened(kind, sender, to, name, key, is_newer, payload)
+    return SignedParcel(kind, sender, to, name, key, is_newer, payload)

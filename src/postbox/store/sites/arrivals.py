@@ -7,8 +7,8 @@ place. So whoever comes next publishes the staged ones that the ledger has, and 
 from __future__ import annotations
 
 from postbox.model.envelope import serialize_envelope
+from postbox.model.location import MESSAGES, READY, Location
 from postbox.model.names import is_id
-from postbox.model.place import MESSAGES, READY, Place
 from postbox.store import audit, commit, stamps
 from postbox.store.layout import BRIDGE
 
@@ -16,7 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from postbox.model.task import Task
     from postbox.store.layout import Store
-    from postbox.store.sites.ledger import Ledger
+    from postbox.store.sites.ledger import SiteLedger
 
 ARRIVING = "arriving"
 
@@ -24,7 +24,7 @@ ARRIVING = "arriving"
 class Arrivals:
     """Only for the holder of the bridge's lock."""
 
-    def __init__(self, store: Store, ledger: Ledger) -> None:
+    def __init__(self, store: Store, ledger: SiteLedger) -> None:
         self._store, self._ledger = store, ledger
         self.staged: dict[str, tuple[str, Task]] = {}
 
@@ -59,7 +59,7 @@ class Arrivals:
             path = store.path(BRIDGE, ARRIVING, name)
             entry = self._ledger.get(item_id) if is_id(item_id) else {}
             if state in (READY, MESSAGES) and entry and str(entry.get("round")) == round_:
-                commit.rename(store, path, store.path_of(Place(state, item_id)))
+                commit.rename(store, path, store.path_of(Location(state, item_id)))
                 store.sync(store.path(state))
             else:
                 store.disk.unlink(path)

@@ -22,7 +22,7 @@ _PREFIX = 6
 _MOST_OPEN = 32
 
 
-class Ledger:
+class SiteLedger:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._pages: dict[str, tuple[dict[str, int], dict[bytes, bytes]]] = {}

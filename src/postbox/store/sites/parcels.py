@@ -27,7 +27,7 @@ def count_in(file: str) -> int:
     return int(count) if count.isascii() and count.isdigit() else 0
 
 
-class Shelf:
+class ParcelDir:
     """A directory of parcels."""
 
     def __init__(self, store: Store, *names: str) -> None:
@@ -85,23 +85,23 @@ class Shelf:
             self.remove(name)
 
 
-class Shelves:
+class ParcelDirs:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.own = Shelf(store, BRIDGE)
-        self.outbox = Shelf(store, BRIDGE, OUTBOX)
-        self.packed = Shelf(store, BRIDGE, PACKED)
-        self.held = Shelf(store, BRIDGE, HELD)
-        self.received = Shelf(store, BRIDGE, RECEIVED)
-        self.aside = Shelf(store, QUARANTINE)
+        self.own = ParcelDir(store, BRIDGE)
+        self.outbox = ParcelDir(store, BRIDGE, OUTBOX)
+        self.packed = ParcelDir(store, BRIDGE, PACKED)
+        self.held = ParcelDir(store, BRIDGE, HELD)
+        self.received = ParcelDir(store, BRIDGE, RECEIVED)
+        self.aside = ParcelDir(store, QUARANTINE)
 
-    def sent(self, link: str) -> Shelf:
+    def sent(self, link: str) -> ParcelDir:
         """When each parcel in the outbox was last handed to that link."""
-        return Shelf(self._store, BRIDGE, LINKS, link, SENT)
+        return ParcelDir(self._store, BRIDGE, LINKS, link, SENT)
 
-    def times(self, link: str) -> Shelf:
+    def times(self, link: str) -> ParcelDir:
         """That link's roster, and when things last happened on it."""
-        return Shelf(self._store, BRIDGE, LINKS, link)
+        return ParcelDir(self._store, BRIDGE, LINKS, link)
 
     def set_aside(self, name: str, data: bytes, problem: str) -> None:
         """By way of `held`, so that moving it back there has it tried again."""

@@ -81,7 +81,7 @@ def is_reached(store: Store, site: str, tenant: str) -> bool:
     return any(heard["tenant"] in (None, tenant) for heard in links_to(store, site).values())
 
 
-def agents_at(store: Store, site: str) -> list[agents.Record]:
+def agents_at(store: Store, site: str) -> list[agents.AddressRecord]:
     """This tenant's, each under its address from here."""
     theirs = {
         one_line(agent["address"]): agent
@@ -91,7 +91,7 @@ def agents_at(store: Store, site: str) -> list[agents.Record]:
         if agent.get("tenant") == store.tenant and agent.get("address")
     }
     return [
-        agents.Record(
+        agents.AddressRecord(
             sites.qualified(address, site),
             "",
             one_line(agent.get("harness", "")),
@@ -101,5 +101,5 @@ def agents_at(store: Store, site: str) -> list[agents.Record]:
     ]
 
 
-def everyone(store: Store) -> list[agents.Record]:
+def everyone(store: Store) -> list[agents.AddressRecord]:
     return [agent for site in known(store) for agent in agents_at(store, site)]

@@ -1,0 +1,25 @@
+"""A roster made ready to run, so that what it lacks shows before any task is taken."""
+
+from __future__ import annotations
+
+from postbox.agents.models import model_for
+from postbox.agents.roster import files, needs
+from postbox.agents.tools.toolset import Toolset
+from postbox.errors import ConfigError
+from postbox.model.text import one_line
+
+
+class LoadedRoster:
+    def __init__(self, path: str, names: list[str]) -> None:
+        self.roster = files.load(path)
+        self.members = self.roster.select(names)
+        for lack in needs.unmet(self.roster, self.members.values()):
+            raise lack
+        self.kit = Toolset(self.roster, self.members.values())
+        for member in self.members.values():
+            try:
+                model_for(member)
+            except Exception as error:  # Each SDK has its own kinds.
+                why = one_line(needs.redact(str(error), self.roster, member))
+                cause = f"{path}: the models of {member.name} cannot be used ({why})"
+                raise ConfigError(cause, "Check their names and their base_url.") from None

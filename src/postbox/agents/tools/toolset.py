@@ -1,0 +1,111 @@
+"""An agent's tools as one set, and the rules that hold for every call."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from pydantic_ai import BinaryContent, CallDeferred, ModelRetry, RunContext
+from pydantic_ai.exceptions import ToolFailed
+from pydantic_ai.toolsets import (
+    AbstractToolset,
+    CombinedToolset,
+    FunctionToolset,
+    ToolsetTool,
+    WrapperToolset,
+)
+from pydantic_core import to_json
+
+from postbox.agents.assignment import Assignment
+from postbox.agents.failures import ModelFailure
+from postbox.agents.roster.needs import redact
+from postbox.agents.roster.schema import BUILT_IN, OPT_IN, AgentSpec, Roster
+from postbox.agents.tools import attachments, coworkers, mailbox, private, shell, snoozing
+from postbox.errors import LeaseNotOwned, StorageError
+
+MOST_CHARACTERS = 100_000
+_OWN: dict[str, Any] = {
+    tool.__name__: tool
+    for tool in (
+        *(coworkers.delegate, coworkers.fan_out, mailbox.report_status, mailbox.search_mailbox),
+        *(snoozing.snooze, snoozing.schedule, snoozing.unsnooze),
+        *(attachments.attach_file, attachments.read_attachment, shell.shell),
+    )
+}
+_INTERRUPTED = "This call was interrupted, and may or may not have had its effect. Check first."
+
+
+class Toolset:
+    """Raises ConfigError if a private tool cannot be loaded."""
+
+    def __init__(self, roster: Roster, members: Iterable[AgentSpec]) -> None:
+        names = {name for member in members for name in member.tools}
+        others = names - {*_OWN, *roster.servers}
+        self._private = {name: private.load(roster, name) for name in sorted(others)}
+        if names & roster.servers.keys():
+            # It takes seconds, for which every running task would stand still later.
+            import_module("postbox.agents.tools.servers")
+
+    def for_task(self, work: Assignment) -> AbstractToolset[Assignment]:
+        member, roster = work.member, work.roster
+        left_out = [*member.without, *(() if roster.coworkers(member) else ("delegate", "fan_out"))]
+        own = [name for name in BUILT_IN if name not in left_out]
+        own += [name for name in OPT_IN if name in member.tools]
+        sets: list[AbstractToolset[Assignment]] = [_own_tools(*own)]
+        for name in member.tools:
+            if name in roster.servers:
+                from postbox.agents.tools import servers
+
+                sets.append(servers.toolset(roster, name))
+            elif name in self._private:
+                sets.append(self._private[name])
+        return _Guarded(CombinedToolset(sets), [name for name in own if name in BUILT_IN])
+
+
+@cache
+def _own_tools(*names: str) -> FunctionToolset[Assignment]:
+    return FunctionToolset([_OWN[name] for name in names])
+
+
+@dataclass
+class _Guarded(WrapperToolset[Assignment]):
+    repeatable: list[str]
+
+    async def call_tool(
+        self,
+        name: str,
+        tool_args: dict[str, Any],
+        ctx: RunContext[Assignment],
+        tool: ToolsetTool[Assignment],
+    ) -> Any:
+        work = ctx.deps
+        # It may have run before a kill. And memory lies in the mailbox, which gives no authority.
+        if work.is_resuming and name not in self.repeatable:
+            raise ToolFailed(_INTERRUPTED)
+        try:
+            result = await super().call_tool(name, tool_args, ctx, tool)
+        except (CallDeferred, ModelRetry, LeaseNotOwned, StorageError):
+            raise
+        except Exception as error:
+            said = error.message if isinstance(error, ToolFailed) else ModelFailure(error).text
+            raise ToolFailed(_fitted(redact(said, work.roster, work.member))) from error
+        return _fitted(_as_text(result))
+
+
+def _as_text(result: Any) -> str:
+    if isinstance(result, BinaryContent):
+        return f"({result.media_type}, which cannot be shown)"
+    if isinstance(result, list) and any(isinstance(part, BinaryContent) for part in result):
+        return "\n".join(map(_as_text, result))
+    if isinstance(result, str):
+        return result
+    return to_json(result, fallback=str, bytes_mode="base64").decode()
+
+
+def _fitted(text: str) -> str:
+    rest = len(text) - MOST_CHARACTERS
+    text = f"{text[:MOST_CHARACTERS]}\n… and {rest} more characters." if rest > 0 else text
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,44 @@
+"""The plugin's hook and one in the settings fire together. What both would say, one says.
+
+News is safe already, as each item has a receipt. This is for reminders, warnings and problems.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+import zlib
+
+from postbox.model.notices import HOLDING, RESERVED
+from postbox.store.disk import Disk
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from postbox.hooks.hook_input import HookInput
+    from postbox.model.notices import Notice
+
+# A hook's time limit: anything older is from an earlier firing.
+_TOGETHER_NS = 10 * 10**9
+
+
+def unsaid(firing: HookInput, notices: list[Notice]) -> list[Notice]:
+    return [n for n in notices if n.kind not in (HOLDING, RESERVED) or is_first(firing, n.kind)]
+
+
+def is_first(firing: HookInput, subject: str) -> bool:
+    key = zlib.crc32(firing.payload + subject.encode(errors="replace"))
+    disk, path = Disk(), firing.note_path(f"said-{key:08x}")
+    speaker = os.fsencode(f"{os.environ.get('CLAUDE_PLUGIN_ROOT', '')}\0{__file__}")
+    try:
+        os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+        try:
+            disk.create(path, speaker)
+        except FileExistsError:
+            is_recent = time.time_ns() - disk.time_of(path) < _TOGETHER_NS
+            if is_recent and disk.read(path, 1 << 16) != speaker:
+                return False
+            disk.unlink(path)
+            disk.create(path, speaker)
+    except OSError:
+        pass  # Twice is better than never.
+    return True

@@ -1,0 +1,78 @@
+"""One firing of a hook: its event, session and folder, and the notes kept between firings."""
+
+from __future__ import annotations
+
+import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# Events that learn the same things share a pulse.
+PULSE_OF = {
+    "SessionStart": "prompt",
+    "UserPromptSubmit": "prompt",
+    "PostToolUse": "tool",
+    "PreToolUse": "edit",
+    "Stop": "stop",
+}
+
+
+class HookInput:
+    def __init__(self, event: str, payload: bytes) -> None:
+        self.payload = payload
+        self._parsed: dict[str, Any] | None = None
+        self.event = event or self.text("hook_event_name")
+        environment = os.environ
+        self.client_session = self.text("session_id") or environment.get("CLAUDE_CODE_SESSION_ID")
+        self.session = self.client_session
+        if "POSTBOX_SESSION" in environment:
+            from postbox.runtime.environment import chosen_session
+
+            self.session = chosen_session(self.client_session) or self.client_session
+        # Not the working directory: the model's `cd` must not change who the session is.
+        self.folder = environment.get("CLAUDE_PROJECT_DIR") or self.text("cwd") or os.getcwd()
+
+    def text(self, key: str) -> str:
+        """A top-level string. A plain one is cut out, as importing json would be most of a run."""
+        head, found, tail = self.payload.partition(b'"%s":' % key.encode())
+        if found and head.count(b"{") == 1:
+            opening, _, rest = tail.partition(b'"')
+            value, closed, _ = rest.partition(b'"')
+            if closed and not opening.strip() and b"\\" not in value:
+                return value.decode(errors="replace")
+        value_there = self.value(key)
+        return value_there if isinstance(value_there, str) else ""
+
+    def value(self, key: str) -> object:
+        if self._parsed is None:
+            import json
+
+            try:
+                parsed = json.loads(self.payload)
+            except (ValueError, RecursionError):
+                parsed = None
+            self._parsed = parsed if isinstance(parsed, dict) else {}
+        return self._parsed.get(key)
+
+    def note_path(self, name: str) -> str:
+        """Outside the mailbox, since a note must also say that the mailbox cannot be used."""
+        cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+        session = (self.session or "")[:128].replace("/", "_").replace("\0", "_")
+        return f"{cache}/postbox/sessions/{session}.{name}"
+
+    def read_note(self, name: str) -> bytes | None:
+        """None unless it was written whole, for this same folder and mailbox."""
+        try:
+            descriptor = os.open(self.note_path(name), os.O_RDONLY)
+        except OSError:
+            return None
+        try:
+            data = os.read(descriptor, 1 << 20)
+        finally:
+            os.close(descriptor)
+        heading = self.heading()
+        return data[len(heading) : -1] if data.startswith(heading) and data[-1:] == b"\n" else None
+
+    def heading(self) -> bytes:
+        return os.fsencode(f"{self.folder}\0{os.environ.get('POSTBOX_DIR', '')}\0")

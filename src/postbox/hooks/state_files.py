@@ -1,0 +1,79 @@
+"""Keep a session's notes between firings. Failing to only costs time, or a repeated message."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from postbox.hooks.hook_input import PULSE_OF
+from postbox.runtime.environment import CODEX_THREAD, OUTER_THREAD, TAKEN_BY
+from postbox.store.disk import Disk
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from postbox.hooks.hook_input import HookInput
+
+PROBLEM = "problem"
+WATCHER, RUNG, WAKE_UPS, FAULT = "watcher", "rung", "wake-ups", "fault"
+# Longer than a watcher may wait, as it leaves once its note is gone.
+_KEPT_NS = 30 * 86_400 * 10**9
+
+
+def write(firing: HookInput, name: str, content: bytes) -> None:
+    try:
+        replace(firing, name, content)
+    except OSError:
+        forget(firing, name)
+
+
+def replace(firing: HookInput, name: str, content: bytes) -> None:
+    """For a note that must not be missed. Raises OSError."""
+    disk, path = Disk(), firing.note_path(name)
+    staged = f"{path}.{disk.new_token()}"
+    os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+    disk.create(staged, firing.heading() + content + b"\n")
+    disk.rename(staged, path)
+
+
+def take(firing: HookInput, name: str) -> bytes | None:
+    """Read a note that is for once."""
+    if (content := firing.read_note(name)) is not None:
+        forget(firing, name)
+    return content
+
+
+def forget(firing: HookInput, name: str) -> None:
+    try:
+        Disk().unlink(firing.note_path(name))
+    except OSError:
+        pass
+
+
+def forget_pulses(firing: HookInput) -> None:
+    for name in set(PULSE_OF.values()):
+        forget(firing, name)
+
+
+def tell_shell(firing: HookInput) -> None:
+    """Which names are its own. The client reads this file before each shell command."""
+    exports = {OUTER_THREAD: os.environ.get(CODEX_THREAD)}
+    if firing.session and firing.session != firing.client_session:
+        exports[TAKEN_BY] = f"{firing.client_session}/{firing.session}"
+    if (path := os.environ.get("CLAUDE_ENV_FILE")) and any(exports.values()):
+        import shlex
+
+        lines = [
+            f"export {name}={shlex.quote(value)}\n" for name, value in exports.items() if value
+        ]
+        Disk().append(path, os.fsencode("".join(lines)))
+
+
+def prune(firing: HookInput) -> None:
+    """Remove what sessions that never said goodbye have left."""
+    disk, directory = Disk(), os.path.dirname(firing.note_path(""))
+    try:
+        for name in disk.names(directory):
+            if disk.time_of(f"{directory}/{name}") < time.time_ns() - _KEPT_NS:
+                disk.unlink(f"{directory}/{name}")
+    except OSError:
+        pass

@@ -1,0 +1,79 @@
+"""What taking mail in and sending it out share: the mailbox, the settings and the ledger."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from postbox.errors import LeaseNotOwned, MalformedEnvelope, NoRecipients, NoSuchTask
+from postbox.model.location import CLAIMED
+from postbox.model.message import POSTBOX, Message
+from postbox.model.names import short_id
+from postbox.model.sites import MAIL
+
+if TYPE_CHECKING:
+    from postbox.desk import Desk
+    from postbox.links.mail.ledger import MailLedger
+    from postbox.links.mail.settings import MailSettings
+    from postbox.model.task import Task
+
+SESSION = "mail-"
+OWN_ID = re.compile(rb"<postbox\.[0-9a-f]{32}@[a-z0-9.-]+>")
+
+
+class MailContext:
+    def __init__(self, box: Desk, settings: MailSettings, ledger: MailLedger) -> None:
+        self.box, self.settings, self.ledger = box, settings, ledger
+        self.session = SESSION + settings.name
+
+    def desk_of(self, person: str) -> Desk:
+        return self.box.as_address(MAIL + person)
+
+    def message_id(self, *about: object) -> str:
+        """The same for the same thing, and not to be guessed, so that no bounce can be forged."""
+        if not (salt := self.ledger.get("salt")):
+            self.ledger.put("salt", "", salt := os.urandom(16).hex())
+        digest = hashlib.sha256(ascii([salt, *about]).encode()).hexdigest()[:32]
+        return f"<postbox.{digest}@{self.settings.address.partition('@')[2]}>"
+
+    def may_write_to(self, person: str) -> bool:
+        settings = self.settings
+        is_known = settings.admits(person) and self.ledger.has_written(person)
+        is_barred = settings.denies(person) or person == settings.address
+        return (settings.names(person) or is_known) and not is_barred
+
+    def item(self, item_id: str) -> Task | Message | None:
+        try:
+            return self.box.item(item_id)
+        except (NoSuchTask, MalformedEnvelope):
+            return None
+
+    def remark(self, text: str, *, needs_someone: bool = False) -> None:
+        self.ledger.remark(text, self.box.now_ms(), needs_someone=needs_someone)
+
+    def undelivered(self, person: str, item: Task | Message, why: str) -> None:
+        """Tell whoever waits on it. An outcome has nobody left but the link's owner."""
+        text = f"The mail to {person} was not delivered: {why}"
+        if isinstance(item, Message):
+            postbox = self.box.as_address(POSTBOX)
+            with suppress(NoRecipients):
+                if item.source != POSTBOX and not self.was_said(item, POSTBOX, text):
+                    postbox.attend()
+                    postbox.reply(item.id, text, session=POSTBOX)
+        elif item.state == CLAIMED:
+            with suppress(LeaseNotOwned):
+                self.desk_of(person).fail(item.id, text, session=self.session)
+        else:
+            cause = f"The outcome of {short_id(item.id)} did not reach {person}: {why}."
+            self.remark(cause, needs_someone=True)
+
+    def was_said(self, parent: Task | Message, source: str, text: str) -> bool:
+        """A message has no key, so this is how one that was sent just before a crash is known."""
+        return any((it.source, it.body) == (source, text) for it in self.replies_to(parent))
+
+    def replies_to(self, parent: Task | Message) -> list[Message]:
+        thread = self.box.thread(parent.id)
+        return [it for it in thread if isinstance(it, Message) and it.in_reply_to == parent.id]

@@ -1,0 +1,99 @@
+"""Parcels as messages: `postbox.<kind>.<from>.<to>.<name>`, one to a subject.
+
+So a site can list what the server still has of its own, and sends again only what is missing.
+Mail is read from the stream and then deleted, with no consumer: a server that has lost its newest
+messages can be left with a consumer that is ahead of its stream, and skips what comes next.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from typing import TYPE_CHECKING
+
+from postbox.links.nats.connection import together
+from postbox.sites.parcels.carrier import POOL, ROSTER, Parcel
+from postbox.store.sites.parcels import LARGEST_PARCEL
+
+if TYPE_CHECKING:
+    from postbox.links.nats.connection import Connection
+
+MAIL_STREAM = "POSTBOX_MAIL"
+RING = "postbox.ring"
+_KEPT_S = 7 * 86400
+_LARGEST_PART, _HEADERS = 512 << 10, 256
+_IN_PARTS = re.compile(rb"parts (\d{1,7}) ([0-9a-f]{64})")
+
+
+def token(name: str) -> str:
+    """A site's name or a file key, as part of a subject or of a consumer's name."""
+    return name.replace(".", "~").replace("%", "~")
+
+
+def pool_of(tenant_key: str, address_key: str) -> str:
+    return token(f"{tenant_key}+{address_key}")
+
+
+class ParcelMessages:
+    def __init__(self, connection: Connection, site: str) -> None:
+        self._connection, self._site = connection, token(site)
+        self.own = f"postbox.*.{self._site}.>"
+        self.coming = f"postbox.mail.*.{self._site}.*"
+        self.own_roster = f"postbox.roster.{self._site}.all.roster"
+        self.rosters = "postbox.roster.>"
+        self.rings = [f"{RING}.mail.{self._site}", f"{RING}.roster.all"]
+
+    async def prepare(self) -> None:
+        subjects = [f"postbox.{kind}.>" for kind in ("mail", "roster", "part")]
+        await self._connection.ensure_stream(
+            MAIL_STREAM, subjects, max_msgs_per_subject=1, max_age=_KEPT_S
+        )
+
+    def subject(self, parcel: Parcel) -> str:
+        if parcel.kind == ROSTER:
+            return self.own_roster
+        if parcel.to == POOL:
+            pool = pool_of(parcel.tenant, parcel.pool)
+            return f"postbox.pool.{self._site}.{pool}.{token(parcel.name)}"
+        return f"postbox.mail.{self._site}.{token(parcel.to)}.{parcel.kind}+{token(parcel.name)}"
+
+    async def ring(self, subjects: set[str]) -> None:
+        """Tells those who watch. If it is lost, they look within seconds anyway."""
+        for ring in {f"{RING}.{words[1]}.{words[3]}" for words in (s.split(".") for s in subjects)}:
+            await self._connection.client.publish(ring)
+
+    async def fitted(self, subject: str, data: bytes) -> bytes:
+        """What to publish. If that is too large, it is stored in parts and this points to them."""
+        size = min(self._connection.client.max_payload - _HEADERS, _LARGEST_PART)
+        if len(data) <= size:
+            return data
+        starts, parts = range(0, len(data), size), parts_of(subject)
+        for number, start in enumerate(starts):
+            await self._connection.js.publish(f"{parts}.{number}", data[start : start + size])
+        return f"parts {len(starts)} {hashlib.sha256(data).hexdigest()}".encode()
+
+    async def whole(self, subject: str, data: bytes) -> bytes | None:
+        """None if a part is lost, which its sender makes good once this message is gone."""
+        if not (pointer := _IN_PARTS.fullmatch(data)):
+            return data
+        joined = bytearray()
+        for number in range(int(pointer[1])):
+            part = await self._connection.last(MAIL_STREAM, f"{parts_of(subject)}.{number}")
+            if not (part and part.data) or len(joined) > LARGEST_PARCEL:
+                return None
+            joined += part.data
+        return bytes(joined) if hashlib.sha256(joined).hexdigest() == pointer[2].decode() else None
+
+    async def drop_parts(self, stored: set[str], needed: set[str]) -> None:
+        kept = {parts_of(subject) for subject in needed}
+        parts = {s.rpartition(".")[0] for s in stored if s.startswith("postbox.part.")}
+        js = self._connection.js
+        await together(js.purge_stream(MAIL_STREAM, subject=f"{each}.*") for each in parts - kept)
+
+    async def withdraw_roster(self) -> None:
+        await self._connection.js.purge_stream(MAIL_STREAM, subject=self.own_roster)
+
+
+def parts_of(subject: str) -> str:
+    sender = subject.split(".")[2]
+    return f"postbox.part.{sender}.{hashlib.sha256(subject.encode()).hexdigest()[:32]}"

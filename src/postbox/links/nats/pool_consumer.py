@@ -1,0 +1,187 @@
+"""A watch draws a task from the pool for each free worker, and holds it until it has ended.
+
+An acknowledgement is no fence, so none of this decides whose outcome counts: the task's home does.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import random
+import re
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from postbox.errors import PostboxError
+from postbox.links.nats.connection import PATIENCE_S, TROUBLE
+from postbox.links.nats.messages import pool_of, token
+from postbox.links.nats.pool import ACK_WAIT_S, POOL_STREAM
+from postbox.sites.items.pooled import ABSENT, ENDED, WAITING
+from postbox.store.sites.parcels import pool_key
+
+if TYPE_CHECKING:
+    from nats.aio.msg import Msg
+
+    from postbox.config.links import Link
+    from postbox.links.nats.connection import Connection
+    from postbox.links.nats.messages import ParcelMessages
+    from postbox.links.nats.pool import Pool
+    from postbox.sites.items.site_store import SiteStore
+
+_HOLDS = "holds"
+_OFFER = r"[0-9a-f-]{36}\.\d{1,15}"
+_HOLD = re.compile(rf"({_OFFER}) (\$JS\.ACK\.{POOL_STREAM}\.([\w~+=-]+)[.\d]+)", re.ASCII)
+_DONE, _STILL_MINE, _NOT_FOR_ME = b"+ACK", b"+WPI", b'-NAK {"delay": %d}'
+_LONGEST_DELAY_NS, _TICK_S = 3_000_000_000, 0.5
+# As parts of the pool's acknowledgement wait.
+_BEAT, _UNCLAIMED = 1 / 6, 1 / 3
+
+
+@dataclass
+class HeldOffer:
+    reply: str
+    pool: str
+    waiting_since: float | None = None
+
+
+class PoolConsumer:
+    """Holds are also kept in a file, so that a bridge which is started again goes on with them."""
+
+    def __init__(
+        self,
+        border: SiteStore,
+        link: Link,
+        site: str,
+        connection: Connection,
+        pool: Pool,
+        post: ParcelMessages,
+    ) -> None:
+        self._border, self._link, self._site = border, link, site
+        self._connection, self._pool, self._post = connection, pool, post
+        self._shelf = border.shelves.times(link.name)
+        # Replaced and never changed, as the client's thread reads them.
+        self._holds: dict[str, HeldOffer] = {}
+        self._wanted: set[str] = set()
+        self._ended: list[str] = []
+        self._wake: Callable[[], None] = lambda: None
+
+    def begin(self, wake: Callable[[], None]) -> None:
+        self._wake = wake
+        self._border.pooled.invite_workers()
+        lines = self._shelf.read(_HOLDS).decode(errors="replace").splitlines()
+        kept = {m[1]: HeldOffer(m[2], m[3]) for m in map(_HOLD.fullmatch, lines) if m}
+        standings = self._border.pooled.standings(kept)
+        self._holds = {offer: hold for offer, hold in kept.items() if standings[offer] != ABSENT}
+        asyncio.run_coroutine_threadsafe(self._keep_holding(), self._connection.loop)
+
+    def hear_of(self, pool: str) -> None:
+        self._pool.ack_waits.setdefault(pool, ACK_WAIT_S)
+        if pool in self._wanted:
+            self._wake()
+
+    def draw(self) -> list[bytes]:
+        # In this order, as a worker withdraws its vacancy before it claims a task.
+        waiting, places, drawn = self._review(), self._free_places(), {}
+        self._wanted = set().union(*places)
+        for pool in waiting:
+            _fill(places, pool)
+        pools = list(self._wanted & self._pool.ack_waits.keys())
+        random.shuffle(pools)  # Or a worker for two would serve only the first.
+        for pool in pools:
+            if free := sum(pool in place for place in places):
+                for message in self._connection.call(self._pool.pull(pool, free)):
+                    if data := self._accept(pool, message):
+                        drawn[_offer(message)] = data
+                        _fill(places, pool)
+        if drawn:
+            self._keep(self._holds)
+        return list(drawn.values())
+
+    def settle(self) -> None:
+        if ended := set(self._ended):
+            self._connection.call(self._answer([self._holds[o].reply for o in ended], _DONE))
+            self._ended = []
+            self._keep({offer: hold for offer, hold in self._holds.items() if offer not in ended})
+
+    def _review(self) -> list[str]:
+        """Gives the pool of each task that waits here for a worker."""
+        border, now, waiting = self._border, time.monotonic(), []
+        standings = border.pooled.standings(self._holds)
+        # One that is absent was refused. If it was a true offer, its home makes it again.
+        self._ended = [offer for offer, stands in standings.items() if stands in (ENDED, ABSENT)]
+        for offer, hold in self._holds.items():
+            if standings[offer] != WAITING:
+                hold.waiting_since = None
+                continue
+            waiting.append(hold.pool)
+            hold.waiting_since = hold.waiting_since or now
+            if now - hold.waiting_since > _UNCLAIMED * self._ack_wait(hold.pool):
+                with border.exclusively():
+                    if border.pooled.give_back(offer):
+                        # With no word to the server, as it may be another site's by now.
+                        self._keep({o: h for o, h in self._holds.items() if o != offer})
+        return waiting
+
+    def _free_places(self) -> list[set[str]]:
+        """For each, the pools that it serves."""
+        places = []
+        for count, tenant, addresses in self._border.pooled.vacancies():
+            if self._link.tenant in (None, tenant):
+                places += [{pool_of(pool_key(tenant), pool_key(a)) for a in addresses}] * count
+        return places
+
+    def _accept(self, pool: str, message: Msg) -> bytes | None:
+        connection, offer = self._connection, _offer(message)
+        home = message.subject.split(".")[2]
+        if home not in map(token, [self._site, *self._border.reached_by(self._link.name)]):
+            # For a while, to get past it; for no set while, or this site might always be first.
+            refusal = _NOT_FOR_ME % random.randrange(_LONGEST_DELAY_NS)
+            connection.call(self._answer([message.reply], refusal))
+            return None
+        is_back = connection.loop.time() - connection.opened_at < self._ack_wait(pool)
+        if is_back and message.metadata.num_delivered > 1 and offer not in self._holds:
+            # The server may have been down, and the site that has it not yet have said so again.
+            self._wake()
+            return None
+        data = connection.call(self._post.whole(message.subject, message.data))
+        if data and re.fullmatch(_OFFER, offer):
+            self._holds = {**self._holds, offer: HeldOffer(message.reply, pool)}
+        else:
+            connection.call(self._answer([message.reply], _DONE))
+        return data
+
+    def _keep(self, holds: dict[str, HeldOffer]) -> None:
+        self._holds = holds
+        lines = "".join(f"{offer} {hold.reply}\n" for offer, hold in holds.items())
+        self._shelf.put({_HOLDS: lines.encode()}, sync=False)
+
+    def _ack_wait(self, pool: str) -> float:
+        return self._pool.ack_waits.get(pool, ACK_WAIT_S)
+
+    async def _keep_holding(self) -> None:
+        """Apart from the passes, since one of them may be slow."""
+        renewed_at = float("-inf")
+        while True:
+            now, holds = time.monotonic(), list(self._holds.values())
+            if any(now - renewed_at > _BEAT * self._ack_wait(hold.pool) for hold in holds):
+                with suppress(*TROUBLE, PostboxError):
+                    await self._connection.reach()
+                    await self._answer([hold.reply for hold in holds], _STILL_MINE)
+                    await self._connection.client.flush(PATIENCE_S)
+                    renewed_at = now
+            await asyncio.sleep(_TICK_S)
+
+    async def _answer(self, replies: list[str], word: bytes) -> None:
+        for reply in replies:
+            await self._connection.client.publish(reply, word)
+
+
+def _offer(message: Msg) -> str:
+    return message.subject.rpartition(".")[2].replace("~", ".")
+
+
+def _fill(places: list[set[str]], pool: str) -> None:
+    if place := next((place for place in places if pool in place), None):
+        places.remove(place)

@@ -1,0 +1,94 @@
+"""Where a task lies. The path is its state, and a claim's file name is its lease."""
+
+from __future__ import annotations
+
+from postbox.model.names import ID_LENGTH, is_id
+
+READY, CLAIMED, REVIEW, DONE, DEAD = STATES = ("ready", "claimed", "review", "done", "dead")
+REPORTED = (REVIEW, DONE)
+TODO, DOING = "todo", "doing"
+LANES = (TODO, DOING, REVIEW, DONE)
+# A message lies there for good, and is read like a task that never moves.
+MESSAGES = "messages"
+
+
+class Location:
+    __slots__ = ("expires_ms", "session", "state", "task_id")
+
+    def __init__(self, state: str, task_id: str, session: str = "", expires_ms: int = 0) -> None:
+        self.state = state
+        self.task_id = task_id
+        self.session = session
+        self.expires_ms = expires_ms
+
+    @property
+    def name(self) -> str:
+        if self.state == CLAIMED:
+            return f"{self.task_id}.{self.session}.{self.expires_ms}.md"
+        return f"{self.task_id}.md"
+
+
+class PendingMove:
+    """A task in mid-move. Its name alone says where it came from and where it goes."""
+
+    __slots__ = ("deadline_ms", "destination", "source", "token")
+
+    def __init__(
+        self, source: Location, destination: Location, deadline_ms: int, token: str
+    ) -> None:
+        self.source = source
+        self.destination = destination
+        self.deadline_ms = deadline_ms
+        self.token = token
+
+    @property
+    def name(self) -> str:
+        source, destination = self.source, self.destination
+        name = (
+            f"{source.task_id}.{self.deadline_ms}.{self.token}.{source.state}.{destination.state}"
+        )
+        claim = source if source.state == CLAIMED else destination
+        return f"{name}.{claim.expires_ms}.{claim.session}" if claim.state == CLAIMED else name
+
+
+def location_named(state: str, name: str) -> Location | None:
+    """The place that a file name in that directory stands for, if it is a task's."""
+    task_id, rest = name[:ID_LENGTH], name[ID_LENGTH:]
+    if not is_id(task_id):
+        return None
+    if state != CLAIMED:
+        return Location(state, task_id) if rest == ".md" else None
+    session, _, expiry = rest[1:-3].rpartition(".")
+    if rest[:1] == "." and rest.endswith(".md") and session and _is_time(expiry):
+        return Location(state, task_id, session, int(expiry))
+    return None
+
+
+def pending_move_named(name: str) -> PendingMove | None:
+    parts = name.split(".", 6)
+    if len(parts) == 5 and CLAIMED not in parts:
+        parts += ["0", ""]
+    if len(parts) != 7:
+        return None
+    task_id, deadline, token, source, destination, expiry, session = parts
+    if not (is_id(task_id) and is_token(token) and _is_time(deadline) and _is_time(expiry)):
+        return None
+    if source not in STATES or destination not in STATES:
+        return None
+    if bool(session) != (CLAIMED in (source, destination)):
+        return None
+    start, end = (
+        Location(state, task_id, session, int(expiry))
+        if state == CLAIMED
+        else Location(state, task_id)
+        for state in (source, destination)
+    )
+    return PendingMove(start, end, int(deadline), token)
+
+
+def is_token(text: str) -> bool:
+    return len(text) == 17 and text[0] == "r" and not text[1:].strip("0123456789abcdef")
+
+
+def _is_time(text: str) -> bool:
+    return text.isascii() and text.isdigit() and len(text) < 15 and str(int(text)) == text

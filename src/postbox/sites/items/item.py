@@ -1,0 +1,74 @@
+"""One item of a parcel. Another site wrote it, so every field is checked as it is read."""
+
+from __future__ import annotations
+
+from postbox.errors import MalformedEnvelope
+from postbox.model import sites
+from postbox.model.names import MAX_SESSION_BYTES, is_id
+from postbox.model.text import is_one_line, one_line, trim, unix_lines
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+TASK, WITHDRAWAL, PROGRESS, MESSAGE, ACK = "task", "withdrawal", "progress", "message", "ack"
+MOST_ENTRIES = 10_000
+_LONGEST_LINE = 4096
+_LARGEST_NUMBER = 10**15
+
+
+class ParcelItem:
+    def __init__(self, fields: object, site: str) -> None:
+        if not isinstance(fields, dict):
+            raise MalformedEnvelope("an item is not a JSON object")
+        self.fields: dict[str, Any] = fields
+        self.site = site
+
+    @property
+    def id(self) -> str:
+        if not is_id(item_id := self.line("id")):
+            raise MalformedEnvelope(f'its id, "{one_line(item_id, 40)}", is not one')
+        return item_id
+
+    def text(self, key: str) -> str:
+        value = self.fields.get(key) or ""
+        if not isinstance(value, str):
+            raise MalformedEnvelope(f"its {key} is not text")
+        return trim(unix_lines(value)).encode(errors="replace").decode()
+
+    def line(self, key: str) -> str:
+        line = self.text(key).strip()
+        if len(line) > _LONGEST_LINE or not is_one_line(line):
+            raise MalformedEnvelope(f"its {key} is not one short line")
+        return line
+
+    def number(self, key: str) -> int:
+        value = self.fields.get(key) or 0
+        if type(value) is not int or not 0 <= value < _LARGEST_NUMBER:
+            raise MalformedEnvelope(f"its {key} is not a whole number")
+        return value
+
+    def address(self, key: str) -> str:
+        """Whatever the site calls it, here it is one of that site's."""
+        name = self.line(key).replace(",", "_")  # A comma would make two names of it.
+        return name and sites.qualified(name, self.site)
+
+    def session(self, key: str) -> str:
+        name = (self.line(key) or "someone").replace("/", "_").replace("\\", "_")
+        room = MAX_SESSION_BYTES - len(self.site) - 1
+        return sites.qualified(name.encode()[:room].decode(errors="ignore"), self.site)
+
+    def part(self, key: str) -> ParcelItem:
+        return ParcelItem(self.fields.get(key) or {}, self.site)
+
+    def parts(self, key: str) -> list[ParcelItem]:
+        return [ParcelItem(fields, self.site) for fields in self._list(key)]
+
+    def lines(self, key: str) -> list[str]:
+        return [ParcelItem({key: value}, self.site).line(key) for value in self._list(key)]
+
+    def _list(self, key: str) -> list[object]:
+        values = self.fields.get(key) or []
+        if not isinstance(values, list) or len(values) > MOST_ENTRIES:
+            raise MalformedEnvelope(f"its {key} is not a list of at most {MOST_ENTRIES}")
+        return values

@@ -1,0 +1,76 @@
+"""Messages between sites, and their acknowledgements. Who has merely read one stays private."""
+
+from __future__ import annotations
+
+from postbox.context.reader import Reader
+from postbox.errors import MalformedEnvelope
+from postbox.model.location import MESSAGES
+from postbox.model.matching import Audience
+from postbox.model.message import recipients
+from postbox.model.names import address_key, is_id
+from postbox.model.sites import qualified, split
+from postbox.sites.items import payload
+from postbox.sites.items.item import MESSAGE
+from postbox.store import stamps
+from postbox.store.receipts import Receipts
+from postbox.store.sites import site_names
+from postbox.talk.hops import exchanges
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from postbox.model.task import Task
+    from postbox.sites.items.item import ParcelItem
+    from postbox.store.layout import Store
+
+_THREAD = ("thread", "in_reply_to")
+
+
+def sites_of(store: Store, message: Task) -> set[str]:
+    return {site for key in recipients(message) if (site := site_names.of(store, key))}
+
+
+def letter(store: Store, message: Task, site: str) -> dict[str, Any]:
+    return {
+        "kind": MESSAGE,
+        **payload.heading_of(message),
+        **{key: message._text(key) for key in _THREAD},
+        "recipients": [split(key)[0] for key in recipients(message) if split(key)[1] == site],
+        "files": payload.files_of(store, message.attachments),
+    }
+
+
+def new(store: Store, item: ParcelItem, may_answer: Callable[[str], bool]) -> Task:
+    """A reply to what its site never had arrives, but outside that thread."""
+    keys = ",".join(item.lines("recipients")).split(",")
+    names = ",".join(address_key(payload.local(store, key.strip())) for key in keys)
+    fields = {**payload.heading_from(store, item, "message"), "target": names, "recipients": names}
+    thread = {key: item.line(key) for key in _THREAD}
+    if all(is_id(parent) and may_answer(parent) for parent in thread.values()):
+        fields |= thread
+    if files := payload.with_files(store, [], item):
+        fields["attachments"] = files
+    return payload.stored(store, MESSAGES, fields, item.text("body"))
+
+
+def count_hop(store: Store, message: Task) -> None:
+    """Or two agents on two sites could answer each other for ever."""
+    session = message._text("source_session")
+    sender = Reader(Audience(()), [message.source or session], session, session)
+    for exchange in exchanges(store, sender, message.target, recipients(message)):
+        exchange.record(afresh=False)
+
+
+def acknowledgers(store: Store, message: Task) -> list[str]:
+    return [k for k in recipients(message) if message.id in Receipts.acknowledged_by(store, k)]
+
+
+def take_acknowledgements(store: Store, message: Task, item: ParcelItem) -> None:
+    keys = {qualified(name, item.site) for name in item.lines("by")}
+    if message.state != MESSAGES or not keys.issubset(recipients(message)):
+        raise MalformedEnvelope("it acknowledges what was not sent to that address")
+    for key in keys:
+        Receipts.acknowledged_by(store, key).write(message.id)
+    stamps.touch(store, [stamps.ACKS])

@@ -1,0 +1,143 @@
+"""All that a bridge needs of a mailbox. It sees every tenant."""
+
+from __future__ import annotations
+
+import copy
+import fcntl
+import os
+from contextlib import contextmanager
+
+from postbox.context.context import Context
+from postbox.model.names import file_key, from_file_key
+from postbox.model.task import DEFAULT_TENANT
+from postbox.sites.items.exporting import Exports
+from postbox.sites.items.importing import Imports
+from postbox.sites.items.pooled import Pooled
+from postbox.store import agents, services
+from postbox.store.layout import AGENTS, BRIDGE
+from postbox.store.sites import outbound, site_names
+from postbox.store.sites.free_slots import VACANCIES
+from postbox.store.sites.ledger import LEDGER, SiteLedger
+from postbox.store.sites.parcels import PACKED, ParcelDirs
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from contextlib import AbstractContextManager
+    from typing import Any
+
+    from postbox.store.layout import Store
+
+_LOCKS = "locks"
+
+
+class SiteStore:
+    """Not for two threads at once, nor for two processes: use it within `exclusively`."""
+
+    def __init__(self, caller: Context) -> None:
+        self._caller = caller
+        self._queue = self._queue_of(None)
+        self._store = store = self._queue.store
+        store.is_bridge = True
+        ledger = SiteLedger(store)
+        self.exports = Exports(store, ledger)
+        self.imports = Imports(self._queue, ledger)
+        self.pooled = Pooled(self._queue, caller.store)
+        self.shelves = ParcelDirs(store)
+        self.clock = store.clock
+
+    @contextmanager
+    def exclusively(self) -> Iterator[None]:
+        """It first finishes what a bridge that was killed has left."""
+        with self.lock("border"):
+            self.imports.recover()
+            yield
+
+    @contextmanager
+    def lock(self, name: str, *, shared: bool = False, wait: bool = True) -> Iterator[None]:
+        """The kernel's, so that it ends with its process."""
+        directory = self._store.directory(BRIDGE, _LOCKS)
+        descriptor = self._store.disk.open_lock(f"{directory}/{file_key(name)}")
+        try:
+            mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+            fcntl.flock(descriptor, mode if wait else mode | fcntl.LOCK_NB)
+            yield
+        finally:
+            os.close(descriptor)
+
+    def keeping_link(self, name: str, *, shared: bool = True) -> AbstractContextManager[None]:
+        return self.lock(f"keep {name}", shared=shared)
+
+    def is_locked(self, name: str) -> bool:
+        try:
+            with self.lock(name, wait=False):
+                return False
+        except BlockingIOError:
+            return True
+
+    def name_site(self, site: str) -> None:
+        site_names.set_own(self._store, site)
+
+    def mailbox(self) -> str:
+        return site_names.own_mailbox(self._store)
+
+    def busy_directories(self) -> list[str]:
+        """Something appears in one of them whenever there may be more to hand over or to draw."""
+        busy = [self._store.directory(BRIDGE, name) for name in (outbound.CHANGED, PACKED)]
+        return [*busy, *filter(self._store.disk.exists, [self._store.path(BRIDGE, VACANCIES)])]
+
+    def names_in(self, directories: list[str]) -> set[str]:
+        """Safe from any thread."""
+        return {name for directory in directories for name in self._store.disk.names(directory)}
+
+    def has_carried_mail(self) -> bool:
+        return bool(self._store.disk.names(self._store.path(BRIDGE, LEDGER)))
+
+    def roster(self, tenant: str | None) -> list[dict[str, str]]:
+        """No folder, session or time is in it, so it says little and seldom changes."""
+        return [
+            {"tenant": store.tenant, "address": agent.address}
+            | {key: text for key in ("harness", "description") if (text := getattr(agent, key))}
+            for store in self._tenants()
+            if tenant in (None, store.tenant)
+            for agent in agents.known(store)
+            if not agent.address.startswith("session:")
+        ]
+
+    def reached_by(self, link: str) -> set[str]:
+        return {site for site in site_names.known(self._store) if link in self.links_to(site)}
+
+    def links_to(self, site: str) -> dict[str, dict[str, Any]]:
+        return site_names.links_to(self._store, site)
+
+    def remember_site(self, site: str, links: dict[str, dict[str, Any]]) -> None:
+        site_names.remember(self._store, site, links)
+
+    def record_link(self, kind: str, name: str, text: str, *, ok: bool) -> None:
+        """In the `status` of each tenant that it serves."""
+        for store in self._tenants():
+            if self._caller.config.tenant in (None, store.tenant):
+                services.record(store, kind, name, ok, text)
+
+    def forget_link(self, kind: str, name: str) -> None:
+        """Mail for its sites stays in the outbox, for the next link that reaches them."""
+        for store in self._tenants():
+            services.forget(store, kind, name)
+        for site in self.reached_by(name):
+            self.remember_site(site, {k: v for k, v in self.links_to(site).items() if k != name})
+        for file in self.shelves.held.names():
+            if file.startswith(f"{name}+"):
+                self.shelves.held.remove(file)
+        self.shelves.sent(name).clear()
+        self.shelves.times(name).clear()
+
+    def _tenants(self) -> list[Store]:
+        names = self._store.disk.names(self._store.path(AGENTS))
+        scopes = {name.partition("@")[2] for name in names if "@" in name}
+        tenants = {DEFAULT_TENANT, self._caller.store.tenant, *map(from_file_key, scopes)}
+        return [self._queue_of(tenant).store for tenant in sorted(filter(None, tenants))]
+
+    def _queue_of(self, tenant: str | None) -> Context:
+        config, store = copy.copy(self._caller.config), self._caller.store
+        config.tenant = tenant
+        return Context(config, store.disk, store.clock, store.warn)

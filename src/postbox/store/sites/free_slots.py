@@ -1,0 +1,80 @@
+"""Who is waiting to claim, so that a bridge draws from a pool only what can start at once.
+
+A vacancy is a file that its reader keeps locked, so it ends with that process. Only a mailbox
+whose link has a pool has the directory, and others write nothing.
+"""
+
+from __future__ import annotations
+
+import os
+
+from postbox.store.layout import BRIDGE, STAGING
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from postbox.pulse import Pulse
+    from postbox.store.layout import Store
+
+VACANCIES = "vacancies"
+_LARGEST = 1 << 20
+
+
+class FreeSlots:
+    """Its file holds the number of places, the tenant and each address, one to a line."""
+
+    def __init__(self, store: Store, addresses: Iterable[str]) -> None:
+        self._store, self._addresses = store, addresses
+        self._posted: tuple[str, int] | None = None
+
+    def post(self, places: int, pulse: Pulse) -> None:
+        store, directory = self._store, self._store.path(BRIDGE, VACANCIES)
+        if not store.disk.exists(directory):
+            pulse.watch(directory)
+            return
+        import fcntl
+
+        token, lines = store.disk.new_token(), [str(places), store.tenant, *self._addresses]
+        staged = store.path(STAGING, token)
+        store.disk.create(staged, "\n".join(lines).encode(errors="replace"))
+        self._posted = path, descriptor = f"{directory}/{token}", store.disk.open_lock(staged)
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        try:
+            store.disk.rename(staged, path)
+        except FileNotFoundError:  # The link has just been removed.
+            store.disk.unlink(staged)
+
+    def withdraw(self) -> None:
+        if posted := self._posted:
+            self._posted = None
+            os.close(posted[1])
+            self._store.disk.unlink(posted[0])
+
+
+def close(store: Store) -> None:
+    directory = store.directory(BRIDGE, VACANCIES)
+    for name in store.disk.names(directory):
+        store.disk.unlink(f"{directory}/{name}")
+    try:
+        store.disk.remove_directory(directory)
+    except OSError:  # One was posted meanwhile, which does no harm.
+        pass
+
+
+def posted(store: Store) -> list[tuple[int, str, list[str]]]:
+    """The places, tenant and addresses of each. Those of readers that were killed are removed."""
+    import fcntl
+
+    found = []
+    for name in store.disk.names(store.path(BRIDGE, VACANCIES)):
+        descriptor = store.disk.open_lock(path := store.path(BRIDGE, VACANCIES, name))
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            store.disk.unlink(path)
+        except BlockingIOError:
+            places, tenant, *addresses = os.read(descriptor, _LARGEST).decode().split("\n")
+            found.append((int(places), tenant, addresses))
+        finally:
+            os.close(descriptor)
+    return found

@@ -1,0 +1,51 @@
+"""Of the idle sessions that could be woken for one thing, one at a time has the turn."""
+
+from __future__ import annotations
+
+from postbox.model.times import MINUTE
+from postbox.store.layout import WOKEN
+from postbox.store.receipts import Receipts
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from postbox.pulse import Pulse
+    from postbox.store.layout import Store
+
+# A session that was killed, or that waits at a permission dialog, never gives its turn up.
+TURN_MS = MINUTE
+# No file key has a dot, so no session's directory has this name.
+_TURNS = "all.turns"
+
+
+class WakeTurns:
+    """Turn n is a file `<marker>.t<n>`. It lasts from that file's time, and is never reused."""
+
+    def __init__(self, store: Store, pulse: Pulse) -> None:
+        self._store, self._pulse = store, pulse
+        self._files = Receipts(store, WOKEN, _TURNS)
+
+    def is_free(self, marker: str) -> bool:
+        """If it is not, the pulse learns when it will be."""
+        return bool(self._next(marker))
+
+    def take(self, marker: str) -> str:
+        """The turn's name, or nothing if another session has it."""
+        turn = self._next(marker)
+        return turn if turn and self._files.write(turn) else ""
+
+    def give_up(self, turn: str) -> None:
+        if turn in self._files:
+            self._store.disk.set_time(self._store.path(WOKEN, _TURNS, turn), 0)
+
+    def _next(self, marker: str) -> str:
+        number = 0
+        while f"{marker}.t{number}" in self._files:
+            number += 1
+        if number:
+            last = self._store.path(WOKEN, _TURNS, f"{marker}.t{number - 1}")
+            self._pulse.watch(last)
+            began_ms = self._store.disk.time_of(last) // 1_000_000
+            if abs(self._store.clock.now_ms() - began_ms) < TURN_MS:
+                self._pulse.wake_at(began_ms + TURN_MS)
+                return ""
+        return f"{marker}.t{number}"

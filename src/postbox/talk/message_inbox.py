@@ -1,0 +1,105 @@
+"""One reader's messages, and the receipts that say who has read and acknowledged what."""
+
+from __future__ import annotations
+
+from postbox.errors import NoSuchTask
+from postbox.model.location import MESSAGES, Location
+from postbox.model.message import Message
+from postbox.model.names import short_id
+from postbox.model.times import HOUR
+from postbox.store import audit, reading, stamps
+from postbox.store.receipts import Receipts
+from postbox.store.sites import outbound
+from postbox.tasks import listing
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+    from postbox.context.context import Context
+    from postbox.context.reader import Reader
+    from postbox.model.summary import Summary
+    from postbox.store.layout import Store
+
+# For this long, one session's acknowledgement does not keep a message from its open neighbours.
+_FRESH_MS = HOUR
+
+
+class MessageInbox:
+    def __init__(self, queue: Context, reader: Reader) -> None:
+        self._queue, self._store, self._reader = queue, queue.store, reader
+        self._acknowledged = {k: Receipts.acknowledged_by(queue.store, k) for k in reader.mail_keys}
+        self.shown = Receipts.of_session(queue.store, reader.session)
+
+    def addressed(self, needle: str = "", deadline: float | None = None) -> Iterator[Summary]:
+        """Its messages, in no order. A session's own never come back to it."""
+        reader = self._reader
+        needles = [needle] if needle else [f",{key}," for key in reader.mail_keys]
+        for summary in listing.summaries(self._queue, MESSAGES, needles, deadline):
+            if not reader.wrote(summary) and not reader.mail_keys.isdisjoint(summary.recipients):
+                yield summary
+
+    def is_open(self, summary: Summary) -> bool:
+        keys = self._reader.mail_keys.intersection(summary.recipients)
+        return any(summary.place.task_id not in self._acknowledged[key] for key in keys)
+
+    def waiting(self) -> list[str]:
+        """The ids of what it has not acknowledged, the oldest first."""
+        return sorted(
+            summary.place.task_id for summary in self.addressed() if self.is_open(summary)
+        )
+
+    def unshown(self, open_since_ms: int | None = None, deadline: float | None = None) -> list[str]:
+        fresh_ms = max(open_since_ms or self._queue.now_ms(), self._queue.now_ms() - _FRESH_MS)
+        return sorted(
+            summary.place.task_id
+            for summary in self.addressed("", deadline)
+            if (summary.changed_ms > fresh_ms or self.is_open(summary))
+            and summary.place.task_id not in self.shown
+        )
+
+    def read(self, ids: Iterable[str]) -> Iterator[Message]:
+        return map(Message, reading.read_all(self._store, (Location(MESSAGES, i) for i in ids)))
+
+    def listed(self, *, unseen: bool, mark: bool, deliver: bool = True) -> Iterator[Message]:
+        """As an inbox lists them: `unseen` and `mark` are about the session's own record."""
+        for message in self.read(i for i in self.waiting() if not (unseen and i in self.shown)):
+            if not mark or self.shown.take(message.id):
+                yield message
+                if deliver:
+                    self.mark_read(message)
+
+    def mark_read(self, message: Message) -> None:
+        for key in self._reader.mail_keys.intersection(message.recipients):
+            Receipts.read_by(self._store, key).add(message.id)
+
+    def acknowledge(self, message: Message) -> bool:
+        """False if it had been acknowledged already."""
+        reader = self._reader
+        keys = reader.mail_keys.intersection(message.recipients)
+        if not keys:
+            cause = f"{short_id(message.id)} is not in your inbox: it went to {message.target}"
+            raise NoSuchTask(cause, "postbox inbox lists your messages.", id=message.id)
+        written = [self._acknowledged[key].write(message.id) for key in keys]
+        self.shown.take(message.id)
+        outbound.note(self._store, message._stored)
+        if any(written):
+            stamps.touch(self._store, [stamps.ACKS])
+            facts = {"id": message.id, "tenant": message._stored.tenant}
+            audit.record(self._store, "ack", reader.owner, reader.address, **facts)
+        return any(written)
+
+
+def receipts(store: Store, message: Message) -> dict[str, str]:
+    """`sent`, `read` or `acknowledged`, for each recipient."""
+    return {key: _standing(store, key, message.id) for key in message.recipients}
+
+
+def awaits_anyone(store: Store, message_id: str, recipients: Iterable[str]) -> bool:
+    return any(message_id not in Receipts.acknowledged_by(store, key) for key in recipients)
+
+
+def _standing(store: Store, key: str, message_id: str) -> str:
+    if message_id in Receipts.acknowledged_by(store, key):
+        return "acknowledged"
+    return "read" if message_id in Receipts.read_by(store, key) else "sent"

@@ -1,0 +1,56 @@
+"""What a worker was asked to do, checked."""
+
+from __future__ import annotations
+
+import shutil
+
+from postbox.errors import UsageError
+from postbox.model.names import display
+from postbox.model.text import one_line
+from postbox.model.times import lease_ms
+
+MOST_AT_ONCE = 64
+
+
+class WorkOptions:
+    def __init__(
+        self,
+        command: list[str],
+        *,
+        concurrency: str | None,
+        timeout: str | None,
+        per_hour: str | None,
+        breaker: str | None,
+        backoff: str | None,
+        ttl: str | None,
+        identities: list[str] | None,
+        once: bool,
+    ) -> None:
+        if not shutil.which(command[0]):
+            fix = "Give a program on the PATH, or its path, and each argument as a word of its own."
+            raise UsageError(f'there is no command "{one_line(command[0], 80)}"', fix)
+        if not shutil.which("ps"):
+            raise UsageError("a worker needs ps to stop a command's children", "Install procps.")
+        self.command, self.identities, self.once = command, identities, once
+        self.concurrency = _number("concurrency", concurrency, MOST_AT_ONCE) or 1
+        self.per_hour = _number("per-hour", per_hour, 1_000_000)
+        self.breaker = _number("breaker", breaker, 1_000_000) or 5
+        self.timeout_ms = None if timeout is None else lease_ms(timeout)
+        self.backoff_ms = lease_ms("30s" if backoff is None else backoff)
+        # It is renewed, so a short one costs nothing and soon frees a killed worker's task.
+        self.ttl_ms = lease_ms("2m" if ttl is None else ttl)
+
+    def addresses(self, own: str) -> list[str]:
+        return self.identities or [own]
+
+    def title(self, own: str) -> str:
+        return ",".join(map(display, self.addresses(own)))
+
+
+def _number(flag: str, typed: str | None, most: int) -> int | None:
+    if typed is None:
+        return None
+    if not (typed.isdecimal() and len(typed) < 10 and 1 <= int(typed) <= most):
+        cause = f'--{flag} cannot be "{one_line(typed, 40)}"'
+        raise UsageError(cause, f"Use a whole number from 1 to {most}.")
+    return int(typed)
