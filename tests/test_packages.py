@@ -69,7 +69,7 @@ def test_ids_of_one_millisecond_sort_in_order_and_end_at_random(either_side, mon
     monkeypatch.setattr(time, "time_ns", lambda: 1_800_000_000 * 10**9)
     ids = [packages.new_id() for _ in range(5000)]
     assert ids == sorted(set(ids))
-    assert all(len({text[place] for text in ids}) == 16 for place in range(-8, 0))
+    assert all(len({text[location] for text in ids}) == 16 for location in range(-8, 0))
     assert uuid.UUID(ids[-1]).version == 7
 
 

@@ -22,19 +22,19 @@ def main() -> None:
 def _hook(event: str) -> int:
     from postbox.hooks import fast
 
-    firing = fast.receive(event)
-    if firing.event == "UserPromptExpansion":
+    hook = fast.receive(event)
+    if hook.event == "UserPromptExpansion":
         from postbox.cli.slash import answer as handle
-    elif fast.is_idle(firing):
+    elif fast.is_idle(hook):
         return 0
-    elif firing.event in ("Wake", "Teammate"):
+    elif hook.event in ("Wake", "Teammate"):
         from postbox.hooks.background import run
 
-        return run(firing)
+        return run(hook)
     else:
         from postbox.hooks.events import handle
     _speak_utf8()
-    handle(firing)
+    handle(hook)
     return 0
 
 

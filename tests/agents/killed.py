@@ -36,7 +36,7 @@ def run(directory, roster, dies_at=None):
 
 
 def crew(directory, roster):
-    config = Mailbox(directory, durability="fast")._queue.config
+    config = Mailbox(directory, durability="fast")._context.config
     return Crew(config, roster, [], once=True, warn=print)
 
 

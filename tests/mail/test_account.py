@@ -188,8 +188,8 @@ def watching(site):
 
 
 def test_a_server_that_takes_only_tokens(new_site, tmp_path):
-    with post_office("xoauth2") as office:
-        site = new_site(office)
+    with post_office("xoauth2") as mail_context:
+        site = new_site(mail_context)
         assert "takes no password, only XOAUTH2" in site.try_link().refused(1)
         (token := tmp_path / "a token").write_text("first\n")
         site.account.set_secret("first")
@@ -246,8 +246,8 @@ def router(port):
         relay.shutdown()
 
 
-def test_a_connection_that_goes_silent_is_replaced(unlinked, office, monkeypatch):
-    with router(office.ports["imaps"]) as (port, live):
+def test_a_connection_that_goes_silent_is_replaced(unlinked, mail_context, monkeypatch):
+    with router(mail_context.ports["imaps"]) as (port, live):
         site = unlinked.link(url=unlinked.account.url("imaps", port))
         monkeypatch.setattr(listening, "ROUND_S", 1)
         monkeypatch.setattr(account, "TIMEOUT_S", 3)
@@ -263,15 +263,15 @@ def test_a_connection_that_goes_silent_is_replaced(unlinked, office, monkeypatch
 
 
 def test_a_watch_outlasts_a_restart_of_both_servers(new_site):
-    with post_office() as office:
-        site = new_site(office).link()
+    with post_office() as mail_context:
+        site = new_site(mail_context).link()
         [task] = site.takes(letter("Before."))
         with watching(site) as said:
-            office.close()
+            mail_context.close()
             site.web.report(task.id, "Done meanwhile.")
             site.deliver(letter("Meanwhile."))
             eventually(lambda: "Nothing is lost" in said[-1])
-            office.open()
+            mail_context.open()
 
             assert site.web.claim_next(timeout=120).task.body == "Meanwhile."
             assert len(eventually(lambda: site.sent)) == 1
@@ -303,8 +303,8 @@ def test_a_servers_own_trouble_is_not_blamed_on_the_password(unlinked, answer, s
 
 def test_a_server_without_idle_is_polled(new_site, monkeypatch):
     monkeypatch.setattr(listening, "ROUND_S", 0.2)
-    with post_office(more="imap_capability = IMAP4rev1", smtp_mechanisms="login") as office:
-        site = new_site(office)
+    with post_office(more="imap_capability = IMAP4rev1", smtp_mechanisms="login") as mail_context:
+        site = new_site(mail_context)
         with watching(site.link()):
             for text in ("One.", "Two."):
                 site.deliver(letter(text))

@@ -56,8 +56,8 @@ class Compose(ExitStack):
         return process
 
 
-def test_the_services_answer_a_mail_though_they_share_only_the_mailbox(office, tmp_path):
-    account = office.account()
+def test_the_services_answer_a_mail_though_they_share_only_the_mailbox(mail_context, tmp_path):
+    account = mail_context.account()
     scripts = {"coordinator": [fan_out(legal="May we?"), repeat], "legal": ["We may."]}
     with Models(**scripts) as models, Compose(tmp_path) as compose:
         (team := tmp_path / "team").mkdir()
@@ -67,7 +67,13 @@ def test_the_services_answer_a_mail_though_they_share_only_the_mailbox(office, t
 
         running = [compose.up("agents")]
         assert json.loads(running[0].stdout.readline())["event"] == "running"
-        servers = (account.url("imaps"), "--smtp", account.url("smtps"), "--tls-ca", office.ca)
+        servers = (
+            account.url("imaps"),
+            "--smtp",
+            account.url("smtps"),
+            "--tls-ca",
+            mail_context.ca,
+        )
         terms = ("--secret-file", "-", "--to", "coordinator", "--allow", ANN, "--site", "office")
         compose.run("mail", "link", "add", "mail", *servers, *terms, stdin=PASSWORD)
         running += [compose.up("mail"), compose.up("board", "--port", "0", "--json")]

@@ -215,8 +215,8 @@ def test_an_outcome_goes_without_files_that_the_server_will_not_take(site, tmp_p
     assert text_of(reply) == "Here.\n\n[Too large to mail: film.mp4]"
 
 
-def test_each_of_two_accounts_answers_its_own_mail(site, office, tmp_path):
-    other = MailSite(Path(site.web.directory).parent, office.account())
+def test_each_of_two_accounts_answers_its_own_mail(site, mail_context, tmp_path):
+    other = MailSite(Path(site.web.directory).parent, mail_context.account())
     other.link(name="second", write_to=BOB)
     [task] = other.takes(letter())
     site.web.send(f"mail:{BOB}", "Lunch?")

@@ -43,7 +43,7 @@ class Firm(ExitStack):
             "--smtp",
             account.url("smtp"),
             "--tls-ca",
-            account.office.ca,
+            account.mail_context.ca,
         )
         terms = ("--secret-file", "-", "--to", to, "--allow", ANN, "--site", "firm")
         self.machine.ok("lead", "link", "add", "mail", *servers, *terms, stdin=PASSWORD)
@@ -66,9 +66,9 @@ class Firm(ExitStack):
 
 
 @pytest.fixture
-def firm(office, tmp_path):
+def firm(mail_context, tmp_path):
     machine = Machine(tmp_path, "firm")
-    with Models() as models, Firm(machine, office.account(), models) as running:
+    with Models() as models, Firm(machine, mail_context.account(), models) as running:
         models.scripts = {"coordinator": FAN_OUT, "legal": ["We may."], "books": ["We can."]}
         yield running
         machine.run("lead", "link", "remove", "mail")

@@ -19,24 +19,24 @@ SOON = 1_896_080_400_000
 SESSIONS = ["web", "web.v2.17", "a.md", ".hidden", "claimed", "北 1"]
 
 
-def place(state, session):
+def location(state, session):
     return Location(state, ID, session, SOON) if state == CLAIMED else Location(state, ID)
 
 
-def facts(place):
-    return place.state, place.task_id, place.session, place.expires_ms
+def facts(location):
+    return location.state, location.task_id, location.session, location.expires_ms
 
 
 def test_files_are_named_as_the_node_tool_names_them():
-    assert place(READY, "").name == f"{ID}.md"
-    assert place(CLAIMED, "web").name == f"{ID}.web.{SOON}.md"
+    assert location(READY, "").name == f"{ID}.md"
+    assert location(CLAIMED, "web").name == f"{ID}.web.{SOON}.md"
 
 
 @pytest.mark.parametrize("session", SESSIONS)
 def test_a_name_gives_its_place_back(session):
     for state in STATES:
-        assert facts(location_named(state, place(state, session).name)) == facts(
-            place(state, session)
+        assert facts(location_named(state, location(state, session).name)) == facts(
+            location(state, session)
         )
 
 
@@ -55,7 +55,7 @@ def test_what_editors_and_sync_tools_leave_is_no_task(name):
 @pytest.mark.parametrize("session", SESSIONS)
 def test_an_entry_s_name_alone_gives_the_whole_move(session):
     for states in itertools.product(STATES, repeat=2):
-        source, destination = (place(state, session) for state in states)
+        source, destination = (location(state, session) for state in states)
         entry = pending_move_named(PendingMove(source, destination, SOON + 1, TOKEN).name)
         assert (facts(entry.source), facts(entry.destination)) == (
             facts(source),
@@ -65,7 +65,7 @@ def test_an_entry_s_name_alone_gives_the_whole_move(session):
 
 
 def test_the_longest_entry_fits_in_a_file_name():
-    claim = place(CLAIMED, "x" * MAX_SESSION_BYTES)
+    claim = location(CLAIMED, "x" * MAX_SESSION_BYTES)
     assert len(PendingMove(claim, claim, SOON, TOKEN).name) <= 255
 
 

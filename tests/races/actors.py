@@ -129,7 +129,7 @@ class _Run:
     def time_of(self, path: str) -> int:
         if path.startswith(_STAGING):
             return self._call("time_of", path)
-        if not self._box._queue.store._complete:
+        if not self._box._context.store._complete:
             self._call("require_directory", path)  # It may not have been made yet.
         return 0
 
@@ -163,7 +163,7 @@ class _Run:
         return value
 
     def _forget(self, *kept: object) -> None:
-        self._remember(*kept, self._tokens, self._box._queue.store._complete)
+        self._remember(*kept, self._tokens, self._box._context.store._complete)
 
     def _call(self, method: str, *arguments: object, **keywords: object) -> object:
         call = Call(method, arguments, tuple(keywords.items()), self._actor.now_ms)

@@ -103,8 +103,8 @@ def check_answers(tasks: Mapping[str, Task], testimonies: Iterable[Testimony]) -
         _require(unacknowledged >= 0, f"an acknowledged move of {name} is not in the history")
         _require(unacknowledged <= (not finished), f"a refused move of {name} is in the history")
         made += own
-    places = {(answer.task_id, len(answer.history)) for answer in made}
-    _require(len(places) == len(made), "one move was acknowledged to two actors")
+    locations = {(answer.task_id, len(answer.history)) for answer in made}
+    _require(len(locations) == len(made), "one move was acknowledged to two actors")
 
 
 def _check_answer(tasks: Mapping[str, Task], name: str, answer: Answer) -> None:

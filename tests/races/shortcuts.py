@@ -22,11 +22,11 @@ class Protocol:
             store.disk.rename(staged, task.path)
 
     def move(self, store: Store, task: Task, as_read: bytes, planned: Move) -> Task:
-        disk, token, place = store.disk, store.disk.new_token(), planned.destination
-        moved = Task(planned.envelope.updated({"rev": token}), place, store.path_of(place))
+        disk, token, location = store.disk, store.disk.new_token(), planned.destination
+        moved = Task(planned.envelope.updated({"rev": token}), location, store.path_of(location))
         data = serialize_envelope(moved.envelope).encode()
         entry = PendingMove(
-            task._place, place, store.clock.now_ms() + commit.LONGEST_MOVE_MS, token
+            task._location, location, store.clock.now_ms() + commit.LONGEST_MOVE_MS, token
         )
         staged, taken = store.path(STAGING, token), store.path_of_entry(entry)
         try:

@@ -29,8 +29,8 @@ TASK = id_minted_by("send-key.0")
 
 def _recover(box: Mailbox, _: str) -> None:
     """Also of live moves, as any verb does once it has waited a second."""
-    for entry in commit.entries(box._queue.store):
-        commit.recover(box._queue.store, entry)
+    for entry in commit.entries(box._context.store):
+        commit.recover(box._context.store, entry)
 
 
 def _accept_as_read(box: Mailbox, me: str) -> Task:

@@ -219,8 +219,8 @@ def test_a_cloned_config_cannot_open_the_sandbox_to_a_folder_that_is_no_mailbox(
 
 
 def test_the_clients_own_variables_say_where_their_settings_are(shop, setup):
-    places = {"CLAUDE_CONFIG_DIR": "a", "CODEX_HOME": "b", "GEMINI_CLI_HOME": "c"}
-    setup(*CLIENTS, env={name: str(shop.home / place) for name, place in places.items()})
+    locations = {"CLAUDE_CONFIG_DIR": "a", "CODEX_HOME": "b", "GEMINI_CLI_HOME": "c"}
+    setup(*CLIENTS, env={name: str(shop.home / location) for name, location in locations.items()})
 
     for name in ("a/.claude.json", "a/settings.json", "b/config.toml", "c/.gemini/settings.json"):
         assert "postbox" in (shop.home / name).read_text()

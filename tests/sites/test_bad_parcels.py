@@ -26,7 +26,7 @@ def offer(**fields):
 
 
 def verdict(site):
-    return verifying.verify(SiteStore(site.lead.queue), site.identity)
+    return verifying.verify(SiteStore(site.lead.context), site.identity)
 
 
 def test_an_untrusted_site_waits_until_its_key_is_trusted(world, laptop):
@@ -259,10 +259,10 @@ def test_a_link_inside_the_mailbox_leads_no_sync_out_of_it(laptop, tmp_path):
 
 
 def test_nothing_leaves_for_a_site_whose_trust_is_withdrawn(world, laptop, cloud):
-    verifying.trust(SiteStore(laptop.lead.queue), laptop.identity, {"cloud": ""})
+    verifying.trust(SiteStore(laptop.lead.context), laptop.identity, {"cloud": ""})
     laptop.lead.send("web@cloud", "A secret")
     laptop.sync()
-    assert not cloud.coming and leaving.waiting(laptop.lead.queue) == {"cloud": 1}
+    assert not cloud.coming and leaving.waiting(laptop.lead.context) == {"cloud": 1}
 
     laptop.trust(cloud)
     world.settle()

@@ -103,13 +103,13 @@ def test_mail_waits_for_a_site_that_has_yet_to_join(world, laptop):
     laptop.lead.cancel(dropped)
     world.settle()
     assert 'no site called "garage" is known yet' in laptop.warnings[0]
-    assert leaving.waiting(laptop.lead.queue) == {"garage": 1}
+    assert leaving.waiting(laptop.lead.context) == {"garage": 1}
 
     garage = world.add("garage")
     world.settle()
 
     assert [path.stem for path in garage.files("ready", "dead")] == [task]
-    assert leaving.waiting(laptop.lead.queue) == {}
+    assert leaving.waiting(laptop.lead.context) == {}
 
 
 def test_an_at_sign_means_nothing_in_a_mailbox_without_links(box):
@@ -150,9 +150,9 @@ def test_a_tenants_link_is_not_given_the_mail_that_waits_for_another_link(laptop
     acme = laptop.folder("lead", tenant="acme")
     acme.send("web@cloud", "For acme")
     laptop.lead.send("web@cloud", "Not for acme's remote")
-    border = SiteStore(laptop.lead.queue)
-    border.remember_site(
-        "cloud", dict.fromkeys(("post", "theirs"), border.links_to("cloud")["post"])
+    site_store = SiteStore(laptop.lead.context)
+    site_store.remember_site(
+        "cloud", dict.fromkeys(("post", "theirs"), site_store.links_to("cloud")["post"])
     )
     laptop.link = Link("theirs", "post", "", "acme", {})
     laptop.sync()

@@ -41,7 +41,7 @@ def test_a_task_goes_to_another_site_and_its_outcome_returns(world, laptop, clou
         *laptop.directory.glob(".bridge/outbox/*"),
         *cloud.directory.glob(".bridge/outbox/*"),
     ]
-    assert leaving.waiting(laptop.lead.queue) == leaving.waiting(cloud.web.queue) == {}
+    assert leaving.waiting(laptop.lead.context) == leaving.waiting(cloud.web.context) == {}
 
 
 def test_files_cross_both_ways_byte_for_byte(world, laptop, cloud, tmp_path):

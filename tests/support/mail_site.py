@@ -61,7 +61,7 @@ class MailSite:
         usual = {
             "smtp": self.account.url("smtps"),
             "secret_file": self.password,
-            "tls_ca": self.account.office.ca,
+            "tls_ca": self.account.mail_context.ca,
             "to": "web",
             "allow": ANN,
             "site": "here",

@@ -90,10 +90,10 @@ def accepts(port):
 def post_office(mechanisms="plain login", more="", smtp_mechanisms=None):
     # Not under pytest's folder: Dovecot drops root, and a socket's path must be short.
     with tempfile.TemporaryDirectory(prefix="dovecot-") as root:
-        office = PostOffice(Path(root), mechanisms, more, smtp_mechanisms or mechanisms)
-        with office:
-            office.open()
-            yield office
+        mail_context = PostOffice(Path(root), mechanisms, more, smtp_mechanisms or mechanisms)
+        with mail_context:
+            mail_context.open()
+            yield mail_context
 
 
 class PostOffice(ExitStack):
@@ -178,18 +178,22 @@ class PostOffice(ExitStack):
 
 
 class Account:
-    def __init__(self, office, address):
-        self.office, self.address, self.maildir = office, address, office.root / "mail" / address
+    def __init__(self, mail_context, address):
+        self.mail_context, self.address, self.maildir = (
+            mail_context,
+            address,
+            mail_context.root / "mail" / address,
+        )
         self.sent, self.refusals = [], {}
         self.on_offered = self.on_sent = self.loses = lambda mail: None
         for directory in (self.maildir, *(self.maildir / n for n in ("new", "cur", "tmp"))):
             directory.mkdir(parents=True)
-            os.chown(directory, office.owner.pw_uid, office.owner.pw_gid)
+            os.chown(directory, mail_context.owner.pw_uid, mail_context.owner.pw_gid)
         self.set_secret(PASSWORD)
 
     def set_secret(self, secret):
         self.secret = secret
-        (self.office.root / "passwords" / self.address).write_text(
+        (self.mail_context.root / "passwords" / self.address).write_text(
             f"{self.address}:{{PLAIN}}{secret}\n", encoding="utf-8"
         )
 
@@ -203,16 +207,16 @@ class Account:
 
     def url(self, scheme, port=None):
         user = f"{self.address}@" if "imap" in scheme else ""
-        return f"{scheme}://{user}127.0.0.1:{port or self.office.ports[scheme]}"
+        return f"{scheme}://{user}127.0.0.1:{port or self.mail_context.ports[scheme]}"
 
     def status(self):
-        tls = ssl.create_default_context(cafile=self.office.ca)
-        with IMAPClient("127.0.0.1", self.office.ports["imaps"], ssl_context=tls) as client:
+        tls = ssl.create_default_context(cafile=self.mail_context.ca)
+        with IMAPClient("127.0.0.1", self.mail_context.ports["imaps"], ssl_context=tls) as client:
             client.plain_login(self.address, self.secret)
             return client.folder_status("INBOX")
 
     def refused_logins(self):
-        lines = (self.office.root / "log").read_text().splitlines()
+        lines = (self.mail_context.root / "log").read_text().splitlines()
         return sum(self.address in line and "mismatch" in line for line in lines)
 
 

@@ -45,7 +45,7 @@ class Site:
         self.link = Link("post", "post", "", tenant, {})
         self.lead, self.web = self.folder("lead"), self.folder("web")
         self.identity = Identity.make(str(self.directory), name)
-        SiteStore(self.lead.queue).name_site(name)
+        SiteStore(self.lead.context).name_site(name)
 
     def desk(self, **settings):
         settings = {"durability": "fast", "_clock": self.clock, **settings}
@@ -67,7 +67,9 @@ class Site:
         return outcome
 
     def trust(self, other):
-        verifying.trust(SiteStore(self.lead.queue), self.identity, {other.name: other.identity.key})
+        verifying.trust(
+            SiteStore(self.lead.context), self.identity, {other.name: other.identity.key}
+        )
 
     def files(self, *states):
         return sorted(path for state in states for path in self.directory.glob(f"{state}/*.md"))

@@ -20,8 +20,8 @@ class Session:
         return self.box.visit(self.name).prompt()
 
     def woken(self):
-        vigil = self._vigil()
-        if taken := vigil.take(vigil.reasons()):
+        wake_check = self._vigil()
+        if taken := wake_check.take(wake_check.reasons()):
             self.reasons = taken
         return [reason.item for reason in taken]
 
@@ -29,7 +29,7 @@ class Session:
         return self._vigil().conclude(self.reasons)
 
     def _vigil(self):
-        return self.box.vigil(self.name, Pulse(self.box.now_ms()))
+        return self.box.wake_check(self.name, Pulse(self.box.now_ms()))
 
 
 @pytest.fixture

@@ -30,12 +30,12 @@ class Assignment:
         """The calls in hand come from memory, and not from the model."""
         self._one_at_a_time = threading.Lock()
 
-    async def at_desk(self, errand: Callable[[], T]) -> T:
+    async def at_desk(self, tool_call: Callable[[], T]) -> T:
         """Call the library, if the task is still this agent's. Raises LeaseNotOwned."""
 
         def run() -> T:
             with self._one_at_a_time, self.box.guard:
                 lease.keep(self.box, self.claim, self.roster.ttl_ms)
-                return errand()
+                return tool_call()
 
         return await asyncio.to_thread(run)

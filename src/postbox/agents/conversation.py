@@ -16,7 +16,7 @@ _RETRIES = 3
 _CUT_OFF = "\n\n(The answer was cut off at the agent's max_output_tokens.)"
 
 
-async def converse(work: Assignment, kit: Toolset) -> None:
+async def converse(work: Assignment, toolset: Toolset) -> None:
     """It leaves an answer in the transcript, or else what to wait for in `work`."""
     transcript, own = work.transcript, work.transcript.own
     agent: Agent[Assignment, str | DeferredToolRequests] = Agent(
@@ -25,7 +25,7 @@ async def converse(work: Assignment, kit: Toolset) -> None:
         instructions=prompts.instructions(work.roster, work.member),
         deps_type=Assignment,
         output_type=[str, DeferredToolRequests],
-        toolsets=[kit.for_task(work)],
+        toolsets=[toolset.for_task(work)],
         retries=_RETRIES,
     )
 

@@ -34,11 +34,11 @@ class AgentJob:
     def __init__(
         self,
         work: Assignment,
-        kit: Toolset,
+        toolset: Toolset,
         abandon: Callable[[], bool],
         warn: Callable[[str], None],
     ) -> None:
-        self._work, self._kit, self._abandon, self._warn = work, kit, abandon, warn
+        self._work, self._kit, self._abandon, self._warn = work, toolset, abandon, warn
         self._box, self._id, self._session = work.box, work.task.id, work.session
 
     async def do(self) -> tuple[str, str]:

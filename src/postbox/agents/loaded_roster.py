@@ -15,7 +15,7 @@ class LoadedRoster:
         self.members = self.roster.select(names)
         for lack in needs.unmet(self.roster, self.members.values()):
             raise lack
-        self.kit = Toolset(self.roster, self.members.values())
+        self.toolset = Toolset(self.roster, self.members.values())
         for member in self.members.values():
             try:
                 model_for(member)

@@ -45,7 +45,7 @@ class Crew:
         self._config, self._path, self._names = config, path, names
         self._once, self._warn = once, warn
         self._read_at = time_of(path)
-        self._lineup = LoadedRoster(path, names)
+        self._loaded = LoadedRoster(path, names)
         self._box = Desk(config, on_warning=warn)
         self._box.claim_as_target()
         self._box.end_waits_when(self._is_interrupted)
@@ -86,9 +86,9 @@ class Crew:
     async def _take_one(self) -> None:
         await asyncio.to_thread(self._keep_house)
         was_idle, claim = not self._jobs, None
-        has_room = len(self._jobs) < self._lineup.roster.concurrency
+        has_room = len(self._jobs) < self._loaded.roster.concurrency
         if has_room and (claim := await asyncio.to_thread(self._claim)):
-            job = asyncio.create_task(self._work(claim, self._lineup))
+            job = asyncio.create_task(self._work(claim, self._loaded))
             self._jobs.add(job)
             job.add_done_callback(self._jobs.discard)
         elif self._once and was_idle:
@@ -101,8 +101,8 @@ class Crew:
         try:
             return self._box.claim_next(
                 session=f"{self._name}.{self._claims}",
-                ttl=self._lineup.roster.ttl_ms / SECOND,
-                identities=self._lineup.members,
+                ttl=self._loaded.roster.ttl_ms / SECOND,
+                identities=self._loaded.members,
                 timeout=None if self._once else _TIDY_S,
             )
         except WaitTimeout:
@@ -119,12 +119,12 @@ class Crew:
     def _must_abandon(self) -> bool:
         return self._abandon_at is not None and time.monotonic() >= self._abandon_at
 
-    async def _work(self, claim: Claim, lineup: LoadedRoster) -> None:
-        member = lineup.members[address_key(claim.task.target)]
+    async def _work(self, claim: Claim, loaded: LoadedRoster) -> None:
+        member = loaded.members[address_key(claim.task.target)]
         self._emit("claimed", claim, claim.task.subject)
         box = Desk(self._config, identities=[member.name], on_warning=self._warn)
-        work = Assignment(box, claim, lineup.roster, member)
-        ending, text = await AgentJob(work, lineup.kit, self._must_abandon, self._warn).do()
+        work = Assignment(box, claim, loaded.roster, member)
+        ending, text = await AgentJob(work, loaded.toolset, self._must_abandon, self._warn).do()
         if ending in (FAILED, POSTPONED):
             self.went_well = False
             self._note_trouble(member.name, text)
@@ -136,7 +136,7 @@ class Crew:
         if (changed := time_of(self._path)) != self._read_at:
             self._read_at = changed
             self._reload()
-        now, members = time.monotonic(), self._lineup.members
+        now, members = time.monotonic(), self._loaded.members
         try:
             if now >= self._present_until:
                 self._present_until = now + _PRESENCE_S
@@ -149,16 +149,16 @@ class Crew:
 
     def _reload(self) -> None:
         try:
-            lineup = LoadedRoster(self._path, self._names)
+            loaded = LoadedRoster(self._path, self._names)
         except PostboxError as error:
             self._warn(f"{error} (The roster stays as it was.)")
             self._note_trouble("roster", str(error))
             return
         self._leave()
-        self._lineup, self._present_until = lineup, 0
+        self._loaded, self._present_until = loaded, 0
 
     def _arrive(self) -> None:
-        members, text = self._lineup.members, f"running {count(len(self._lineup.members), 'agent')}"
+        members, text = self._loaded.members, f"running {count(len(self._loaded.members), 'agent')}"
         self._box.open_session(self._name, members, _SERVICE)
         for name, member in members.items():
             self._box.describe_agent(name, member.description)
@@ -170,13 +170,13 @@ class Crew:
 
     def _leave(self) -> None:
         try:
-            self._box.close_session(self._name, self._lineup.members)
+            self._box.close_session(self._name, self._loaded.members)
             self._box.forget_service(f"{_SERVICE}s", self._name)
         except (PostboxError, OSError):
             pass
 
     def _title(self) -> str:
-        names = list(self._lineup.members)
+        names = list(self._loaded.members)
         return listed([*names[:3], "others"] if names[4:] else names)
 
     def _note_trouble(self, name: str, text: str) -> None:

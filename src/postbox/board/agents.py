@@ -47,8 +47,8 @@ def file(boss: Boss, given: RequestData) -> Data:
         return data
     if name != files.NAME:
         return {**data, "text": text}
-    veil = Redaction(text)
-    return {**data, "text": veil.text, "hidden": len(veil)}
+    redaction = Redaction(text)
+    return {**data, "text": redaction.text, "hidden": len(redaction)}
 
 
 def save(boss: Boss, given: RequestData) -> Data:

@@ -74,7 +74,7 @@ def parse(verb: Verb, words: list[str]) -> dict[str, Any]:
                 raise UsageError(f"{name} takes no value", f"Write only {name}.")
             _set(values, option, value)
     if not values["help"]:
-        _place(verb, operands, values)
+        _location(verb, operands, values)
     return values
 
 
@@ -108,7 +108,7 @@ def _set(values: dict[str, Any], option: Option, value: str) -> None:
         raise UsageError(f"--{option.name} was given twice", "Keep one.")
 
 
-def _place(verb: Verb, words: list[str], values: dict[str, Any]) -> None:
+def _location(verb: Verb, words: list[str], values: dict[str, Any]) -> None:
     for operand in verb.operands:
         if values.setdefault(operand.into, None) is not None:
             continue

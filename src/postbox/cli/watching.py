@@ -55,9 +55,9 @@ class _View:
         self, call: Call, group: str | None, session: str | None, desktop: Desktop | None
     ) -> None:
         self._call, self._group, self._session, self._desktop = call, group, session, desktop
-        self._onlooker = call.box.onlooker(session)
+        self._follower = call.box.follower(session)
         self._troubles: dict[tuple[str, str], str] | None = None
-        self._onlooker.has_changed()
+        self._follower.has_changed()
         self._look()  # A mistake is refused before the screen is taken.
 
     def ticks(self) -> Iterator[Result]:
@@ -69,7 +69,7 @@ class _View:
             time.sleep(max(_TICK_S, 4 * spent_s))
             began_s = time.process_time()
             with self._call.box.guard:
-                if self._onlooker.has_changed():
+                if self._follower.has_changed():
                     self._look()
             spent_s = time.process_time() - began_s
             if self._desktop:
@@ -89,7 +89,7 @@ class _View:
                 troubles[service["kind"], service["name"]] = text
         known, self._troubles = self._troubles, troubles
         fresh = {k: text for k, text in troubles.items() if known is not None and k not in known}
-        for notice in self._onlooker.news():
+        for notice in self._follower.news():
             about, group = notice.task or notice.message, notice.task and notice.task.group
             if about and (not self._group or address_key(group or "") == address_key(self._group)):
                 fresh[notice.kind, about.id] = notice._brief

@@ -54,7 +54,7 @@ class Context:
         self.met_neighbours = False
         self.checkout: Checkout | None = None
         self.ends_waits: Callable[[], bool] = bool
-        self.free_places: Callable[[], int] = lambda: 1
+        self.free_slots: Callable[[], int] = lambda: 1
         """How many tasks the caller could start while it waits for one."""
         self.starts_due_work = True
         self.claims_as_target = False

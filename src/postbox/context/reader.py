@@ -44,17 +44,17 @@ class Reader:
         """It was told its address, and did not get it from its folder."""
 
     @classmethod
-    def of(cls, queue: Context, session: str | None, source: str | None = None) -> Reader:
-        queue.open()
-        owner = queue.owner(session)
-        own = queue.identities_of(owner) if source is None else [check_name(source, "a source")]
-        reader = cls(queue.audience(owner), own, queue.session(session), owner)
-        reader.is_shell = owner == queue.shell_session
-        reader.speaks_as = own is not queue.identities
+    def of(cls, context: Context, session: str | None, source: str | None = None) -> Reader:
+        context.open()
+        owner = context.owner(session)
+        own = context.identities_of(owner) if source is None else [check_name(source, "a source")]
+        reader = cls(context.audience(owner), own, context.session(session), owner)
+        reader.is_shell = owner == context.shell_session
+        reader.speaks_as = own is not context.identities
         if source is not None and address_key(source) not in map(
-            address_key, queue.identities_of(owner)
+            address_key, context.identities_of(owner)
         ):
-            reader.audience = queue.audience(owner, own)
+            reader.audience = context.audience(owner, own)
             if reader.is_shell:  # Scripts in one folder must not use up each other's news.
                 reader.session = f"{owner}.{file_key(address_key(source), 100)}"
         return reader
@@ -79,10 +79,10 @@ class Reader:
         own = [f"/{self.owner}", *map(assignee_needle, self.mail_keys)]
         return None if targets is None else [*targets, *self.sent_needles(), *own]
 
-    def watch(self, queue: Context, pulse: Pulse, *more: str) -> None:
+    def watch(self, context: Context, pulse: Pulse, *more: str) -> None:
         names = [*map(stamps.of_address, self.mail_keys), stamps.of_session(self.owner)]
         names += [stamps.BROADCAST, *audience_stamps(self.audience), *more]
-        stamps.watch(queue.store, pulse, names)
+        stamps.watch(context.store, pulse, names)
 
 
 def needles(keys: Iterable[str]) -> list[str]:

@@ -28,8 +28,8 @@ class StopWaiting(Exception):
 class HookContext:
     """Where a background hook stands: its client, its folder's settings and the person's leave."""
 
-    def __init__(self, firing: HookInput, config: Config, kind: str) -> None:
-        self.firing, self.config, self._kind = firing, config, kind
+    def __init__(self, hook: HookInput, config: Config, kind: str) -> None:
+        self.hook, self.config, self._kind = hook, config, kind
         pid = os.environ.get("CLAUDE_PID", "")
         self._client = int(pid) if pid.isdecimal() else 0
 
@@ -41,7 +41,7 @@ class HookContext:
         has_leave = in_main_checkout(config.folder) in WakePermission(config.directory).folders(
             self._kind
         )
-        if not has_leave or load_config(self.firing.folder).directory != config.directory:
+        if not has_leave or load_config(self.hook.folder).directory != config.directory:
             raise StopWaiting
         return pulse
 
@@ -65,14 +65,12 @@ def is_quiet(pulse: Pulse) -> bool:
     return pulse.is_quiet(_now_ms())
 
 
-def run(firing: HookInput) -> int:
+def run(hook: HookInput) -> int:
     """The exit code. The client shows nothing that this prints, so the next prompt says a fault."""
     try:
-        post = HookContext(
-            firing, load_config(firing.folder), WAKE if firing.event == "Wake" else TEAMS
-        )
+        post = HookContext(hook, load_config(hook.folder), WAKE if hook.event == "Wake" else TEAMS)
         post.fresh_pulse()
-        if firing.event == "Wake":
+        if hook.event == "Wake":
             from postbox.hooks.waking import watch
 
             return watch(post)
@@ -82,10 +80,10 @@ def run(firing: HookInput) -> int:
     except StopWaiting:
         pass
     except Exception as error:
-        what = "waking" if firing.event == "Wake" else "the teams bridge"
+        what = "waking" if hook.event == "Wake" else "the teams bridge"
         cause = error if isinstance(error, PostboxError) else f"{type(error).__name__}: {error}"
-        state_files.write(firing, state_files.FAULT, os.fsencode(f"{what} stopped: {cause}"))
-        state_files.forget_pulses(firing)
+        state_files.write(hook, state_files.FAULT, os.fsencode(f"{what} stopped: {cause}"))
+        state_files.forget_pulses(hook)
     return 0
 
 

@@ -24,10 +24,10 @@ _SERVICE = "wake"
 class Breaker:
     """One session's count, kept in a note between its watchers."""
 
-    def __init__(self, firing: HookInput, box: Desk) -> None:
-        self._firing, self._box = firing, box
-        self._name = display(box.address_of(firing.session))
-        kept = json.loads(firing.read_note(state_files.WAKE_UPS) or "{}")
+    def __init__(self, hook: HookInput, box: Desk) -> None:
+        self._hook, self._box = hook, box
+        self._name = display(box.address_of(hook.session))
+        kept = json.loads(hook.read_note(state_files.WAKE_UPS) or "{}")
         self._fruitless: int = kept.get("fruitless", 0)
         self._talks: int = kept.get("talks", 0)
         self._woken_ms: int = kept.get("woken_ms", 0)
@@ -48,11 +48,11 @@ class Breaker:
         self._reasons, self._woken_ms = reasons, self._box.now_ms()
         self._save()
 
-    def count(self, vigil: WakeCheck) -> None:
+    def count(self, wake_check: WakeCheck) -> None:
         """The session is idle again."""
         if not self._reasons:
             return
-        result, self._reasons = vigil.conclude(self._reasons), []
+        result, self._reasons = wake_check.conclude(self._reasons), []
         self._fruitless = 0 if result in (WORK, TALK) else self._fruitless + 1
         self._talks = 0 if result == WORK else self._talks + (result == TALK)
         self._save()
@@ -62,11 +62,11 @@ class Breaker:
 
     def reset(self, *, always: bool = False) -> None:
         """The line in `status` may be a neighbour's, so it goes only if this one tripped."""
-        state_files.forget(self._firing, state_files.WAKE_UPS)
+        state_files.forget(self._hook, state_files.WAKE_UPS)
         if always or self.complaint:
             self._box.forget_service(_SERVICE, self._name)
 
     def _save(self) -> None:
         kept = {"fruitless": self._fruitless, "talks": self._talks, "woken_ms": self._woken_ms}
         text = json.dumps({**kept, "reasons": [vars(reason) for reason in self._reasons]})
-        state_files.replace(self._firing, state_files.WAKE_UPS, text.encode())
+        state_files.replace(self._hook, state_files.WAKE_UPS, text.encode())

@@ -34,32 +34,32 @@ def command(verb: str) -> str:
     return f"ask {agent()} to run postbox {verb}"
 
 
-def edited_paths(firing: HookInput) -> list[str]:
+def edited_paths(hook: HookInput) -> list[str]:
     """Codex edits with one patch, of any number of files."""
-    arguments = firing.value("tool_input")
+    arguments = hook.value("tool_input")
     arguments = arguments if isinstance(arguments, dict) else {}
     paths = [arguments.get("file_path") or arguments.get("notebook_path")]
-    if firing.text("tool_name") == "apply_patch":
+    if hook.text("tool_name") == "apply_patch":
         lines = (line.partition(": ") for line in str(arguments.get("command")).splitlines())
         paths = [path for opening, _, path in lines if opening in _PATCHED]
     return [path for path in paths if isinstance(path, str) and path and "\0" not in path]
 
 
-def share_session(firing: HookInput) -> None:
+def share_session(hook: HookInput) -> None:
     """With the client's shells and MCP servers, so that what they claim is this session's."""
-    session = firing.client_session
+    session = hook.client_session
     if harness() == "codex" or not (process().isdecimal() and session):
         return
     disk, path = Disk(), client_session.path_for(harness(), process())
     try:
-        if firing.event in ("SessionStart", "UserPromptSubmit"):
+        if hook.event in ("SessionStart", "UserPromptSubmit"):
             outer = [other for other in client_sessions() if other != session]
             if client_session.read(path) != (session, outer):
                 os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
                 staged = f"{path}.{disk.new_token()}"
                 disk.create(staged, os.fsencode("\t".join((session, *outer))))
                 disk.rename(staged, path)
-        elif firing.event == "SessionEnd" and client_session.read(path)[0] == session:
+        elif hook.event == "SessionEnd" and client_session.read(path)[0] == session:
             disk.unlink(path)
     except OSError:
         pass  # They then go by what the client told them.

@@ -21,13 +21,13 @@ if TYPE_CHECKING:
 _TOGETHER_NS = 10 * 10**9
 
 
-def unsaid(firing: HookInput, notices: list[Notice]) -> list[Notice]:
-    return [n for n in notices if n.kind not in (HOLDING, RESERVED) or is_first(firing, n.kind)]
+def unsaid(hook: HookInput, notices: list[Notice]) -> list[Notice]:
+    return [n for n in notices if n.kind not in (HOLDING, RESERVED) or is_first(hook, n.kind)]
 
 
-def is_first(firing: HookInput, subject: str) -> bool:
-    key = zlib.crc32(firing.payload + subject.encode(errors="replace"))
-    disk, path = Disk(), firing.note_path(f"said-{key:08x}")
+def is_first(hook: HookInput, subject: str) -> bool:
+    key = zlib.crc32(hook.payload + subject.encode(errors="replace"))
+    disk, path = Disk(), hook.note_path(f"said-{key:08x}")
     speaker = os.fsencode(f"{os.environ.get('CLAUDE_PLUGIN_ROOT', '')}\0{__file__}")
     try:
         os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)

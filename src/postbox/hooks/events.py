@@ -21,110 +21,108 @@ if TYPE_CHECKING:
 _NOT_TYPED = "<task-notification>"
 
 
-def handle(firing: HookInput) -> None:
-    if firing.event not in PULSE_OF and firing.event != "SessionEnd":
+def handle(hook: HookInput) -> None:
+    if hook.event not in PULSE_OF and hook.event != "SessionEnd":
         return
     problems: list[str] = []
     box, digest, address = None, None, ""
-    if _ends_idleness(firing):
-        state_files.forget(firing, state_files.WATCHER)
+    if _ends_idleness(hook):
+        state_files.forget(hook, state_files.WATCHER)
     try:
-        box = Desk(load_config(firing.folder), on_warning=problems.append)
+        box = Desk(load_config(hook.folder), on_warning=problems.append)
         box.hold_back_receipts()
         with box.guard:
-            clients.share_session(firing)
-            digest = _digest(firing, box.visit(firing.session, clients.harness()))
-            address = box.address_of(firing.session)
-            problems += _reset_breaker(firing, box) + _watchers_fault(firing)
+            clients.share_session(hook)
+            digest = _digest(hook, box.visit(hook.session, clients.harness()))
+            address = box.address_of(hook.session)
+            problems += _reset_breaker(hook, box) + _watchers_fault(hook)
         if digest:
             for folder in (box.config.folder, box.config.cwd):
                 digest.pulse.watch(os.path.join(folder, CONFIG_NAME))
-            if PULSE_OF[firing.event] in ("prompt", "tool"):
+            if PULSE_OF[hook.event] in ("prompt", "tool"):
                 # Whenever a watcher stands, these take the full path, to send it away.
-                digest.pulse.times[firing.note_path(state_files.WATCHER)] = ABSENT
-            state_files.write(firing, PULSE_OF[firing.event], digest.pulse.to_bytes())
+                digest.pulse.times[hook.note_path(state_files.WATCHER)] = ABSENT
+            state_files.write(hook, PULSE_OF[hook.event], digest.pulse.to_bytes())
     except PostboxError as error:
         problems.append(str(error))
     except Exception as error:  # A fault of ours must reach someone, but not on every prompt.
         problems.append(f"the hook failed ({type(error).__name__}: {error}); run postbox doctor")
-    _reply(firing, digest, address, problems)
+    _reply(hook, digest, address, problems)
     if box and digest:
         box.confirm_receipts()
 
 
-def _ends_idleness(firing: HookInput) -> bool:
-    if firing.event == "PostToolUse":  # A background agent works on while its session is idle.
-        return not firing.value("agent_id")
-    return firing.event in ("UserPromptSubmit", "SessionEnd")
+def _ends_idleness(hook: HookInput) -> bool:
+    if hook.event == "PostToolUse":  # A background agent works on while its session is idle.
+        return not hook.value("agent_id")
+    return hook.event in ("UserPromptSubmit", "SessionEnd")
 
 
-def _reset_breaker(firing: HookInput, box: Desk) -> list[str]:
+def _reset_breaker(hook: HookInput, box: Desk) -> list[str]:
     """Gives what the person should hear of it. A wake-up is a prompt too, but not theirs."""
-    if firing.event not in ("UserPromptSubmit", "SessionEnd"):
+    if hook.event not in ("UserPromptSubmit", "SessionEnd"):
         return []
-    if not firing.read_note(state_files.WAKE_UPS) or firing.text("prompt").startswith(_NOT_TYPED):
+    if not hook.read_note(state_files.WAKE_UPS) or hook.text("prompt").startswith(_NOT_TYPED):
         return []
     from postbox.hooks.breaker import Breaker
 
-    breaker = Breaker(firing, box)
+    breaker = Breaker(hook, box)
     breaker.reset()
     return [f"waking had paused, as {why}; it is on again"] if (why := breaker.complaint) else []
 
 
-def _watchers_fault(firing: HookInput) -> list[str]:
-    fault = (
-        state_files.take(firing, state_files.FAULT) if firing.event == "UserPromptSubmit" else None
-    )
+def _watchers_fault(hook: HookInput) -> list[str]:
+    fault = state_files.take(hook, state_files.FAULT) if hook.event == "UserPromptSubmit" else None
     return [os.fsdecode(fault)] if fault else []
 
 
-def _digest(firing: HookInput, visit: HookRun) -> Digest | None:
-    if firing.event == "UserPromptSubmit":
+def _digest(hook: HookInput, visit: HookRun) -> Digest | None:
+    if hook.event == "UserPromptSubmit":
         return visit.prompt()
-    if firing.event == "PostToolUse":
+    if hook.event == "PostToolUse":
         # A subagent shares the session, and what it is told never reaches its parent.
-        return visit.tool_use(tell=not firing.value("agent_id"))
-    if firing.event == "PreToolUse":
-        return visit.edit(clients.edited_paths(firing), firing.text("cwd") or firing.folder)
-    if firing.event == "Stop":
+        return visit.tool_use(tell=not hook.value("agent_id"))
+    if hook.event == "PreToolUse":
+        return visit.edit(clients.edited_paths(hook), hook.text("cwd") or hook.folder)
+    if hook.event == "Stop":
         # The client counts a wake-up as a Stop hook's block, though nobody was reminded yet.
-        was_woken = state_files.take(firing, state_files.RUNG) is not None
-        return visit.stop(tell=was_woken or not firing.value("stop_hook_active"))
-    state_files.forget_pulses(firing)
-    if firing.event == "SessionStart":
-        state_files.prune(firing)
-        state_files.tell_shell(firing)
-        return visit.start(clients.process() if firing.text("source") == "clear" else None)
-    visit.end(clients.process() if firing.text("reason") == "clear" else None)
+        was_woken = state_files.take(hook, state_files.RUNG) is not None
+        return visit.stop(tell=was_woken or not hook.value("stop_hook_active"))
+    state_files.forget_pulses(hook)
+    if hook.event == "SessionStart":
+        state_files.prune(hook)
+        state_files.tell_shell(hook)
+        return visit.start(clients.process() if hook.text("source") == "clear" else None)
+    visit.end(clients.process() if hook.text("reason") == "clear" else None)
     return None
 
 
-def _reply(firing: HookInput, digest: Digest | None, address: str, problems: list[str]) -> None:
-    if firing.event == "Stop":
+def _reply(hook: HookInput, digest: Digest | None, address: str, problems: list[str]) -> None:
+    if hook.event == "Stop":
         if digest and digest.notices:
             replies.remind(digest, address)
         return
     if digest:
-        digest.notices = dedupe.unsaid(firing, digest.notices)
+        digest.notices = dedupe.unsaid(hook, digest.notices)
     person, model = [], []
     if digest and digest.notices:
         person.append(replies.for_person(digest))
         model.append(replies.for_model(digest, address))
-    if firing.event != "SessionEnd" and (problem := _unsaid(firing, problems)):
+    if hook.event != "SessionEnd" and (problem := _unsaid(hook, problems)):
         person.append(problem)
         model.append(problem)
     if person:
-        replies.tell(firing, "\n".join(person), "\n".join(model))
+        replies.tell(hook, "\n".join(person), "\n".join(model))
 
 
-def _unsaid(firing: HookInput, problems: list[str]) -> str:
+def _unsaid(hook: HookInput, problems: list[str]) -> str:
     first = next((p for p in problems if not isinstance(p, Announced)), None)
     if first is None:
-        if PULSE_OF[firing.event] == "prompt":
-            state_files.forget(firing, state_files.PROBLEM)
+        if PULSE_OF[hook.event] == "prompt":
+            state_files.forget(hook, state_files.PROBLEM)
         return ""
     line = f"postbox: {one_line(first, 600)}"
-    if firing.read_note(state_files.PROBLEM) == line.encode() or not dedupe.is_first(firing, line):
+    if hook.read_note(state_files.PROBLEM) == line.encode() or not dedupe.is_first(hook, line):
         return ""
-    state_files.write(firing, state_files.PROBLEM, line.encode())
+    state_files.write(hook, state_files.PROBLEM, line.encode())
     return line

@@ -19,18 +19,18 @@ def receive(event: str) -> HookInput:
     return HookInput(event, b"".join(pieces))
 
 
-def is_idle(firing: HookInput) -> bool:
+def is_idle(hook: HookInput) -> bool:
     """In any doubt, False."""
-    if firing.event in PULSE_OF and firing.event != "SessionStart":
-        if note := firing.read_note(PULSE_OF[firing.event]):
+    if hook.event in PULSE_OF and hook.event != "SessionStart":
+        if note := hook.read_note(PULSE_OF[hook.event]):
             try:
                 return Pulse.from_bytes(note).is_quiet(time.time_ns() // 1_000_000)
             except ValueError:
                 return False
     # A worker's command has its one task, and must not use up the folder's news.
-    if "POSTBOX_TASK" in os.environ and firing.event != "PreToolUse":
+    if "POSTBOX_TASK" in os.environ and hook.event != "PreToolUse":
         return True
-    return not _takes_part(os.path.realpath(firing.folder))
+    return not _takes_part(os.path.realpath(hook.folder))
 
 
 def _takes_part(folder: str) -> bool:

@@ -29,10 +29,10 @@ _LEAVE = (
 )
 
 
-def tell(firing: HookInput, person: str, model: str) -> None:
+def tell(hook: HookInput, person: str, model: str) -> None:
     reply: dict[str, object] = {"systemMessage": person}
     if model:
-        reply["hookSpecificOutput"] = {"hookEventName": firing.event, "additionalContext": model}
+        reply["hookSpecificOutput"] = {"hookEventName": hook.event, "additionalContext": model}
     _print(reply)
 
 

@@ -19,46 +19,46 @@ WATCHER, RUNG, WAKE_UPS, FAULT = "watcher", "rung", "wake-ups", "fault"
 _KEPT_NS = 30 * 86_400 * 10**9
 
 
-def write(firing: HookInput, name: str, content: bytes) -> None:
+def write(hook: HookInput, name: str, content: bytes) -> None:
     try:
-        replace(firing, name, content)
+        replace(hook, name, content)
     except OSError:
-        forget(firing, name)
+        forget(hook, name)
 
 
-def replace(firing: HookInput, name: str, content: bytes) -> None:
+def replace(hook: HookInput, name: str, content: bytes) -> None:
     """For a note that must not be missed. Raises OSError."""
-    disk, path = Disk(), firing.note_path(name)
+    disk, path = Disk(), hook.note_path(name)
     staged = f"{path}.{disk.new_token()}"
     os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
-    disk.create(staged, firing.heading() + content + b"\n")
+    disk.create(staged, hook.heading() + content + b"\n")
     disk.rename(staged, path)
 
 
-def take(firing: HookInput, name: str) -> bytes | None:
+def take(hook: HookInput, name: str) -> bytes | None:
     """Read a note that is for once."""
-    if (content := firing.read_note(name)) is not None:
-        forget(firing, name)
+    if (content := hook.read_note(name)) is not None:
+        forget(hook, name)
     return content
 
 
-def forget(firing: HookInput, name: str) -> None:
+def forget(hook: HookInput, name: str) -> None:
     try:
-        Disk().unlink(firing.note_path(name))
+        Disk().unlink(hook.note_path(name))
     except OSError:
         pass
 
 
-def forget_pulses(firing: HookInput) -> None:
+def forget_pulses(hook: HookInput) -> None:
     for name in set(PULSE_OF.values()):
-        forget(firing, name)
+        forget(hook, name)
 
 
-def tell_shell(firing: HookInput) -> None:
+def tell_shell(hook: HookInput) -> None:
     """Which names are its own. The client reads this file before each shell command."""
     exports = {OUTER_THREAD: os.environ.get(CODEX_THREAD)}
-    if firing.session and firing.session != firing.client_session:
-        exports[TAKEN_BY] = f"{firing.client_session}/{firing.session}"
+    if hook.session and hook.session != hook.client_session:
+        exports[TAKEN_BY] = f"{hook.client_session}/{hook.session}"
     if (path := os.environ.get("CLAUDE_ENV_FILE")) and any(exports.values()):
         import shlex
 
@@ -68,9 +68,9 @@ def tell_shell(firing: HookInput) -> None:
         Disk().append(path, os.fsencode("".join(lines)))
 
 
-def prune(firing: HookInput) -> None:
+def prune(hook: HookInput) -> None:
     """Remove what sessions that never said goodbye have left."""
-    disk, directory = Disk(), os.path.dirname(firing.note_path(""))
+    disk, directory = Disk(), os.path.dirname(hook.note_path(""))
     try:
         for name in disk.names(directory):
             if disk.time_of(f"{directory}/{name}") < time.time_ns() - _KEPT_NS:

@@ -23,7 +23,7 @@ _HARNESS = "claude-code-teammate"
 
 def forward(post: HookContext) -> None:
     """To postbox the teammate is a session of its own, named after the folder and itself."""
-    spawned = post.firing.value("tool_response")
+    spawned = post.hook.value("tool_response")
     if not (isinstance(spawned, dict) and spawned.get("status") == "teammate_spawned"):
         return
     box = Desk(post.config, on_warning=unheard)

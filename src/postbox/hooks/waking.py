@@ -28,21 +28,21 @@ _GREETING_S = 10
 
 
 def watch(post: HookContext) -> int:
-    firing, box = post.firing, Desk(post.config, on_warning=unheard)
-    source = firing.text("source") if firing.text("hook_event_name") == "SessionStart" else None
+    hook, box = post.hook, Desk(post.config, on_warning=unheard)
+    source = hook.text("source") if hook.text("hook_event_name") == "SessionStart" else None
     if source == "compact":
         return 0  # That can be in mid-turn. If it is not, the last watcher is still there.
     watcher = _Watcher(post, box)
     if source is not None:
         watcher.await_greeting()
-        Breaker(firing, box).reset(always=True)  # A session that was killed could not.
-    breaker = Breaker(firing, box)
-    breaker.count(box.vigil(firing.session, post.fresh_pulse()))
+        Breaker(hook, box).reset(always=True)  # A session that was killed could not.
+    breaker = Breaker(hook, box)
+    breaker.count(box.wake_check(hook.session, post.fresh_pulse()))
     if breaker.complaint:
         return 0
     reasons = watcher.next_reasons()
     breaker.woke_for(reasons)
-    state_files.write(firing, state_files.RUNG, b"")
+    state_files.write(hook, state_files.RUNG, b"")
     sys.stderr.write(replies.for_woken(reasons))
     sys.stderr.flush()
     return RING
@@ -52,42 +52,42 @@ class _Watcher:
     """A note names the session's one watcher. The next watcher replaces it; a prompt removes it."""
 
     def __init__(self, post: HookContext, box: Desk) -> None:
-        self._post, self._box, self._firing = post, box, post.firing
+        self._post, self._box, self._hook = post, box, post.hook
         self._token = os.urandom(8).hex().encode()
-        state_files.replace(self._firing, state_files.WATCHER, self._token)
+        state_files.replace(self._hook, state_files.WATCHER, self._token)
 
     def await_greeting(self) -> None:
         """SessionStart's other hook runs beside this one, and shows what was already waiting."""
         end = time.monotonic() + _GREETING_S
-        while self._firing.read_note("prompt") is None and time.monotonic() < end:
+        while self._hook.read_note("prompt") is None and time.monotonic() < end:
             self._post.pause()
 
     def next_reasons(self) -> list[Reason]:
         while True:
-            pulse, vigil, reasons = self._look()
-            if reasons and (taken := self._take_burst(vigil, reasons)):
+            pulse, wake_check, reasons = self._look()
+            if reasons and (taken := self._take_burst(wake_check, reasons)):
                 return taken
             self._pause()
             while not reasons and is_quiet(pulse):
                 self._pause()
 
-    def _take_burst(self, vigil: WakeCheck, reasons: list[Reason]) -> list[Reason]:
+    def _take_burst(self, wake_check: WakeCheck, reasons: list[Reason]) -> list[Reason]:
         """The wait also lets a worker, or a `postbox wait`, take what is theirs."""
-        self._pause(_DEFERENCE_S * vigil.is_holding)
+        self._pause(_DEFERENCE_S * wake_check.is_holding)
         end, before = time.monotonic() + _BURST_S, 0
         while len(reasons) > before and time.monotonic() < end:
             before = len(reasons)
             self._pause(_QUIET_S)
-            _, vigil, reasons = self._look()
+            _, wake_check, reasons = self._look()
         self._pause(0)
-        return vigil.take(reasons)
+        return wake_check.take(reasons)
 
     def _look(self) -> tuple[Pulse, WakeCheck, list[Reason]]:
         pulse = self._post.fresh_pulse()
-        vigil = self._box.vigil(self._firing.session, pulse)
-        return pulse, vigil, vigil.reasons()
+        wake_check = self._box.wake_check(self._hook.session, pulse)
+        return pulse, wake_check, wake_check.reasons()
 
     def _pause(self, *seconds: float) -> None:
         self._post.pause(*seconds)
-        if self._firing.read_note(state_files.WATCHER) != self._token:
+        if self._hook.read_note(state_files.WATCHER) != self._token:
             raise StopWaiting

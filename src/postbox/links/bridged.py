@@ -36,17 +36,17 @@ def add(box: Desk, link: Link, site: str | None) -> dict[str, Any]:
     from postbox.sites.parcels import verifying
     from postbox.sites.parcels.identity import Identity
 
-    border = SiteStore(box.queue)
-    if border.has_carried_mail() and (former := keyless_site(box.queue)):
+    site_store = SiteStore(box.context)
+    if site_store.has_carried_mail() and (former := keyless_site(box.context)):
         if site is not None and check_site(site) != former:
             fix = "Drop --site: a name is fixed once mail has crossed."
             raise UsageError(f"this mailbox is the site {former} already", fix)
         site = former
     others = (kinds.KINDS.get(other.kind) for other in read_links(box.directory).values())
-    is_known = border.has_carried_mail() or any(kind and kind.bridged for kind in others)
+    is_known = site_store.has_carried_mail() or any(kind and kind.bridged for kind in others)
     identity = Identity.make(box.directory, site, may_rename=not is_known)
-    border.name_site(identity.site)
-    verifying.sign_anew(border, identity)
+    site_store.name_site(identity.site)
+    verifying.sign_anew(site_store, identity)
     box.agenda.plan((PART, link.name), box.now_ms())
     advice = [
         f"This is the site {identity.site}. On each of the others, run:",
@@ -57,16 +57,16 @@ def add(box: Desk, link: Link, site: str | None) -> dict[str, Any]:
 
 
 def remove(box: Desk, link: Link) -> None:
-    border = SiteStore(box.queue)
-    with border.keeping_link(link.name, shared=False), border.exclusively():
-        border.forget_link(link.kind, link.name)
+    site_store = SiteStore(box.context)
+    with site_store.keeping_link(link.name, shared=False), site_store.exclusively():
+        site_store.forget_link(link.kind, link.name)
 
 
 def take_turn(box: Desk, link: Link, asked: bool) -> int | None:
     """An event that concerns no other site costs no contact."""
     job, now_ms = (PART, link.name), box.now_ms()
     notes = box.agenda.notes(job)
-    if not asked and SiteStore(box.queue).is_locked(_watching(link)):
+    if not asked and SiteStore(box.context).is_locked(_watching(link)):
         return now_ms + MINUTE
     if not any(note.kind == LOG for note in notes):
         box.agenda.follow_log(job)  # A watch had taken over.
@@ -82,7 +82,7 @@ def verify(box: Desk, link: Link) -> tuple[bool, str]:
     from postbox.sites.parcels.identity import Identity
 
     identity = Identity(box.directory)
-    verdict = verifying.verify(SiteStore(box.queue), identity)
+    verdict = verifying.verify(SiteStore(box.context), identity)
     said = [f"{count(verdict.verified, 'parcel')} verified."]
     said += [f"{path}: {cause}." for path, cause in list(verdict.bad.items())[:10]]
     said += [f"{len(verdict.bad) - 10} more are bad."] if len(verdict.bad) > 10 else []
@@ -102,7 +102,7 @@ def trust(box: Desk, links: list[Link], typed: list[str]) -> None:
     from postbox.sites.parcels import verifying
     from postbox.sites.parcels.identity import Identity, read_trust
 
-    verifying.trust(SiteStore(box.queue), Identity(box.directory), dict(map(read_trust, typed)))
+    verifying.trust(SiteStore(box.context), Identity(box.directory), dict(map(read_trust, typed)))
     for link in links:
         box.agenda.plan((PART, link.name), box.now_ms())
 
@@ -111,10 +111,10 @@ def watch(box: Desk, links: list[Link]) -> Iterator[tuple[Route, SyncResult]]:
     """While it runs, events start no other process for these links."""
     from postbox.sites.parcels import watching
 
-    border = SiteStore(box.queue)
+    site_store = SiteStore(box.context)
     with ExitStack() as stack:
         for link in links:
-            stack.enter_context(border.lock(_watching(link), shared=True))
+            stack.enter_context(site_store.lock(_watching(link), shared=True))
             job = (PART, link.name)
             box.agenda.forget(job)
             box.agenda.plan(job, box.now_ms() + MINUTE)  # In case this process is killed.

@@ -25,9 +25,9 @@ class HeldAlready(LockHeld):
     """By the caller, for other paths, so there is nothing to wait for."""
 
 
-def named(queue: Context, name: str | None, typed: Iterable[str]) -> tuple[str, list[str]]:
+def named(context: Context, name: str | None, typed: Iterable[str]) -> tuple[str, list[str]]:
     """The lock's name and globs. A reservation without a name is called after its paths."""
-    globs = paths.absolute(typed, queue.config.cwd)
+    globs = paths.absolute(typed, context.config.cwd)
     if name is None:
         return check_name(" ".join(globs) or DEFAULT_LOCK, "a reservation's paths", 4096), globs
     name = check_name(name.removeprefix("@"), "a lock's name", 4096)
@@ -36,104 +36,106 @@ def named(queue: Context, name: str | None, typed: Iterable[str]) -> tuple[str, 
     return name, globs
 
 
-def current(queue: Context, name: str) -> Lock | None:
-    lock = _read(queue, named(queue, name, ())[0])
-    return lock if lock and lock.expires_ms > queue.now_ms() else None
+def current(context: Context, name: str) -> Lock | None:
+    lock = _read(context, named(context, name, ())[0])
+    return lock if lock and lock.expires_ms > context.now_ms() else None
 
 
-def matching(queue: Context, name: str | None, typed: Iterable[str]) -> list[Lock]:
-    globs = paths.absolute(typed, queue.config.cwd)
-    locks = live(queue) if name is None else filter(None, [current(queue, name)])
+def matching(context: Context, name: str | None, typed: Iterable[str]) -> list[Lock]:
+    globs = paths.absolute(typed, context.config.cwd)
+    locks = live(context) if name is None else filter(None, [current(context, name)])
     return paths.overlapping(locks, globs) if globs else list(locks)
 
 
-def own_names(queue: Context, me: Reader, name: str | None, typed: Iterable[str]) -> list[str]:
+def own_names(context: Context, me: Reader, name: str | None, typed: Iterable[str]) -> list[str]:
     """What a renewal or a release means: paths stand for the caller's locks that reserve them."""
-    called, globs = named(queue, name, typed)
+    called, globs = named(context, name, typed)
     if name is not None or not globs:
         return [called]
-    own = [lock for lock in lock_files.every(queue.store) if _is_mine(lock, me)]
+    own = [lock for lock in lock_files.every(context.store) if _is_mine(lock, me)]
     if names := [lock.name for lock in own if paths.are_among(lock.paths, globs)]:
         return names
-    wider = paths.overlapping(live(queue), globs)
+    wider = paths.overlapping(live(context), globs)
     if mine := next((lock for lock in wider if _is_mine(lock, me)), None):
         fix = "Give its name, or each of those paths."
         raise UsageError(f"your lock {mine.name} reserves {', '.join(mine.paths)}", fix)
     return [wider[0].name if wider else called]
 
 
-def live(queue: Context) -> list[Lock]:
-    locks = (lock for lock in lock_files.every(queue.store) if lock.expires_ms > queue.now_ms())
+def live(context: Context) -> list[Lock]:
+    locks = (lock for lock in lock_files.every(context.store) if lock.expires_ms > context.now_ms())
     return sorted(locks, key=lambda lock: lock.name)
 
 
-def acquire(queue: Context, me: Reader, name: str, globs: list[str], ttl_ms: int | None) -> Lock:
-    store = queue.store
-    _refuse_overlap(queue, me, globs)
+def acquire(context: Context, me: Reader, name: str, globs: list[str], ttl_ms: int | None) -> Lock:
+    store = context.store
+    _refuse_overlap(context, me, globs)
     for _ in range(commit.ATTEMPTS):
-        held = _read(queue, name)
+        held = _read(context, name)
         if held and _is_mine(held, me) and globs in ([], held.paths):
-            return renew(queue, me, name, ttl_ms)
-        if held and held.expires_ms > queue.now_ms():
-            raise _held(queue, me, held)
+            return renew(context, me, name, ttl_ms)
+        if held and held.expires_ms > context.now_ms():
+            raise _held(context, me, held)
         if held:
             lock_files.remove(store, held)
-        lock = Lock(name, me.owner, me.address, queue.now_ms() + (ttl_ms or queue.config.lease_ms))
+        lock = Lock(
+            name, me.owner, me.address, context.now_ms() + (ttl_ms or context.config.lease_ms)
+        )
         lock.paths, lock._ttl_ms, lock._reach = globs, ttl_ms or 0, me.own_mail_address()
         if lock_files.take(store, lock):
             try:
                 # Two names can cover one file. Whoever sees the other backs off.
-                _refuse_overlap(queue, me, globs)
+                _refuse_overlap(context, me, globs)
             except LockHeld:
                 lock_files.remove(store, lock)
                 raise
-            _log(queue, me, "lock", lock)
+            _log(context, me, "lock", lock)
             return lock
     raise LockHeld(f"others keep taking the lock {name}", "Try again.", name=name)
 
 
-def renew(queue: Context, me: Reader, name: str, ttl_ms: int | None) -> Lock:
+def renew(context: Context, me: Reader, name: str, ttl_ms: int | None) -> Lock:
     for _ in range(commit.ATTEMPTS):
-        lock = _own(queue, me, name)
-        if lock.expires_ms <= queue.now_ms():
-            _refuse_overlap(queue, me, lock.paths)
-        expires_ms = queue.now_ms() + (ttl_ms or lock._ttl_ms or queue.config.lease_ms)
-        if expires_ms <= lock.expires_ms or lock_files.set_expiry(queue.store, lock, expires_ms):
+        lock = _own(context, me, name)
+        if lock.expires_ms <= context.now_ms():
+            _refuse_overlap(context, me, lock.paths)
+        expires_ms = context.now_ms() + (ttl_ms or lock._ttl_ms or context.config.lease_ms)
+        if expires_ms <= lock.expires_ms or lock_files.set_expiry(context.store, lock, expires_ms):
             return lock
     raise LeaseNotOwned(f"the lock {name} keeps changing", "Try again.", name=name)
 
 
-def release(queue: Context, me: Reader, name: str) -> bool:
+def release(context: Context, me: Reader, name: str) -> bool:
     """False if it was free already."""
     released = None
     # Again after each unlink, in case this session's own hook renamed the file just before.
-    while (lock := _read(queue, name)) and _is_mine(lock, me):
-        lock_files.remove(queue.store, released := lock)
+    while (lock := _read(context, name)) and _is_mine(lock, me):
+        lock_files.remove(context.store, released := lock)
     if released:
-        _log(queue, me, "unlock", released)
-    elif lock and lock.expires_ms > queue.now_ms():
-        _own(queue, me, name)
+        _log(context, me, "unlock", released)
+    elif lock and lock.expires_ms > context.now_ms():
+        _own(context, me, name)
     return bool(released)
 
 
-def keep_alive(queue: Context, owner: str, pulse: Pulse) -> None:
+def keep_alive(context: Context, owner: str, pulse: Pulse) -> None:
     """A lock that was taken with no length of its own lasts as long as its session works."""
-    for lock in lock_files.every(queue.store):
+    for lock in lock_files.every(context.store):
         if lock.holder == owner and not lock._ttl_ms:
-            expires_ms = leases.kept_until(queue, lock.expires_ms, queue.config.lease_ms, pulse)
-            overtaken = lock.expires_ms <= queue.now_ms() and any(
+            expires_ms = leases.kept_until(context, lock.expires_ms, context.config.lease_ms, pulse)
+            overtaken = lock.expires_ms <= context.now_ms() and any(
                 (other.holder, other.address) != (owner, lock.address)
-                for other in paths.overlapping(live(queue), lock.paths)
+                for other in paths.overlapping(live(context), lock.paths)
             )
             if expires_ms != lock.expires_ms and not overtaken:
-                lock_files.set_expiry(queue.store, lock, expires_ms)
+                lock_files.set_expiry(context.store, lock, expires_ms)
 
 
-def wind_down(queue: Context, owner: str) -> None:
-    expires_ms = queue.now_ms() + leases.AFTER_SESSION_MS
-    for lock in lock_files.every(queue.store):
+def wind_down(context: Context, owner: str) -> None:
+    expires_ms = context.now_ms() + leases.AFTER_SESSION_MS
+    for lock in lock_files.every(context.store):
         if lock.holder == owner and lock.expires_ms > expires_ms:
-            lock_files.set_expiry(queue.store, lock, expires_ms)
+            lock_files.set_expiry(context.store, lock, expires_ms)
 
 
 def _is_mine(lock: Lock, me: Reader) -> bool:
@@ -142,37 +144,37 @@ def _is_mine(lock: Lock, me: Reader) -> bool:
     return lock.holder == me.owner and (as_itself or address_key(lock.address) in me.source_keys)
 
 
-def _own(queue: Context, me: Reader, name: str) -> Lock:
-    lock = _read(queue, name)
+def _own(context: Context, me: Reader, name: str) -> Lock:
+    lock = _read(context, name)
     if lock and _is_mine(lock, me):
         return lock
-    who = f"{lock._who()} does" if lock and lock.expires_ms > queue.now_ms() else "it is free"
+    who = f"{lock._who()} does" if lock and lock.expires_ms > context.now_ms() else "it is free"
     caller = display(me.address) if me.speaks_as else f"session {me.owner}"
     cause = f"{caller} does not hold the lock {name}: {who}"
     raise LeaseNotOwned(cause, "See: postbox lock list", name=name)
 
 
-def _read(queue: Context, name: str) -> Lock | None:
+def _read(context: Context, name: str) -> Lock | None:
     try:
-        return lock_files.read(queue.store, lock_files.path_of(queue.store, name))
+        return lock_files.read(context.store, lock_files.path_of(context.store, name))
     except lock_files.Damaged:
         raise StorageError(f"the lock {name} is damaged", "Run: postbox doctor --repair") from None
 
 
-def _refuse_overlap(queue: Context, me: Reader, globs: list[str]) -> None:
-    for lock in paths.overlapping(live(queue), globs) if globs else ():
+def _refuse_overlap(context: Context, me: Reader, globs: list[str]) -> None:
+    for lock in paths.overlapping(live(context), globs) if globs else ():
         if not _is_mine(lock, me):
-            raise _held(queue, me, lock)
+            raise _held(context, me, lock)
 
 
-def _held(queue: Context, me: Reader, lock: Lock) -> LockHeld:
+def _held(context: Context, me: Reader, lock: Lock) -> LockHeld:
     what = f"has reserved {', '.join(lock.paths)}" if lock.paths else f"holds the lock {lock.name}"
-    cause = f"{lock._who()} {what} until {clock_time(lock.expires_ms, queue.now_ms())}"
+    cause = f"{lock._who()} {what} until {clock_time(lock.expires_ms, context.now_ms())}"
     facts = {"holder": lock.holder, "address": lock.address, "leaseExpMs": lock.expires_ms}
     if _is_mine(lock, me):
         return HeldAlready(cause, "It is yours: release it first.", name=lock.name, **facts)
     return LockHeld(cause, "To wait for it, add --wait.", name=lock.name, **facts)
 
 
-def _log(queue: Context, me: Reader, event: str, lock: Lock) -> None:
-    audit.record(queue.store, event, me.owner, me.address, name=lock.name)
+def _log(context: Context, me: Reader, event: str, lock: Lock) -> None:
+    audit.record(context.store, event, me.owner, me.address, name=lock.name)

@@ -18,18 +18,18 @@ _LOOK_AGAIN_MS = 200
 
 
 def acquire(
-    queue: Context,
+    context: Context,
     me: Reader,
     name: str,
     globs: list[str],
     ttl_ms: int | None,
     timeout_ms: int | None,
 ) -> Lock:
-    for pulse in waiting.polls(queue, timeout_ms):
-        stamps.watch(queue.store, pulse, [stamps.LOCKS])
-        pulse.wake_at(queue.now_ms() + _LOOK_AGAIN_MS)
+    for pulse in waiting.polls(context, timeout_ms):
+        stamps.watch(context.store, pulse, [stamps.LOCKS])
+        pulse.wake_at(context.now_ms() + _LOOK_AGAIN_MS)
         try:
-            return holding.acquire(queue, me, name, globs, ttl_ms)
+            return holding.acquire(context, me, name, globs, ttl_ms)
         except holding.HeldAlready:
             raise
         except LockHeld:

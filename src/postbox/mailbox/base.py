@@ -60,31 +60,31 @@ class Base:
                 settings.apply(config, key, value)
         if lease_ttl is not None:
             config.lease_ms = lease_ms(lease_ttl)
-        self._queue = Context(config, _disk or Disk(), _clock or Clock(), on_warning or _log)
-        self._guard = Guard(config.directory, self._queue.tend_due_work)
+        self._context = Context(config, _disk or Disk(), _clock or Clock(), on_warning or _log)
+        self._guard = Guard(config.directory, self._context.tend_due_work)
 
     def __repr__(self) -> str:
         return f"<Mailbox {self.directory} as {self.address}>"
 
     @property
     def directory(self) -> str:
-        return self._queue.store.root
+        return self._context.store.root
 
     @property
     def address(self) -> str:
         """What this caller sends from."""
-        return self._queue.address
+        return self._context.address
 
     def _reader(self, session: str | None, source: str | None = None) -> Reader:
         from postbox.context.reader import Reader
 
-        return Reader.of(self._queue, session, source)
+        return Reader.of(self._context, session, source)
 
     def _identify(self, task_id: str, session: str | None) -> tuple[str, str]:
-        return moves.resolve(self._queue, task_id), self._queue.owner(session)
+        return moves.resolve(self._context, task_id), self._context.owner(session)
 
     def _ttl_ms(self, ttl: Duration | None) -> int:
-        return self._queue.config.lease_ms if ttl is None else lease_ms(ttl)
+        return self._context.config.lease_ms if ttl is None else lease_ms(ttl)
 
 
 def optional_ms(duration: Duration | None) -> int | None:

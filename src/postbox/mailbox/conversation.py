@@ -35,7 +35,7 @@ class Conversation(Base):
         with self._guard:
             targets = to.split(",") if isinstance(to, str) else list(to)
             return telling.tell(
-                self._queue,
+                self._context,
                 self._reader(session, source),
                 targets,
                 body,
@@ -58,8 +58,8 @@ class Conversation(Base):
         from postbox.talk import telling, threads
 
         with self._guard:
-            parent = threads.locate(self._queue, item_id)
-            return telling.reply(self._queue, self._reader(session, source), parent, body, attach)
+            parent = threads.locate(self._context, item_id)
+            return telling.reply(self._context, self._reader(session, source), parent, body, attach)
 
     def ack(
         self, *message_ids: str, source: str | None = None, session: str | None = None
@@ -68,8 +68,8 @@ class Conversation(Base):
         from postbox.talk import message_inbox, threads
 
         with self._guard:
-            inbox = message_inbox.MessageInbox(self._queue, self._reader(session, source))
-            messages = [threads.locate_message(self._queue, typed) for typed in message_ids]
+            inbox = message_inbox.MessageInbox(self._context, self._reader(session, source))
+            messages = [threads.locate_message(self._context, typed) for typed in message_ids]
             for message in messages:
                 message.repeated = not inbox.acknowledge(message)
             return messages
@@ -79,7 +79,7 @@ class Conversation(Base):
         from postbox.talk import threads
 
         with self._guard:
-            return threads.whole(self._queue, threads.locate(self._queue, item_id))
+            return threads.whole(self._context, threads.locate(self._context, item_id))
 
     def receipts(self, message_id: str) -> dict[str, str]:
         """For each recipient: `sent`, `read` or `acknowledged`."""
@@ -87,7 +87,7 @@ class Conversation(Base):
 
         with self._guard:
             return message_inbox.receipts(
-                self._queue.store, threads.locate_message(self._queue, message_id)
+                self._context.store, threads.locate_message(self._context, message_id)
             )
 
     def wait_for_answer(
@@ -102,10 +102,12 @@ class Conversation(Base):
         from postbox.talk import answers, threads
 
         with self._guard:
-            asked = {m.id: m for m in (threads.locate_message(self._queue, i) for i in message_ids)}
+            asked = {
+                m.id: m for m in (threads.locate_message(self._context, i) for i in message_ids)
+            }
             reader, timeout_ms = self._reader(session, source), optional_ms(timeout)
             return answers.for_messages(
-                self._queue, reader, [*asked.values()], timeout_ms, first=any
+                self._context, reader, [*asked.values()], timeout_ms, first=any
             )
 
     def join(self, pattern: str, *, source: str | None = None, session: str | None = None) -> bool:
@@ -113,22 +115,22 @@ class Conversation(Base):
         from postbox.talk import topics
 
         with self._guard:
-            return topics.join(self._queue, self._reader(session, source), pattern)
+            return topics.join(self._context, self._reader(session, source), pattern)
 
     def leave(self, pattern: str, *, source: str | None = None, session: str | None = None) -> bool:
         """End that subscription. False if there was none."""
         from postbox.talk import topics
 
         with self._guard:
-            return topics.leave(self._queue, self._reader(session, source), pattern)
+            return topics.leave(self._context, self._reader(session, source), pattern)
 
     def topics(self, pattern: str | None = None) -> dict[str, list[str]]:
         """Each subscribed pattern, or those that bear on this one, with its subscribers."""
         from postbox.talk import topics
 
         with self._guard:
-            self._queue.open()
-            return topics.subscriptions(self._queue.store, pattern)
+            self._context.open()
+            return topics.subscriptions(self._context.store, pattern)
 
     def register(
         self,
@@ -142,20 +144,20 @@ class Conversation(Base):
         from postbox.talk import who
 
         with self._guard:
-            self._queue.store.prepare()
-            return who.register(self._queue, self._reader(session), name, harness, description)
+            self._context.store.prepare()
+            return who.register(self._context, self._reader(session), name, harness, description)
 
     def unregister(self, name: str | None = None, *, session: str | None = None) -> str:
         """Forget an agent, by default the caller, and keep its mail. Gives its address."""
         from postbox.talk import who
 
         with self._guard:
-            return who.remove(self._queue, self._reader(session), name)
+            return who.remove(self._context, self._reader(session), name)
 
     def who(self) -> list[Agent]:
         """The known agents, when each was last seen and what it holds."""
         from postbox.talk import who
 
         with self._guard:
-            self._queue.open()
-            return who.everyone(self._queue)
+            self._context.open()
+            return who.everyone(self._context)

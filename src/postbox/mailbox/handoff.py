@@ -54,7 +54,7 @@ class Handoff(Base):
 
         with self._guard:
             return sending.send(
-                self._queue,
+                self._context,
                 target,
                 body,
                 kind=type,
@@ -79,7 +79,7 @@ class Handoff(Base):
         from postbox.tasks import sending
 
         with self._guard:
-            plans = sending.fan_out(self._queue, targets, terms)
+            plans = sending.fan_out(self._context, targets, terms)
         return [self.send(target, body, **its_terms) for target, its_terms in plans]
 
     def group(self, name: str) -> list[Task]:
@@ -87,7 +87,7 @@ class Handoff(Base):
         from postbox.tasks import groups
 
         with self._guard:
-            return [self.show(task_id) for task_id in groups.require_members(self._queue, name)]
+            return [self.show(task_id) for task_id in groups.require_members(self._context, name)]
 
     def inbox(
         self,
@@ -108,8 +108,8 @@ class Handoff(Base):
         from postbox.tasks.inbox import Inbox, InboxIds
 
         with self._guard:
-            shelves = InboxIds(self._queue, session, identities, cwd, as_source, unseen or mark)
-            messages = MessageInbox(self._queue, shelves.mail_reader).listed(
+            shelves = InboxIds(self._context, session, identities, cwd, as_source, unseen or mark)
+            messages = MessageInbox(self._context, shelves.mail_reader).listed(
                 unseen=unseen, mark=mark
             )
             return Inbox(shelves, list(messages), mark=mark)
@@ -117,7 +117,7 @@ class Handoff(Base):
     def show(self, task_id: str) -> Task:
         """The task, wherever it is. Takes and acknowledges nothing."""
         with self._guard:
-            return moves.locate(self._queue, moves.resolve(self._queue, task_id)).task
+            return moves.locate(self._context, moves.resolve(self._context, task_id)).task
 
     def claim(
         self,
@@ -132,8 +132,8 @@ class Handoff(Base):
 
         with self._guard:
             whole_id, owner = self._identify(task_id, session)
-            audience = None if force else claiming.enforced_audience(self._queue, owner)
-            return claiming.claim(self._queue, whole_id, owner, self._ttl_ms(ttl), audience)
+            audience = None if force else claiming.enforced_audience(self._context, owner)
+            return claiming.claim(self._context, whole_id, owner, self._ttl_ms(ttl), audience)
 
     def claim_next(
         self,
@@ -150,16 +150,16 @@ class Handoff(Base):
         """
         from postbox.tasks import claiming
 
-        queue = self._queue
+        context = self._context
         with self._guard:
-            queue.open()
-            owner, ttl_ms = queue.owner(session), self._ttl_ms(ttl)
-            audience = queue.audience(owner, identities)
+            context.open()
+            owner, ttl_ms = context.owner(session), self._ttl_ms(ttl)
+            audience = context.audience(owner, identities)
             if not wait and timeout is None:
-                return claiming.claim_next(queue, owner, ttl_ms, audience)
+                return claiming.claim_next(context, owner, ttl_ms, audience)
             from postbox.tasks import waiting
 
-            return waiting.for_claim(queue, owner, ttl_ms, audience, optional_ms(timeout))
+            return waiting.for_claim(context, owner, ttl_ms, audience, optional_ms(timeout))
 
     def renew(
         self, task_id: str, *, session: str | None = None, ttl: Duration | None = None
@@ -169,8 +169,8 @@ class Handoff(Base):
 
         with self._guard:
             ttl_ms = optional_lease_ms(ttl)
-            task = leases.renew(self._queue, *self._identify(task_id, session), ttl_ms)
-            return Claim(task, obstacles.finished_blockers(self._queue.store, task))
+            task = leases.renew(self._context, *self._identify(task_id, session), ttl_ms)
+            return Claim(task, obstacles.finished_blockers(self._context.store, task))
 
     def report(
         self, task_id: str, outcome: str = "", *, session: str | None = None, attach: Paths = ()
@@ -179,7 +179,9 @@ class Handoff(Base):
         from postbox.tasks import finishing
 
         with self._guard:
-            return finishing.report(self._queue, *self._identify(task_id, session), outcome, attach)
+            return finishing.report(
+                self._context, *self._identify(task_id, session), outcome, attach
+            )
 
     def note(
         self, task_id: str, text: str, *, kind: str | None = None, session: str | None = None
@@ -188,14 +190,14 @@ class Handoff(Base):
         from postbox.tasks import finishing
 
         with self._guard:
-            return finishing.note(self._queue, *self._identify(task_id, session), text, kind)
+            return finishing.note(self._context, *self._identify(task_id, session), text, kind)
 
     def release(self, task_id: str, note: str = "", *, session: str | None = None) -> Task:
         """Give a task back. No attempt is counted."""
         from postbox.tasks import finishing
 
         with self._guard:
-            return finishing.release(self._queue, *self._identify(task_id, session), note)
+            return finishing.release(self._context, *self._identify(task_id, session), note)
 
     def fail(
         self, task_id: str, note: str = "", *, session: str | None = None, retry: bool = False
@@ -204,29 +206,31 @@ class Handoff(Base):
         from postbox.tasks import finishing
 
         with self._guard:
-            return finishing.fail(self._queue, *self._identify(task_id, session), note, retry=retry)
+            return finishing.fail(
+                self._context, *self._identify(task_id, session), note, retry=retry
+            )
 
     def cancel(self, task_id: str, note: str = "", *, session: str | None = None) -> Task:
         """Withdraw a task. Whoever holds it is told."""
         from postbox.tasks import steering
 
         with self._guard:
-            return steering.cancel(self._queue, *self._identify(task_id, session), note)
+            return steering.cancel(self._context, *self._identify(task_id, session), note)
 
     def retry(self, task_id: str, *, session: str | None = None) -> Task:
         """Queue a dead task again, with all of its attempts."""
         from postbox.tasks import steering
 
         with self._guard:
-            return steering.retry(self._queue, *self._identify(task_id, session))
+            return steering.retry(self._context, *self._identify(task_id, session))
 
     def sweep(self) -> list[Task]:
         """Finish interrupted moves and end lapsed leases. Gives the tasks of those leases."""
         from postbox.tasks import sweeping
 
         with self._guard:
-            self._queue.open()
-            return sweeping.sweep(self._queue.store)
+            self._context.open()
+            return sweeping.sweep(self._context.store)
 
     def wait(
         self,
@@ -245,9 +249,9 @@ class Handoff(Base):
         if not task_ids:
             raise UsageError("wait needs at least one id", "For any news, use watch().")
         with self._guard:
-            ids = [moves.resolve(self._queue, task_id) for task_id in task_ids]
+            ids = [moves.resolve(self._context, task_id) for task_id in task_ids]
             return waiting.for_tasks(
-                self._queue, self._reader(session), ids, optional_ms(timeout), first=any
+                self._context, self._reader(session), ids, optional_ms(timeout), first=any
             )
 
     def watch(
@@ -261,14 +265,14 @@ class Handoff(Base):
 
         with self._guard:
             reader, mark = self._reader(session), session is not None
-            yield from watching.news(self._queue, reader, optional_ms(timeout), mark=mark)
+            yield from watching.news(self._context, reader, optional_ms(timeout), mark=mark)
 
     def status(self, group: str | None = None, *, session: str | None = None) -> Status:
         """Counts, what needs the caller, and the first tasks of each state."""
         from postbox.tasks import status
 
         with self._guard:
-            return status.status(self._queue, session, group)
+            return status.status(self._context, session, group)
 
     def search(
         self,
@@ -287,7 +291,7 @@ class Handoff(Base):
         from postbox.tasks.searching import Query
 
         with self._guard:
-            query = Query(self._queue, text, source, target, state, since, until)
+            query = Query(self._context, text, source, target, state, since, until)
         return self._guard.over(query.results())
 
     def cleanup(self, *, delete: bool = False) -> Cleanup:
@@ -295,8 +299,8 @@ class Handoff(Base):
         from postbox.tasks import retention
 
         with self._guard:
-            self._queue.open()
-            return retention.clean_up(self._queue, delete=delete)
+            self._context.open()
+            return retention.clean_up(self._context, delete=delete)
 
     def hold(self, claim: Claim, *, retry: bool = False) -> Hold:
         """A context manager that renews the claim, and fails the task if its block raises.
@@ -305,13 +309,13 @@ class Handoff(Base):
         """
         from postbox.tasks.holding import Hold
 
-        return Hold(self._queue, claim, retry=retry)
+        return Hold(self._context, claim, retry=retry)
 
     def log(self, item_id: str | None = None, *, follow: bool = False) -> Iterator[dict[str, Any]]:
         """The audit trail, or one id's part of it. With `follow` it never ends."""
         from postbox.news import trail
 
         with self._guard:
-            self._queue.open()
-            whole_id = None if item_id is None else moves.resolve(self._queue, item_id)
-        return self._guard.over(trail.events(self._queue, whole_id, follow=follow))
+            self._context.open()
+            whole_id = None if item_id is None else moves.resolve(self._context, item_id)
+        return self._guard.over(trail.events(self._context, whole_id, follow=follow))

@@ -58,9 +58,9 @@ class Lanes(Base):
         from postbox.tasks import reviewing
 
         with self._guard:
-            whole_id, reader = moves.resolve(self._queue, task_id), self._reader(session)
+            whole_id, reader = moves.resolve(self._context, task_id), self._reader(session)
             return reviewing.move(
-                self._queue, reader, whole_id, lane, to, force=force, revision=revision
+                self._context, reader, whole_id, lane, to, force=force, revision=revision
             )
 
     def _judge(
@@ -75,7 +75,7 @@ class Lanes(Base):
         from postbox.tasks import reviewing
 
         with self._guard:
-            whole_id, reader = moves.resolve(self._queue, task_id), self._reader(session)
+            whole_id, reader = moves.resolve(self._context, task_id), self._reader(session)
             return reviewing.judge(
-                self._queue, reader, whole_id, reason, text, force=force, revision=revision
+                self._context, reader, whole_id, reason, text, force=force, revision=revision
             )

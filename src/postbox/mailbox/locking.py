@@ -28,12 +28,14 @@ class Locking(Base):
         from postbox.locks import holding, queueing
 
         with self._guard:
-            self._queue.store.prepare()
+            self._context.store.prepare()
             me, ttl_ms = self._reader(session, source), optional_lease_ms(ttl)
-            name, globs = holding.named(self._queue, name, paths)
+            name, globs = holding.named(self._context, name, paths)
             if wait or timeout is not None:
-                return queueing.acquire(self._queue, me, name, globs, ttl_ms, optional_ms(timeout))
-            return holding.acquire(self._queue, me, name, globs, ttl_ms)
+                return queueing.acquire(
+                    self._context, me, name, globs, ttl_ms, optional_ms(timeout)
+                )
+            return holding.acquire(self._context, me, name, globs, ttl_ms)
 
     def renew_lock(
         self,
@@ -49,8 +51,8 @@ class Locking(Base):
 
         with self._guard:
             me, ttl_ms = self._reader(session, source), optional_lease_ms(ttl)
-            names = holding.own_names(self._queue, me, name, paths)
-            renewed = [holding.renew(self._queue, me, each, ttl_ms) for each in names]
+            names = holding.own_names(self._context, me, name, paths)
+            renewed = [holding.renew(self._context, me, each, ttl_ms) for each in names]
             return renewed[0]
 
     def release_lock(
@@ -66,13 +68,13 @@ class Locking(Base):
 
         with self._guard:
             me = self._reader(session, source)
-            names = holding.own_names(self._queue, me, name, paths)
-            return sum(holding.release(self._queue, me, each) for each in names) > 0
+            names = holding.own_names(self._context, me, name, paths)
+            return sum(holding.release(self._context, me, each) for each in names) > 0
 
     def locks(self, name: str | None = None, *, paths: Iterable[str] = ()) -> list[Lock]:
         """The locks that are held: all, the one named, or those that cover any of `paths`."""
         from postbox.locks import holding
 
         with self._guard:
-            self._queue.open()
-            return holding.matching(self._queue, name, paths)
+            self._context.open()
+            return holding.matching(self._context, name, paths)

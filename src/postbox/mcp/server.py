@@ -34,8 +34,8 @@ Context = ServerRequestContext[Any, Any]
 class _RunningCall:
     """An errand in a thread, and what takes it back if it is abandoned."""
 
-    def __init__(self, caller: Caller, errand: ToolCall, running: asyncio.Future[Any]) -> None:
-        self.caller, self.errand, self.running = caller, errand, running
+    def __init__(self, caller: Caller, tool_call: ToolCall, running: asyncio.Future[Any]) -> None:
+        self.caller, self.tool_call, self.running = caller, tool_call, running
         self.returning: asyncio.Task[None] | None = None
 
 
@@ -46,7 +46,7 @@ class ToolServer(ABC):
         self._threads = ThreadPoolExecutor(MOST_CALLS)
         self._flights: set[_RunningCall] = set()
         self._just_answered: dict[tuple[str, str], _RunningCall] = {}
-        self._attendance = LeaseKeeper()
+        self._lease_keeper = LeaseKeeper()
         self.server: Server[Any] = Server(
             "postbox",
             version=__version__,
@@ -70,15 +70,15 @@ class ToolServer(ABC):
     async def attend(self) -> None:
         while True:
             await asyncio.sleep(_TEND_S)
-            if self._attendance:
-                await asyncio.to_thread(self._attendance.tend)
+            if self._lease_keeper:
+                await asyncio.to_thread(self._lease_keeper.tend)
 
     async def part(self, session: str | None = None) -> None:
         """That session has gone, or all have."""
         for flight in self._flights_of(session):
             self._abandon(flight)
         await self._settled(session)
-        await asyncio.to_thread(self._attendance.end, session)
+        await asyncio.to_thread(self._lease_keeper.end, session)
 
     async def _call(
         self, context: Context, params: types.CallToolRequestParams
@@ -93,14 +93,14 @@ class ToolServer(ABC):
                 raise PostboxError(f"{MOST_CALLS} calls are under way", "Call again shortly.")
         except PostboxError as error:
             return _result(answers.refusal(error), failed=True)
-        errand = ToolCall(caller, TOOLS[params.name], params.arguments or {})
+        tool_call = ToolCall(caller, TOOLS[params.name], params.arguments or {})
         loop = asyncio.get_running_loop()
-        flight = _RunningCall(caller, errand, loop.run_in_executor(self._threads, errand.run))
+        flight = _RunningCall(caller, tool_call, loop.run_in_executor(self._threads, tool_call.run))
         self._flights.add(flight)
-        self._attendance.note(caller)
+        self._lease_keeper.note(caller)
         self.when_cut_off(context, lambda: self._abandon_unanswered(flight))
         try:
-            result = _result(await asyncio.shield(flight.running), failed=errand.failed)
+            result = _result(await asyncio.shield(flight.running), failed=tool_call.failed)
         except BaseException:
             self._abandon(flight)
             raise
@@ -108,10 +108,10 @@ class ToolServer(ABC):
             ended = PostboxError("the connection has ended", "Reconnect.")
             return _result(answers.refusal(ended), failed=True)
         # With no await from here on, a cancellation comes before all of this or after it.
-        errand.confirm()
+        tool_call.confirm()
         self._flights.discard(flight)
-        self._attendance.note(caller)
-        if errand.waited:
+        self._lease_keeper.note(caller)
+        if tool_call.waited:
             key = (self.line_of(context), str(context.request_id))
             self._just_answered[key] = flight
             loop.call_later(_CROSSING_S, self._just_answered.pop, key, None)
@@ -128,14 +128,14 @@ class ToolServer(ABC):
 
     def _abandon(self, flight: _RunningCall) -> None:
         if not flight.returning:
-            flight.errand.hurry()
+            flight.tool_call.hurry()
             self._flights.add(flight)
             flight.returning = asyncio.create_task(self._take_back(flight))
 
     async def _take_back(self, flight: _RunningCall) -> None:
         try:
             await asyncio.wait([flight.running])
-            await asyncio.to_thread(flight.errand.take_back)
+            await asyncio.to_thread(flight.tool_call.take_back)
         except PostboxError as error:
             _log.warning("a cancelled call could not be taken back: %s", error)
         finally:

@@ -38,22 +38,22 @@ _STAGES = {
 _KEPT = ("status", "model", "permission_mode", "execution_mode", "source_task_id", "task_id")
 
 
-def is_in(haul: ImportSet) -> bool:
-    return any(map(haul.has, _PLACES))
+def is_in(imports: ImportSet) -> bool:
+    return any(map(imports.has, _PLACES))
 
 
-def read(haul: ImportSet) -> None:
-    path = next(filter(haul.has, _PLACES))
-    with copy_of(f"{haul.root}/{path}") as database:
+def read(imports: ImportSet) -> None:
+    path = next(filter(imports.has, _PLACES))
+    with copy_of(f"{imports.root}/{path}") as database:
         tables = _Tables(database)
         if database.execute("PRAGMA user_version").fetchone()[0] > _NEWEST_SCHEMA:
-            haul.remarks.append((path, "it is newer than 0.8.2, so look over what was imported"))
+            imports.remarks.append((path, "it is newer than 0.8.2, so look over what was imported"))
         database.execute("SELECT 1 FROM employees, projects, tasks, messages LIMIT 0")
-        with haul.reading(path):
-            _DatabaseReader(haul, tables).read()
+        with imports.reading(path):
+            _DatabaseReader(imports, tables).read()
         for name, rows in tables.unread():
             said = f"not imported: {count(rows, 'row')} of settings, records or project files"
-            haul.remarks.append((f"{path}, {name}", said))
+            imports.remarks.append((f"{path}, {name}", said))
 
 
 class _Tables:
@@ -79,8 +79,8 @@ class _Tables:
 
 
 class _DatabaseReader:
-    def __init__(self, haul: ImportSet, tables: _Tables) -> None:
-        self._haul, self._tables = haul, tables
+    def __init__(self, imports: ImportSet, tables: _Tables) -> None:
+        self._imports, self._tables = imports, tables
         self._names: dict[str | None, str] = {None: _PERSON}
         projects = tables.rows("projects")
         topics = [re.sub(r"\s+", "-", address(row["name"])) for row in projects]
@@ -107,22 +107,22 @@ class _DatabaseReader:
             ("memories", self._tables.rows("memories"), self._memory),
         ):
             for row in rows:
-                with self._haul.reading(where := f"{table}, {row['id']}"):
-                    self._haul.add(convert(row, where))
+                with self._imports.reading(where := f"{table}, {row['id']}"):
+                    self._imports.add(convert(row, where))
 
     def _meet(self) -> None:
-        haul, employees = self._haul, self._tables.rows("employees")
+        imports, employees = self._imports, self._tables.rows("employees")
         names = _told_apart(employees, [address(row["name"]) for row in employees], {_PERSON})
         self._names.update(names.items())
-        haul.members.setdefault(_PERSON, ImportedAgent())
+        imports.members.setdefault(_PERSON, ImportedAgent())
         for row in employees:
             if (name := names[row["id"]]) != row["name"]:
-                haul.remarks.append((f"employees, {row['name']}", f"here it is called {name}"))
+                imports.remarks.append((f"employees, {row['name']}", f"here it is called {name}"))
             if row["lifecycle"] != "retired":
-                haul.members[name] = ImportedAgent(row["kind"])
+                imports.members[name] = ImportedAgent(row["kind"])
         for row in self._tables.rows("memberships"):
             self._teams[row["project_id"]].append(row["employee_id"])
-            if member := haul.members.get(names.get(row["employee_id"], "")):
+            if member := imports.members.get(names.get(row["employee_id"], "")):
                 member.topics.append(self._projects[row["project_id"]])
                 member.description = member.description or row.get("role", "")
 
@@ -187,7 +187,7 @@ class _DatabaseReader:
             return ACKNOWLEDGED
         if row["recipient_id"] and row["sender_id"]:
             return ACKNOWLEDGED if row["created_at"] <= viewed else SENT
-        return self._haul.in_doubt(created_ms)
+        return self._imports.in_doubt(created_ms)
 
     def _memory(self, row: Row, where: str) -> ImportedItem:
         """A project's note is kept where `search` finds it."""

@@ -22,39 +22,39 @@ _BOXES = ("inbox", "archive")
 _STANDINGS = {"pending": SENT, "acked": READ, "done": ACKNOWLEDGED}
 
 
-def is_in(haul: ImportSet) -> bool:
-    if haul.has("inbox") and (haul.has("registry.json") or haul.has("tasks.json")):
+def is_in(imports: ImportSet) -> bool:
+    if imports.has("inbox") and (imports.has("registry.json") or imports.has("tasks.json")):
         return True
-    return any(path.endswith(".json") for path in _letters(haul))
+    return any(path.endswith(".json") for path in _letters(imports))
 
 
-def read(haul: ImportSet) -> None:
-    if haul.has("registry.json"):
-        with haul.reading("registry.json"):
-            for name, card in haul.json("registry.json")["agents"].items():
-                haul.members[address(name)] = ImportedAgent("", text_of(card.get("description")))
+def read(imports: ImportSet) -> None:
+    if imports.has("registry.json"):
+        with imports.reading("registry.json"):
+            for name, card in imports.json("registry.json")["agents"].items():
+                imports.members[address(name)] = ImportedAgent("", text_of(card.get("description")))
     cards = {}
-    if haul.has("tasks.json"):
-        with haul.reading("tasks.json"):
-            for number, card in haul.json("tasks.json")["tasks"].items():
-                with haul.reading(f"tasks.json, {number}"):
-                    haul.add(task := _task(haul, number, card))
+    if imports.has("tasks.json"):
+        with imports.reading("tasks.json"):
+            for number, card in imports.json("tasks.json")["tasks"].items():
+                with imports.reading(f"tasks.json, {number}"):
+                    imports.add(task := _task(imports, number, card))
                     cards[number] = task
     letters = []
-    for path in _letters(haul):
-        with haul.reading(path):
-            haul.add(letter := _letter(haul, path, haul.json(path)))
+    for path in _letters(imports):
+        with imports.reading(path):
+            imports.add(letter := _letter(imports, path, imports.json(path)))
             letters.append(letter)
     _put_under_cards(letters, cards)
     read_here = (*_BOXES, "registry.json", "tasks.json", "workbench")
-    haul.leave_all_but(read_here, "not imported: the tool's own settings or log")
+    imports.leave_all_but(read_here, "not imported: the tool's own settings or log")
 
 
-def _letters(haul: ImportSet) -> list[str]:
-    return [path for box in _BOXES for agent in haul.paths(box) for path in haul.paths(agent)]
+def _letters(imports: ImportSet) -> list[str]:
+    return [path for box in _BOXES for agent in imports.paths(box) for path in imports.paths(agent)]
 
 
-def _letter(haul: ImportSet, path: str, letter: dict[str, Any]) -> ImportedItem:
+def _letter(imports: ImportSet, path: str, letter: dict[str, Any]) -> ImportedItem:
     status, body = letter.get("status", "pending"), text_of(letter.get("body"))
     if status not in _STANDINGS:
         raise ValueError("its status is none of pending, acked and done")
@@ -62,15 +62,18 @@ def _letter(haul: ImportSet, path: str, letter: dict[str, Any]) -> ImportedItem:
         raise ValueError("it came from outside, unconfirmed; confirm it there and migrate again")
     rest = without(letter, "from", "to", "subject", "body", "semantic_hash")
     if letter.get("sealed"):
-        body = f"(Sealed. Its text stays in {os.path.join(haul.root, path)}.)"
+        body = f"(Sealed. Its text stays in {os.path.join(imports.root, path)}.)"
         rest.pop("links", None)
-        haul.remarks.append(
+        imports.remarks.append(
             (path, "its text stays behind: it is sealed, and here all could read it")
         )
     elif links := letter.get("links"):
         body += "\n\nLinks:" + "".join(f"\n- {link['title']}: {link['uri']}" for link in links)
-    recipient, created_ms = address(path.split("/")[1]), haul.time(letter.get("created_at"), path)
-    standing = haul.in_doubt(created_ms, READ) if status == "acked" else _STANDINGS[status]
+    recipient, created_ms = (
+        address(path.split("/")[1]),
+        imports.time(letter.get("created_at"), path),
+    )
+    standing = imports.in_doubt(created_ms, READ) if status == "acked" else _STANDINGS[status]
     return ImportedItem(
         TOOL,
         text_of(letter.get("id")) or os.path.basename(path).removesuffix(".json"),
@@ -89,17 +92,17 @@ def _letter(haul: ImportSet, path: str, letter: dict[str, Any]) -> ImportedItem:
     )
 
 
-def _task(haul: ImportSet, number: str, card: dict[str, Any]) -> ImportedItem:
+def _task(imports: ImportSet, number: str, card: dict[str, Any]) -> ImportedItem:
     if card["status"] not in LANES:
         raise ValueError("its status is none of todo, doing, review and done")
     title, due, source = text_of(card["title"]), card.get("due"), address(card["created_by"])
-    created_ms = haul.time(card["created_at"], "tasks.json")
+    created_ms = imports.time(card["created_at"], "tasks.json")
     said = [move for move in card.get("history", ()) if move.get("note")]
     results = [text_of(move["note"]) for move in said if move["to"] in REPORTED]
     due_ms = read_time(f"{due}T23:59") or read_time(due)
     if due and not due_ms and card["status"] != DONE:
         said_due = "its due is no date with the year first, so it is kept in its text"
-        haul.remarks.append((f"tasks.json, {number}", said_due))
+        imports.remarks.append((f"tasks.json, {number}", said_due))
     return ImportedItem(
         TOOL,
         f"{number} {card['created_at']}",  # Every store counts its cards from 1.

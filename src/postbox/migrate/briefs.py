@@ -25,20 +25,22 @@ _LINKS = ("blocked_by", "supersedes", "related")
 _TEXTS = frozenset(("target_product", "target_session", "date", "status", "title", *_LINKS))
 
 
-def read(haul: ImportSet) -> None:
-    names = [name for name in haul.paths() if name.lower().endswith(".md")]
+def read(imports: ImportSet) -> None:
+    names = [name for name in imports.paths() if name.lower().endswith(".md")]
     for name in names:
-        with haul.reading(name):
-            haul.add(_brief(haul, name))
-    known = {_stem(name): name for name in haul.items}
-    for item in haul.items.values():
-        _link(haul, item, known)
-    own = (*STATES, MESSAGES, "audit") if haul.has("ready") else ()
-    haul.leave_all_but({*names, *own}, "not imported: only the folder's own .md files are briefs")
+        with imports.reading(name):
+            imports.add(_brief(imports, name))
+    known = {_stem(name): name for name in imports.items}
+    for item in imports.items.values():
+        _link(imports, item, known)
+    own = (*STATES, MESSAGES, "audit") if imports.has("ready") else ()
+    imports.leave_all_but(
+        {*names, *own}, "not imported: only the folder's own .md files are briefs"
+    )
 
 
-def _brief(haul: ImportSet, name: str) -> ImportedItem:
-    header, first_line, body = split_envelope(unix_lines(haul.text(name)))
+def _brief(imports: ImportSet, name: str) -> ImportedItem:
+    header, first_line, body = split_envelope(unix_lines(imports.text(name)))
     try:
         fields = {key.lower(): value for key, value in read_fields(header, _TEXTS)[0].items()}
     except FrontMatterError as error:
@@ -52,7 +54,7 @@ def _brief(haul: ImportSet, name: str) -> ImportedItem:
     else:
         target = f"session:{session}" if session else "unknown"
     if target == "unknown":
-        haul.remarks.append((name, 'it names no target_product, so its target is "unknown"'))
+        imports.remarks.append((name, 'it names no target_product, so its target is "unknown"'))
     return ImportedItem(
         TOOL,
         name,
@@ -62,7 +64,7 @@ def _brief(haul: ImportSet, name: str) -> ImportedItem:
         target,
         title,
         body,
-        read_time(f"{date}T00:00Z") or haul.time(date, name),
+        read_time(f"{date}T00:00Z") or imports.time(date, name),
         outcome=status if status.lower() not in ("completed", "done") else "",
         priority=text_of(fields.get("priority")).lower(),
         rest=without(fields, "title"),
@@ -70,20 +72,22 @@ def _brief(haul: ImportSet, name: str) -> ImportedItem:
     )
 
 
-def _link(haul: ImportSet, item: ImportedItem, known: dict[str, str]) -> None:
+def _link(imports: ImportSet, item: ImportedItem, known: dict[str, str]) -> None:
     """Briefs name each other by file. A blocker that is none would hold the task for ever."""
     for key in _LINKS:
         value = item.rest.get(key, [])
         names = [text_of(name) for name in (value if isinstance(value, list) else [value]) if name]
         item.links[key] = [known.get(_stem(name), name) for name in names]
     blockers = item.links["blocked_by"]
-    real = [name for name in blockers if name != item.name and (name in haul.items or is_id(name))]
+    real = [
+        name for name in blockers if name != item.name and (name in imports.items or is_id(name))
+    ]
     if strange := [one_line(name, 80) for name in sorted(set(blockers) - set(real))]:
         said = f"blocked by {listed(strange)}, which is no other brief, so it does not wait"
         item.links["blocked_by"] = real
         item.notes.append((item.created_ms, MIGRATE, f"It was {said}."))
         if item.stage == TODO:
-            haul.remarks.append((item.where, said))
+            imports.remarks.append((item.where, said))
 
 
 def _stem(name: str) -> str:

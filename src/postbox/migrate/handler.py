@@ -38,22 +38,22 @@ def migrate(call: Call, *, source: str | None, to: str | None, apply: bool) -> R
         cause = "--to is empty" if source else "migrate needs --from DIR"
         raise UsageError(cause, "For example: postbox migrate --from ~/.agent-mail")
     call.directory = to or call.directory
-    haul = ImportSet(_folder(source), call.box.now_ms())
-    stores = [store for store in _STORES if store.is_in(haul)]
+    imports = ImportSet(_folder(source), call.box.now_ms())
+    stores = [store for store in _STORES if store.is_in(imports)]
     for reader in stores or [briefs]:
-        reader.read(haul)
-    if not (stores or haul.items):
-        _refuse_part_of_a_store(haul.root)
-    box = _destination(call, haul.root, in_place=not stores)
-    is_own = os.path.realpath(box.directory) == os.path.realpath(haul.root)
-    if not stores and haul.has(READY) and not (is_own and haul.items):
+        reader.read(imports)
+    if not (stores or imports.items):
+        _refuse_part_of_a_store(imports.root)
+    box = _destination(call, imports.root, in_place=not stores)
+    is_own = os.path.realpath(box.directory) == os.path.realpath(imports.root)
+    if not stores and imports.has(READY) and not (is_own and imports.items):
         said = "it is a postbox mailbox, whose tasks need no import"
-        haul.remarks.append(
+        imports.remarks.append(
             (".", said if is_own else f"{said}; join it: postbox wire --mailbox PATH")
         )
-    if apply and call.for_person and len(haul.items) > _SLOW:
-        call.warn(f"importing {len(haul.items)} may take minutes; if stopped, a new run goes on")
-    report = _ImportReport(haul, source, stores[0].TOOL if stores else briefs.TOOL, box, apply)
+    if apply and call.for_person and len(imports.items) > _SLOW:
+        call.warn(f"importing {len(imports.items)} may take minutes; if stopped, a new run goes on")
+    report = _ImportReport(imports, source, stores[0].TOOL if stores else briefs.TOOL, box, apply)
     return Result(report.data, report.lines)
 
 
@@ -96,65 +96,68 @@ def _destination(call: Call, source: str, *, in_place: bool) -> Desk:
 class _ImportReport:
     """Making one does the import."""
 
-    def __init__(self, haul: ImportSet, source: str, tool: str, box: Desk, apply: bool) -> None:
-        self._haul, self._source, self._tool, self._apply = haul, source, tool, apply
+    def __init__(self, imports: ImportSet, source: str, tool: str, box: Desk, apply: bool) -> None:
+        self._imports, self._source, self._tool, self._apply = imports, source, tool, apply
         self._mailbox, self._new = box.directory, 0
         self._taken: list[ImportedItem] = []
         importer = box.importer(apply=apply)
-        for name, member in haul.members.items():
+        for name, member in imports.members.items():
             try:
                 importer.introduce(name, member.harness, member.description, member.topics)
             except PostboxError as error:
-                haul.remarks.append((name, f"not registered: {error.cause}"))
-        for item, fate, why in importer.take(list(haul.items.values())):
+                imports.remarks.append((name, f"not registered: {error.cause}"))
+        for item, fate, why in importer.take(list(imports.items.values())):
             if fate == REFUSED:
-                haul.skipped.append((item.where, why))
+                imports.skipped.append((item.where, why))
                 continue
             self._taken.append(item)
             self._new += fate == NEW
             if fate == DIFFERENT:
                 said = "a brief of this name came in with other text; rename this one to import it"
-                haul.remarks.append((item.where, said))
+                imports.remarks.append((item.where, said))
         self._states = Counter(map(_status, self._taken))
         self._targets = Counter(item.target for item in self._taken)
 
     def data(self) -> dict[str, Any]:
-        haul, taken = self._haul, self._taken
+        imports, taken = self._imports, self._taken
         return {
             "applied" if self._apply else "dryRun": True,
             "from": self._source,
             "to": self._mailbox,
             "format": self._tool,
-            "total": len(taken) + len(haul.skipped),
+            "total": len(taken) + len(imports.skipped),
             "migratable": len(taken),
-            "skipped": len(haul.skipped),
+            "skipped": len(imports.skipped),
             "written": self._new if self._apply else 0,
             "alreadyMigrated": len(taken) - self._new,
             "byStatus": dict(self._states),
             "byTarget": dict(self._targets),
-            "agents": list(haul.members),
+            "agents": list(imports.members),
             "sample": [
                 {"file": item.where, "target": item.target, "status": _status(item)}
                 for item in taken[:_SAMPLE]
             ],
-            "skips": [{"item": where, "reason": why} for where, why in haul.skipped],
-            "remarks": [{"item": where, "text": text} for where, text in haul.remarks],
+            "skips": [{"item": where, "reason": why} for where, why in imports.skipped],
+            "remarks": [{"item": where, "text": text} for where, text in imports.remarks],
         }
 
     def lines(self) -> Iterator[str]:
-        haul, known = self._haul, len(self._taken) - self._new
+        imports, known = self._imports, len(self._taken) - self._new
         states = [f"{self._states[state]} {state}" for state in STATES if self._states[state]]
         tasks = count(len(self._taken) - self._states["message"], "task")
         found = [f"{tasks} ({', '.join(states)})" if states else tasks]
         if self._tool != briefs.TOOL:
-            found += [count(self._states["message"], "message"), count(len(haul.members), "agent")]
-        yield f"{near_home(haul.root)} ({self._tool}) has {listed(found)}."
+            found += [
+                count(self._states["message"], "message"),
+                count(len(imports.members), "agent"),
+            ]
+        yield f"{near_home(imports.root)} ({self._tool}) has {listed(found)}."
         if targets := [f"{display(t)} {n}" for t, n in self._targets.most_common(_MOST_TARGETS)]:
             yield f"For: {', '.join(targets)}{', …' * (len(self._targets) > _MOST_TARGETS)}"
-        for label, rows in (("note", haul.remarks), ("SKIPPED", haul.skipped)):
+        for label, rows in (("note", imports.remarks), ("SKIPPED", imports.skipped)):
             yield from (f"{label} {one_line(where)}: {one_line(why, 400)}" for where, why in rows)
         verb = "Imported" if self._apply else "Would import"
-        counts = f"{known} imported before, {len(haul.skipped)} skipped"
+        counts = f"{known} imported before, {len(imports.skipped)} skipped"
         way = "" if self._apply or not self._new else " Add --apply to do it."
         yield f"{verb} {self._new} into {near_home(self._mailbox)} ({counts}).{way}"
 

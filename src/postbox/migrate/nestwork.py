@@ -22,44 +22,48 @@ _SEEN = ("local/comms/seen.txt", "comms/seen.txt")
 _COMPACT_TIME = r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)"
 
 
-def is_in(haul: ImportSet) -> bool:
-    is_nest = haul.has("agents") and haul.has("queen")
-    return is_nest or any(haul.has(f"{home}/outbox") for home in _homes(haul))
+def is_in(imports: ImportSet) -> bool:
+    is_nest = imports.has("agents") and imports.has("queen")
+    return is_nest or any(imports.has(f"{home}/outbox") for home in _homes(imports))
 
 
-def read(haul: ImportSet) -> None:
+def read(imports: ImportSet) -> None:
     seen: dict[str, set[str]] = {}
-    for home in _homes(haul):
+    for home in _homes(imports):
         name = address(home.partition("/")[2])
-        haul.members[name] = ImportedAgent()
-        for path in [f"{home}/{place}" for place in _SEEN if haul.has(f"{home}/{place}")][:1]:
-            with haul.reading(path):
-                seen[name] = set(haul.text(path).split())
-    for home in _homes(haul):
+        imports.members[name] = ImportedAgent()
+        for path in [
+            f"{home}/{location}" for location in _SEEN if imports.has(f"{home}/{location}")
+        ][:1]:
+            with imports.reading(path):
+                seen[name] = set(imports.text(path).split())
+    for home in _homes(imports):
         archive = f"{home}/outbox/archive"
-        for path in (*haul.paths(f"{home}/outbox"), *haul.paths(archive)):
+        for path in (*imports.paths(f"{home}/outbox"), *imports.paths(archive)):
             if path != archive:
-                with haul.reading(path):
-                    haul.add(_item(haul, path, path.startswith(f"{archive}/"), seen))
-    for reply in sorted(haul.items.values(), key=lambda item: item.created_ms):
-        if asked := haul.items.get(reply.parent):
+                with imports.reading(path):
+                    imports.add(_item(imports, path, path.startswith(f"{archive}/"), seen))
+    for reply in sorted(imports.items.values(), key=lambda item: item.created_ms):
+        if asked := imports.items.get(reply.parent):
             _answer(asked, reply)
-    haul.remarks.append((".", "only the outboxes are imported; memory and rules stay in the nest"))
+    imports.remarks.append(
+        (".", "only the outboxes are imported; memory and rules stay in the nest")
+    )
 
 
-def _homes(haul: ImportSet) -> list[str]:
-    homes = (home for host in haul.paths("agents") for home in haul.paths(host))
-    return [home for home in homes if haul.has(f"{home}/.")]
+def _homes(imports: ImportSet) -> list[str]:
+    homes = (home for host in imports.paths("agents") for home in imports.paths(host))
+    return [home for home in homes if imports.has(f"{home}/.")]
 
 
-def _item(haul: ImportSet, path: str, archived: bool, seen: dict[str, set[str]]) -> ImportedItem:
-    header, _, body = split_envelope(unix_lines(haul.text(path)))
+def _item(imports: ImportSet, path: str, archived: bool, seen: dict[str, set[str]]) -> ImportedItem:
+    header, _, body = split_envelope(unix_lines(imports.text(path)))
     # It looks like YAML, but nothing in it is quoted.
     pairs = (line.partition(":") for line in reversed(header.split("\n")))
     fields = {key.strip().lower(): value.strip() for key, _, value in pairs if value.strip()}
     name, source, to = fields["id"], address(fields["from"]), fields["to"]
-    created_ms = haul.time(re.sub(_COMPACT_TIME, r"\1-\2-\3T\4:\5:\6", fields["created"]), path)
-    readers = [member for member in haul.members if member != source]
+    created_ms = imports.time(re.sub(_COMPACT_TIME, r"\1-\2-\3T\4:\5:\6", fields["created"]), path)
+    readers = [member for member in imports.members if member != source]
     item = ImportedItem(
         TOOL,
         name,
@@ -84,7 +88,7 @@ def _item(haul: ImportSet, path: str, archived: bool, seen: dict[str, set[str]])
             item.stage = TODO
         return item
     for reader in readers or [source] if to == ALL else [item.target]:
-        unseen = SENT if reader in seen else haul.in_doubt(created_ms)
+        unseen = SENT if reader in seen else imports.in_doubt(created_ms)
         item.receipts[reader] = ACKNOWLEDGED if archived or name in seen.get(reader, ()) else unseen
     return item
 

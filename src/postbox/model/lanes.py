@@ -78,5 +78,5 @@ def _to_lane(
         fields.update(attempts=0, dead_reason=None)
     if lane == REVIEW:
         fields["review"] = True  # So that the report after a rejection is reviewed too.
-    place = Location(lane if lane in REPORTED else READY, task.id)
-    return lifecycle.make_move(task, place, actor, details, fields)
+    location = Location(lane if lane in REPORTED else READY, task.id)
+    return lifecycle.make_move(task, location, actor, details, fields)

@@ -58,9 +58,9 @@ def claim(task: Task, actor: Actor, ttl_ms: int) -> Move | None:
         return None
     if task.state != READY:
         raise refusals.taken(task, actor.address, actor.now_ms)
-    place = Location(CLAIMED, task.id, actor.session, actor.now_ms + ttl_ms)
-    lease = {"lease_exp": iso(place.expires_ms)}
-    return make_move(task, place, actor, {**lease, "ttl_ms": ttl_ms}, lease)
+    location = Location(CLAIMED, task.id, actor.session, actor.now_ms + ttl_ms)
+    lease = {"lease_exp": iso(location.expires_ms)}
+    return make_move(task, location, actor, {**lease, "ttl_ms": ttl_ms}, lease)
 
 
 def report(
@@ -75,8 +75,8 @@ def report(
     result = {"outcome_ref": outcome or None}
     attached = [*(task.envelope.fields.get("attachments") or ()), *files]
     more = {"attachments": attached} if files else {}
-    place = Location(REVIEW if task.needs_review else DONE, task.id)
-    return make_move(task, place, actor, {**result, **git}, {**result, **more})
+    location = Location(REVIEW if task.needs_review else DONE, task.id)
+    return make_move(task, location, actor, {**result, **git}, {**result, **more})
 
 
 def awaits_assignee(task: Task) -> bool:
@@ -108,7 +108,7 @@ def note(task: Task, actor: Actor, kind: str, text: str) -> Move | None:
     if task.notes and said.items() <= task.notes[-1].items():
         return None
     notes = [*task.notes, {"at": iso(actor.now_ms), **said}]
-    return Move(task._place, task.envelope.updated({"notes": notes}))
+    return Move(task._location, task.envelope.updated({"notes": notes}))
 
 
 def release(task: Task, actor: Actor, note: str) -> Move | None:
@@ -130,7 +130,7 @@ def fail(task: Task, actor: Actor, note: str, retry: bool) -> Move | None:
 
 
 def expire(task: Task, now_ms: int) -> Move | None:
-    if not task.holder or task._place.expires_ms > now_ms:
+    if not task.holder or task._location.expires_ms > now_ms:
         return None
     holder = Actor(task.holder, last_claim(task).text("address"), now_ms)
     return _spend_attempt(task, holder, why(LAPSED, ""))

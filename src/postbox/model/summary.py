@@ -30,10 +30,10 @@ FIELDS = 19
 class Summary:
     """Fields are cut from the line on demand: most lines are for someone else."""
 
-    __slots__ = ("_parts", "place")
+    __slots__ = ("_parts", "location")
 
-    def __init__(self, place: Location, parts: list[str]) -> None:
-        self.place = place
+    def __init__(self, location: Location, parts: list[str]) -> None:
+        self.location = location
         self._parts = parts
 
     @property
@@ -130,7 +130,7 @@ class Summary:
     @property
     def marker(self) -> str:
         """What a receipt for this revision is called. The Node tool's name the id alone."""
-        task_id = self.place.task_id
+        task_id = self.location.task_id
         return task_id if self.foreign or not self.revision else f"{task_id}.{self.revision}"
 
 
@@ -183,7 +183,7 @@ def _moves_to_tell(task: Task, revision: int) -> list[str]:
 
 
 def summary_of(task: Task) -> Summary:
-    return Summary(task._place, summarise(task))
+    return Summary(task._location, summarise(task))
 
 
 def rank(task: Task) -> int:

@@ -27,26 +27,26 @@ DELEGATED_BY, DELEGATION_DEPTH = "delegated_by", "delegation_depth"
 class Task:
     """A task as it was when it was read. Times are epoch milliseconds."""
 
-    __slots__ = ("_place", "envelope", "path", "repeated")
+    __slots__ = ("_location", "envelope", "path", "repeated")
 
     def __init__(self, envelope: Envelope, place: Location, path: str) -> None:
         self.envelope = envelope
         self.path = path
         self.repeated = False
         """True when the call that returned it had been made before, and so changed nothing."""
-        self._place = place
+        self._location = place
 
     def __repr__(self) -> str:
         return f"<Task {short_id(self.id)} {self.state} for {self.target}: {self.subject!r}>"
 
     @property
     def id(self) -> str:
-        return self._place.task_id
+        return self._location.task_id
 
     @property
     def state(self) -> str:
         """`ready`, `claimed`, `review`, `done` or `dead`."""
-        return self._place.state
+        return self._location.state
 
     @property
     def lane(self) -> str:
@@ -79,11 +79,11 @@ class Task:
     @property
     def holder(self) -> str | None:
         """The session that holds it now."""
-        return self._place.session if self.state == CLAIMED else None
+        return self._location.session if self.state == CLAIMED else None
 
     @property
     def expires_ms(self) -> int | None:
-        return self._place.expires_ms if self.state == CLAIMED else None
+        return self._location.expires_ms if self.state == CLAIMED else None
 
     @property
     def target(self) -> str:
@@ -224,11 +224,11 @@ class Claim:
 
     @property
     def session(self) -> str:
-        return self.task._place.session
+        return self.task._location.session
 
     @property
     def expires_ms(self) -> int:
-        return self.task._place.expires_ms
+        return self.task._location.expires_ms
 
 
 def first_line(body: str) -> str:

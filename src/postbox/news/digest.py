@@ -54,31 +54,31 @@ class Digest:
 class HookRun:
     """One firing of a hook."""
 
-    def __init__(self, queue: Context, session: str | None, harness: str = "claude-code") -> None:
-        queue.open()
+    def __init__(self, context: Context, session: str | None, harness: str = "claude-code") -> None:
+        context.open()
         self._harness = harness
-        self._queue, self._session = queue, queue.session(session)
-        self._deadline = queue.store.clock.elapsed() + _BUDGET_S
-        self._digest = Digest(Pulse(queue.now_ms()))
+        self._context, self._session = context, context.session(session)
+        self._deadline = context.store.clock.elapsed() + _BUDGET_S
+        self._digest = Digest(Pulse(context.now_ms()))
 
     def start(self, cleared_client: str | None) -> Digest:
         if cleared_client:
-            sessions.succeed(self._queue.store, cleared_client, self._session)
-        held = leases.held_by(self._queue, self._queue.owner(self._session))
+            sessions.succeed(self._context.store, cleared_client, self._session)
+        held = leases.held_by(self._context, self._context.owner(self._session))
         self._digest.notices += map(notices.of_holding, held[:_MOST_REMINDERS])
-        self._queue.sync_soon()
+        self._context.sync_soon()
         return self.prompt()
 
     def prompt(self) -> Digest:
-        queue, reader = self._queue, Reader.of(self._queue, self._session)
+        context, reader = self._context, Reader.of(self._context, self._session)
         try:
-            introduce(queue, self._session, self._harness)
+            introduce(context, self._session, self._harness)
         except OSError as error:
-            queue.store.warn(f"{queue.store.root} cannot be written ({error.strerror})")
-        reader.watch(queue, self._digest.pulse)
+            context.store.warn(f"{context.store.root} cannot be written ({error.strerror})")
+        reader.watch(context, self._digest.pulse)
         self._tend(reader.owner)
         self._fill_with_mail(reader)
-        news = News(queue, reader, self._digest.pulse)
+        news = News(context, reader, self._digest.pulse)
         self._fill(news, news.leads(self._deadline, _MOST_LEADS))
         if not self._digest.more:
             self._digest.notices += news.take_quarantined(3)
@@ -86,12 +86,12 @@ class HookRun:
 
     def tool_use(self, *, tell: bool) -> Digest:
         """In mid-turn only a lost claim or a message is worth an interruption."""
-        queue, reader = self._queue, Reader.of(self._queue, self._session)
+        context, reader = self._context, Reader.of(self._context, self._session)
         reader.audience = Audience(())
-        reader.watch(queue, self._digest.pulse)
+        reader.watch(context, self._digest.pulse)
         self._tend(reader.owner)
         news = News(
-            queue, Reader(Audience(()), [], self._session, reader.owner), self._digest.pulse
+            context, Reader(Audience(()), [], self._session, reader.owner), self._digest.pulse
         )
         lost = [
             lead for lead in news.leads(self._deadline, _MOST_LEADS) if lead.kind == notices.LOST
@@ -100,18 +100,18 @@ class HookRun:
         if tell:
             self._fill(news, lost)
             self._fill_with_mail(reader)
-        elif lost or MessageInbox(queue, reader).unshown():
+        elif lost or MessageInbox(context, reader).unshown():
             self._digest.look_again_next_time()
         return self._digest
 
     def edit(self, edited: list[str], cwd: str) -> Digest:
         """Who else has reserved the files that the session is about to change."""
-        queue, pulse = self._queue, self._digest.pulse
-        watched = stamps.make(queue.store, stamps.LOCKS)
-        pulse.watch(stamps.path_to(queue.store, stamps.LOCKS))
-        owner, now_ms = queue.owner(self._session), queue.now_ms()
+        context, pulse = self._context, self._digest.pulse
+        watched = stamps.make(context.store, stamps.LOCKS)
+        pulse.watch(stamps.path_to(context.store, stamps.LOCKS))
+        owner, now_ms = context.owner(self._session), context.now_ms()
         # Lapsed ones count here, as their holders may renew them with no stamp.
-        others = [k for k in lock_files.every(queue.store) if k.paths and k.holder != owner]
+        others = [k for k in lock_files.every(context.store) if k.paths and k.holder != owner]
         if not watched or any(now_ms - lock.expires_ms < LONGEST_MS for lock in others):
             self._digest.look_again_next_time()
         for path in edited:
@@ -123,8 +123,8 @@ class HookRun:
     def stop(self, *, tell: bool) -> Digest:
         """Each claim that is still unreported, once."""
         owner = self._tend_own()
-        reminded = Receipts.of_session(self._queue.store, owner)
-        for task in leases.held_by(self._queue, owner):
+        reminded = Receipts.of_session(self._context.store, owner)
+        for task in leases.held_by(self._context, owner):
             if (marker := _reminder(task)) in reminded:
                 continue
             if not tell or len(self._digest.notices) == _MOST_REMINDERS:
@@ -139,29 +139,29 @@ class HookRun:
         return self._digest.pulse
 
     def end(self, cleared_client: str | None) -> None:
-        queue, owner = self._queue, self._queue.owner(self._session)
+        context, owner = self._context, self._context.owner(self._session)
         if cleared_client:
-            sessions.leave_for_successor(queue.store, cleared_client, self._session)
+            sessions.leave_for_successor(context.store, cleared_client, self._session)
             return
-        leases.wind_down(queue, owner)
-        holding.wind_down(queue, owner)
-        presence.note_closed(queue.store, queue.identities_of(owner)[0], owner)
+        leases.wind_down(context, owner)
+        holding.wind_down(context, owner)
+        presence.note_closed(context.store, context.identities_of(owner)[0], owner)
 
     def _tend_own(self) -> str:
-        owner = self._queue.owner(self._session)
-        stamps.watch(self._queue.store, self._digest.pulse, [stamps.of_session(owner)])
+        owner = self._context.owner(self._session)
+        stamps.watch(self._context.store, self._digest.pulse, [stamps.of_session(owner)])
         self._tend(owner)
         return owner
 
     def _tend(self, owner: str) -> None:
-        leases.keep_alive(self._queue, owner, self._digest.pulse)
-        holding.keep_alive(self._queue, owner, self._digest.pulse)
-        sweep_in_passing(self._queue.store, self._digest.pulse, self._deadline)
-        self._queue.tend_due_work(self._digest.pulse)
+        leases.keep_alive(self._context, owner, self._digest.pulse)
+        holding.keep_alive(self._context, owner, self._digest.pulse)
+        sweep_in_passing(self._context.store, self._digest.pulse, self._deadline)
+        self._context.tend_due_work(self._digest.pulse)
 
     def _fill_with_mail(self, reader: Reader) -> None:
-        queue, digest, mail = self._queue, self._digest, MessageInbox(self._queue, reader)
-        here = presence.open_at(queue.store, reader.address)
+        context, digest, mail = self._context, self._digest, MessageInbox(self._context, reader)
+        here = presence.open_at(context.store, reader.address)
         since_ms = next((session.since_ms for session in here if session.id == reader.owner), None)
         try:
             unshown = mail.unshown(since_ms, self._deadline)
@@ -169,7 +169,7 @@ class HookRun:
             digest.look_again_next_time()
             return
         for index, message in enumerate(mail.read(unshown)):
-            notice = notices.of_message(message, queue.now_ms())
+            notice = notices.of_message(message, context.now_ms())
             if not digest.has_room_for(notice):
                 digest.leave_out(len(unshown) - index)
                 return

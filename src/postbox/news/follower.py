@@ -20,40 +20,43 @@ if TYPE_CHECKING:
 
 
 class Follower:
-    def __init__(self, queue: Context, reader: Reader) -> None:
-        self._queue, self._reader = queue, reader
-        self._began_ms = queue.now_ms()
+    def __init__(self, context: Context, reader: Reader) -> None:
+        self._context, self._reader = context, reader
+        self._began_ms = context.now_ms()
         self._pulse: Pulse | None = None
         self._known: set[str] | None = None
 
     def has_changed(self) -> bool:
         """Since the last time that it had. While nothing does, this only reads a few times."""
-        queue, store = self._queue, self._queue.store
-        if self._pulse and self._pulse.is_quiet(queue.now_ms()):
+        context, store = self._context, self._context.store
+        if self._pulse and self._pulse.is_quiet(context.now_ms()):
             return False
-        self._pulse = pulse = Pulse(queue.now_ms())
+        self._pulse = pulse = Pulse(context.now_ms())
         for room in (*STATES, MESSAGES, QUARANTINE, SERVICES):
             pulse.watch(store.path(room))
         sweep_in_passing(store, pulse)
         for state in (READY, CLAIMED):
-            for summary in listing.summaries(queue, state, None):
+            for summary in listing.summaries(context, state, None):
                 if summary.due_ms > pulse.taken_ms:
                     pulse.wake_at(summary.due_ms)
         return True
 
     def news(self) -> list[Notice]:
         """What its sessions would be told, and has come since the last call; at first, nothing."""
-        queue, reader, now_ms = self._queue, self._reader, self._queue.now_ms()
-        look, mail = News(queue, reader, self._pulse or Pulse(now_ms)), MessageInbox(queue, reader)
+        context, reader, now_ms = self._context, self._reader, self._context.now_ms()
+        look, mail = (
+            News(context, reader, self._pulse or Pulse(now_ms)),
+            MessageInbox(context, reader),
+        )
         leads, letters = look.leads(), mail.unshown(self._began_ms)
         # Someone who looks on from no folder sent nothing, and hears of every outcome.
-        finished = listing.summaries(queue, DONE, None) if reader.audience.keys is None else ()
-        outcomes = {s.marker: s.place for s in finished if s.changed_ms >= self._began_ms}
+        finished = listing.summaries(context, DONE, None) if reader.audience.keys is None else ()
+        outcomes = {s.marker: s.location for s in finished if s.changed_ms >= self._began_ms}
         leads = [lead for lead in leads if lead.marker not in outcomes]
         known, self._known = self._known, {*letters, *outcomes, *(lead.marker for lead in leads)}
         if known is None:
             return []
-        done = reading.read_all(queue.store, (outcomes[m] for m in outcomes if m not in known))
+        done = reading.read_all(context.store, (outcomes[m] for m in outcomes if m not in known))
         messages = mail.read(letter for letter in letters if letter not in known)
         return [
             *(notices.of_message(message, now_ms) for message in messages),

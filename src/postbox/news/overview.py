@@ -38,7 +38,7 @@ class Row:
     __slots__ = ("id", "is_read", "lane", "summary", "text", "urgency")
 
     def __init__(self, summary: Summary) -> None:
-        self.id = summary.place.task_id
+        self.id = summary.location.task_id
         self.lane = summary.lane
         self.summary = summary
         self.urgency = (summary.rank, self.id)
@@ -49,8 +49,8 @@ class Row:
 
 
 class Overview:
-    def __init__(self, queue: Context) -> None:
-        self._queue, self._store = queue, queue.store
+    def __init__(self, context: Context) -> None:
+        self._context, self._store = context, context.store
         self._rows: dict[str, dict[str, Row]] = {state: {} for state in STATES}
         self._foreign: dict[str, set[str]] = {state: set() for state in STATES}
         self._pulses: dict[str, Pulse] = {}
@@ -62,7 +62,7 @@ class Overview:
             if commit.entries(store):
                 store.clock.sleep(0.005)  # In mid-move a task is in no state, and would blink.
         for state in STATES:
-            now_ms = self._queue.now_ms()
+            now_ms = self._context.now_ms()
             if state not in self._pulses or not self._pulses[state].is_quiet(now_ms):
                 pulse = Pulse(now_ms)
                 pulse.watch(store.path(state))
@@ -77,7 +77,7 @@ class Overview:
 
     def read(self, row: Row) -> Task | None:
         """None if it has moved since."""
-        return reading.read_listed(self._store, row.summary.place)
+        return reading.read_listed(self._store, row.summary.location)
 
     def holds(self, row: Row, words: list[str]) -> bool:
         """As `search` would judge it."""
@@ -93,7 +93,7 @@ class Overview:
     def blocker(self, name: str) -> Task | None:
         task_id = whole_id(self._store, name)
         found = finding.find(self._store, task_id) if task_id else None
-        return found.task if found and self._queue.sees(found.task.tenant) else None
+        return found.task if found and self._context.sees(found.task.tenant) else None
 
     def quarantined(self) -> list[str]:
         return [str(file) for file in quarantine.contents(self._store)]
@@ -109,22 +109,22 @@ class Overview:
         new = listed.difference(rows, foreign)
         # Read after the listing, so a row is never older than the version that it is kept under.
         many = catalog.scan(store, state) if len(new) > _FEW and state != CLAIMED else ()
-        known = {summary.place.task_id: summary for summary in many}
+        known = {summary.location.task_id: summary for summary in many}
         for version in new:
-            place = location_named(state, version.rpartition("\t")[0])
-            summary = place and known.get(version[:ID_LENGTH])
-            if place and not summary and (task := reading.read_listed(store, place)):
+            location = location_named(state, version.rpartition("\t")[0])
+            summary = location and known.get(version[:ID_LENGTH])
+            if location and not summary and (task := reading.read_listed(store, location)):
                 summary = summary_of(task)
-            if summary and self._queue.sees(summary.tenant):
+            if summary and self._context.sees(summary.tenant):
                 rows[version] = Row(summary)
             elif summary:
                 foreign.add(version)
 
 
-def changes(queue: Context) -> Iterator[None]:
+def changes(context: Context) -> Iterator[None]:
     """Yields at once, and whenever anything may have changed. It ends lapsed leases on time."""
-    store = queue.store
-    for pulse in polls(queue, None):
+    store = context.store
+    for pulse in polls(context, None):
         for name in (stamps.LOCKS, stamps.ACKS):
             stamps.make(store, name)
             pulse.watch(stamps.path_to(store, name))

@@ -33,11 +33,13 @@ FRESH_MS = HOUR
 class PendingNotice:
     """A notice whose task is not read yet. There may be very many."""
 
-    __slots__ = ("kind", "marker", "number", "place", "sender")
+    __slots__ = ("kind", "location", "marker", "number", "sender")
 
-    def __init__(self, kind: str, place: Location, marker: str, number: int, sender: str) -> None:
+    def __init__(
+        self, kind: str, location: Location, marker: str, number: int, sender: str
+    ) -> None:
         self.kind = kind
-        self.place = place
+        self.location = location
         self.marker = marker
         self.number = number
         """A task's rank, or the revision of the move that this is about."""
@@ -48,15 +50,15 @@ class PendingNotice:
 class News:
     """One look at the mailbox for one reader."""
 
-    def __init__(self, queue: Context, reader: Reader, pulse: Pulse) -> None:
-        self._queue, self._reader, self._pulse = queue, reader, pulse
+    def __init__(self, context: Context, reader: Reader, pulse: Pulse) -> None:
+        self._context, self._reader, self._pulse = context, reader, pulse
         self.left_out = 0
-        self._now_ms = queue.now_ms()
-        self._obstacles = Obstacles(queue.store, pulse)
+        self._now_ms = context.now_ms()
+        self._obstacles = Obstacles(context.store, pulse)
         # `/clear` empties the model's memory, so waiting tasks are shown again; outcomes are not.
-        self._seen_tasks = Receipts.of_session(queue.store, reader.session)
-        self._seen = Receipts.of_session(queue.store, reader.owner)
-        self._deliveries = Deliveries(queue.store)
+        self._seen_tasks = Receipts.of_session(context.store, reader.session)
+        self._seen = Receipts.of_session(context.store, reader.owner)
+        self._deliveries = Deliveries(context.store)
 
     def leads(self, deadline: float | None = None, most: int = sys.maxsize) -> list[PendingNotice]:
         """Most pressing first. Past the deadline, what was found; the next look finds more."""
@@ -65,7 +67,7 @@ class News:
         for state in STATES:
             wanted = reader.news_needles(state)
             try:
-                for summary in listing.summaries(self._queue, state, wanted, deadline):
+                for summary in listing.summaries(self._context, state, wanted, deadline):
                     found += self._about(summary)
                     if len(found) > 10 * most:
                         found = self._first(found, most)
@@ -75,7 +77,7 @@ class News:
 
     def _first(self, found: list[PendingNotice], most: int) -> list[PendingNotice]:
         self.left_out += max(0, len(found) - most)
-        found.sort(key=lambda lead: lead.place.task_id)
+        found.sort(key=lambda lead: lead.location.task_id)
         found.sort(key=lambda lead: lead.number if lead.kind == notices.TASK else 0)
         found.sort(key=lambda lead: notices.KINDS.index(lead.kind))
         del found[most:]
@@ -83,7 +85,7 @@ class News:
 
     def notice(self, lead: PendingNotice) -> Notice | None:
         """None if the task has moved on; that move is news of its own."""
-        task, now_ms = reading.read_listed(self._queue.store, lead.place), self._now_ms
+        task, now_ms = reading.read_listed(self._context.store, lead.location), self._now_ms
         if not task:
             return None
         if lead.kind in (notices.LOST, notices.RETURNED, notices.MOVED):
@@ -114,7 +116,7 @@ class News:
 
     def take_quarantined(self, most: int) -> Iterator[Notice]:
         """Nobody knows whose an unreadable file was, so each session is told, once."""
-        for file in quarantine.contents(self._queue.store):
+        for file in quarantine.contents(self._context.store):
             marker = f"quarantined.{file.token}"
             if most > 0 and marker not in self._seen and self._seen.take(marker):
                 most -= 1
@@ -128,26 +130,28 @@ class News:
             self._deliveries.to(lead.sender).add(lead.marker)
 
     def _about(self, summary: Summary) -> Iterator[PendingNotice]:
-        reader, place, setbacks = self._reader, summary.place, summary.setbacks
+        reader, location, setbacks = self._reader, summary.location, summary.setbacks
         own = next((s for s in reversed(setbacks) if s[2] == reader.owner), None)
         if own and self._was_taken_away(summary, own[0], own[1]):
-            if (marker := f"{place.task_id}.{own[0]}.lost") not in self._seen:
-                yield PendingNotice(notices.LOST, place, marker, own[0], "")
+            if (marker := f"{location.task_id}.{own[0]}.lost") not in self._seen:
+                yield PendingNotice(notices.LOST, location, marker, own[0], "")
         just_sent = not (summary.revision or reader.is_shell) and reader.wrote(summary)
         own_doing = just_sent or (own and own[0] == summary.revision)
-        offered = place.state == READY and reader.audience.accepts(summary.target)
+        offered = location.state == READY and reader.audience.accepts(summary.target)
         if offered and not own_doing:
             if not self._obstacles.before(summary) and summary.marker not in self._seen_tasks:
-                yield PendingNotice(notices.TASK, place, summary.marker, summary.rank, "")
+                yield PendingNotice(notices.TASK, location, summary.marker, summary.rank, "")
         # An offer, or the news for its sender, says by itself who moved it.
-        if not offered and not (place.state in REPORTED and reader.sent(summary)):
+        if not offered and not (location.state in REPORTED and reader.sent(summary)):
             yield from self._for_assignee(summary, own[0] if own else 0)
         if reader.sent(summary):
             for kind, marker, number in self._for_sender(summary):
                 asked = summary.source_session == reader.owner
                 owed = asked or self._deliveries.is_owed(summary, marker, FRESH_MS)
                 if owed and marker not in self._seen:
-                    yield PendingNotice(kind, place, marker, number, sys.intern(summary.source_key))
+                    yield PendingNotice(
+                        kind, location, marker, number, sys.intern(summary.source_key)
+                    )
 
     def _was_taken_away(self, summary: Summary, number: int, reason: str) -> bool:
         if summary.worked_since(number, self._reader.owner):
@@ -159,16 +163,16 @@ class News:
         """`lost` is the move that ended this session's claim, of which it hears anyway."""
         reader = self._reader
         for number, key, by, at_ms in summary.moves_to_tell(reader.mail_keys):
-            marker = f"{summary.place.task_id}.{number}.moved"
+            marker = f"{summary.location.task_id}.{number}.moved"
             if number == lost or by == reader.owner or marker in self._seen:
                 continue
             if summary.target_key == key and number != summary.revision:
                 continue  # It was reassigned, and has come back.
             if self._now_ms - at_ms < FRESH_MS or marker not in self._deliveries.to(key):
-                yield PendingNotice(notices.MOVED, summary.place, marker, number, key)
+                yield PendingNotice(notices.MOVED, summary.location, marker, number, key)
 
     def _for_sender(self, summary: Summary) -> Iterator[tuple[str, str, int]]:
-        task_id, state = summary.place.task_id, summary.place.state
+        task_id, state = summary.location.task_id, summary.location.state
         if state in REPORTED:
             yield notices.DONE if state == DONE else notices.REVIEW, summary.marker, 0
         elif state == DEAD:

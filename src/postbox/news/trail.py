@@ -14,14 +14,14 @@ if TYPE_CHECKING:
 _POLL_S = 0.1
 
 
-def events(queue: Context, item_id: str | None, *, follow: bool) -> Iterator[dict[str, Any]]:
-    tail = Tail(queue.store)
+def events(context: Context, item_id: str | None, *, follow: bool) -> Iterator[dict[str, Any]]:
+    tail = Tail(context.store)
     while True:
         for event in tail.events():
-            if isinstance(event, dict) and queue.sees(str(event.get("tenant"))):
+            if isinstance(event, dict) and context.sees(str(event.get("tenant"))):
                 if item_id in (None, event.get("id")):
                     yield event
         if not follow:
             return
-        queue.tend_due_work()
-        queue.store.clock.sleep(_POLL_S)
+        context.tend_due_work()
+        context.store.clock.sleep(_POLL_S)

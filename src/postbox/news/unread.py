@@ -16,20 +16,20 @@ if TYPE_CHECKING:
     from postbox.context.context import Context
 
 
-def count(queue: Context, key: str) -> int:
+def count(context: Context, key: str) -> int:
     """Tasks to claim or review, messages not acknowledged, and outcomes not yet seen."""
-    obstacles, deliveries = Obstacles(queue.store), Deliveries(queue.store)
+    obstacles, deliveries = Obstacles(context.store), Deliveries(context.store)
     wanted = needles([key])
     tasks = sum(
         address_key(summary.target) == key and not obstacles.before(summary)
-        for summary in listing.summaries(queue, READY, wanted)
+        for summary in listing.summaries(context, READY, wanted)
     )
     outcomes = sum(
         summary.source_key == key
         and (state == REVIEW or deliveries.is_owed(summary, summary.marker, 0))
         for state in (REVIEW, DONE, DEAD)
-        for summary in listing.summaries(queue, state, wanted)
+        for summary in listing.summaries(context, state, wanted)
     )
     no_session = "/"
     reader = Reader(Audience([key]), [key], no_session, no_session)
-    return tasks + outcomes + len(MessageInbox(queue, reader).waiting())
+    return tasks + outcomes + len(MessageInbox(context, reader).waiting())

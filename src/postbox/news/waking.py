@@ -50,24 +50,24 @@ class Reason:
 class WakeCheck:
     """One look on behalf of an idle session. It marks nothing as shown: the prompt's hook does."""
 
-    def __init__(self, queue: Context, session: str | None, pulse: Pulse) -> None:
-        self._queue, self._pulse = queue, pulse
-        self._reader = reader = Reader.of(queue, session)
-        reader.watch(queue, pulse)
-        self._offered = Receipts(queue.store, WOKEN, file_key(reader.owner))
-        self._turns = WakeTurns(queue.store, pulse)
-        self._here = {here.id: here for here in presence.open_at(queue.store, reader.address)}
-        self.is_holding = bool(leases.held_by(queue, reader.owner))
+    def __init__(self, context: Context, session: str | None, pulse: Pulse) -> None:
+        self._context, self._pulse = context, pulse
+        self._reader = reader = Reader.of(context, session)
+        reader.watch(context, pulse)
+        self._offered = Receipts(context.store, WOKEN, file_key(reader.owner))
+        self._turns = WakeTurns(context.store, pulse)
+        self._here = {here.id: here for here in presence.open_at(context.store, reader.address)}
+        self.is_holding = bool(leases.held_by(context, reader.owner))
 
     def reasons(self) -> list[Reason]:
         """Those that it was not yet woken for, and at which no other session is having its turn."""
         if not self.is_holding:  # Waiting for its user must not cost a session its own claim.
-            sweep_in_passing(self._queue.store, self._pulse)
-        self._queue.tend_due_work(self._pulse)
-        news = _Unoffered(self._queue, self._reader, self._pulse, self._offered, set(self._here))
+            sweep_in_passing(self._context.store, self._pulse)
+        self._context.tend_due_work(self._pulse)
+        news = _Unoffered(self._context, self._reader, self._pulse, self._offered, set(self._here))
         found = list(islice(self._messages(), _MOST_REASONS))
         for lead in news.leads(most=_MOST_REASONS):
-            found.append(Reason(lead.kind, lead.place.task_id, lead.marker))
+            found.append(Reason(lead.kind, lead.location.task_id, lead.marker))
         return [reason for reason in found if self._turns.is_free(reason.marker)]
 
     def take(self, reasons: list[Reason]) -> list[Reason]:
@@ -101,7 +101,7 @@ class WakeCheck:
         if isinstance(item, Message):
             keys = self._reader.mail_keys.intersection(item.recipients)
             return (
-                NOTHING if message_inbox.awaits_anyone(self._queue.store, item.id, keys) else TALK
+                NOTHING if message_inbox.awaits_anyone(self._context.store, item.id, keys) else TALK
             )
         if item is None or item.state in (READY, DEAD):
             return NOTHING  # Also if it was claimed: releasing and retrying can go on for ever.
@@ -110,8 +110,8 @@ class WakeCheck:
         return WORK if item.state == DONE else NOTHING
 
     def _messages(self) -> Iterator[Reason]:
-        reader, store = self._reader, self._queue.store
-        inbox, own = message_inbox.MessageInbox(self._queue, reader), self._here.get(reader.owner)
+        reader, store = self._reader, self._context.store
+        inbox, own = message_inbox.MessageInbox(self._context, reader), self._here.get(reader.owner)
         for message in inbox.read(inbox.unshown(own.since_ms if own else None)):
             key = min(reader.mail_keys.intersection(message.recipients), default="")
             marker = f"{message.id}.{file_key(key, 100)}"
@@ -134,7 +134,7 @@ class WakeCheck:
 
     def _item(self, item_id: str) -> Task | Message | None:
         try:
-            return threads.locate(self._queue, item_id)
+            return threads.locate(self._context, item_id)
         except PostboxError:
             return None
 
@@ -143,9 +143,9 @@ class _Unoffered(News):
     """A task counts until it was offered: being shown it gave the session no turn to take it."""
 
     def __init__(
-        self, queue: Context, reader: Reader, pulse: Pulse, offered: Receipts, here: set[str]
+        self, context: Context, reader: Reader, pulse: Pulse, offered: Receipts, here: set[str]
     ) -> None:
-        super().__init__(queue, reader, pulse)
+        super().__init__(context, reader, pulse)
         self._seen_tasks = self._offered = offered
         self._here = here
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def news(
-    queue: Context,
+    context: Context,
     reader: Reader,
     timeout_ms: int | None,
     *,
@@ -33,17 +33,17 @@ def news(
     With `once` it ends after the first look that finds any. `most` is all the caller will take.
     """
     given: set[str] = set()
-    for pulse in polls(queue, timeout_ms):
-        reader.watch(queue, pulse)
-        sweep_in_passing(queue.store, pulse)
-        look, mail = News(queue, reader, pulse), MessageInbox(queue, reader)
+    for pulse in polls(context, timeout_ms):
+        reader.watch(context, pulse)
+        sweep_in_passing(context.store, pulse)
+        look, mail = News(context, reader, pulse), MessageInbox(context, reader)
         unshown, gave = mail.unshown(), False
         for message in mail.read(i for i in unshown if i not in given):
             if mark:
                 mail.shown.add(message.id)
                 mail.mark_read(message)
             gave = True
-            yield notices.of_message(message, queue.now_ms())
+            yield notices.of_message(message, context.now_ms())
         leads = look.leads(most=len(given) + most)
         for lead in leads:
             if lead.marker not in given and (notice := look.notice(lead)):

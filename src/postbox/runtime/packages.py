@@ -97,9 +97,9 @@ def load_toml(text: str) -> dict[str, Any]:
 
 
 def _with_line_first(message: str, text: str) -> str:
-    cause, _, place = message.rpartition(" (at ")
-    if place.startswith("line "):
-        line = place.partition(",")[0]
+    cause, _, location = message.rpartition(" (at ")
+    if location.startswith("line "):
+        line = location.partition(",")[0]
     else:
         line = "line " + str(text.rstrip().count("\n") + 1)
     return f"{line}: {cause[:1].lower()}{cause[1:]}"

@@ -47,10 +47,10 @@ class Client:
 
 
 def known() -> dict[str, Client]:
-    gemini = os.path.join(_place("GEMINI_CLI_HOME", "~"), ".gemini")
+    gemini = os.path.join(_location("GEMINI_CLI_HOME", "~"), ".gemini")
     clients = (
-        Client("claude", "Claude Code", _place("CLAUDE_CONFIG_DIR", "~/.claude"), _claude),
-        Client("codex", "Codex", _place("CODEX_HOME", "~/.codex"), _codex),
+        Client("claude", "Claude Code", _location("CLAUDE_CONFIG_DIR", "~/.claude"), _claude),
+        Client("codex", "Codex", _location("CODEX_HOME", "~/.codex"), _codex),
         Client("gemini", "Gemini CLI", gemini, _gemini),
     )
     return {client.name: client for client in clients}
@@ -59,7 +59,7 @@ def known() -> dict[str, Client]:
 def _claude(home: str, server: list[str], mailboxes: list[str]) -> Iterator[Part]:
     path, state = (
         f"{home}/settings.json",
-        os.path.join(_place("CLAUDE_CONFIG_DIR", "~"), ".claude.json"),
+        os.path.join(_location("CLAUDE_CONFIG_DIR", "~"), ".claude.json"),
     )
     if server:
         entry = {"type": "stdio", "command": server[0], "args": server[1:]}
@@ -100,5 +100,5 @@ def _gemini(home: str, server: list[str], mailboxes: list[str]) -> Iterator[Part
         yield Hook(HOOKS, path, group, ["hooks", event], comments=True)
 
 
-def _place(variable: str, default: str) -> str:
+def _location(variable: str, default: str) -> str:
     return os.path.abspath(os.path.expanduser(os.environ.get(variable) or default))

@@ -42,10 +42,10 @@ def running(event: str) -> str:
     witness = script if is_bundled else postbox.__file__
     present = f"[ -x {shlex.quote(python)} ] && [ -f {shlex.quote(witness)} ]"
     if is_bundled:
-        places = shlex.quote(os.path.dirname(script))
+        locations = shlex.quote(os.path.dirname(script))
         if versions := _versions_folder(script):
-            places = f"{shlex.quote(versions)}/*/bin"
-        search = f'for bin in {places}; do PATH="$bin:$PATH"; done; '
+            locations = f"{shlex.quote(versions)}/*/bin"
+        search = f'for bin in {locations}; do PATH="$bin:$PATH"; done; '
     return (
         f"if {present}; then {shlex.join(command)} hook {event}; "
         f"else {search}postbox hook {event}; fi"

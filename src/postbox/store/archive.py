@@ -17,18 +17,18 @@ if TYPE_CHECKING:
     from postbox.store.layout import Store
 
 
-def path_of(store: Store, place: Location) -> str:
-    return store.path(ARCHIVE, place.state, place.name)
+def path_of(store: Store, location: Location) -> str:
+    return store.path(ARCHIVE, location.state, location.name)
 
 
-def put(store: Store, state: str, places: Iterable[Location]) -> int:
+def put(store: Store, state: str, locations: Iterable[Location]) -> int:
     """Gives how many were still there to be moved."""
     moved, directory = 0, ""
-    for place in places:
+    for location in locations:
         directory = directory or store.directory(ARCHIVE, state)
         change = stamps.Change(store, state)
         try:
-            store.disk.rename(store.path_of(place), path_of(store, place))
+            store.disk.rename(store.path_of(location), path_of(store, location))
         except FileNotFoundError:
             continue
         change.announce([])
@@ -39,26 +39,26 @@ def put(store: Store, state: str, places: Iterable[Location]) -> int:
     return moved
 
 
-def restore(store: Store, place: Location) -> None:
+def restore(store: Store, location: Location) -> None:
     store.prepare()
     try:
-        store.disk.rename(path_of(store, place), store.path_of(place))
+        store.disk.rename(path_of(store, location), store.path_of(location))
     except FileNotFoundError:
         return  # Someone else did.
-    store.sync(store.path(place.state))
-    store.sync(store.path(ARCHIVE, place.state))
+    store.sync(store.path(location.state))
+    store.sync(store.path(ARCHIVE, location.state))
 
 
 def tasks(store: Store, state: str) -> Iterator[Task]:
     for name in store.disk.names(store.path(ARCHIVE, state)):
-        if (place := location_named(state, name)) and (task := read(store, place)):
+        if (location := location_named(state, name)) and (task := read(store, location)):
             yield task
 
 
-def read(store: Store, place: Location) -> Task | None:
-    path = path_of(store, place)
+def read(store: Store, location: Location) -> Task | None:
+    path = path_of(store, location)
     try:
-        return reading.task_from(store, place, path, store.disk.read(path, LARGEST_FILE))
+        return reading.task_from(store, location, path, store.disk.read(path, LARGEST_FILE))
     except FileNotFoundError:
         return None
     except (MalformedEnvelope, OSError) as error:

@@ -93,9 +93,9 @@ def _reconciled(
     while unread:
         version = unread.pop()
         name = version.rpartition("\t")[0]
-        if not (place := location_named(state, name)):
+        if not (location := location_named(state, name)):
             reading.notice_stray(store, state, name)
-        elif task := reading.read_listed(store, place):
+        elif task := reading.read_listed(store, location):
             fresh.append("\t".join((version, *summarise(task), ".")))
             yield fresh[-1]
         else:

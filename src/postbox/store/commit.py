@@ -108,7 +108,7 @@ def offer(store: Store, key: str, task_id: str, data: bytes) -> None:
 def move(store: Store, task: Task, as_read: bytes, planned: Move) -> Task:
     """Rewrite a task and move it, as one step. Raises Moved if it is no longer as it was read."""
     store.prepare()
-    disk, source, destination = store.disk, task._place, planned.destination
+    disk, source, destination = store.disk, task._location, planned.destination
     token = disk.new_token()
     moved = Task(planned.envelope.updated({"rev": token}), destination, store.path_of(destination))
     data = serialize_envelope(moved.envelope).encode()
@@ -155,17 +155,17 @@ def _publish(store: Store, taken: str, destination: str) -> None:
         pass  # Recovery published it for us.
 
 
-def renew(store: Store, place: Location, expires_ms: int) -> Location:
+def renew(store: Store, location: Location, expires_ms: int) -> Location:
     """The name is the lease, so this writes no bytes."""
-    renewed = Location(CLAIMED, place.task_id, place.session, expires_ms)
+    renewed = Location(CLAIMED, location.task_id, location.session, expires_ms)
     change = stamps.Change(store, CLAIMED)
     try:
-        store.disk.rename(store.path_of(place), store.path_of(renewed))
+        store.disk.rename(store.path_of(location), store.path_of(renewed))
     except FileNotFoundError:
         raise Moved from None
     # Readers have planned to look at the old expiry, which only a shorter lease makes too late.
-    change.announce([stamps.EVERYONE] if expires_ms < place.expires_ms else [])
-    _sync(store, place.task_id, CLAIMED)
+    change.announce([stamps.EVERYONE] if expires_ms < location.expires_ms else [])
+    _sync(store, location.task_id, CLAIMED)
     return renewed
 
 
@@ -190,13 +190,13 @@ def recover(store: Store, entry: PendingMove) -> None:
     disk, taken = store.disk, store.path_of_entry(entry)
     disk.unlink(store.path(STAGING, entry.token))  # the fence: the bytes cannot change after it
     try:
-        place = resting_location(entry, disk.read(taken, LARGEST_FILE))
-        change = stamps.Change(store, place.state)
-        rename(store, taken, store.path_of(place))
+        location = resting_location(entry, disk.read(taken, LARGEST_FILE))
+        change = stamps.Change(store, location.state)
+        rename(store, taken, store.path_of(location))
     except FileNotFoundError:
         return
     change.announce([stamps.EVERYONE])
-    _sync(store, place.task_id, place.state, MOVING)
+    _sync(store, location.task_id, location.state, MOVING)
 
 
 def resting_location(entry: PendingMove, data: bytes) -> Location:

@@ -81,19 +81,19 @@ def _look_everywhere(store: Store, task_id: str) -> Found | None:
             for entry in commit.entries(store, task_id):
                 path = store.path_of_entry(entry)
                 data = store.disk.read(path, LARGEST_FILE)
-                place = commit.resting_location(entry, data)
-                return Found(reading.task_from(store, place, path, data), data, entry)
+                location = commit.resting_location(entry, data)
+                return Found(reading.task_from(store, location, path, data), data, entry)
         elif directory == CLAIMED:
-            for place in reading.claims(store, task_id):
-                if read := reading.read_at(store, place):
+            for location in reading.claims(store, task_id):
+                if read := reading.read_at(store, location):
                     return Found(*read)
                 raise FileNotFoundError
         elif read := reading.read_at(store, Location(directory, task_id)):
             return Found(*read)
     for state in (DONE, DEAD):
-        place = Location(state, task_id)
-        path = store.path(ARCHIVE, state, place.name)
+        location = Location(state, task_id)
+        path = store.path(ARCHIVE, state, location.name)
         if store.disk.exists(path):
             data = store.disk.read(path, LARGEST_FILE)
-            return Found(reading.task_from(store, place, path, data), data, archived=True)
+            return Found(reading.task_from(store, location, path, data), data, archived=True)
     return None

@@ -96,25 +96,25 @@ class Health:
         if stale := [e.source.task_id for e in entries if commit.is_stale(e, now_ms)]:
             problem = f"{count(len(stale), 'task')} stopped in mid-move, in .moving/: {_ids(stale)}"
             yield Problem(WARNING, problem, sweep)
-        if lapsed := [place.task_id for place in claims if place.expires_ms <= now_ms]:
+        if lapsed := [location.task_id for location in claims if location.expires_ms <= now_ms]:
             yield Problem(WARNING, f"{count(len(lapsed), 'claim')} lapsed: {_ids(lapsed)}", sweep)
 
     def _copies(self) -> Iterator[Problem]:
         store, strays = self._store, []
         seen: set[str] = set()
-        places: dict[str, list[Location]] = {}  # only of ids that are there twice
+        locations: dict[str, list[Location]] = {}  # only of ids that are there twice
         for state in _PROGRESS:
             for name in store.disk.names(store.path(state)):
-                if not (place := location_named(state, name)):
+                if not (location := location_named(state, name)):
                     strays += [(state, name)] if reading.is_copy(name) else []
-                elif place.task_id in seen:
-                    places[place.task_id] = []
+                elif location.task_id in seen:
+                    locations[location.task_id] = []
                 else:
-                    seen.add(place.task_id)
-        for state in _PROGRESS if places else ():
+                    seen.add(location.task_id)
+        for state in _PROGRESS if locations else ():
             for name in sorted(store.disk.names(store.path(state))):
-                if name[:ID_LENGTH] in places and (place := location_named(state, name)):
-                    places[place.task_id].append(place)
+                if name[:ID_LENGTH] in locations and (location := location_named(state, name)):
+                    locations[location.task_id].append(location)
         for state, name in sorted(strays):
             path, task_id = store.path(state, name), name[:ID_LENGTH]
             problem, fix = f"{path} is a copy, such as sync tools leave", f"rm {quote(path)}"
@@ -123,7 +123,7 @@ class Health:
                 problem += ", and its original is gone"
                 fix = f"mv -n {quote(path)} {quote(original)}"
             yield Problem(WARNING, problem, fix)
-        for found in places.values():
+        for found in locations.values():
             # A task that moved during the listing was seen twice, but is not in both now.
             paths = list(filter(store.disk.exists, map(store.path_of, found))) if found[1:] else []
             if paths[1:]:
@@ -146,7 +146,7 @@ class Health:
                 person_at(task.target)
             )
             if not open_to_some and task.target_key not in keys:
-                waiting.setdefault(task.target, []).append(task.place.task_id)
+                waiting.setdefault(task.target, []).append(task.location.task_id)
         for target, ids in sorted(waiting.items()):
             problem = (
                 f'nobody known answers to "{display(target)}", which has '

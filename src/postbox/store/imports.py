@@ -54,9 +54,12 @@ def _publish(store: Store, key_hash: str) -> str | None:
         # The winner's bytes say where they go: the source may have changed since it read them.
         envelope = parse_envelope(store.disk.read(waiting, LARGEST_FILE))
         status = envelope.fields.get("status")
-        place = Location(status if status in STATES else MESSAGES, winner)
-        directory, task = store.directory(place.state), Task(envelope, place, store.path_of(place))
-        change = stamps.Change(store, place.state)
+        location = Location(status if status in STATES else MESSAGES, winner)
+        directory, task = (
+            store.directory(location.state),
+            Task(envelope, location, store.path_of(location)),
+        )
+        change = stamps.Change(store, location.state)
         store.disk.rename(waiting, task.path)
     except FileNotFoundError:
         return None

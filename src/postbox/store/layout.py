@@ -76,8 +76,8 @@ class Store:
     def path(self, *names: str) -> str:
         return "/".join((self.root, *names))
 
-    def path_of(self, place: Location) -> str:
-        return f"{self.root}/{place.state}/{place.name}"
+    def path_of(self, location: Location) -> str:
+        return f"{self.root}/{location.state}/{location.name}"
 
     def path_of_entry(self, entry: PendingMove) -> str:
         return f"{self.root}/{MOVING}/{entry.name}"

@@ -27,39 +27,39 @@ _UNREADABLE = {
 }
 
 
-def read_at(store: Store, place: Location) -> tuple[Task, bytes] | None:
+def read_at(store: Store, location: Location) -> tuple[Task, bytes] | None:
     """The task and its bytes. None if it is not there, or has just been quarantined."""
-    path = store.path_of(place)
+    path = store.path_of(location)
     try:
         try:
-            return _read(store, place, path)
+            return _read(store, location, path)
         except MalformedEnvelope:
             if abs(store.clock.now_ms() - store.disk.time_of(path) // 1_000_000) > SECOND:
                 raise
             store.clock.sleep(0.05)  # An editor or `cp` may be in the middle of writing it.
-            return _read(store, place, path)
+            return _read(store, location, path)
     except FileNotFoundError:
         return None
     except MalformedEnvelope as error:
         from postbox.store import quarantine
 
-        quarantine.move_aside(store, place.state, place.name, error.cause)
+        quarantine.move_aside(store, location.state, location.name, error.cause)
         return None
 
 
-def read_listed(store: Store, place: Location) -> Task | None:
+def read_listed(store: Store, location: Location) -> Task | None:
     """For listings, which one file that cannot be opened must not stop."""
     try:
-        found = read_at(store, place)
+        found = read_at(store, location)
     except PermissionError:
-        store.warn(f"{store.path_of(place)} is left out: no permission to read it")
+        store.warn(f"{store.path_of(location)} is left out: no permission to read it")
         return None
     return found[0] if found else None
 
 
-def read_all(store: Store, places: Iterable[Location]) -> Iterator[Task]:
+def read_all(store: Store, locations: Iterable[Location]) -> Iterator[Task]:
     """Those that are still there, one at a time."""
-    return filter(None, (read_listed(store, place) for place in places))
+    return filter(None, (read_listed(store, location) for location in locations))
 
 
 def claims(store: Store, task_id: str = "") -> list[Location]:
@@ -69,17 +69,17 @@ def claims(store: Store, task_id: str = "") -> list[Location]:
     ]
 
 
-def task_from(store: Store, place: Location, path: str, data: bytes) -> Task:
+def task_from(store: Store, location: Location, path: str, data: bytes) -> Task:
     envelope = parse_envelope(data)
     fields = envelope.fields
-    if (fields.get("id") or place.task_id).lower() != place.task_id:
+    if (fields.get("id") or location.task_id).lower() != location.task_id:
         raise MalformedEnvelope(f"its id, {one_line(fields['id'], 40)}, is not its file's name")
     # The limit is the sender's: what postbox accepted stays readable, however it has grown.
     limit = max(store.max_bytes, fields.get("max_bytes") or 0)
     if len(data) > limit and not fields.get("status_history"):
         raise MalformedEnvelope(f"it is larger than max_envelope_bytes ({limit})")
-    task = Task(envelope, place, path)
-    if place.state == READY:
+    task = Task(envelope, location, path)
+    if location.state == READY:
         check_schedule(task)
     return task
 
@@ -99,11 +99,11 @@ def is_copy(name: str) -> bool:
     return is_id(name[:ID_LENGTH]) and name.endswith(".md") and name[ID_LENGTH:] != ".md"
 
 
-def _read(store: Store, place: Location, path: str) -> tuple[Task, bytes]:
+def _read(store: Store, location: Location, path: str) -> tuple[Task, bytes]:
     try:
         data = store.disk.read(path, LARGEST_FILE)
     except OSError as error:
         if error.errno in _UNREADABLE:
             raise MalformedEnvelope(_UNREADABLE[error.errno]) from None
         raise
-    return task_from(store, place, path, data), data
+    return task_from(store, location, path, data), data

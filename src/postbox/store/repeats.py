@@ -34,12 +34,12 @@ def send(store: Store, task: Task, data: bytes, is_open: Callable[[Task], bool])
             commit.make_durable(store, earlier)
             earlier.repeated = True
             return earlier
-        published = _publish(store, task._place, task)
+        published = _publish(store, task._location, task)
     except OSError:
         store.disk.unlink(staged)
         raise
     # A repeat may have published it for us; or we were paused until a sweep cleared it.
-    if not published and not finding.find(store, task.id, task._place):
+    if not published and not finding.find(store, task.id, task._location):
         raise commit.Moved
     commit.make_durable(store, task)
     audit.record_sent(store, commit.sending_event(task), task)
@@ -91,20 +91,20 @@ def _read(store: Store, marker: str) -> tuple[str, str]:
     return (task_id, essence(envelope)) if is_id(task_id) else ("damaged", "")
 
 
-def _sent(store: Store, place: Location) -> Task | None:
+def _sent(store: Store, location: Location) -> Task | None:
     """Its sender may be paused or dead before the rename, so every repeat tries it."""
-    _publish(store, place, None)
+    _publish(store, location, None)
     try:
-        found = finding.find(store, place.task_id, place)
+        found = finding.find(store, location.task_id, location)
     except MalformedEnvelope:
         return None
     return found.task if found else None
 
 
-def _publish(store: Store, place: Location, task: Task | None) -> bool:
-    change = stamps.Change(store, place.state)
+def _publish(store: Store, location: Location, task: Task | None) -> bool:
+    change = stamps.Change(store, location.state)
     try:
-        commit.rename(store, store.path(STAGING, _token(place.task_id)), store.path_of(place))
+        commit.rename(store, store.path(STAGING, _token(location.task_id)), store.path_of(location))
     except FileNotFoundError:
         return False
     change.announce(stamps.concerned(task) if task else [stamps.EVERYONE])

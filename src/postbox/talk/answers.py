@@ -36,13 +36,18 @@ class Answer:
 
 
 def for_messages(
-    queue: Context, reader: Reader, messages: list[Message], timeout_ms: int | None, *, first: bool
+    context: Context,
+    reader: Reader,
+    messages: list[Message],
+    timeout_ms: int | None,
+    *,
+    first: bool,
 ) -> list[Answer]:
-    mail, answers = MessageInbox(queue, reader), {}
-    for pulse in waiting.polls(queue, timeout_ms):
-        reader.watch(queue, pulse, stamps.ACKS)
+    mail, answers = MessageInbox(context, reader), {}
+    for pulse in waiting.polls(context, timeout_ms):
+        reader.watch(context, pulse, stamps.ACKS)
         for message in messages:
-            if message.id not in answers and (answer := _answer(queue, mail, message)):
+            if message.id not in answers and (answer := _answer(context, mail, message)):
                 answers[message.id] = answer
         if len(answers) == len(messages) or (first and answers):
             for answer in answers.values():
@@ -57,24 +62,24 @@ def for_messages(
 
 
 def for_tasks(
-    queue: Context, reader: Reader, ids: list[str], timeout_ms: int | None, *, first: bool
+    context: Context, reader: Reader, ids: list[str], timeout_ms: int | None, *, first: bool
 ) -> tuple[list[Task], list[Message]]:
     """A worker's question ends the wait too, or each would be waiting for the other."""
-    mail, threads = MessageInbox(queue, reader), set(ids)
+    mail, threads = MessageInbox(context, reader), set(ids)
     asked: list[str] = []
 
     def is_asked(pulse: Pulse) -> bool:
-        reader.watch(queue, pulse)
+        reader.watch(context, pulse)
         asked[:] = sorted(
-            summary.place.task_id
+            summary.location.task_id
             for summary in mail.addressed()
             if summary.group in threads
-            and f"{summary.place.task_id}.waited" not in mail.shown
-            and (mail.is_open(summary) or _was_only_put_away(queue, mail, summary))
+            and f"{summary.location.task_id}.waited" not in mail.shown
+            and (mail.is_open(summary) or _was_only_put_away(context, mail, summary))
         )
         return bool(asked)
 
-    ended = waiting.for_tasks(queue, reader, ids, timeout_ms, first=first, interrupt=is_asked)
+    ended = waiting.for_tasks(context, reader, ids, timeout_ms, first=first, interrupt=is_asked)
     questions = list(mail.read(asked))
     for question in questions:
         _received(mail, question)
@@ -82,26 +87,26 @@ def for_tasks(
     return ended, questions
 
 
-def _was_only_put_away(queue: Context, mail: MessageInbox, question: Summary) -> bool:
+def _was_only_put_away(context: Context, mail: MessageInbox, question: Summary) -> bool:
     """Another session at this address acknowledged it, and nobody has answered."""
-    if question.place.task_id in mail.shown:
+    if question.location.task_id in mail.shown:
         return False
-    thread = listing.summaries(queue, MESSAGES, needles([question.group]))
-    return all(summary.place.task_id <= question.place.task_id for summary in thread)
+    thread = listing.summaries(context, MESSAGES, needles([question.group]))
+    return all(summary.location.task_id <= question.location.task_id for summary in thread)
 
 
-def _answer(queue: Context, mail: MessageInbox, message: Message) -> Answer | None:
+def _answer(context: Context, mail: MessageInbox, message: Message) -> Answer | None:
     # First, as a reply is written before the acknowledgement that goes with it.
     acknowledged = [
         key
         for key in message.recipients
-        if message.id in Receipts.acknowledged_by(queue.store, key)
+        if message.id in Receipts.acknowledged_by(context.store, key)
     ]
     later = sorted(
-        summary.place.task_id
+        summary.location.task_id
         for summary in mail.addressed(f"\t{message.thread}\t")
         if summary.group == message.thread
-        and (mail.is_open(summary) or summary.place.task_id not in mail.shown)
+        and (mail.is_open(summary) or summary.location.task_id not in mail.shown)
     )
     replies = [reply for reply in mail.read(later) if _answers(reply, message)]
     if replies:

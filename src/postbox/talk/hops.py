@@ -28,11 +28,11 @@ def exchanges(store: Store, sender: Reader, target: str, recipients: list[str]) 
 class Exchange:
     """A hop is a message from whoever spoke before the last speaker."""
 
-    def __init__(self, store: Store, sender: Reader, others: list[str], place: str = "") -> None:
+    def __init__(self, store: Store, sender: Reader, others: list[str], location: str = "") -> None:
         own, other = address_key(sender.address), others[0]
         if other.startswith("session:"):  # Its answers will come from its address.
             other = presence.address_key_of(store, other.partition(":")[2]) or other
-        pair = [address_key(place)] if place else sorted((own, other))
+        pair = [address_key(location)] if location else sorted((own, other))
         self.others = others
         self._store, self._speaker = store, f"{own} {sender.owner}" if own == other else own
         self._name = store.scoped(file_key(",".join(pair)))

@@ -32,8 +32,8 @@ _BATCH, _WRITERS = 200, 16
 class Importer:
     """Without `apply` it gives the same answers, and changes nothing."""
 
-    def __init__(self, queue: Context, *, apply: bool) -> None:
-        self._store, self._apply = queue.store, apply
+    def __init__(self, context: Context, *, apply: bool) -> None:
+        self._store, self._apply = context.store, apply
         self._ids: dict[str, str] = {}
         self._roots: dict[str, str] = {}
         self._store.open()

@@ -26,36 +26,38 @@ _FRESH_MS = HOUR
 
 
 class MessageInbox:
-    def __init__(self, queue: Context, reader: Reader) -> None:
-        self._queue, self._store, self._reader = queue, queue.store, reader
-        self._acknowledged = {k: Receipts.acknowledged_by(queue.store, k) for k in reader.mail_keys}
-        self.shown = Receipts.of_session(queue.store, reader.session)
+    def __init__(self, context: Context, reader: Reader) -> None:
+        self._context, self._store, self._reader = context, context.store, reader
+        self._acknowledged = {
+            k: Receipts.acknowledged_by(context.store, k) for k in reader.mail_keys
+        }
+        self.shown = Receipts.of_session(context.store, reader.session)
 
     def addressed(self, needle: str = "", deadline: float | None = None) -> Iterator[Summary]:
         """Its messages, in no order. A session's own never come back to it."""
         reader = self._reader
         needles = [needle] if needle else [f",{key}," for key in reader.mail_keys]
-        for summary in listing.summaries(self._queue, MESSAGES, needles, deadline):
+        for summary in listing.summaries(self._context, MESSAGES, needles, deadline):
             if not reader.wrote(summary) and not reader.mail_keys.isdisjoint(summary.recipients):
                 yield summary
 
     def is_open(self, summary: Summary) -> bool:
         keys = self._reader.mail_keys.intersection(summary.recipients)
-        return any(summary.place.task_id not in self._acknowledged[key] for key in keys)
+        return any(summary.location.task_id not in self._acknowledged[key] for key in keys)
 
     def waiting(self) -> list[str]:
         """The ids of what it has not acknowledged, the oldest first."""
         return sorted(
-            summary.place.task_id for summary in self.addressed() if self.is_open(summary)
+            summary.location.task_id for summary in self.addressed() if self.is_open(summary)
         )
 
     def unshown(self, open_since_ms: int | None = None, deadline: float | None = None) -> list[str]:
-        fresh_ms = max(open_since_ms or self._queue.now_ms(), self._queue.now_ms() - _FRESH_MS)
+        fresh_ms = max(open_since_ms or self._context.now_ms(), self._context.now_ms() - _FRESH_MS)
         return sorted(
-            summary.place.task_id
+            summary.location.task_id
             for summary in self.addressed("", deadline)
             if (summary.changed_ms > fresh_ms or self.is_open(summary))
-            and summary.place.task_id not in self.shown
+            and summary.location.task_id not in self.shown
         )
 
     def read(self, ids: Iterable[str]) -> Iterator[Message]:

@@ -31,8 +31,8 @@ PATIENCE_MS = 7 * DAY
 
 
 class People:
-    def __init__(self, queue: Context) -> None:
-        self._queue, self._store = queue, queue.store
+    def __init__(self, context: Context) -> None:
+        self._context, self._store = context, context.store
 
     def owed(self) -> Iterator[tuple[str, Task | Message]]:
         """Each with its person: tasks for them, open or held, then messages, then outcomes."""
@@ -44,12 +44,12 @@ class People:
                     yield from self._read(summary.target_key, summary)
         for summary in self._summaries(MESSAGES, ","):
             for key in filter(person_at, summary.recipients):
-                if summary.place.task_id in Receipts.acknowledged_by(store, key):
+                if summary.location.task_id in Receipts.acknowledged_by(store, key):
                     continue
-                if summary.place.task_id not in Receipts.read_by(store, key):
+                if summary.location.task_id not in Receipts.read_by(store, key):
                     yield from self._read(key, summary)
-                elif self._queue.now_ms() - summary.changed_ms > PATIENCE_MS:
-                    Receipts.acknowledged_by(store, key).write(summary.place.task_id)
+                elif self._context.now_ms() - summary.changed_ms > PATIENCE_MS:
+                    Receipts.acknowledged_by(store, key).write(summary.location.task_id)
         for state in (DONE, DEAD):
             for summary in self._summaries(state, "\t"):
                 if deliveries.is_owed(summary, summary.marker, 0):
@@ -64,7 +64,7 @@ class People:
 
     def agent(self, name: str) -> str:
         """As a send would read it, refusing a slip."""
-        return sending.task_address(self._queue, name, force=False)
+        return sending.task_address(self._context, name, force=False)
 
     def attachment(self, path: str) -> bytes | None:
         """None if it is gone, or is a link, which could lead to any of the user's files."""
@@ -76,11 +76,11 @@ class People:
             return None
 
     def _summaries(self, state: str, before: str) -> list[Summary]:
-        found = listing.summaries(self._queue, state, [before + MAIL])
+        found = listing.summaries(self._context, state, [before + MAIL])
         ours = (summary for summary in found if summary.tenant == self._store.tenant)
-        return sorted(ours, key=lambda summary: (summary.changed_ms, summary.place.task_id))
+        return sorted(ours, key=lambda summary: (summary.changed_ms, summary.location.task_id))
 
     def _read(self, address: str, summary: Summary) -> Iterator[tuple[str, Task | Message]]:
         if person := person_at(address):
-            for item in reading.read_all(self._store, [summary.place]):
+            for item in reading.read_all(self._store, [summary.location]):
                 yield person, Message(item) if item.state == MESSAGES else item

@@ -21,28 +21,30 @@ _MOST = 40
 
 
 def items(
-    queue: Context, states: Iterable[str], beginning: str, reader: Reader | None
+    context: Context, states: Iterable[str], beginning: str, reader: Reader | None
 ) -> list[Task]:
     """The newest whose short ids begin so; given a reader, only those that wait for it."""
-    queue.open()
-    places = (p for state in states for p in _places(queue, state, reader))
-    fitting = [place for place in places if short_id(place.task_id).startswith(beginning)]
-    fitting.sort(key=lambda place: place.task_id, reverse=True)
-    tasks = reading.read_all(queue.store, fitting)
-    return [task for task, _ in zip((t for t in tasks if queue.sees(t.tenant)), range(_MOST))]
+    context.open()
+    locations = (p for state in states for p in _places(context, state, reader))
+    fitting = [
+        location for location in locations if short_id(location.task_id).startswith(beginning)
+    ]
+    fitting.sort(key=lambda location: location.task_id, reverse=True)
+    tasks = reading.read_all(context.store, fitting)
+    return [task for task, _ in zip((t for t in tasks if context.sees(t.tenant)), range(_MOST))]
 
 
-def open_groups(queue: Context) -> list[str]:
-    queue.open()
-    summaries = (s for st in (READY, CLAIMED, DEAD) for s in listing.summaries(queue, st, None))
+def open_groups(context: Context) -> list[str]:
+    context.open()
+    summaries = (s for st in (READY, CLAIMED, DEAD) for s in listing.summaries(context, st, None))
     return sorted({summary.group for summary in summaries} - {""})
 
 
-def _places(queue: Context, state: str, reader: Reader | None) -> Iterator[Location]:
+def _places(context: Context, state: str, reader: Reader | None) -> Iterator[Location]:
     if reader is None:
-        names = queue.store.disk.names(queue.store.path(state))
+        names = context.store.disk.names(context.store.path(state))
         return filter(None, (location_named(state, name) for name in names))
     if state == MESSAGES:
-        return (Location(MESSAGES, waiting) for waiting in MessageInbox(queue, reader).waiting())
-    summaries = listing.summaries(queue, state, target_needles(reader.audience))
-    return (summary.place for summary in summaries if reader.audience.accepts(summary.target))
+        return (Location(MESSAGES, waiting) for waiting in MessageInbox(context, reader).waiting())
+    summaries = listing.summaries(context, state, target_needles(reader.audience))
+    return (summary.location for summary in summaries if reader.audience.accepts(summary.target))

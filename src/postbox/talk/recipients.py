@@ -23,14 +23,14 @@ if TYPE_CHECKING:
 MOST_NAMES = 100
 
 
-def resolve(queue: Context, sender: Reader, targets: list[str], *, force: bool) -> list[str]:
+def resolve(context: Context, sender: Reader, targets: list[str], *, force: bool) -> list[str]:
     """Their keys. A message that would reach nobody is refused."""
     if not 0 < len(targets) <= MOST_NAMES:
         raise UsageError(f"a message goes to 1 to {MOST_NAMES} names", "For more, use a topic.")
     keys: dict[str, None] = {}
     silences = []
     for target in targets:
-        reached, silence = _reach(queue, sender, check_name(target, "a recipient"), force)
+        reached, silence = _reach(context, sender, check_name(target, "a recipient"), force)
         keys.update(dict.fromkeys(reached))
         if not reached:
             silences.append(silence)
@@ -39,52 +39,52 @@ def resolve(queue: Context, sender: Reader, targets: list[str], *, force: bool) 
             f"it would reach nobody: {silences[0]}", "Nothing was sent.", recipients=[]
         )
     for silence in silences:
-        queue.store.warn(silence)
+        context.store.warn(silence)
     return list(keys)
 
 
-def _reach(queue: Context, sender: Reader, target: str, force: bool) -> tuple[list[str], str]:
+def _reach(context: Context, sender: Reader, target: str, force: bool) -> tuple[list[str], str]:
     """Whom it reaches, and what to say if that is nobody."""
     if target.lower() == ALL:
-        return _others(queue, sender, agents.keys(queue.store)), "no other agent is known here"
+        return _others(context, sender, agents.keys(context.store)), "no other agent is known here"
     if target[0] == TOPIC:
-        listeners = topics.listeners(queue.store, target)
-        return _others(queue, sender, listeners), f"nobody else has joined {target}"
+        listeners = topics.listeners(context.store, target)
+        return _others(context, sender, listeners), f"nobody else has joined {target}"
     if target[0] == ROLE:
-        lock = holding.current(queue, target[1:])
+        lock = holding.current(context, target[1:])
         if lock and (lock.holder, lock.address) == (sender.owner, sender.address):
             return [], f"you hold the role {target[1:]} yourself"
-        if lock and _is_ending(queue, lock):
-            queue.store.warn(f"the session that holds {target} has ended; it may never read this")
+        if lock and _is_ending(context, lock):
+            context.store.warn(f"the session that holds {target} has ended; it may never read this")
         return [address_key(lock._reach)] if lock else [], f"nobody holds the role {target[1:]}"
     if target.lower() == POSTBOX:
         return [], "postbox itself reads no mail"
-    if not force and _is_no_session(queue, target):
+    if not force and _is_no_session(context, target):
         return [], f"no open session is called {target} (see postbox who; --force sends anyway)"
-    address = address_for(queue, target, force=force)
-    if is_glob(address) or "," in address or site_names.of(queue.store, address) == POOL:
+    address = address_for(context, target, force=force)
+    if is_glob(address) or "," in address or site_names.of(context.store, address) == POOL:
         raise UsageError(f'"{target}" is no name', "A message goes to names, a topic or a role.")
     return [address_key(address)], ""
 
 
-def _is_ending(queue: Context, lock: Lock) -> bool:
+def _is_ending(context: Context, lock: Lock) -> bool:
     is_closed = lock._reach != lock.address and not presence.address_key_of(
-        queue.store, lock.holder
+        context.store, lock.holder
     )
-    return is_closed and lock.expires_ms <= queue.now_ms() + leases.AFTER_SESSION_MS
+    return is_closed and lock.expires_ms <= context.now_ms() + leases.AFTER_SESSION_MS
 
 
-def _is_no_session(queue: Context, target: str) -> bool:
+def _is_no_session(context: Context, target: str) -> bool:
     """Unlike a folder, a session that is not there will hardly come later."""
-    is_local = target.lower().startswith("session:") and not site_names.of(queue.store, target)
-    return is_local and not read_as(queue.store, target)
+    is_local = target.lower().startswith("session:") and not site_names.of(context.store, target)
+    return is_local and not read_as(context.store, target)
 
 
-def _others(queue: Context, sender: Reader, keys: list[str]) -> list[str]:
+def _others(context: Context, sender: Reader, keys: list[str]) -> list[str]:
     """Without the sender; but other sessions at its address are others."""
     own = address_key(sender.address)
     if own not in keys:
         return keys
-    beside = (s.id for s in presence.open_at(queue.store, sender.address) if s.id != sender.owner)
+    beside = (s.id for s in presence.open_at(context.store, sender.address) if s.id != sender.owner)
     sessions = [address_key(f"session:{session}") for session in beside if "," not in session]
     return [*(key for key in keys if key != own), *sessions]

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 def tell(
-    queue: Context,
+    context: Context,
     sender: Reader,
     targets: list[str],
     body: str,
@@ -34,17 +34,19 @@ def tell(
     dedupe: bool,
     force: bool,
 ) -> Message:
-    keys = resolve(queue, sender, targets, force=force)
+    keys = resolve(context, sender, targets, force=force)
     target = ",".join("all" if t.strip().lower() == "all" else t.strip() for t in targets)
-    return _send(queue, sender, target, keys, posting.subject_field(subject), body, attach, dedupe)
+    return _send(
+        context, sender, target, keys, posting.subject_field(subject), body, attach, dedupe
+    )
 
 
 def reply(
-    queue: Context, sender: Reader, parent: Task | Message, body: str, attach: Paths, to: str = ""
+    context: Context, sender: Reader, parent: Task | Message, body: str, attach: Paths, to: str = ""
 ) -> Message:
     """It goes to the other party, unless `to` is given, and acknowledges what it answers."""
     is_mine = isinstance(parent, Message) and not sender.mail_keys.isdisjoint(parent.recipients)
-    inbox = message_inbox.MessageInbox(queue, sender)
+    inbox = message_inbox.MessageInbox(context, sender)
     if isinstance(parent, Message) and parent.source == POSTBOX:
         inbox.acknowledge(parent)
         cause = f"{short_id(parent.id)} is from postbox itself, which reads no mail"
@@ -56,7 +58,7 @@ def reply(
         "in_reply_to": parent.id,
     }
     target = keys[0] if len(keys) == 1 else parent.target
-    answer = _send(queue, sender, target, keys, fields, body, attach, False)
+    answer = _send(context, sender, target, keys, fields, body, attach, False)
     if isinstance(parent, Message) and is_mine:
         inbox.acknowledge(parent)
     return answer
@@ -77,7 +79,7 @@ def _other_party(sender: Reader, parent: Task | Message) -> list[str]:
 
 
 def _send(
-    queue: Context,
+    context: Context,
     sender: Reader,
     target: str,
     keys: list[str],
@@ -87,37 +89,39 @@ def _send(
     dedupe: bool,
 ) -> Message:
     has_own_subject = "subject" in fields and "thread" not in fields
-    if not (posting.accepted_text(queue, body) or attach or has_own_subject):
+    if not (posting.accepted_text(context, body) or attach or has_own_subject):
         raise UsageError("the message has no text", 'Add it: postbox tell TO "TEXT"')
-    ongoing = exchanges(queue.store, sender, target, keys)
-    if not queue.attended and (ended := [exchange for exchange in ongoing if exchange.is_over]):
-        raise _stop(queue, sender, ended)
+    ongoing = exchanges(context.store, sender, target, keys)
+    if not context.attended and (ended := [exchange for exchange in ongoing if exchange.is_over]):
+        raise _stop(context, sender, ended)
 
     def is_open(earlier: Task) -> bool:
-        return message_inbox.awaits_anyone(queue.store, earlier.id, recipients(earlier))
+        return message_inbox.awaits_anyone(context.store, earlier.id, recipients(earlier))
 
-    fields = {**_heading(queue, sender.address, sender.owner, target, keys), **fields}
-    sent = posting.post(queue, MESSAGES, fields, body, attach, is_open=is_open if dedupe else None)
+    fields = {**_heading(context, sender.address, sender.owner, target, keys), **fields}
+    sent = posting.post(
+        context, MESSAGES, fields, body, attach, is_open=is_open if dedupe else None
+    )
     for exchange in () if sent.repeated else ongoing:
-        exchange.record(afresh=queue.attended)
+        exchange.record(afresh=context.attended)
     return Message(sent)
 
 
 def _heading(
-    queue: Context, source: str, owner: str, target: str, keys: list[str]
+    context: Context, source: str, owner: str, target: str, keys: list[str]
 ) -> dict[str, Any]:
-    fields = posting.heading(queue, "message", source, owner)
+    fields = posting.heading(context, "message", source, owner)
     return {**fields, "target": target, "recipients": ",".join(keys)}
 
 
-def _stop(queue: Context, sender: Reader, ended: list[Exchange]) -> HopLimit:
+def _stop(context: Context, sender: Reader, ended: list[Exchange]) -> HopLimit:
     """The sender learns of it from the refusal, and the others from one message."""
     cause = f"this exchange has gone back and forth {MOST_HOPS} times, so postbox has ended it"
     fix = f"Do not answer; ask your user. It reopens after {span(QUIET_MS)} of quiet."
     if keys := [
         key for exchange in ended if exchange.is_first_refusal() for key in exchange.others
     ]:
-        fields = _heading(queue, POSTBOX, POSTBOX, keys[0], keys)
+        fields = _heading(context, POSTBOX, POSTBOX, keys[0], keys)
         fields["subject"] = f"Your exchange with {display(sender.address)} was ended"
-        posting.post(queue, MESSAGES, fields, f"{cause.capitalize()}. {fix}", ())
+        posting.post(context, MESSAGES, fields, f"{cause.capitalize()}. {fix}", ())
     return HopLimit(cause, f"Nothing was sent. {fix}")

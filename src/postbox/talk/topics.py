@@ -23,18 +23,18 @@ def check_pattern(typed: str) -> str:
     return pattern
 
 
-def join(queue: Context, reader: Reader, typed: str) -> bool:
+def join(context: Context, reader: Reader, typed: str) -> bool:
     pattern, key = check_pattern(typed), address_key(who.check_agent(reader.address))
-    who.make_known(queue, reader.address)
-    if joined := topics.join(queue.store, pattern, key):
-        audit.record(queue.store, "join", reader.owner, reader.address, topic=pattern)
+    who.make_known(context, reader.address)
+    if joined := topics.join(context.store, pattern, key):
+        audit.record(context.store, "join", reader.owner, reader.address, topic=pattern)
     return joined
 
 
-def leave(queue: Context, reader: Reader, typed: str) -> bool:
+def leave(context: Context, reader: Reader, typed: str) -> bool:
     pattern = check_pattern(typed)
-    if left := topics.leave(queue.store, pattern, address_key(reader.address)):
-        audit.record(queue.store, "leave", reader.owner, reader.address, topic=pattern)
+    if left := topics.leave(context.store, pattern, address_key(reader.address)):
+        audit.record(context.store, "leave", reader.owner, reader.address, topic=pattern)
     return left
 
 

@@ -54,34 +54,34 @@ def check_agent(name: str) -> str:
     return name
 
 
-def make_known(queue: Context, address: str) -> None:
-    if not agents.look_up(queue.store, address):
-        agents.register(queue.store, agents.AddressRecord(address, ""))
+def make_known(context: Context, address: str) -> None:
+    if not agents.look_up(context.store, address):
+        agents.register(context.store, agents.AddressRecord(address, ""))
 
 
-def open_session(queue: Context, session: str, addresses: Iterable[str], harness: str) -> None:
+def open_session(context: Context, session: str, addresses: Iterable[str], harness: str) -> None:
     """For a program that reads for these addresses, whatever its folder, while it lives."""
-    processes.begin(queue.store, session)
+    processes.begin(context.store, session)
     for address in addresses:
-        make_known(queue, check_name(address, "an address"))
-        presence.note_open(queue.store, address, session, harness, queue.config.cwd, session)
+        make_known(context, check_name(address, "an address"))
+        presence.note_open(context.store, address, session, harness, context.config.cwd, session)
 
 
-def describe(queue: Context, address: str, description: str) -> None:
+def describe(context: Context, address: str, description: str) -> None:
     """What `who` says of a known address, here and on other sites. A folder keeps its own."""
-    record, line = agents.look_up(queue.store, address), one_line(description)
+    record, line = agents.look_up(context.store, address), one_line(description)
     if record and not record.folder and record.description != line:
         record.description = line
-        agents.register(queue.store, record)
+        agents.register(context.store, record)
 
 
 def register(
-    queue: Context, reader: Reader, name: str | None, harness: str | None, description: str | None
+    context: Context, reader: Reader, name: str | None, harness: str | None, description: str | None
 ) -> Agent:
     """A new name becomes the session's address. It goes on reading its folder's mail too."""
-    store, address = queue.store, reader.address if name is None else check_agent(name)
+    store, address = context.store, reader.address if name is None else check_agent(name)
     record = agents.look_up(store, address) or agents.AddressRecord(address, "")
-    is_folders = address_key(address) in map(address_key, queue.identities)
+    is_folders = address_key(address) in map(address_key, context.identities)
     if record.folder and not is_folders:
         cause = f"{display(address)} is the folder {record.folder}"
         raise UsageError(cause, "Choose another name, or run this there.")
@@ -96,15 +96,15 @@ def register(
     if address_key(reader.address) != address_key(address):
         presence.note_closed(store, reader.address, reader.owner)
     if not reader.is_shell:
-        presence.note_open(store, address, reader.owner, caller.harness(), queue.config.cwd)
+        presence.note_open(store, address, reader.owner, caller.harness(), context.config.cwd)
     if is_new:
         audit.record(store, "register", reader.owner, record.address)
-    return _agent(queue, record)
+    return _agent(context, record)
 
 
-def remove(queue: Context, reader: Reader, name: str | None) -> str:
+def remove(context: Context, reader: Reader, name: str | None) -> str:
     """Its mail stays, for whoever registers that name again."""
-    store, address = queue.store, reader.address if name is None else check_agent(name)
+    store, address = context.store, reader.address if name is None else check_agent(name)
     if not (record := agents.look_up(store, address)):
         raise UnknownTarget(f'nobody is called "{display(address)}"', "postbox who lists them.")
     for pattern in topics.patterns(store):
@@ -118,13 +118,13 @@ def remove(queue: Context, reader: Reader, name: str | None) -> str:
     return record.address
 
 
-def everyone(queue: Context) -> list[Agent]:
-    store, now_ms = queue.store, queue.now_ms()
+def everyone(context: Context) -> list[Agent]:
+    store, now_ms = context.store, context.now_ms()
     records = (r for r in agents.known(store) if not r.address.startswith("session:"))
-    found = {address_key(record.address): _agent(queue, record) for record in records}
+    found = {address_key(record.address): _agent(context, record) for record in records}
     for task in reading.read_all(store, reading.claims(store)):
         holder = found.get(address_key(last_claim(task).text("address") or task.target))
-        if holder and queue.sees(task.tenant):
+        if holder and context.sees(task.tenant):
             holder.tasks.append(task)
     for lock in lock_files.every(store):
         if lock.expires_ms > now_ms and (holder := found.get(address_key(lock.address))):
@@ -132,6 +132,6 @@ def everyone(queue: Context) -> list[Agent]:
     return [*found.values(), *(Agent(record, None, []) for record in site_names.everyone(store))]
 
 
-def _agent(queue: Context, record: agents.AddressRecord) -> Agent:
-    store, address = queue.store, record.address
+def _agent(context: Context, record: agents.AddressRecord) -> Agent:
+    store, address = context.store, record.address
     return Agent(record, presence.last_seen_ms(store, address), presence.open_at(store, address))

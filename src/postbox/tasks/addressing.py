@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 _MOST_NAMED = 12
 
 
-def address_for(queue: Context, target: str, *, force: bool) -> str:
+def address_for(context: Context, target: str, *, force: bool) -> str:
     """The target as its reader spells it: `Web` is `product:web` if that folder is wired."""
-    store, target = queue.store, check_name(target, "a target")
+    store, target = context.store, check_name(target, "a target")
     if "," in target and not is_glob(target):
         raise UsageError(f'"{target}" names several targets', "Send one task to each.")
     if address := read_as(store, target):
@@ -35,11 +35,11 @@ def address_for(queue: Context, target: str, *, force: bool) -> str:
             store.warn("this mailbox has no mail link (see postbox link add); it will wait")
         return MAIL + person
     if site := site_names.of(store, target):
-        return _at_site(queue, target.rpartition("@")[0], site, force)
+        return _at_site(context, target.rpartition("@")[0], site, force)
     if force or not (known := agents.known(store)):
         return target
-    if not queue.met_neighbours:
-        introduce_neighbours(queue)
+    if not context.met_neighbours:
+        introduce_neighbours(context)
         if address := read_as(store, target):
             return address
         known = agents.known(store)
@@ -62,10 +62,10 @@ def require_stays(store: Store, task: Task, target: str | None) -> None:
         raise UsageError(cause, "Reply to its sender, or send a task of your own.")
 
 
-def _at_site(queue: Context, name: str, site: str, force: bool) -> str:
-    store, target = queue.store, qualified(name, site)
+def _at_site(context: Context, name: str, site: str, force: bool) -> str:
+    store, target = context.store, qualified(name, site)
     if site == site_names.own(store):
-        return address_for(queue, name, force=force)
+        return address_for(context, name, force=force)
     if is_glob(name) or name[0] in "#@" or name.lower() == "all":
         raise UsageError(f'"{target}" is no name', "Another site is reached only as NAME@SITE.")
     if site == POOL:

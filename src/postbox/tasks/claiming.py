@@ -23,83 +23,87 @@ if TYPE_CHECKING:
 
 
 def claim(
-    queue: Context, task_id: str, owner: str, ttl_ms: int, audience: Audience | None
+    context: Context, task_id: str, owner: str, ttl_ms: int, audience: Audience | None
 ) -> Claim:
     """With no audience, the task's target does not matter."""
 
     def plan(task: Task) -> lifecycle.Move | None:
         if task.state == READY:
-            require_claimable(queue, task, None if lifecycle.returns_to(task, owner) else audience)
-        return lifecycle.claim(task, queue.actor(owner), ttl_ms)
+            require_claimable(
+                context, task, None if lifecycle.returns_to(task, owner) else audience
+            )
+        return lifecycle.claim(task, context.actor(owner), ttl_ms)
 
     try:
-        task = moves.change(queue, task_id, plan, AlreadyClaimed)
+        task = moves.change(context, task_id, plan, AlreadyClaimed)
     except AlreadyClaimed:
         # With no daemon, whoever wants a lapsed claim is the one who returns it.
-        lapsed = [p for p in reading.claims(queue.store, task_id) if p.expires_ms <= queue.now_ms()]
+        lapsed = [
+            p for p in reading.claims(context.store, task_id) if p.expires_ms <= context.now_ms()
+        ]
         if not lapsed:
             raise
-        sweep_in_passing(queue.store)
-        task = moves.change(queue, task_id, plan, AlreadyClaimed)
-    if task.repeated and task._place.expires_ms <= queue.now_ms():
+        sweep_in_passing(context.store)
+        task = moves.change(context, task_id, plan, AlreadyClaimed)
+    if task.repeated and task._location.expires_ms <= context.now_ms():
         from postbox.tasks.leases import renew
 
-        task = renew(queue, task_id, owner, ttl_ms)
+        task = renew(context, task_id, owner, ttl_ms)
         task.repeated = True
-    return Claim(task, finished_blockers(queue.store, task))
+    return Claim(task, finished_blockers(context.store, task))
 
 
-def enforced_audience(queue: Context, owner: str) -> Audience | None:
-    return queue.audience(owner) if queue.is_held_to_address() else None
+def enforced_audience(context: Context, owner: str) -> Audience | None:
+    return context.audience(owner) if context.is_held_to_address() else None
 
 
 def claim_next(
-    queue: Context, owner: str, ttl_ms: int, audience: Audience, pulse: Pulse | None = None
+    context: Context, owner: str, ttl_ms: int, audience: Audience, pulse: Pulse | None = None
 ) -> Claim | None:
     """The most urgent task, and of those the oldest."""
     from postbox.tasks.shortlist import Shortlist
 
-    kept = queue.shortlist
+    kept = context.shortlist
     if isinstance(kept, Shortlist) and kept.serves(audience):
-        if found := _first_of(queue, kept, owner, ttl_ms, audience):
+        if found := _first_of(context, kept, owner, ttl_ms, audience):
             return found
-    sweep_in_passing(queue.store, pulse)
-    queue.shortlist = Shortlist(queue, audience, pulse)
-    return _first_of(queue, queue.shortlist, owner, ttl_ms, audience)
+    sweep_in_passing(context.store, pulse)
+    context.shortlist = Shortlist(context, audience, pulse)
+    return _first_of(context, context.shortlist, owner, ttl_ms, audience)
 
 
 def _first_of(
-    queue: Context, shortlist: Shortlist, owner: str, ttl_ms: int, audience: Audience
+    context: Context, shortlist: Shortlist, owner: str, ttl_ms: int, audience: Audience
 ) -> Claim | None:
-    store = queue.store
+    store = context.store
     while task_id := shortlist.pop():
         read = reading.read_at(store, Location(READY, task_id))
-        if not read or not queue.sees(read[0].tenant):
+        if not read or not context.sees(read[0].tenant):
             continue
         try:
-            require_claimable(queue, read[0], audience)
-            actor = queue.actor(owner)
-            if queue.claims_as_target:
+            require_claimable(context, read[0], audience)
+            actor = context.actor(owner)
+            if context.claims_as_target:
                 actor.address = read[0].target
             if move := lifecycle.claim(read[0], actor, ttl_ms):
-                task = moves.remember(queue, commit.move(store, *read, move))
+                task = moves.remember(context, commit.move(store, *read, move))
                 return Claim(task, finished_blockers(store, task))
         except (commit.Moved, AlreadyClaimed, Blocked, NotAddressed):
             continue
     return None
 
 
-def require_claimable(queue: Context, task: Task, audience: Audience | None) -> None:
+def require_claimable(context: Context, task: Task, audience: Audience | None) -> None:
     short = short_id(task.id)
-    refuse_resurrected(queue.store, task)
+    refuse_resurrected(context.store, task)
     if "@" in task.target:
         from postbox.tasks.addressing import require_here
 
-        require_here(queue.store, task)
+        require_here(context.store, task)
     if audience and not audience.accepts(task.target):
-        cause = f"{short} is for {display(task.target)}, and you are {display(queue.address)}"
+        cause = f"{short} is for {display(task.target)}, and you are {display(context.address)}"
         raise NotAddressed(cause, f"To take it anyway: postbox claim {short} --force", id=task.id)
-    if obstacle := Obstacles(queue.store).before(task):
+    if obstacle := Obstacles(context.store).before(task):
         fix = "For other work: postbox claim --next"
         if obstacle.stuck and obstacle.blocker:
             fix = f"To queue that again: postbox retry {short_id(obstacle.blocker)}"
@@ -113,7 +117,7 @@ def refuse_resurrected(store: Store, task: Task) -> None:
         from postbox.store import quarantine
 
         quarantine.move_aside(
-            store, task.state, task._place.name, "it is a copy of a task in done/"
+            store, task.state, task._location.name, "it is a copy of a task in done/"
         )
         cause = f"{short_id(task.id)} is already done"
         raise AlreadyClaimed(cause, "For other work: postbox claim --next", id=task.id, state=DONE)

@@ -30,23 +30,23 @@ _PLAIN = {
 }
 
 
-def send(queue: Context, target: str, body: str, fields: dict[str, Any], **terms: Any) -> Task:
+def send(context: Context, target: str, body: str, fields: dict[str, Any], **terms: Any) -> Task:
     more = {name: value for name, value in fields.items() if value}
-    return sending.send(queue, target, body, more=more, **{**_PLAIN, **terms})
+    return sending.send(context, target, body, more=more, **{**_PLAIN, **terms})
 
 
 class Delegation:
-    def __init__(self, queue: Context, session: str) -> None:
-        self._queue, self._owner = queue, queue.owner(session)
+    def __init__(self, context: Context, session: str) -> None:
+        self._context, self._owner = context, context.owner(session)
 
     def record(self, task_id: str, fields: dict[str, Any]) -> None:
         """Set fields of a task that this session holds."""
 
         def plan(task: Task, actor: Actor, text: str) -> Move | None:
             lifecycle.require_holder(task, actor)
-            return lifecycle.Move(task._place, task.envelope.updated(fields))
+            return lifecycle.Move(task._location, task.envelope.updated(fields))
 
-        finishing.finish(self._queue, task_id, self._owner, "", "note", plan)
+        finishing.finish(self._context, task_id, self._owner, "", "note", plan)
 
     def rest(self, task_id: str, subtasks: list[str], until_ms: int | None) -> None:
         """Give it back with no attempt spent, until these have ended and that time has come."""
@@ -58,7 +58,7 @@ class Delegation:
                 move.envelope = move.envelope.updated({"blocked_by": blockers, **times})
             return move
 
-        finishing.finish(self._queue, task_id, self._owner, "", "release", plan)
+        finishing.finish(self._context, task_id, self._owner, "", "release", plan)
 
     def snoozed(self, target: str, source: str) -> list[Task]:
         return [
@@ -66,36 +66,36 @@ class Delegation:
             for task in self._sent_by([source], READY)
             if address_key(task.target) == address_key(target)
             and task._text(SNOOZED)
-            and task._text(SNOOZED) == task._text("not_before") > iso(self._queue.now_ms())
+            and task._text(SNOOZED) == task._text("not_before") > iso(self._context.now_ms())
         ]
 
     def wake(self, task_id: str) -> None:
         def plan(task: Task) -> Move | None:
             woken = task.envelope.updated({"not_before": None})
-            return lifecycle.Move(task._place, woken) if task.state == READY else None
+            return lifecycle.Move(task._location, woken) if task.state == READY else None
 
-        moves.change(self._queue, task_id, plan)
+        moves.change(self._context, task_id, plan)
 
     def withdraw_needless(self, senders: Iterable[str]) -> None:
         """Cancel these senders' subtasks that are overdue, or whose own task is dead."""
-        queue = self._queue
+        context = self._context
         for task in list(self._sent_by(senders, READY, CLAIMED)):
             if not (parent := task._text(DELEGATED_BY)) or task._text("home"):
                 continue
-            if is_id(parent) and state_of(queue.store, parent) == DEAD:
+            if is_id(parent) and state_of(context.store, parent) == DEAD:
                 why = "the task that it was a part of has ended"
-            elif task.due_ms and task.due_ms < queue.now_ms():
+            elif task.due_ms and task.due_ms < context.now_ms():
                 why = "no answer came in time"
             else:
                 continue
             try:
-                steering.cancel(queue, task.id, self._owner, why)
+                steering.cancel(context, task.id, self._owner, why)
             except PostboxError:
                 continue  # It has ended by itself.
 
     def _sent_by(self, senders: Iterable[str], *states: str) -> Iterator[Task]:
         keys = set(map(address_key, senders))
         for state in states:
-            found = listing.summaries(self._queue, state, needles(keys))
-            places = [summary.place for summary in found if summary.source_key in keys]
-            yield from reading.read_all(self._queue.store, places)
+            found = listing.summaries(self._context, state, needles(keys))
+            locations = [summary.location for summary in found if summary.source_key in keys]
+            yield from reading.read_all(self._context.store, locations)

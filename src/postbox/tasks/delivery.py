@@ -36,7 +36,11 @@ class Deliveries:
     def is_owed(self, summary: Summary, marker: str, fresh_ms: int) -> bool:
         """The address has yet to hear it, or it is so fresh that its other sessions should too."""
         age_ms = self._now_ms - summary.changed_ms
-        if summary.foreign and summary.place.state in (DONE, DEAD) and age_ms > _FOREIGN_FRESH_MS:
+        if (
+            summary.foreign
+            and summary.location.state in (DONE, DEAD)
+            and age_ms > _FOREIGN_FRESH_MS
+        ):
             return False
         return age_ms < fresh_ms or marker not in self.to(summary.source_key)
 

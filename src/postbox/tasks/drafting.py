@@ -17,7 +17,7 @@ _ROOM = 512
 
 
 def draft(
-    queue: Context,
+    context: Context,
     sender: Reader,
     target: str,
     body: str,
@@ -27,11 +27,11 @@ def draft(
     force: bool,
 ) -> Task:
     fields = {
-        **posting.heading(queue, "schedule", sender.address, sender.owner),
-        "target": sending.task_address(queue, target, force=force),
+        **posting.heading(context, "schedule", sender.address, sender.owner),
+        "target": sending.task_address(context, target, force=force),
         **posting.subject_field(subject),
-        **sending.timing(priority, None, None, queue.now_ms()),
+        **sending.timing(priority, None, None, context.now_ms()),
     }
-    envelope = Envelope(fields, posting.accepted_text(queue, body))
-    posting.check_size(queue, len(serialize_envelope(envelope).encode()) + _ROOM)
+    envelope = Envelope(fields, posting.accepted_text(context, body))
+    posting.check_size(context, len(serialize_envelope(envelope).encode()) + _ROOM)
     return Task(envelope, Location(READY, fields["id"]), "")

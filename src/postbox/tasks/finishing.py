@@ -24,101 +24,101 @@ if TYPE_CHECKING:
     from postbox.store.attachments import Paths
 
 
-def report(queue: Context, task_id: str, owner: str, outcome: str, attach: Paths) -> Task:
-    queue.checkout = queue.checkout or Checkout(queue.config.cwd)
-    git = queue.checkout.position()
+def report(context: Context, task_id: str, owner: str, outcome: str, attach: Paths) -> Task:
+    context.checkout = context.checkout or Checkout(context.config.cwd)
+    git = context.checkout.position()
     files: list[str] = []
-    thinks_it_holds = task_id in queue.own_claims
+    thinks_it_holds = task_id in context.own_claims
 
     def plan(task: Task, actor: Actor, text: str) -> Move | None:
-        addressed = lifecycle.awaits_assignee(task) and _is_for(queue, task, owner)
+        addressed = lifecycle.awaits_assignee(task) and _is_for(context, task, owner)
         if addressed and thinks_it_holds and last_work(task).is_report:
             addressed = False  # Its child reported for it, so this is no answer to the rejection.
         # Copied only once the report is allowed, and is no repeat.
         if attach and not files and lifecycle.report(task, actor, text, git, [], addressed):
             from postbox.store import attachments
 
-            files.extend(attachments.copy_in(queue.store, attach))
+            files.extend(attachments.copy_in(context.store, attach))
         return lifecycle.report(task, actor, text, git, files, addressed)
 
-    return finish(queue, task_id, owner, outcome, "report", plan)
+    return finish(context, task_id, owner, outcome, "report", plan)
 
 
-def _is_for(queue: Context, task: Task, owner: str) -> bool:
+def _is_for(context: Context, task: Task, owner: str) -> bool:
     from postbox.tasks import addressing, claiming
 
-    addressing.require_here(queue.store, task)
-    claiming.refuse_resurrected(queue.store, task)
-    audience = claiming.enforced_audience(queue, owner)
+    addressing.require_here(context.store, task)
+    claiming.refuse_resurrected(context.store, task)
+    audience = claiming.enforced_audience(context, owner)
     return not audience or audience.accepts(task.target) or lifecycle.returns_to(task, owner)
 
 
-def note(queue: Context, task_id: str, owner: str, typed: str, kind: str | None) -> Task:
+def note(context: Context, task_id: str, owner: str, typed: str, kind: str | None) -> Task:
     if kind is not None and (kind := kind.strip().lower()) not in NOTE_KINDS:
         cause = f'"{one_line(kind, 40)}" is not a kind of note'
         raise UsageError(cause, f"Use {listed([*NOTE_KINDS], 'or')}.")
-    if not accepted_text(queue, typed):
+    if not accepted_text(context, typed):
         raise UsageError("the note has no text", 'Add it: postbox note ID "TEXT"')
 
     def plan(task: Task, actor: Actor, text: str) -> Move | None:
         usual = "progress" if task.holder else lifecycle.ADDITION
         return lifecycle.note(task, actor, kind or usual, text)
 
-    return finish(queue, task_id, owner, typed, "note", plan)
+    return finish(context, task_id, owner, typed, "note", plan)
 
 
-def fail(queue: Context, task_id: str, owner: str, note: str, *, retry: bool) -> Task:
+def fail(context: Context, task_id: str, owner: str, note: str, *, retry: bool) -> Task:
     def plan(task: Task, actor: Actor, text: str) -> Move | None:
         return lifecycle.fail(task, actor, text, retry)
 
-    return finish(queue, task_id, owner, note, "fail", plan)
+    return finish(context, task_id, owner, note, "fail", plan)
 
 
-def release(queue: Context, task_id: str, owner: str, note: str) -> Task:
-    return finish(queue, task_id, owner, note, "release", lifecycle.release)
+def release(context: Context, task_id: str, owner: str, note: str) -> Task:
+    return finish(context, task_id, owner, note, "release", lifecycle.release)
 
 
 def finish(
-    queue: Context,
+    context: Context,
     task_id: str,
     owner: str,
     typed: str,
     verb: str,
     plan: Callable[[Task, Actor, str], Move | None],
 ) -> Task:
-    text, seen = accepted_text(queue, typed), []
+    text, seen = accepted_text(context, typed), []
 
     def attempt(task: Task) -> Move | None:
         seen.append(task)
-        return plan(task, queue.actor(owner), text)
+        return plan(task, context.actor(owner), text)
 
-    known = queue.own_claims.pop(task_id, None)
+    known = context.own_claims.pop(task_id, None)
     if known and known.holder == owner and (move := attempt(known)):
         # No need to read it first: the move compares these bytes with the file, under its lock.
         try:
             return commit.move(
-                queue.store, known, serialize_envelope(known.envelope).encode(), move
+                context.store, known, serialize_envelope(known.envelope).encode(), move
             )
         except commit.Moved:
             pass
     try:
         return moves.change(
-            queue, task_id, attempt, LeaseNotOwned, leases.last_seen(queue, task_id)
+            context, task_id, attempt, LeaseNotOwned, leases.last_seen(context, task_id)
         )
     except LeaseNotOwned as refusal:
         if text:
-            _keep(queue, seen[-1], owner, verb, text, refusal)
+            _keep(context, seen[-1], owner, verb, text, refusal)
         raise
 
 
 def _keep(
-    queue: Context, task: Task, owner: str, verb: str, text: str, refusal: LeaseNotOwned
+    context: Context, task: Task, owner: str, verb: str, text: str, refusal: LeaseNotOwned
 ) -> None:
     from postbox.store import refused
 
     show = f"postbox show {short_id(task.id)}"
     try:
-        refusal.details["kept"] = refused.keep(queue.store, task, owner, verb, text)
+        refusal.details["kept"] = refused.keep(context.store, task, owner, verb, text)
         said = f"Your text is kept: {show}"
     except OSError as error:
         said = f"Your text could not be kept ({error.strerror})"

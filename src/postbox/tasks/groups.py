@@ -25,27 +25,27 @@ def check_group(name: str) -> str:
     return name
 
 
-def members(queue: Context, name: str) -> list[str]:
+def members(context: Context, name: str) -> list[str]:
     """Their ids, the oldest first."""
-    queue.open()
+    context.open()
     key, found = address_key(check_name(name, "a group")), set()
     # Twice, since a member that is missed while it moves would count as finished.
     for state in STATES * 2:
-        for summary in listing.summaries(queue, state, needles([key])):
+        for summary in listing.summaries(context, state, needles([key])):
             if summary.group == key:
-                found.add(summary.place.task_id)
-        for entry in commit.entries(queue.store):
-            moving = finding.find(queue.store, entry.source.task_id)
+                found.add(summary.location.task_id)
+        for entry in commit.entries(context.store):
+            moving = finding.find(context.store, entry.source.task_id)
             if (
                 moving
-                and queue.sees(moving.task.tenant)
+                and context.sees(moving.task.tenant)
                 and address_key(moving.task.group or "") == key
             ):
                 found.add(moving.task.id)
     return sorted(found)
 
 
-def require_members(queue: Context, name: str) -> list[str]:
-    if found := members(queue, name):
+def require_members(context: Context, name: str) -> list[str]:
+    if found := members(context, name):
         return found
     raise NoSuchTask(f'no task is in the group "{name}"', "postbox status lists the tasks.")

@@ -24,16 +24,16 @@ _LONGEST_NOTE = 500
 class Hold:
     """Made by `Mailbox.hold`. Entering it gives the claim."""
 
-    def __init__(self, queue: Context, claim: Claim, *, retry: bool) -> None:
-        self._queue = queue
+    def __init__(self, context: Context, claim: Claim, *, retry: bool) -> None:
+        self._context = context
         self._claim = claim
         self._retry = retry
         self._left = threading.Event()
         self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
 
     def __enter__(self) -> Claim:
-        with Guard(self._queue.store.root):
-            leases.renew(self._queue, self._claim.task_id, self._claim.session, None)
+        with Guard(self._context.store.root):
+            leases.renew(self._context, self._claim.task_id, self._claim.session, None)
         self._renewer.start()
         return self._claim
 
@@ -47,26 +47,26 @@ class Hold:
         self._renewer.join()
         if error is None:
             return
-        queue, task_id, session = self._queue, self._claim.task_id, self._claim.session
+        context, task_id, session = self._context, self._claim.task_id, self._claim.session
         note = f"{type(error).__name__}: {error}"[:_LONGEST_NOTE].encode(errors="replace").decode()
         try:
             if isinstance(error, Exception):
-                finishing.fail(queue, task_id, session, note, retry=self._retry)
+                finishing.fail(context, task_id, session, note, retry=self._retry)
             else:  # Ctrl-C or sys.exit is no fault of the task's.
-                finishing.release(queue, task_id, session, note)
+                finishing.release(context, task_id, session, note)
         except LeaseNotOwned:
             pass  # It was reported or lost first.
         except (PostboxError, OSError) as trouble:
-            queue.store.warn(f"{task_id} could not be given up ({trouble}); its lease will lapse")
+            context.store.warn(f"{task_id} could not be given up ({trouble}); its lease will lapse")
 
     def _keep_renewing(self) -> None:
-        queue, claim = self._queue, self._claim
-        pause = min(leases.length_ms(queue, claim.task) / SECOND / 3, _LONGEST_PAUSE_S)
+        context, claim = self._context, self._claim
+        pause = min(leases.length_ms(context, claim.task) / SECOND / 3, _LONGEST_PAUSE_S)
         while not self._left.wait(pause):
             try:
-                leases.renew(queue, claim.task_id, claim.session, None)
+                leases.renew(context, claim.task_id, claim.session, None)
             except (LeaseNotOwned, NoSuchTask):
                 claim.lost = True
                 return
             except (PostboxError, OSError) as trouble:
-                queue.store.warn(f"the lease on {claim.task_id} was not renewed ({trouble})")
+                context.store.warn(f"the lease on {claim.task_id} was not renewed ({trouble})")

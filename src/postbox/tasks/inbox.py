@@ -32,45 +32,45 @@ class InboxIds:
 
     def __init__(
         self,
-        queue: Context,
+        context: Context,
         session: str | None,
         identities: Iterable[str] | None,
         cwd: str | None,
         as_source: str | None,
         unseen: bool,
     ) -> None:
-        self._queue = queue
-        self._reader = reader = Reader.of(queue, session)
-        self._speaks_for_any = not queue.is_held_to_address()
-        sweep_in_passing(queue.store)
-        self._seen = Receipts.of_session(queue.store, reader.session) if unseen else None
-        self._deliveries = Deliveries(queue.store)
-        self.obstacles = Obstacles(queue.store)
+        self._context = context
+        self._reader = reader = Reader.of(context, session)
+        self._speaks_for_any = not context.is_held_to_address()
+        sweep_in_passing(context.store)
+        self._seen = Receipts.of_session(context.store, reader.session) if unseen else None
+        self._deliveries = Deliveries(context.store)
+        self.obstacles = Obstacles(context.store)
         self.ids: dict[str, list[str]] = {shelf: [] for shelf in (READY, "waiting", *_RESULTS)}
 
         as_other = identities is not None or cwd is not None
         if as_other:
-            reader.audience = queue.audience(reader.owner, identities, cwd)
+            reader.audience = context.audience(reader.owner, identities, cwd)
         self.mail_reader = reader
         if as_other:
             names = sorted(reader.audience.keys or ())
             self.mail_reader = Reader(reader.audience, names, reader.session, reader.owner)
         elif as_source is not None:
-            self.mail_reader = Reader.of(queue, session, as_source)
+            self.mail_reader = Reader.of(context, session, as_source)
         if as_source is None or reader.audience.keys is not None:
             self._shelve_tasks(reader)
         if as_source is not None:
             self._shelve_results_of(address_key(as_source))
         elif not as_other:
             self._shelve_own_results(reader)
-        self.held = leases.held_by(queue, reader.owner)
-        self.quarantined = quarantine.contents(queue.store)
+        self.held = leases.held_by(context, reader.owner)
+        self.quarantined = quarantine.contents(context.store)
 
     def read(self, shelf: str, *, mark: bool = False, deliver: bool = True) -> Iterator[Task]:
         """`mark` records each as shown to the session; `deliver`, as seen by its sender."""
         state = shelf if shelf in _RESULTS else READY
-        places = (Location(state, task_id) for task_id in self.ids[shelf])
-        for task in reading.read_all(self._queue.store, places):
+        locations = (Location(state, task_id) for task_id in self.ids[shelf])
+        for task in reading.read_all(self._context.store, locations):
             if mark and self._seen and shelf != "waiting":
                 if not self._seen.take(summary_of(task).marker):
                     continue
@@ -85,10 +85,10 @@ class InboxIds:
 
     def _shelve_tasks(self, reader: Reader) -> None:
         audience, ready, waiting = reader.audience, self.ids["ready"], self.ids["waiting"]
-        for summary in listing.summaries(self._queue, READY, target_needles(audience)):
+        for summary in listing.summaries(self._context, READY, target_needles(audience)):
             if audience.accepts(summary.target) and self._is_unseen(summary.marker):
                 shelf = waiting if self.obstacles.before(summary) else ready
-                shelf.append(f"{summary.rank}{summary.place.task_id}")
+                shelf.append(f"{summary.rank}{summary.location.task_id}")
         for shelf in (ready, waiting):
             shelf.sort()
             for index, ranked in enumerate(shelf):
@@ -97,16 +97,16 @@ class InboxIds:
     def _shelve_results_of(self, key: str) -> None:
         for state in _RESULTS:
             self.ids[state] = sorted(
-                summary.place.task_id
-                for summary in listing.summaries(self._queue, state, needles([key]))
+                summary.location.task_id
+                for summary in listing.summaries(self._context, state, needles([key]))
                 if summary.source_key == key and self._is_unseen(summary.marker)
             )
 
     def _shelve_own_results(self, reader: Reader) -> None:
         for state in _RESULTS:
             self.ids[state] = sorted(
-                summary.place.task_id
-                for summary in listing.summaries(self._queue, state, reader.sent_needles())
+                summary.location.task_id
+                for summary in listing.summaries(self._context, state, reader.sent_needles())
                 if reader.sent(summary)
                 and (
                     state == REVIEW or self._deliveries.is_owed(summary, summary.marker, RECENT_MS)

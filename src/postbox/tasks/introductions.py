@@ -18,27 +18,27 @@ if TYPE_CHECKING:
     from postbox.store.layout import Store
 
 
-def introduce(queue: Context, session: str | None, harness: str | None) -> None:
+def introduce(context: Context, session: str | None, harness: str | None) -> None:
     """The caller is here now; with a harness, its session is open. May raise OSError."""
-    store, config = queue.store, queue.config
+    store, config = context.store, context.config
     if not store.open():
         return
     if config.path:
         _register(store, config)
-    owner = queue.owner(session)
-    own = queue.identities_of(owner)
+    owner = context.owner(session)
+    own = context.identities_of(owner)
     if harness:
         presence.note_open(store, own[0], owner, harness, config.cwd)
-    elif config.identities or own is not queue.identities:
+    elif config.identities or own is not context.identities:
         presence.note_seen(store, own[0])
 
 
-def introduce_neighbours(queue: Context) -> None:
+def introduce_neighbours(context: Context) -> None:
     """The folders beside the caller's that are on its mailbox. Looked for once."""
-    if queue.met_neighbours or not queue.config.path:
+    if context.met_neighbours or not context.config.path:
         return
-    queue.met_neighbours = True
-    parent, mailbox = os.path.dirname(queue.config.folder), os.path.realpath(queue.store.root)
+    context.met_neighbours = True
+    parent, mailbox = os.path.dirname(context.config.folder), os.path.realpath(context.store.root)
     for name in os.listdir(parent) if os.access(parent, os.R_OK) else ():
         if os.path.isfile(os.path.join(parent, name, CONFIG_NAME)):
             try:
@@ -47,9 +47,9 @@ def introduce_neighbours(queue: Context) -> None:
                 continue  # Its own sessions are told.
             if (
                 os.path.realpath(config.directory) == mailbox
-                and _tenant(config) == queue.store.tenant
+                and _tenant(config) == context.store.tenant
             ):
-                _register(queue.store, config)
+                _register(context.store, config)
 
 
 def _register(store: Store, config: Config) -> None:

@@ -22,70 +22,76 @@ AFTER_SESSION_MS = 5 * MINUTE
 _RENEW_AFTER = 10
 
 
-def last_seen(queue: Context, task_id: str) -> Location | None:
-    known = queue.own_claims.get(task_id)
-    return known._place if known else next(iter(reading.claims(queue.store, task_id)), None)
+def last_seen(context: Context, task_id: str) -> Location | None:
+    known = context.own_claims.get(task_id)
+    return known._location if known else next(iter(reading.claims(context.store, task_id)), None)
 
 
-def held_by(queue: Context, owner: str) -> list[Task]:
-    places = [place for place in reading.claims(queue.store) if place.session == owner]
-    tasks = [task for task in reading.read_all(queue.store, places) if queue.sees(task.tenant)]
+def held_by(context: Context, owner: str) -> list[Task]:
+    locations = [
+        location for location in reading.claims(context.store) if location.session == owner
+    ]
+    tasks = [
+        task for task in reading.read_all(context.store, locations) if context.sees(task.tenant)
+    ]
     return sorted(tasks, key=lambda task: task.id)
 
 
-def length_ms(queue: Context, task: Task) -> int:
+def length_ms(context: Context, task: Task) -> int:
     """How long a lease its holder asked for."""
     asked = last_claim(task).fields.get("ttl_ms")
-    return asked if type(asked) is int and 0 < asked <= MAX_DURATION else queue.config.lease_ms
+    return asked if type(asked) is int and 0 < asked <= MAX_DURATION else context.config.lease_ms
 
 
-def renew(queue: Context, task_id: str, owner: str, ttl_ms: int | None) -> Task:
+def renew(context: Context, task_id: str, owner: str, ttl_ms: int | None) -> Task:
     """It never shortens a lease."""
-    hint = last_seen(queue, task_id)
+    hint = last_seen(context, task_id)
     for _ in range(commit.ATTEMPTS):
-        task = moves.locate_at_rest(queue, task_id, hint).task
-        lifecycle.require_holder(task, queue.actor(owner))
-        expires_ms = queue.now_ms() + (ttl_ms or length_ms(queue, task))
-        if expires_ms <= task._place.expires_ms:
+        task = moves.locate_at_rest(context, task_id, hint).task
+        lifecycle.require_holder(task, context.actor(owner))
+        expires_ms = context.now_ms() + (ttl_ms or length_ms(context, task))
+        if expires_ms <= task._location.expires_ms:
             return task
         try:
-            place = commit.renew(queue.store, task._place, expires_ms)
+            location = commit.renew(context.store, task._location, expires_ms)
         except commit.Moved:
             hint = None
         else:
             facts = {"id": task_id, "tenant": task.tenant}
-            audit.record(queue.store, "renew", owner, queue.actor(owner).address, **facts)
-            return moves.remember(queue, Task(task.envelope, place, queue.store.path_of(place)))
+            audit.record(context.store, "renew", owner, context.actor(owner).address, **facts)
+            return moves.remember(
+                context, Task(task.envelope, location, context.store.path_of(location))
+            )
     raise moves.kept_moving(task_id, LeaseNotOwned)
 
 
-def keep_alive(queue: Context, owner: str, pulse: Pulse) -> None:
+def keep_alive(context: Context, owner: str, pulse: Pulse) -> None:
     """The session is at work. It comes before any sweep, so a laptop's sleep costs it nothing."""
-    for task in held_by(queue, owner):
-        expires_ms = kept_until(queue, task._place.expires_ms, length_ms(queue, task), pulse)
-        if expires_ms != task._place.expires_ms:
-            _set_expiry(queue, task._place, expires_ms)
+    for task in held_by(context, owner):
+        expires_ms = kept_until(context, task._location.expires_ms, length_ms(context, task), pulse)
+        if expires_ms != task._location.expires_ms:
+            _set_expiry(context, task._location, expires_ms)
 
 
-def kept_until(queue: Context, expires_ms: int, ttl_ms: int, pulse: Pulse) -> int:
+def kept_until(context: Context, expires_ms: int, ttl_ms: int, pulse: Pulse) -> int:
     """The expiry that a working session's lease should have now."""
-    now_ms, slack_ms = queue.now_ms(), ttl_ms - ttl_ms // _RENEW_AFTER
+    now_ms, slack_ms = context.now_ms(), ttl_ms - ttl_ms // _RENEW_AFTER
     if now_ms >= expires_ms - slack_ms:
         expires_ms = now_ms + ttl_ms
     pulse.wake_at(expires_ms - slack_ms)
     return expires_ms
 
 
-def wind_down(queue: Context, owner: str) -> None:
+def wind_down(context: Context, owner: str) -> None:
     """The session has ended, though it may be resumed."""
-    expires_ms = queue.now_ms() + AFTER_SESSION_MS
-    for place in reading.claims(queue.store):
-        if place.session == owner and place.expires_ms > expires_ms:
-            _set_expiry(queue, place, expires_ms)
+    expires_ms = context.now_ms() + AFTER_SESSION_MS
+    for location in reading.claims(context.store):
+        if location.session == owner and location.expires_ms > expires_ms:
+            _set_expiry(context, location, expires_ms)
 
 
-def _set_expiry(queue: Context, place: Location, expires_ms: int) -> None:
+def _set_expiry(context: Context, location: Location, expires_ms: int) -> None:
     try:
-        commit.renew(queue.store, place, expires_ms)
+        commit.renew(context.store, location, expires_ms)
     except commit.Moved:
         pass  # The session's other hook did it, or the claim has ended, which the news will say.

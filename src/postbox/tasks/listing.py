@@ -16,19 +16,19 @@ if TYPE_CHECKING:
 
 
 def summaries(
-    queue: Context, state: str, wanted: list[str] | None, deadline: float | None = None
+    context: Context, state: str, wanted: list[str] | None, deadline: float | None = None
 ) -> Iterator[Summary]:
-    found = catalog.scan(queue.store, state, wanted, deadline)
-    tenant = queue.config.tenant
+    found = catalog.scan(context.store, state, wanted, deadline)
+    tenant = context.config.tenant
     return found if tenant is None else (summary for summary in found if summary.tenant == tenant)
 
 
-def freed_by(queue: Context, task_id: str) -> list[Task]:
+def freed_by(context: Context, task_id: str) -> list[Task]:
     """The tasks that waited for this one and can be claimed now."""
-    obstacles = Obstacles(queue.store)
-    places = [
-        summary.place
-        for summary in summaries(queue, READY, [task_id])
+    obstacles = Obstacles(context.store)
+    locations = [
+        summary.location
+        for summary in summaries(context, READY, [task_id])
         if task_id in summary.blocked_by and not obstacles.before(summary)
     ]
-    return sorted(reading.read_all(queue.store, places), key=lambda task: task.id)
+    return sorted(reading.read_all(context.store, locations), key=lambda task: task.id)

@@ -23,38 +23,38 @@ _PATIENCE_S = 1.0
 _MOST_REMEMBERED = 256
 
 
-def resolve(queue: Context, typed: str) -> str:
+def resolve(context: Context, typed: str) -> str:
     """The whole id that ends in this."""
-    queue.open()
+    context.open()
     ending = require_text(typed, "an id").strip().lower()
     if is_id(ending):
         return ending
-    matches = finding.ids_ending(queue.store, ending) if is_id_ending(ending) else []
+    matches = finding.ids_ending(context.store, ending) if is_id_ending(ending) else []
     if len(matches) > 1:
         shown = ", ".join(matches[:8]) + (", …" if len(matches) > 8 else "")
         cause = f"{len(matches)} ids end in {ending}: {shown}"
         raise AmbiguousId(cause, "Give more of the id's end.", candidates=matches[:100])
     if not matches:
-        raise _not_found(queue, ending)
+        raise _not_found(context, ending)
     return matches[0]
 
 
-def locate(queue: Context, task_id: str, hint: Location | None = None) -> Found:
-    found = finding.find(queue.store, task_id, hint)
+def locate(context: Context, task_id: str, hint: Location | None = None) -> Found:
+    found = finding.find(context.store, task_id, hint)
     if not found:
-        raise _not_found(queue, task_id)
-    if not queue.sees(found.task.tenant):
-        cause = f"no such task for tenant {queue.config.tenant}: {short_id(task_id)}"
+        raise _not_found(context, task_id)
+    if not context.sees(found.task.tenant):
+        cause = f"no such task for tenant {context.config.tenant}: {short_id(task_id)}"
         raise NoSuchTask(cause, "It is another tenant's; name that one with --tenant.", id=task_id)
     return found
 
 
-def locate_at_rest(queue: Context, task_id: str, hint: Location | None = None) -> Found:
-    clock, pause = queue.store.clock, 0.001
+def locate_at_rest(context: Context, task_id: str, hint: Location | None = None) -> Found:
+    clock, pause = context.store.clock, 0.001
     started = clock.elapsed()
-    while (found := locate(queue, task_id, hint)).entry:
+    while (found := locate(context, task_id, hint)).entry:
         if commit.is_stale(found.entry, clock.now_ms()) or clock.elapsed() - started > _PATIENCE_S:
-            commit.recover(queue.store, found.entry)
+            commit.recover(context.store, found.entry)
         else:
             clock.sleep(pause)
             pause = min(pause * 2, 0.05)
@@ -62,7 +62,7 @@ def locate_at_rest(queue: Context, task_id: str, hint: Location | None = None) -
 
 
 def change(
-    queue: Context,
+    context: Context,
     task_id: str,
     plan: Callable[[Task], Move | None],
     lost_race: type[PostboxError] = WrongState,
@@ -70,20 +70,20 @@ def change(
 ) -> Task:
     """Make the move that `plan` gives for the task as it is now. `plan` raises to refuse."""
     for _ in range(commit.ATTEMPTS):
-        found = locate_at_rest(queue, task_id, hint)
+        found = locate_at_rest(context, task_id, hint)
         move = plan(found.task)
         if move is None:
             # The first call may have died before its syncs, and this answer acknowledges it.
-            commit.make_durable(queue.store, found.task)
+            commit.make_durable(context.store, found.task)
             found.task.repeated = True
             return found.task
         if found.archived:
             from postbox.store import archive
 
-            archive.restore(queue.store, found.task._place)
+            archive.restore(context.store, found.task._location)
             continue
         try:
-            return remember(queue, commit.move(queue.store, found.task, found.data, move))
+            return remember(context, commit.move(context.store, found.task, found.data, move))
         except commit.Moved:
             hint = None
     raise kept_moving(task_id, lost_race)
@@ -101,24 +101,24 @@ def kept_moving(task_id: str, refusal: type[PostboxError]) -> PostboxError:
     return refusal(f"other sessions keep moving {short_id(task_id)}", "Try again.", id=task_id)
 
 
-def remember(queue: Context, task: Task) -> Task:
+def remember(context: Context, task: Task) -> Task:
     if task.state != CLAIMED:
-        queue.own_claims.pop(task.id, None)
+        context.own_claims.pop(task.id, None)
     else:
-        if len(queue.own_claims) >= _MOST_REMEMBERED:
-            queue.own_claims.clear()
-        queue.own_claims[task.id] = task
+        if len(context.own_claims) >= _MOST_REMEMBERED:
+            context.own_claims.clear()
+        context.own_claims[task.id] = task
     return task
 
 
-def _not_found(queue: Context, typed: str) -> PostboxError:
+def _not_found(context: Context, typed: str) -> PostboxError:
     from postbox.store import quarantine
 
-    if is_id(typed) and queue.store.disk.exists(queue.store.path(MESSAGES, f"{typed}.md")):
+    if is_id(typed) and context.store.disk.exists(context.store.path(MESSAGES, f"{typed}.md")):
         fix = "If it is yours, postbox show, reply and ack take it."
         return NoSuchTask(f"{short_id(typed)} is no task but a message", fix, id=typed)
     if is_id_ending(typed) and len(typed) >= 8:
-        for file in quarantine.contents(queue.store, typed):
+        for file in quarantine.contents(context.store, typed):
             return MalformedEnvelope(str(file), id=typed, path=file.path)
     fix = "postbox status lists them; a short id is the end of the whole one."
     return NoSuchTask(f'no such task: "{one_line(typed, 60)}"', fix, id=one_line(typed, 60))

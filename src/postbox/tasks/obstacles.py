@@ -74,7 +74,7 @@ class Obstacles:
 
 
 def _id_of(task: Task | Summary) -> str:
-    return task.id if isinstance(task, Task) else task.place.task_id
+    return task.id if isinstance(task, Task) else task.location.task_id
 
 
 def whole_id(store: Store, name: str) -> str | None:

@@ -26,20 +26,20 @@ if TYPE_CHECKING:
 REPEAT_MS = DAY
 
 
-def heading(queue: Context, kind: str, source: str, owner: str) -> dict[str, Any]:
+def heading(context: Context, kind: str, source: str, owner: str) -> dict[str, Any]:
     fields: dict[str, Any] = {
         "schema_version": SCHEMA_VERSION,
         "id": new_id(),
         "event_type": f"handoff.{kind}.created",
         "type": kind,
-        "tenant_id": queue.store.tenant,
-        "created": iso(queue.now_ms()),
+        "tenant_id": context.store.tenant,
+        "created": iso(context.now_ms()),
         "source_role": source,
         "source_session": owner,
     }
     # It travels with the envelope, so that every reader applies the sender's limit.
-    if queue.config.max_envelope_bytes > DEFAULT_MAX_BYTES:
-        fields["max_bytes"] = queue.config.max_envelope_bytes
+    if context.config.max_envelope_bytes > DEFAULT_MAX_BYTES:
+        fields["max_bytes"] = context.config.max_envelope_bytes
     return fields
 
 
@@ -51,7 +51,7 @@ def subject_field(subject: str | None) -> dict[str, Any]:
 
 
 def post(
-    queue: Context,
+    context: Context,
     state: str,
     fields: dict[str, Any],
     body: str,
@@ -60,66 +60,66 @@ def post(
     is_open: Callable[[Task], bool] | None = None,
 ) -> Task:
     """Given `is_open`, a repeat of a recent one that is open gives that one, and sends nothing."""
-    text = accepted_text(queue, body)
+    text = accepted_text(context, body)
     if not attach:
-        return _write(queue, state, fields, text, is_open)
+        return _write(context, state, fields, text, is_open)
     from postbox.store import attachments
 
-    files = attachments.copy_in(queue.store, attach)
+    files = attachments.copy_in(context.store, attach)
     try:
-        sent = _write(queue, state, {**fields, "attachments": files}, text, None)
+        sent = _write(context, state, {**fields, "attachments": files}, text, None)
     except TooLarge:
-        attachments.discard(queue.store, files)
+        attachments.discard(context.store, files)
         raise
     if sent.repeated:
-        attachments.discard(queue.store, files)
+        attachments.discard(context.store, files)
     return sent
 
 
-def accepted_text(queue: Context, text: str) -> str:
+def accepted_text(context: Context, text: str) -> str:
     # No character is under a byte, so this refuses early.
-    check_size(queue, len(require_text(text, "a body, an outcome or a note")))
+    check_size(context, len(require_text(text, "a body, an outcome or a note")))
     text = stored(text)
-    check_size(queue, len(text.encode()))
+    check_size(context, len(text.encode()))
     return text
 
 
 def _write(
-    queue: Context,
+    context: Context,
     state: str,
     fields: dict[str, Any],
     text: str,
     is_open: Callable[[Task], bool] | None,
 ) -> Task:
-    store, place = queue.store, Location(state, fields["id"])
-    task = Task(Envelope(fields, text), place, store.path_of(place))
+    store, location = context.store, Location(state, fields["id"])
+    task = Task(Envelope(fields, text), location, store.path_of(location))
     data = serialize_envelope(task.envelope).encode()
-    check_size(queue, len(data))
+    check_size(context, len(data))
     outbound.note(store, task)
     if key := fields.get("key"):
         first_id = commit.send_once(store, task, data, key_hash(task.tenant, key))
         if first_id != task.id:
-            task = moves.locate(queue, first_id).task
+            task = moves.locate(context, first_id).task
             task.repeated = True
             outbound.note(store, task)  # Its first sender may have died before publishing it.
         return task
-    if not (is_open and queue.config.dedupe):
+    if not (is_open and context.config.dedupe):
         commit.send(store, task, data)
         return task
     from postbox.store import repeats
 
     def is_repeated(earlier: Task) -> bool:
-        return queue.now_ms() - earlier.created_ms < REPEAT_MS and is_open(earlier)
+        return context.now_ms() - earlier.created_ms < REPEAT_MS and is_open(earlier)
 
     try:
         return repeats.send(store, task, data, is_repeated)
     except commit.Moved:
         # Under a new id: if the first was published after all, no id is in two places.
-        return _write(queue, state, {**fields, "id": new_id()}, text, None)
+        return _write(context, state, {**fields, "id": new_id()}, text, None)
 
 
-def check_size(queue: Context, size: int) -> None:
-    limit = queue.config.max_envelope_bytes
+def check_size(context: Context, size: int) -> None:
+    limit = context.config.max_envelope_bytes
     if size > limit:
         raise TooLarge(
             f"the text does not fit in an envelope of {limit} bytes",

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def postpone(
-    queue: Context, task_id: str, owner: str, note: str, delay_ms: int, failed: bool
+    context: Context, task_id: str, owner: str, note: str, delay_ms: int, failed: bool
 ) -> Task:
     """A failure counts an attempt, and may be the last."""
 
@@ -29,4 +29,4 @@ def postpone(
             move.envelope = move.envelope.updated({"not_before": iso(actor.now_ms + delay_ms)})
         return move
 
-    return finishing.finish(queue, task_id, owner, note, "fail" if failed else "release", plan)
+    return finishing.finish(context, task_id, owner, note, "fail" if failed else "release", plan)

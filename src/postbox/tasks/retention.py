@@ -33,20 +33,23 @@ class Cleanup:
         return f"<Cleanup: {', '.join(f'{getattr(self, n)} {n}' for n in self.__slots__)}>"
 
 
-def clean_up(queue: Context, *, delete: bool) -> Cleanup:
-    store, counts = queue.store, Cleanup()
-    before_ms, deliveries = queue.now_ms() - queue.config.retention_ms, Deliveries(queue.store)
+def clean_up(context: Context, *, delete: bool) -> Cleanup:
+    store, counts = context.store, Cleanup()
+    before_ms, deliveries = (
+        context.now_ms() - context.config.retention_ms,
+        Deliveries(context.store),
+    )
     for state in (DONE, DEAD):
         old = []
-        for summary in listing.summaries(queue, state, None):
+        for summary in listing.summaries(context, state, None):
             if summary.changed_ms >= before_ms:
                 continue
             if _concerns_sender(summary) and deliveries.is_owed(summary, summary.marker, 0):
                 counts.unseen += 1
             else:
-                old.append(summary.place.task_id)
+                old.append(summary.location.task_id)
         counts.archived += archive.put(store, state, (Location(state, task_id) for task_id in old))
-    _prune_archive(queue, before_ms, counts, delete=delete)
+    _prune_archive(context, before_ms, counts, delete=delete)
     for path in purge.residue(store, before_ms):
         counts.residue += 1
         if delete:
@@ -54,13 +57,13 @@ def clean_up(queue: Context, *, delete: bool) -> Cleanup:
     return counts
 
 
-def _prune_archive(queue: Context, before_ms: int, counts: Cleanup, *, delete: bool) -> None:
-    store, deliveries, deleted = queue.store, Deliveries(queue.store), set()
-    blockers, sessions = _blockers_in_use(queue), Receipts.of_every_session(queue.store)
+def _prune_archive(context: Context, before_ms: int, counts: Cleanup, *, delete: bool) -> None:
+    store, deliveries, deleted = context.store, Deliveries(context.store), set()
+    blockers, sessions = _blockers_in_use(context), Receipts.of_every_session(context.store)
     for state in (DONE, DEAD):
         for task in archive.tasks(store, state):
             summary = summary_of(task)
-            if not queue.sees(task.tenant) or summary.changed_ms >= before_ms:
+            if not context.sees(task.tenant) or summary.changed_ms >= before_ms:
                 continue
             # The Node tool recorded only that some session was shown it.
             witnesses = [deliveries.to(summary.source_key), *(sessions if summary.foreign else ())]
@@ -74,7 +77,7 @@ def _prune_archive(queue: Context, before_ms: int, counts: Cleanup, *, delete: b
                 deleted.add(task.id)
             else:
                 counts.deletable += 1
-    for message in reading.read_all(store, _settled_messages(queue, before_ms)):
+    for message in reading.read_all(store, _settled_messages(context, before_ms)):
         if delete:
             purge.delete(store, message, None)
             deleted.add(message.id)
@@ -85,24 +88,24 @@ def _prune_archive(queue: Context, before_ms: int, counts: Cleanup, *, delete: b
         purge.delete_receipts(store, deleted)
 
 
-def _settled_messages(queue: Context, before_ms: int) -> Iterator[Location]:
+def _settled_messages(context: Context, before_ms: int) -> Iterator[Location]:
     """Old ones that every recipient has acknowledged."""
-    for summary in listing.summaries(queue, MESSAGES, None):
-        acknowledgements = (Receipts.acknowledged_by(queue.store, k) for k in summary.recipients)
+    for summary in listing.summaries(context, MESSAGES, None):
+        acknowledgements = (Receipts.acknowledged_by(context.store, k) for k in summary.recipients)
         if summary.changed_ms < before_ms and all(summary.marker in a for a in acknowledgements):
-            yield summary.place
+            yield summary.location
 
 
 def _concerns_sender(summary: Summary) -> bool:
     """Nobody waits for a task without a sender, or for one that its sender withdrew."""
-    withdrawn = summary.place.state == DEAD and not summary.gave_out
+    withdrawn = summary.location.state == DEAD and not summary.gave_out
     by_sender = bool(summary.source_session) and summary.changed_by == summary.source_session
     return bool(summary.source_key) and not (withdrawn and by_sender)
 
 
-def _blockers_in_use(queue: Context) -> set[str]:
+def _blockers_in_use(context: Context) -> set[str]:
     """A task whose blocker cannot be found would wait for ever."""
-    store = queue.store
+    store = context.store
     names: set[str] = set()
     # Twice, as a task in mid-move is in no directory; `dead/` because of `retry`.
     for state in (READY, CLAIMED, REVIEW, DEAD) * 2:

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 def judge(
-    queue: Context,
+    context: Context,
     reader: Reader,
     task_id: str,
     reason: str,
@@ -36,17 +36,17 @@ def judge(
     force: bool,
     revision: str | None,
 ) -> Task:
-    note = accepted_text(queue, typed or "")
+    note = accepted_text(context, typed or "")
 
     def plan(task: Task) -> Move | None:
         may_judge = force or _may_judge(reader, task)
-        return lanes.verdict(task, queue.actor(reader.owner), reason, note, may_judge)
+        return lanes.verdict(task, context.actor(reader.owner), reason, note, may_judge)
 
-    return _change(queue, reader, task_id, revision, plan)
+    return _change(context, reader, task_id, revision, plan)
 
 
 def move(
-    queue: Context,
+    context: Context,
     reader: Reader,
     task_id: str,
     typed_lane: str | None,
@@ -59,26 +59,26 @@ def move(
         fix = f"Name one of {listed([*LANES], 'or')}, or add --to TARGET."
         raise UsageError("move needs a lane or a new target", fix)
     lane = None if typed_lane is None else _lane_named(typed_lane)
-    target = None if to is None else task_address(queue, to, force=force)
+    target = None if to is None else task_address(context, to, force=force)
 
     def plan(task: Task) -> Move | None:
-        addressing.require_stays(queue.store, task, target)
-        actor = queue.actor(reader.owner)
+        addressing.require_stays(context.store, task, target)
+        actor = context.actor(reader.owner)
         starts = task.lane in (TODO, DEAD) and lane not in (None, TODO)
-        fields = _cleared_to_start(queue, task, force=force) if starts else {}
+        fields = _cleared_to_start(context, task, force=force) if starts else {}
         if lane == DOING and task.lane in (TODO, DOING) and _takes_it(reader, task, target):
-            cleared = Task(task.envelope.updated(fields), task._place, task.path)
-            return lifecycle.claim(cleared, actor, queue.config.lease_ms)
+            cleared = Task(task.envelope.updated(fields), task._location, task.path)
+            return lifecycle.claim(cleared, actor, context.config.lease_ms)
         may_judge = force or _may_judge(reader, task)
         return lanes.move(
             task, actor, lane, target, force=force, may_judge=may_judge, fields=fields
         )
 
-    return _change(queue, reader, task_id, revision, plan)
+    return _change(context, reader, task_id, revision, plan)
 
 
 def _change(
-    queue: Context,
+    context: Context,
     reader: Reader,
     task_id: str,
     revision: str | None,
@@ -87,12 +87,12 @@ def _change(
     def checked(task: Task) -> Move | None:
         moves.require_revision(task, revision)
         if task.state in (READY, REVIEW):
-            claiming.refuse_resurrected(queue.store, task)
+            claiming.refuse_resurrected(context.store, task)
         return plan(task)
 
-    task = moves.change(queue, task_id, checked)
+    task = moves.change(context, task_id, checked)
     if task.state in (REVIEW, DONE) and not task.repeated:
-        record_seen(queue.store, reader, [task])
+        record_seen(context.store, reader, [task])
     return task
 
 
@@ -120,14 +120,16 @@ def _takes_it(reader: Reader, task: Task, target: str | None) -> bool:
     return Audience(reader.mail_keys, reader.audience.folder).accepts(task.target)
 
 
-def _cleared_to_start(queue: Context, task: Task, *, force: bool) -> dict[str, Any]:
+def _cleared_to_start(context: Context, task: Task, *, force: bool) -> dict[str, Any]:
     """Its assignee could not claim a task that still waited for something."""
-    if not (obstacle := Obstacles(queue.store).before(task)):
+    if not (obstacle := Obstacles(context.store).before(task)):
         return {}
     if not force:
         cause = f"{short_id(task.id)} {obstacle.text}"
         raise Blocked(cause, "To go ahead without waiting, add --force.", id=task.id)
-    done = [blocker.id for blocker in finished_blockers(queue.store, task) if blocker.state == DONE]
+    done = [
+        blocker.id for blocker in finished_blockers(context.store, task) if blocker.state == DONE
+    ]
     related = task.envelope.fields.get("related") or ()
     waived = [name for name in task.blocked_by if name not in done]
     return {"not_before": None, "blocked_by": done, "related": [*related, *waived]}

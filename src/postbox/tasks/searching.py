@@ -27,7 +27,7 @@ class Query:
 
     def __init__(
         self,
-        queue: Context,
+        context: Context,
         text: str,
         source: str | None,
         target: str | None,
@@ -35,13 +35,13 @@ class Query:
         since: Moment | None,
         until: Moment | None,
     ) -> None:
-        queue.open()
-        self._queue = queue
+        context.open()
+        self._context = context
         self._words = words_of(text)
         self._source = source and address_key(source)
         self._target = target and address_key(target)
         self._states = (*STATES, MESSAGES) if state is None else (_state_named(state),)
-        now_ms = queue.now_ms()
+        now_ms = context.now_ms()
         self._since_ms = None if since is None else moment_ms(since, now_ms, ago=True)
         self._until_ms = None if until is None else moment_ms(until, now_ms, ago=True)
         if self._until_ms and isinstance(until, str) and _is_bare_date(until):
@@ -49,7 +49,7 @@ class Query:
 
     def results(self) -> Iterator[Task | Message]:
         """The newest first."""
-        store, previous = self._queue.store, ""
+        store, previous = self._context.store, ""
         for listing in sorted(self._listings(store), reverse=True):
             task = None if listing[:ID_LENGTH] == previous else _read(store, listing)
             previous = listing[:ID_LENGTH]
@@ -64,7 +64,7 @@ class Query:
                         yield f"{name}/{directory}"
 
     def _accepts(self, task: Task) -> bool:
-        if not self._queue.sees(task.tenant) or task.state not in self._states:
+        if not self._context.sees(task.tenant) or task.state not in self._states:
             return False
         if self._source and address_key(task.source or "") != self._source:
             return False
@@ -103,15 +103,17 @@ def _state_named(typed: str) -> str:
 
 def _read(store: Store, listing: str) -> Task | None:
     name, *directory = listing.split("/")
-    place = location_named(directory[-1], name)
-    if not place:
+    location = location_named(directory[-1], name)
+    if not location:
         return None
     task = (
-        archive.read(store, place) if directory[0] == ARCHIVE else reading.read_listed(store, place)
+        archive.read(store, location)
+        if directory[0] == ARCHIVE
+        else reading.read_listed(store, location)
     )
     if task or store.disk.exists(store.path(*directory, name)):
         return task
-    found = finding.find(store, place.task_id)  # It moved after it was listed.
+    found = finding.find(store, location.task_id)  # It moved after it was listed.
     return found.task if found else None
 
 

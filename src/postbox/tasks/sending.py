@@ -29,7 +29,7 @@ MOST_LINKS = 1000
 
 
 def send(
-    queue: Context,
+    context: Context,
     target: str,
     body: str,
     *,
@@ -50,17 +50,17 @@ def send(
     review: bool,
     more: dict[str, Any] | None = None,
 ) -> Task:
-    store, owner = queue.store, queue.owner(session)
+    store, owner = context.store, context.owner(session)
     store.open()
-    blockers, replaced = _linked(queue, after), _linked(queue, supersedes)
+    blockers, replaced = _linked(context, after), _linked(context, supersedes)
     if blockers.keys() & replaced.keys():
         raise UsageError("a task cannot wait for one that it supersedes", "Drop one of the two.")
-    source = queue.identities_of(owner)[0] if source is None else check_name(source, "a source")
+    source = context.identities_of(owner)[0] if source is None else check_name(source, "a source")
     fields = {
-        **posting.heading(queue, check_name(kind, "a type"), source, owner),
-        "target": task_address(queue, target, force=force),
+        **posting.heading(context, check_name(kind, "a type"), source, owner),
+        "target": task_address(context, target, force=force),
         **posting.subject_field(subject),
-        **timing(priority, not_before, due, queue.now_ms()),
+        **timing(priority, not_before, due, context.now_ms()),
         "status": READY,
         "lease_exp": None,
         "blocked_by": list(blockers),
@@ -78,11 +78,11 @@ def send(
 
         fields["group"] = check_group(group)
     # It travels with the task, so that it does not matter who sweeps.
-    if queue.config.max_attempts != lifecycle.DEFAULT_MAX_ATTEMPTS:
-        fields["max_attempts"] = queue.config.max_attempts
+    if context.config.max_attempts != lifecycle.DEFAULT_MAX_ATTEMPTS:
+        fields["max_attempts"] = context.config.max_attempts
     fields["status_history"] = []
 
-    task = posting.post(queue, READY, fields, body, attach, is_open=_is_open if dedupe else None)
+    task = posting.post(context, READY, fields, body, attach, is_open=_is_open if dedupe else None)
     if key and task.repeated and not _says_the_same(task, fields["target"], body):
         store.warn(
             f'the key "{key}" already stands for {short_id(task.id)}, which has another target '
@@ -93,23 +93,23 @@ def send(
             short = short_id(blocker.id)
             store.warn(f"{short} is dead, so this waits until: postbox retry {short}")
     for old_id in task.envelope.fields.get("supersedes") or ():
-        _supersede(queue, old_id, task, owner)
+        _supersede(context, old_id, task, owner)
     return task
 
 
 def fan_out(
-    queue: Context, targets: Iterable[str], terms: dict[str, Any]
+    context: Context, targets: Iterable[str], terms: dict[str, Any]
 ) -> list[tuple[str, dict[str, Any]]]:
     """Each target with its terms. All are checked first, so that a slip sends nothing."""
     typed = split_targets(targets) if isinstance(targets, str) else list(targets)
     if not 0 < len(typed) <= MOST_LINKS:
         raise UsageError(f"a send goes to 1 to {MOST_LINKS} targets", "Send it in parts.")
-    queue.store.open()
-    addresses = (task_address(queue, name, force=bool(terms.get("force"))) for name in typed)
+    context.store.open()
+    addresses = (task_address(context, name, force=bool(terms.get("force"))) for name in typed)
     distinct = {address_key(address): address for address in addresses}
-    shared = {**terms, "force": True, "after": list(_linked(queue, terms.get("after") or ()))}
+    shared = {**terms, "force": True, "after": list(_linked(context, terms.get("after") or ()))}
     if shared.get("group") is None:
-        shared["group"] = OWN_GROUP + queue.store.disk.new_token()[-6:]
+        shared["group"] = OWN_GROUP + context.store.disk.new_token()[-6:]
     key = terms.get("key")
     return [(to, {**shared, "key": key and f"{key} {name}"}) for name, to in distinct.items()]
 
@@ -130,12 +130,12 @@ def require_content(body: str, subject: str | None, kind: str | None) -> None:
         raise UsageError("the task has no text", 'Say what to do: postbox send TARGET "TEXT"')
 
 
-def task_address(queue: Context, target: str, *, force: bool) -> str:
+def task_address(context: Context, target: str, *, force: bool) -> str:
     target = check_name(target, "a target")
     if (target[0] in "#@" or target.lower() == "all") and not force:
         cause = f"a task has one owner, so it cannot go to {target}"
         raise UsageError(cause, "Name each target, or use postbox tell.")
-    return address_for(queue, target, force=force)
+    return address_for(context, target, force=force)
 
 
 def _is_open(earlier: Task) -> bool:
@@ -146,7 +146,7 @@ def _says_the_same(earlier: Task, target: str, body: str) -> bool:
     return earlier.body == stored(body) and (earlier.target == target or was_reassigned(earlier))
 
 
-def _linked(queue: Context, ids: Iterable[str]) -> dict[str, Task]:
+def _linked(context: Context, ids: Iterable[str]) -> dict[str, Task]:
     """Each name is an id, or a group as it is now."""
     typed = [ids] if isinstance(ids, str) else list(ids)
     if not typed:
@@ -156,10 +156,10 @@ def _linked(queue: Context, ids: Iterable[str]) -> dict[str, Task]:
     whole: list[str] = []
     for name in typed:
         is_id = not isinstance(name, str) or groups.looks_like_an_id(name) or not name.strip()
-        whole += (not is_id and groups.members(queue, name)) or [moves.resolve(queue, name)]
+        whole += (not is_id and groups.members(context, name)) or [moves.resolve(context, name)]
         if len(whole) > MOST_LINKS:
             raise UsageError(f"a task can name at most {MOST_LINKS} others", "Send it in stages.")
-    return {task_id: moves.locate(queue, task_id).task for task_id in whole}
+    return {task_id: moves.locate(context, task_id).task for task_id in whole}
 
 
 def timing(
@@ -180,15 +180,15 @@ def timing(
     return fields
 
 
-def _supersede(queue: Context, old_id: str, successor: Task, owner: str) -> None:
+def _supersede(context: Context, old_id: str, successor: Task, owner: str) -> None:
     def plan(old: Task) -> lifecycle.Move | None:
-        return lifecycle.supersede(old, queue.actor(owner), successor.id)
+        return lifecycle.supersede(old, context.actor(owner), successor.id)
 
     try:
-        old = moves.change(queue, old_id, plan)
+        old = moves.change(context, old_id, plan)
     except (PostboxError, OSError) as error:
         # The new task is queued, so this must not read as a failed send.
-        queue.store.warn(f"{short_id(old_id)} was not withdrawn ({error}); use postbox cancel")
+        context.store.warn(f"{short_id(old_id)} was not withdrawn ({error}); use postbox cancel")
         return
     if old.state == DONE:
-        queue.store.warn(f"{short_id(old_id)} was already done; it keeps its outcome")
+        context.store.warn(f"{short_id(old_id)} was already done; it keeps its outcome")

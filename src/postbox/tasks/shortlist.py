@@ -24,8 +24,8 @@ LONG = 100
 class Shortlist:
     """While it is kept, a task that returns or that another process frees must wait its turn."""
 
-    def __init__(self, queue: Context, audience: Audience, pulse: Pulse | None) -> None:
-        store = queue.store
+    def __init__(self, context: Context, audience: Audience, pulse: Pulse | None) -> None:
+        store = context.store
         self._store, self._audience = store, audience
         started = store.clock.elapsed()
         paths = [stamps.path_to(store, name) for name in stamps.ARRIVALS]
@@ -34,9 +34,9 @@ class Shortlist:
         self._behind: dict[str, list[str]] = {}  # blocked tasks, under the id that they wait for
         self._given: list[str] = []  # those of these ids that were handed out
         obstacles, blocked = Obstacles(store, pulse), 0
-        for summary in listing.summaries(queue, READY, target_needles(audience)):
+        for summary in listing.summaries(context, READY, target_needles(audience)):
             if audience.accepts(summary.target):
-                ranked = f"{summary.rank}{summary.place.task_id}"
+                ranked = f"{summary.rank}{summary.location.task_id}"
                 if obstacle := obstacles.before(summary):
                     self._behind.setdefault(obstacle.blocker, []).append(ranked)
                     blocked += 1

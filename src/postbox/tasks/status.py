@@ -43,29 +43,29 @@ class Status:
         return f"<Status {self.counts}>"
 
 
-def status(queue: Context, session: str | None, group: str | None) -> Status:
-    store, reader = queue.store, Reader.of(queue, session)
+def status(context: Context, session: str | None, group: str | None) -> Status:
+    store, reader = context.store, Reader.of(context, session)
     sweep_in_passing(store)
-    troubles, key = _Attention(queue), None if group is None else address_key(check_group(group))
-    counts, places = dict.fromkeys(STATES, 0), []
+    troubles, key = _Attention(context), None if group is None else address_key(check_group(group))
+    counts, locations = dict.fromkeys(STATES, 0), []
     for state, most in SHOWN.items():
         first: list[tuple[int, str, Location]] = []
-        for summary in listing.summaries(queue, state, needles([key]) if key else None):
+        for summary in listing.summaries(context, state, needles([key]) if key else None):
             if key and summary.group != key:
                 continue
             counts[state] += 1
             order = -summary.changed_ms if state in (DONE, DEAD) else summary.rank
-            first.append((order, summary.place.task_id, summary.place))
+            first.append((order, summary.location.task_id, summary.location))
             if len(first) > 20 * most:
                 first = _least(first, most)
             if state != DONE and (key or reader.audience.keys is None or reader.sent(summary)):
                 troubles.consider(summary)
-        places += [place for _, _, place in _least(first, most)]
+        locations += [location for _, _, location in _least(first, most)]
     if group and not any(counts.values()):
-        require_members(queue, group)
+        require_members(context, group)
     aside = [notices.of_quarantine(str(file)) for file in quarantine.contents(store)]
     attention = [*troubles.found, *aside[:MOST_PROBLEMS]]
-    return Status(counts, attention, list(reading.read_all(store, places)))
+    return Status(counts, attention, list(reading.read_all(store, locations)))
 
 
 def _least(rows: list[tuple[int, str, Location]], most: int) -> list[tuple[int, str, Location]]:
@@ -73,15 +73,15 @@ def _least(rows: list[tuple[int, str, Location]], most: int) -> list[tuple[int, 
 
 
 class _Attention:
-    def __init__(self, queue: Context) -> None:
+    def __init__(self, context: Context) -> None:
         self.found: list[Notice] = []
-        self._store, self._now_ms = queue.store, queue.now_ms()
-        self._obstacles, self._deliveries = Obstacles(queue.store), Deliveries(queue.store)
+        self._store, self._now_ms = context.store, context.now_ms()
+        self._obstacles, self._deliveries = Obstacles(context.store), Deliveries(context.store)
 
     def consider(self, summary: Summary) -> None:
         if len(self.found) >= MOST_PROBLEMS:
             return
-        state = summary.place.state
+        state = summary.location.state
         obstacle = self._obstacles.before(summary) if state == READY else None
         if state == REVIEW:
             if task := self._read(summary):
@@ -97,4 +97,4 @@ class _Attention:
             self.found.append(notices.of_overdue(task, self._now_ms))
 
     def _read(self, summary: Summary) -> Task | None:
-        return reading.read_listed(self._store, summary.place)
+        return reading.read_listed(self._store, summary.location)

@@ -13,20 +13,20 @@ if TYPE_CHECKING:
 
 
 def cancel(
-    queue: Context, task_id: str, owner: str, note: str, revision: str | None = None
+    context: Context, task_id: str, owner: str, note: str, revision: str | None = None
 ) -> Task:
-    text = accepted_text(queue, note)
+    text = accepted_text(context, note)
 
     def plan(task: Task) -> lifecycle.Move | None:
         moves.require_revision(task, revision)
-        return lifecycle.cancel(task, queue.actor(owner), text)
+        return lifecycle.cancel(task, context.actor(owner), text)
 
-    return moves.change(queue, task_id, plan)
+    return moves.change(context, task_id, plan)
 
 
-def retry(queue: Context, task_id: str, owner: str, revision: str | None = None) -> Task:
+def retry(context: Context, task_id: str, owner: str, revision: str | None = None) -> Task:
     def plan(task: Task) -> lifecycle.Move | None:
         moves.require_revision(task, revision)
-        return lifecycle.retry(task, queue.actor(owner))
+        return lifecycle.retry(task, context.actor(owner))
 
-    return moves.change(queue, task_id, plan)
+    return moves.change(context, task_id, plan)

@@ -21,12 +21,12 @@ def sweep(store: Store, pulse: Pulse | None = None, deadline: float | None = Non
         elif pulse:
             pulse.wake_at(entry.deadline_ms)
     swept = []
-    for place in reading.claims(store):
+    for location in reading.claims(store):
         now_ms = store.clock.now_ms()
-        if place.expires_ms > now_ms or (deadline and store.clock.elapsed() > deadline):
+        if location.expires_ms > now_ms or (deadline and store.clock.elapsed() > deadline):
             if pulse:
-                pulse.wake_at(place.expires_ms)
-        elif (read := reading.read_at(store, place)) and (
+                pulse.wake_at(location.expires_ms)
+        elif (read := reading.read_at(store, location)) and (
             move := lifecycle.expire(read[0], now_ms)
         ):
             try:

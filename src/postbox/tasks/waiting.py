@@ -30,11 +30,11 @@ if TYPE_CHECKING:
 _TICK_S = 0.25
 
 
-def polls(queue: Context, timeout_ms: int | None) -> Iterator[Pulse]:
+def polls(context: Context, timeout_ms: int | None) -> Iterator[Pulse]:
     """A fresh pulse at once, and again whenever the last one is no longer quiet."""
-    store = queue.store
+    store = context.store
     started = store.clock.elapsed()
-    pulse = Pulse(queue.now_ms())
+    pulse = Pulse(context.now_ms())
     yield pulse
     if timeout_ms == 0:
         return
@@ -46,11 +46,11 @@ def polls(queue: Context, timeout_ms: int | None) -> Iterator[Pulse]:
     watch = changes([store.path(state) for state in (*STATES, MESSAGES)], min(_TICK_S, limit))
     try:
         for _ in watch:
-            if queue.ends_waits():
+            if context.ends_waits():
                 return
-            queue.tend_due_work()
-            if not pulse.is_quiet(queue.now_ms()):
-                pulse = Pulse(queue.now_ms())
+            context.tend_due_work()
+            if not pulse.is_quiet(context.now_ms()):
+                pulse = Pulse(context.now_ms())
                 yield pulse
             if store.clock.elapsed() - started >= limit:
                 return
@@ -59,7 +59,7 @@ def polls(queue: Context, timeout_ms: int | None) -> Iterator[Pulse]:
 
 
 def for_tasks(
-    queue: Context,
+    context: Context,
     reader: Reader,
     ids: list[str],
     timeout_ms: int | None,
@@ -71,8 +71,8 @@ def for_tasks(
 
     For its sender a task in review has ended, and so has the wait if it holds up one of these.
     """
-    store = queue.store
-    tasks = {task_id: moves.locate(queue, task_id).task for task_id in ids}
+    store = context.store
+    tasks = {task_id: moves.locate(context, task_id).task for task_id in ids}
     ended: dict[str, Task] = {}
     stuck = set()
 
@@ -81,7 +81,7 @@ def for_tasks(
             task.state == REVIEW and reader.sent(summary_of(task))
         )
 
-    for pulse in polls(queue, timeout_ms):
+    for pulse in polls(context, timeout_ms):
         for state in STATES:
             pulse.watch(store.path(state))
         sweep_in_passing(store, pulse)
@@ -91,11 +91,11 @@ def for_tasks(
         for task_id in [task_id for task_id in tasks if task_id not in ended]:
             state_now = state_of(store, task_id)
             if state_now in (REVIEW, DONE, DEAD, None):
-                if has_ended(task := moves.locate(queue, task_id).task):
+                if has_ended(task := moves.locate(context, task_id).task):
                     ended[task_id] = task
             elif state_now == READY and obstacles.before(tasks[task_id]):
                 # Read again, as a forced move may have freed it.
-                tasks[task_id] = task = moves.locate(queue, task_id).task
+                tasks[task_id] = task = moves.locate(context, task_id).task
                 blocked.append(task)
                 if (obstacle := obstacles.before(task)) and obstacle.stuck and task_id not in stuck:
                     stuck.add(task_id)
@@ -113,18 +113,18 @@ def for_tasks(
 
 
 def for_claim(
-    queue: Context, owner: str, ttl_ms: int, audience: Audience, timeout_ms: int | None
+    context: Context, owner: str, ttl_ms: int, audience: Audience, timeout_ms: int | None
 ) -> Claim:
-    vacancy = FreeSlots(queue.store, audience.keys or ())
+    slots = FreeSlots(context.store, audience.keys or ())
     try:
-        for pulse in polls(queue, timeout_ms):
-            vacancy.withdraw()
-            stamps.watch(queue.store, pulse, audience_stamps(audience))
-            if claim := claiming.claim_next(queue, owner, ttl_ms, audience, pulse):
+        for pulse in polls(context, timeout_ms):
+            slots.withdraw()
+            stamps.watch(context.store, pulse, audience_stamps(audience))
+            if claim := claiming.claim_next(context, owner, ttl_ms, audience, pulse):
                 return claim
-            vacancy.post(queue.free_places(), pulse)
+            slots.post(context.free_slots(), pulse)
     finally:
-        vacancy.withdraw()
+        slots.withdraw()
     raise timed_out("no task came", timeout_ms)
 
 

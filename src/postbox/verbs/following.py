@@ -125,7 +125,7 @@ def _leaving(box: Desk) -> dict[str, int]:
         return {}
     from postbox.sites.items import leaving
 
-    return leaving.waiting(box.queue)
+    return leaving.waiting(box.context)
 
 
 def _service_data(service: Service) -> dict[str, Any]:

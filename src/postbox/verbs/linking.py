@@ -94,7 +94,7 @@ def link(
     if url or given or (which and name):
         raise UsageError(f"link {action} takes only a name", "See postbox link --help.")
     links = _chosen(box, which or name, just_one=action == "remove")
-    for lost in stranded(box.queue) if action == "sync" and not links else ():
+    for lost in stranded(box.context) if action == "sync" and not links else ():
         raise ConfigError(f"this is the site {lost.name}, but {lost.text.rstrip('.')}")
     if action == "remove":
         return _remove(box, links[0])

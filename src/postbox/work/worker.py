@@ -35,8 +35,8 @@ class Worker:
         self._terms, self._warn = terms, warn
         self._box = Desk(config, on_warning=warn)
         self._name = f"work-{os.urandom(4).hex()}"
-        places = range(1, terms.concurrency + 1)
-        self._free = {f"{self._name}.{n}": Desk(config, on_warning=warn) for n in places}
+        locations = range(1, terms.concurrency + 1)
+        self._free = {f"{self._name}.{n}": Desk(config, on_warning=warn) for n in locations}
         self._pace = Pace(terms.per_hour, terms.breaker, terms.backoff_ms)
         self._changed = threading.Condition()
         self._events: SimpleQueue[dict[str, Any] | BaseException | None] = SimpleQueue()

@@ -17,10 +17,10 @@ def line_of(problem: str, text: str) -> int | None:
     if problem.endswith("(at end of document)"):
         return text.rstrip().count("\n") + 1
     said, best, line = problem.lower(), "", None
-    for number, place in _places(text):
-        is_named = said.startswith((f"{place} ", f"{place}."))
-        if is_named and len(place) > len(best):
-            best, line = place, number
+    for number, location in _places(text):
+        is_named = said.startswith((f"{location} ", f"{location}."))
+        if is_named and len(location) > len(best):
+            best, line = location, number
     return line
 
 

@@ -31,8 +31,8 @@ class Table:
     def refuse(self, key: str, problem: str, fix: str) -> NoReturn:
         if self._defaults and key not in self._values and key in self._defaults._values:
             self._defaults.refuse(key, problem, fix)
-        place = ".".join(filter(None, (self._title, key))) or "it"
-        raise ConfigError(f"{self._path}: {one_line(place)} {problem}", fix)
+        location = ".".join(filter(None, (self._title, key))) or "it"
+        raise ConfigError(f"{self._path}: {one_line(location)} {problem}", fix)
 
     def finish(self) -> None:
         """Refuse the keys that nobody asked for."""

@@ -50,8 +50,8 @@ async def fan_out(ctx: RunContext[Assignment], subtasks: list[Subtask]) -> str:
     """
     work, responses = ctx.deps, ctx.deps.transcript.own.responses
     call = [call.tool_call_id for call in responses[-1].tool_calls].index(ctx.tool_call_id or "")
-    place = f"{work.task.id} {work.transcript.round}.{len(responses)}.{call}"
-    sent = await work.at_desk(lambda: _send(work, subtasks, f"{work.member.name} {place}"))
+    location = f"{work.task.id} {work.transcript.round}.{len(responses)}.{call}"
+    sent = await work.at_desk(lambda: _send(work, subtasks, f"{work.member.name} {location}"))
     if pending := [task.id for task in sent if task.state not in (DONE, DEAD)]:
         work.awaited += pending
         raise CallDeferred

@@ -51,7 +51,7 @@ def describe(link: Link) -> str:
 def connect(box: Desk, link: Link, site: str) -> Carrier:
     from postbox.links.git.carrier import GitCarrier
 
-    knows_nobody = not SiteStore(box.queue).reached_by(link.name)
+    knows_nobody = not SiteStore(box.context).reached_by(link.name)
     keys = Private(box.directory).path("site")
     return GitCarrier(link.url, site, _clone(box, link), keys, afresh=knows_nobody)
 

@@ -41,9 +41,9 @@ class MailCarrier(Carrier):
         self._box, self._link, self._files = box, link, MailFiles(box.directory, link.name)
         self._account = Account(self._settings_of(link), self._files)
         self._ledger = MailLedger(self._files.ledger)
-        self._office = MailContext(box, self._account.settings, self._ledger)
-        self._folder, self._peers = Folder(self._ledger), peers.Peers(self._office)
-        self._outgoing = Outgoing(self._office)
+        self._mail_context = MailContext(box, self._account.settings, self._ledger)
+        self._folder, self._peers = Folder(self._ledger), peers.Peers(self._mail_context)
+        self._outgoing = Outgoing(self._mail_context)
         self._listener: Listener | None = None
         self._has_mail = threading.Event()
         self._look_at, self._scanned = 0.0, (0, 0.0)
@@ -84,7 +84,7 @@ class MailCarrier(Carrier):
                 if self._peers.take_bounce(mail):
                     self._folder.handled(arrival)
                 elif not mail.header(peers.HEADER.lower()):
-                    self._received += MailIntake(self._office, arrival, mail).take()
+                    self._received += MailIntake(self._mail_context, arrival, mail).take()
                     self._folder.handled(arrival)
                 elif parcel := self._peers.parcel_in(mail):
                     yield parcel
@@ -130,7 +130,7 @@ class MailCarrier(Carrier):
         link = read_links(self._box.directory).get(self._link.name)
         if not link or link.url != self._link.url:
             raise LinkDown("the link was removed or replaced", "Stop this watch.")
-        self._office.settings = self._account.settings = self._settings_of(link)
+        self._mail_context.settings = self._account.settings = self._settings_of(link)
 
     def _settings_of(self, link: Link) -> MailSettings:
         try:

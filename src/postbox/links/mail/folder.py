@@ -43,7 +43,7 @@ class Arrival:
 class Folder:
     def __init__(self, ledger: MailLedger) -> None:
         self._ledger = ledger
-        self._place: list[int] | None = None
+        self._location: list[int] | None = None
 
     def begin(self, client: IMAPClient, validity: int, *, unread: bool) -> int:
         """Gives how many mails are left alone."""
@@ -60,7 +60,7 @@ class Folder:
         if not self._ledger.get(_PLACE):
             self.begin(client, validity, unread=False)
         known, last = self._ledger.get(_PLACE)
-        self._place = None
+        self._location = None
         last = last if known == validity else 0
         for arrival in _listed(client, validity, last):
             handled_in = self._ledger.get(_HANDLED, arrival.mark)
@@ -70,15 +70,15 @@ class Folder:
                     arrival.data = _body(fetched)
                     yield arrival
             last = arrival.uid
-        self._place = [validity, last]
+        self._location = [validity, last]
 
     def handled(self, arrival: Arrival) -> None:
         self._ledger.put_each(_HANDLED, {arrival.mark, arrival.key}, arrival.validity)
 
     def settle(self) -> None:
-        if self._place and self._place != self._ledger.get(_PLACE):
-            self._ledger.put(_PLACE, "", self._place)
-        self._place = None
+        if self._location and self._location != self._ledger.get(_PLACE):
+            self._ledger.put(_PLACE, "", self._location)
+        self._location = None
 
     def _is_same(self, arrival: Arrival) -> bool:
         return self._ledger.get(_HANDLED, arrival.key) is not None

@@ -40,11 +40,15 @@ _PARTIES = ("from", "sender", "reply-to", "to", "cc", "resent-from")
 class MailIntake:
     """Each step is harmless when repeated, as the mail comes again after a crash."""
 
-    def __init__(self, office: MailContext, arrival: Arrival, mail: Incoming) -> None:
-        self._office, self._settings, self._ledger = office, office.settings, office.ledger
+    def __init__(self, mail_context: MailContext, arrival: Arrival, mail: Incoming) -> None:
+        self._mail_context, self._settings, self._ledger = (
+            mail_context,
+            mail_context.settings,
+            mail_context.ledger,
+        )
         self._arrival, self._mail, self._person = arrival, mail, mail.sender
-        self._parent = office.ledger.letter(reversed(mail.ancestors))
-        self._longest = min(LONGEST_TEXT, office.box.config.max_envelope_bytes // 8)
+        self._parent = mail_context.ledger.letter(reversed(mail.ancestors))
+        self._longest = min(LONGEST_TEXT, mail_context.box.config.max_envelope_bytes // 8)
 
     def take(self) -> bool:
         """Whether it reached the mailbox."""
@@ -60,7 +64,7 @@ class MailIntake:
         if self._is_denied([*mail.addresses(*_PARTIES), self._person]):
             return self._leave("its thread is denied")
         was_asked = bool(parent and parent.is_ours and parent.person == self._person)
-        may_answer = was_asked and self._office.may_write_to(self._person)
+        may_answer = was_asked and self._mail_context.may_write_to(self._person)
         if not (self._person and (settings.admits(self._person) or may_answer)):
             return self._leave("its sender is not allowed")
         if settings.require_auth and not screening.is_authentic(mail, settings.require_auth):
@@ -101,34 +105,34 @@ class MailIntake:
         letters = filter(None, (self._ledger.letter([each.decode()]) for each in set(quoted)))
         # It may quote a whole thread, and the one that bounced has the most ancestors.
         letter = max(letters, key=lambda each: len(each.ancestors), default=None)
-        if why and letter and (item := self._office.item(letter.item)):
-            self._office.undelivered(letter.person, item, why)
+        if why and letter and (item := self._mail_context.item(letter.item)):
+            self._mail_context.undelivered(letter.person, item, why)
             return True
         return self._leave(f"it is a bounce ({why})") if why else False
 
     def _answer(self, asked: MailRecord, text: str, files: AttachedFiles) -> bool:
         """False if nobody waits for this person's answer to that mail."""
-        office, address = self._office, MAIL + self._person
-        desk, item = office.desk_of(self._person), office.item(asked.item)
+        mail_context, address = self._mail_context, MAIL + self._person
+        desk, item = mail_context.desk_of(self._person), mail_context.item(asked.item)
         if not item or item.source in (POSTBOX, address):
             return False
         said = without_quote(text)
         files = files if said == text else [*files, ("whole-mail.txt", text.encode())]
         said, files = _fitted(said or "(no text)", files, self._longest)
-        is_new = not office.was_said(item, address, said)
+        is_new = not mail_context.was_said(item, address, said)
         if isinstance(item, Message) and is_new and not self._is_open(item):
             return False
         with _on_disk(files) as paths:
             try:
-                if not isinstance(item, Message) and item.holder == office.session:
-                    desk.report(item.id, said, session=office.session, attach=paths)
+                if not isinstance(item, Message) and item.holder == mail_context.session:
+                    desk.report(item.id, said, session=mail_context.session, attach=paths)
                     is_new = False
             except LeaseNotOwned:
                 pass  # It was withdrawn just now, so its sender gets the text as a message.
             try:
                 if is_new and (isinstance(item, Message) or item.outcome != said):
                     desk.attend()
-                    desk.reply(item.id, said, session=office.session, attach=paths)
+                    desk.reply(item.id, said, session=mail_context.session, attach=paths)
             except NoRecipients:
                 return False
         self._record(item.thread if isinstance(item, Message) else item.id, asked.agent)
@@ -136,10 +140,10 @@ class MailIntake:
 
     def _is_open(self, question: Message) -> bool:
         """On a task of this person's, a question is open until it is answered or the task ends."""
-        task = self._office.item(question.thread)
+        task = self._mail_context.item(question.thread)
         if not task or isinstance(task, Message) or not person_at(task.source or ""):
             return True
-        replies = self._office.replies_to(question)
+        replies = self._mail_context.replies_to(question)
         return task.state not in (DONE, DEAD) and all(r.source != task.source for r in replies)
 
     def _ask(self, text: str, files: AttachedFiles) -> None:
@@ -147,13 +151,13 @@ class MailIntake:
         fields = {"sender_zone": mail.zone, "conversation": parent.conversation if parent else ""}
         text, files = _fitted(text, files, self._longest)
         with _on_disk(files) as paths:
-            task = self._office.desk_of(self._person).send_on_behalf(
+            task = self._mail_context.desk_of(self._person).send_on_behalf(
                 self._agent(),
                 text,
                 fields,
                 subject=mail.subject or None,
                 key=f"mail {self._settings.address} {self._arrival.key}",
-                session=self._office.session,
+                session=self._mail_context.session,
                 attach=paths,
             )
         self._record(task.id, task.target, len(paths))
@@ -169,7 +173,7 @@ class MailIntake:
 
     def _refuse(self, why: str) -> bool:
         """Through the queue, like all that is mailed. A repeat gives the same message."""
-        desk = self._office.box.as_address(POSTBOX)
+        desk = self._mail_context.box.as_address(POSTBOX)
         desk.attend()
         text = f"Your mail was not passed on, as {why}.\n\n({self._arrival.key[:8]})"
         notice = desk.tell(MAIL + self._person, text, force=True, session=POSTBOX)
@@ -178,7 +182,7 @@ class MailIntake:
 
     def _leave(self, why: str) -> bool:
         sender = one_line(self._person or self._mail.header("from") or "nobody", 60)
-        self._office.remark(f"A mail from {sender} was left alone: {why}.")
+        self._mail_context.remark(f"A mail from {sender} was left alone: {why}.")
         return False
 
     def _record(self, item_id: str, agent: str, files: int = 0) -> None:
@@ -195,7 +199,7 @@ class MailIntake:
             ancestors=" ".join(mail.ancestors),
             run=run,
             is_ours=False,
-            is_muted=loops.is_echo(self._ledger, run, self._office.box.now_ms()),
+            is_muted=loops.is_echo(self._ledger, run, self._mail_context.box.now_ms()),
             files=files,
         )
         self._ledger.add(letter)

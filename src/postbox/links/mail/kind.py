@@ -42,7 +42,7 @@ def add(
         raise UsageError("both --secret-file and --token-command were given", "Give one of them.")
     if settings.agents:
         try:
-            link.settings["to"] = list(map(People(box.queue).agent, settings.agents))
+            link.settings["to"] = list(map(People(box.context).agent, settings.agents))
         except UnknownTarget as slip:
             slip.fix = "If it is a new agent, start it first."
             raise

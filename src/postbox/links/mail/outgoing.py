@@ -36,17 +36,21 @@ _ENDINGS = {"cancelled": "This was cancelled.", "superseded": "This was replaced
 class Outgoing:
     """A letter is recorded before it is sent and settled after, so a crash sends it again."""
 
-    def __init__(self, office: MailContext) -> None:
-        self._office, self._ledger, self._box = office, office.ledger, office.box
+    def __init__(self, mail_context: MailContext) -> None:
+        self._mail_context, self._ledger, self._box = (
+            mail_context,
+            mail_context.ledger,
+            mail_context.box,
+        )
         self.waiting = ""
         """What the server said of a mail that it has put off."""
 
     def due(self) -> Iterator[tuple[str, Task | Message]]:
         self.waiting = ""
-        for person, item in People(self._box.queue).owed():
+        for person, item in People(self._box.context).owed():
             if not isinstance(item, Message) and item.state == CLAIMED:
                 is_sent = self._ledger.get("sent", self._message_id(person, item))
-                if is_sent or item.holder != self._office.session:
+                if is_sent or item.holder != self._mail_context.session:
                     continue
             if why := self._ledger.why_waits(f"{item.id} {person}", self._box.now_ms()):
                 self.waiting = why
@@ -54,20 +58,20 @@ class Outgoing:
                 yield person, item
 
     def send(self, post: SmtpSender, person: str, item: Task | Message) -> bool:
-        office = self._office
+        mail_context = self._mail_context
         if not isinstance(item, Message) and item.state == READY:
             try:
-                desk, ttl = office.desk_of(person), PATIENCE_MS / SECOND
-                item = desk.claim(item.id, session=office.session, ttl=ttl).task
+                desk, ttl = mail_context.desk_of(person), PATIENCE_MS / SECOND
+                item = desk.claim(item.id, session=mail_context.session, ttl=ttl).task
             except (AlreadyClaimed, Blocked):
                 return False
         letter, is_sent = self._letter(person, item), False
-        if not (ADDRESS.fullmatch(person) and office.may_write_to(person)):
+        if not (ADDRESS.fullmatch(person) and mail_context.may_write_to(person)):
             why = "no mail link may write there (see --allow and --write-to)"
-            office.undelivered(person, item, why)
+            mail_context.undelivered(person, item, why)
         elif letter.is_muted:
             why = f"it answered {loops.MOST_ROUNDS} mails in a row at once, as a program would"
-            office.undelivered(person, item, why)
+            mail_context.undelivered(person, item, why)
         else:
             try:
                 self._post(post, letter, item)
@@ -78,16 +82,16 @@ class Outgoing:
                     now_ms = self._box.now_ms()
                     self._ledger.put_off(f"{item.id} {person}", why, now_ms, MINUTE, HOUR)
                     return False
-                office.undelivered(person, item, str(refusal))
+                mail_context.undelivered(person, item, str(refusal))
         if isinstance(item, Message) or item.state != CLAIMED:
-            People(self._box.queue).settle(person, item)
+            People(self._box.context).settle(person, item)
         else:
             self._ledger.put("sent", letter.message_id, True)
         self._ledger.end_wait(f"{item.id} {person}")
         return is_sent
 
     def _post(self, post: SmtpSender, letter: MailRecord, item: Task | Message) -> None:
-        ancestors, own = letter.ancestors.split(), self._office.settings.address
+        ancestors, own = letter.ancestors.split(), self._mail_context.settings.address
         headers = {
             "From": str(Address(_plain(display(letter.agent)), *own.split("@"))),
             "To": letter.person,
@@ -97,7 +101,7 @@ class Outgoing:
             "References": "\r\n ".join(ancestors),
             "Auto-Submitted": "auto-replied" if ancestors else "auto-generated",
         }
-        paths, people = item.attachments[letter.files :], People(self._box.queue)
+        paths, people = item.attachments[letter.files :], People(self._box.context)
         read = [(os.path.basename(path), people.attachment(path)) for path in paths]
         files = [(_plain(name), data) for name, data in read if data is not None]
         text = _text(item) + _left_out([name for name, data in read if data is None], "Missing")
@@ -112,7 +116,7 @@ class Outgoing:
         loops.note_answer(self._ledger, letter.run, self._box.now_ms())
 
     def _letter(self, person: str, item: Task | Message) -> MailRecord:
-        root = self._office.item(item.thread) if isinstance(item, Message) else item
+        root = self._mail_context.item(item.thread) if isinstance(item, Message) else item
         root_id = item.thread if isinstance(item, Message) else item.id
         named = str(root.envelope.fields.get("conversation")) if root else ""
         conversation = named if is_id(named) else root_id
@@ -147,11 +151,11 @@ class Outgoing:
 
     def _message_id(self, person: str, item: Task | Message) -> str:
         moves = 0 if isinstance(item, Message) else len(item.history)
-        return self._office.message_id(item.id, moves, person)
+        return self._mail_context.message_id(item.id, moves, person)
 
     def _is_ours(self, person: str, item: Task | Message) -> bool:
         """Of several links: the one that it came by, or else the first that may write there."""
-        office, box = self._office, self._box
+        mail_context, box = self._mail_context, self._box
         links = [
             link
             for link in read_links(box.directory).values()
@@ -159,18 +163,18 @@ class Outgoing:
         ]
         if len(links) < 2:
             return True
-        root = office.item(item.thread) if isinstance(item, Message) else item
+        root = mail_context.item(item.thread) if isinstance(item, Message) else item
         came_by = root.envelope.fields.get("source_session") if root else None
         if came_by in [SESSION + link.name for link in links]:
-            return bool(came_by == office.session)
+            return bool(came_by == mail_context.session)
         for link in links:
             with closing(MailLedger(MailFiles(box.directory, link.name).ledger)) as ledger:
                 try:
                     if MailContext(box, MailSettings(link), ledger).may_write_to(person):
-                        return link.name == office.settings.name
+                        return link.name == mail_context.settings.name
                 except UsageError:
                     return False  # That link says what is wrong with it, and this waits.
-        return links[0].name == office.settings.name
+        return links[0].name == mail_context.settings.name
 
 
 def _text(item: Task | Message) -> str:

@@ -30,15 +30,19 @@ _TEXT = "Two postbox sites are talking. This mail can be deleted once it has bee
 
 
 class Peers:
-    def __init__(self, office: MailContext) -> None:
-        self._office, self._ledger, self._box = office, office.ledger, office.box
+    def __init__(self, mail_context: MailContext) -> None:
+        self._mail_context, self._ledger, self._box = (
+            mail_context,
+            mail_context.ledger,
+            mail_context.box,
+        )
         self._joined: list[str] = []
 
     def parcel_in(self, mail: Incoming) -> bytes | None:
         """None until all of its pieces have come. Its signature, not its sender, is the proof."""
         label = _LABEL.fullmatch(mail.header(HEADER.lower()))
-        if not label or mail.sender not in self._office.settings.peers.values():
-            self._office.remark(
+        if not label or mail.sender not in self._mail_context.settings.peers.values():
+            self._mail_context.remark(
                 f"A parcel from {mail.sender[:60]} was left alone: it is no --peer."
             )
             return None
@@ -53,12 +57,12 @@ class Peers:
 
     def take_bounce(self, mail: Incoming) -> bool:
         """False unless it returns a parcel of this link's."""
-        office = self._office
+        mail_context = self._mail_context
         if not (screening.is_from_a_daemon(mail) and (why := screening.bounce_reason(mail))):
             return False
         for name, proof in _NAMED_IN_ID.findall(mail.data):
-            for site in office.settings.peers:
-                if office.message_id(site, name.decode()) == f"<{proof.decode()}":
+            for site in mail_context.settings.peers:
+                if mail_context.message_id(site, name.decode()) == f"<{proof.decode()}":
                     self._give_up(site, name.decode(), why)
                     return True
         return False
@@ -94,7 +98,7 @@ class Peers:
         if not (kept := ledger.get(ROSTER)):
             return
         roster, told = kept
-        for site, address in self._office.settings.peers.items():
+        for site, address in self._mail_context.settings.peers.items():
             if address in told or ledger.why_waits(what := f"roster {address}", now_ms):
                 continue
             if self._post(post, site, roster.encode()):
@@ -104,16 +108,16 @@ class Peers:
                 ledger.put_off(what, "refused", now_ms, MINUTE, HOUR)
 
     def _give_up(self, site: str, name: str, why: str) -> None:
-        self._office.remark(f"Mail for {site} was refused: {why}.", needs_someone=True)
+        self._mail_context.remark(f"Mail for {site} was refused: {why}.", needs_someone=True)
         self._ledger.put(_UNDELIVERED, "", [*self.undelivered(), (site, name, why)])
 
     def _post(self, post: SmtpSender, site: str, data: bytes, name: str = "news") -> bool:
-        office, own = self._office, self._office.settings.address
-        if not (address := office.settings.peers.get(site)):
-            office.remark(f"No --peer gives the address of {site}.", needs_someone=True)
+        mail_context, own = self._mail_context, self._mail_context.settings.address
+        if not (address := mail_context.settings.peers.get(site)):
+            mail_context.remark(f"No --peer gives the address of {site}.", needs_someone=True)
             return False
         digest, starts = hashlib.sha256(data).hexdigest()[:32], range(0, len(data), PIECE)
-        proof = office.message_id(site, name)[1:]
+        proof = mail_context.message_id(site, name)[1:]
         for number, start in enumerate(starts, 1):
             headers = {"From": own, "To": address, "Subject": "A postbox parcel"}
             # A new id each time, or a copy that is sent on purpose would be dropped as a repeat.
@@ -127,6 +131,8 @@ class Peers:
                 if refusal.is_final:
                     self._give_up(site, name, str(refusal))
                 else:
-                    office.remark(f"Mail for {site} is put off: {refusal}.", needs_someone=True)
+                    mail_context.remark(
+                        f"Mail for {site} is put off: {refusal}.", needs_someone=True
+                    )
                 return False
         return True

@@ -33,11 +33,11 @@ class NatsCarrier(Carrier):
     poll_s = 2.0
     longest_retry_s = 4.0
 
-    def __init__(self, border: SiteStore, link: Link, site: str) -> None:
+    def __init__(self, site_store: SiteStore, link: Link, site: str) -> None:
         self._connection = connection = Connection(link)
         self._post = ParcelMessages(connection, site)
         self._pool = Pool(connection)
-        self._drawing = PoolConsumer(border, link, site, connection, self._pool, self._post)
+        self._drawing = PoolConsumer(site_store, link, site, connection, self._pool, self._post)
         self._wake: Callable[[], None] | None = None
         self._generation, self._stock_due_at = 0, 0.0
         self._stock: set[str] | None = None

@@ -38,7 +38,7 @@ def add(box: Desk, link: Link, *, site: str | None, **files: str | None) -> dict
     except ConfigError as error:
         raise UsageError(error.cause, error.fix) from None
     told = bridged.add(box, link, site)
-    SiteStore(box.queue).pooled.invite_workers()
+    SiteStore(box.context).pooled.invite_workers()
     told["advice"].append("Keep postbox link sync --watch running: only that draws from the pool.")
     return told
 
@@ -53,20 +53,20 @@ def describe(link: Link) -> str:
 def connect(box: Desk, link: Link, site: str) -> Carrier:
     from postbox.links.nats.carrier import NatsCarrier
 
-    return NatsCarrier(SiteStore(box.queue), link, site)
+    return NatsCarrier(SiteStore(box.context), link, site)
 
 
 def remove(box: Desk, link: Link) -> None:
     bridged.remove(box, link)
     if not any(other.kind == link.kind for other in read_links(box.directory).values()):
-        SiteStore(box.queue).pooled.dismiss_workers()
+        SiteStore(box.context).pooled.dismiss_workers()
     if extras.is_present("links"):
         from postbox.links.nats.connection import Connection
         from postbox.links.nats.messages import ParcelMessages
         from postbox.links.nats.pool import Pool
         from postbox.sites.parcels.outbox import offers_in
 
-        offers = offers_in(SiteStore(box.queue))
+        offers = offers_in(SiteStore(box.context))
         with suppress(PostboxError), closing(Connection(link)) as connection:
             post = ParcelMessages(connection, bridged.own_site(box)["site"])
             connection.open()

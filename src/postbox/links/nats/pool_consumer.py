@@ -51,16 +51,16 @@ class PoolConsumer:
 
     def __init__(
         self,
-        border: SiteStore,
+        site_store: SiteStore,
         link: Link,
         site: str,
         connection: Connection,
         pool: Pool,
         post: ParcelMessages,
     ) -> None:
-        self._border, self._link, self._site = border, link, site
+        self._site_store, self._link, self._site = site_store, link, site
         self._connection, self._pool, self._post = connection, pool, post
-        self._shelf = border.shelves.times(link.name)
+        self._shelf = site_store.shelves.times(link.name)
         # Replaced and never changed, as the client's thread reads them.
         self._holds: dict[str, HeldOffer] = {}
         self._wanted: set[str] = set()
@@ -69,10 +69,10 @@ class PoolConsumer:
 
     def begin(self, wake: Callable[[], None]) -> None:
         self._wake = wake
-        self._border.pooled.invite_workers()
+        self._site_store.pooled.invite_workers()
         lines = self._shelf.read(_HOLDS).decode(errors="replace").splitlines()
         kept = {m[1]: HeldOffer(m[2], m[3]) for m in map(_HOLD.fullmatch, lines) if m}
-        standings = self._border.pooled.standings(kept)
+        standings = self._site_store.pooled.standings(kept)
         self._holds = {offer: hold for offer, hold in kept.items() if standings[offer] != ABSENT}
         asyncio.run_coroutine_threadsafe(self._keep_holding(), self._connection.loop)
 
@@ -83,18 +83,18 @@ class PoolConsumer:
 
     def draw(self) -> list[bytes]:
         # In this order, as a worker withdraws its vacancy before it claims a task.
-        waiting, places, drawn = self._review(), self._free_places(), {}
-        self._wanted = set().union(*places)
+        waiting, locations, drawn = self._review(), self._free_places(), {}
+        self._wanted = set().union(*locations)
         for pool in waiting:
-            _fill(places, pool)
+            _fill(locations, pool)
         pools = list(self._wanted & self._pool.ack_waits.keys())
         random.shuffle(pools)  # Or a worker for two would serve only the first.
         for pool in pools:
-            if free := sum(pool in place for place in places):
+            if free := sum(pool in location for location in locations):
                 for message in self._connection.call(self._pool.pull(pool, free)):
                     if data := self._accept(pool, message):
                         drawn[_offer(message)] = data
-                        _fill(places, pool)
+                        _fill(locations, pool)
         if drawn:
             self._keep(self._holds)
         return list(drawn.values())
@@ -107,8 +107,8 @@ class PoolConsumer:
 
     def _review(self) -> list[str]:
         """Gives the pool of each task that waits here for a worker."""
-        border, now, waiting = self._border, time.monotonic(), []
-        standings = border.pooled.standings(self._holds)
+        site_store, now, waiting = self._site_store, time.monotonic(), []
+        standings = site_store.pooled.standings(self._holds)
         # One that is absent was refused. If it was a true offer, its home makes it again.
         self._ended = [offer for offer, stands in standings.items() if stands in (ENDED, ABSENT)]
         for offer, hold in self._holds.items():
@@ -118,24 +118,24 @@ class PoolConsumer:
             waiting.append(hold.pool)
             hold.waiting_since = hold.waiting_since or now
             if now - hold.waiting_since > _UNCLAIMED * self._ack_wait(hold.pool):
-                with border.exclusively():
-                    if border.pooled.give_back(offer):
+                with site_store.exclusively():
+                    if site_store.pooled.give_back(offer):
                         # With no word to the server, as it may be another site's by now.
                         self._keep({o: h for o, h in self._holds.items() if o != offer})
         return waiting
 
     def _free_places(self) -> list[set[str]]:
         """For each, the pools that it serves."""
-        places = []
-        for count, tenant, addresses in self._border.pooled.vacancies():
+        locations = []
+        for count, tenant, addresses in self._site_store.pooled.vacancies():
             if self._link.tenant in (None, tenant):
-                places += [{pool_of(pool_key(tenant), pool_key(a)) for a in addresses}] * count
-        return places
+                locations += [{pool_of(pool_key(tenant), pool_key(a)) for a in addresses}] * count
+        return locations
 
     def _accept(self, pool: str, message: Msg) -> bytes | None:
         connection, offer = self._connection, _offer(message)
         home = message.subject.split(".")[2]
-        if home not in map(token, [self._site, *self._border.reached_by(self._link.name)]):
+        if home not in map(token, [self._site, *self._site_store.reached_by(self._link.name)]):
             # For a while, to get past it; for no set while, or this site might always be first.
             refusal = _NOT_FOR_ME % random.randrange(_LONGEST_DELAY_NS)
             connection.call(self._answer([message.reply], refusal))
@@ -182,6 +182,6 @@ def _offer(message: Msg) -> str:
     return message.subject.rpartition(".")[2].replace("~", ".")
 
 
-def _fill(places: list[set[str]], pool: str) -> None:
-    if place := next((place for place in places if pool in place), None):
-        places.remove(place)
+def _fill(locations: list[set[str]], pool: str) -> None:
+    if location := next((location for location in locations if pool in location), None):
+        locations.remove(location)

@@ -59,9 +59,9 @@ def new(store: Store, item: ParcelItem) -> Task:
     return task
 
 
-def update(queue: Context, item: ParcelItem) -> None:
+def update(context: Context, item: ParcelItem) -> None:
     """A later round queues it again. The same one can only have more notes."""
-    store = queue.store
+    store = context.store
 
     def plan(task: Task) -> Move | None:
         if item.number("round") > _number(task, "home_round"):
@@ -76,22 +76,22 @@ def update(queue: Context, item: ParcelItem) -> None:
         notes = payload.with_notes(store, task.notes, item)
         if task.state not in OPEN or len(notes) == len(task.notes):
             return None
-        return Move(task._place, task.envelope.updated({"notes": notes}))
+        return Move(task._location, task.envelope.updated({"notes": notes}))
 
-    moves.change(queue, item.id, plan)
+    moves.change(context, item.id, plan)
 
 
-def withdraw(queue: Context, item: ParcelItem) -> Task:
+def withdraw(context: Context, item: ParcelItem) -> Task:
     def plan(task: Task) -> Move | None:
         if task.state in (DONE, DEAD) or _number(task, "home_round") > item.number("round"):
             return None
         reason = item.part("move").line("reason")
         if (task.state, reason) == (REVIEW, ACCEPTED):
-            return _made_at_home(queue.store, task, item, DONE, reason, {})
+            return _made_at_home(context.store, task, item, DONE, reason, {})
         reason = SUPERSEDED if reason == SUPERSEDED else CANCELLED
-        return _made_at_home(queue.store, task, item, DEAD, reason, {"dead_reason": reason})
+        return _made_at_home(context.store, task, item, DEAD, reason, {"dead_reason": reason})
 
-    return moves.change(queue, item.id, plan)
+    return moves.change(context, item.id, plan)
 
 
 def given_back(store: Store, task: Task) -> Move:

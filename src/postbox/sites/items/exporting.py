@@ -94,7 +94,7 @@ class Exports:
             for summary in catalog.scan(store, state, ["@"]):
                 names = "".join((summary.target, summary.source_key, *summary.recipients))
                 if "@" in names and (state in home.OPEN or summary.changed_ms >= since_ms):
-                    outbound.mark(store, summary.place.task_id)
+                    outbound.mark(store, summary.location.task_id)
 
     def _sealed(self, batch: Batch) -> Batch:
         # Who may answer must be on disk before anything can leave.

@@ -88,16 +88,16 @@ def _background(store: Store, task: Task) -> list[dict[str, Any]]:
     return [{**said, "kind": lifecycle.ADDITION, "text": text} for text in texts]
 
 
-def take_progress(queue: Context, item: ParcelItem) -> bool:
+def take_progress(context: Context, item: ParcelItem) -> bool:
     """False if it comes too late. An outcome in it is then kept, as any refused report is."""
-    store, steps = queue.store, item.parts("records")
+    store, steps = context.store, item.parts("records")
     if any(step.line("to") not in STATES for step in steps):
         raise MalformedEnvelope("one of its moves leads to no known state")
 
     def plan(task: Task) -> Move | None:
         return _next_move(store, task, item, steps) if _is_heeded(store, task, item) else None
 
-    task = moves.change(queue, item.id, plan)
+    task = moves.change(context, item.id, plan)
     if _is_heeded(store, task, item) or _taken(task, item) >= len(steps):
         return True
     for step in steps[_taken(task, item) :]:
@@ -130,8 +130,8 @@ def _next_move(store: Store, task: Task, item: ParcelItem, steps: list[ParcelIte
     if not new and len(notes) == len(task.notes):
         return None
     if notes:
-        task = Task(task.envelope.updated({"notes": notes}), task._place, task.path)
-    move = Move(task._place, task.envelope)
+        task = Task(task.envelope.updated({"notes": notes}), task._location, task.path)
+    move = Move(task._location, task.envelope)
     for step, at_ms in zip(new, _local_times(store, task, new)):
         move = _replayed(store, Task(move.envelope, move.destination, ""), item, step, at_ms)
         if step.line("to") in REPORTED:
@@ -168,5 +168,5 @@ def _replayed(store: Store, task: Task, item: ParcelItem, step: ParcelItem, at_m
     # The record is the actor's own, whatever the name of the file that mirrors its claim.
     own = Task(task.envelope, Location(task.state, task.id, actor.session), task.path)
     claim = Location(CLAIMED, task.id, qualified("site", split(task.target)[1]), NEVER_MS)
-    place = claim if state == CLAIMED else Location(state, task.id)
-    return lifecycle.make_move(own, place, actor, {**details, VIA: item.site}, fields)
+    location = claim if state == CLAIMED else Location(state, task.id)
+    return lifecycle.make_move(own, location, actor, {**details, VIA: item.site}, fields)

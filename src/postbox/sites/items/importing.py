@@ -31,9 +31,9 @@ if TYPE_CHECKING:
 class Imports:
     """`take` each item, then `finish`. Taking one again, or out of turn, changes nothing."""
 
-    def __init__(self, queue: Context, ledger: SiteLedger) -> None:
-        self._queue, self._store, self._ledger = queue, queue.store, ledger
-        self._arrivals = Arrivals(queue.store, ledger)
+    def __init__(self, context: Context, ledger: SiteLedger) -> None:
+        self._context, self._store, self._ledger = context, context.store, ledger
+        self._arrivals = Arrivals(context.store, ledger)
 
     def recover(self) -> None:
         self._arrivals.recover()
@@ -67,12 +67,12 @@ class Imports:
             is_current = task.state in home.OPEN and home.round_of(task) == item.number("round")
             if not is_current or site_names.of(self._store, task.target) != POOL:
                 return None
-            actor, target = Actor(POSTBOX, "", self._queue.now_ms()), split(task.target)[0]
+            actor, target = Actor(POSTBOX, "", self._context.now_ms()), split(task.target)[0]
             details = {"reason": MOVED, "target": target}
             return make_move(task, Location(READY, task.id), actor, details, {"target": target})
 
         if payload.look_up(self._store, item.id):
-            moves.change(self._queue, item.id, plan)
+            moves.change(self._context, item.id, plan)
             outbound.mark(self._store, item.id)
 
     def take_refusal(self, refusal: ParcelItem) -> None:
@@ -89,7 +89,7 @@ class Imports:
         if entry and round_ < entry["round"]:
             return
         if entry and self._copy(item):
-            copies.update(self._queue, item)
+            copies.update(self._context, item)
             self._ledger.put(item.id, {**entry, "round": round_})
         elif not entry or round_ > entry["round"]:
             self._arrivals.stage(copies.new(self._store, item), item.site, round_)
@@ -98,7 +98,7 @@ class Imports:
         """It may overtake its task, which the ledger then keeps out."""
         entry = self._from_its_site(item)
         if entry and self._copy(item):
-            copy = copies.withdraw(self._queue, item)
+            copy = copies.withdraw(self._context, item)
             if VIA in last_record(copy).fields:  # Its sender ended it, and needs no news of that.
                 Deliveries(self._store).record(summary_of(copy))
         round_ = max(item.number("round"), entry.get("round", 0))
@@ -118,7 +118,7 @@ class Imports:
             return  # Deleted long after it ended.
         if task.state == MESSAGES:
             raise MalformedEnvelope("it reports on a message")
-        is_heeded = home.take_progress(self._queue, item)
+        is_heeded = home.take_progress(self._context, item)
         if POOL in told or not is_heeded:
             # It may have to hear that the task is no longer its own, and others that it has ended.
             self._ledger.put(item.id, {"to": {**told, item.site: str(item.number("round"))}})

@@ -17,16 +17,16 @@ if TYPE_CHECKING:
 _MOST_READ = 1000
 
 
-def waiting(queue: Context) -> dict[str, int]:
+def waiting(context: Context) -> dict[str, int]:
     """By site: changes that are not packed yet, and those in parcels that no link has taken."""
-    store, counts = queue.store, dict[str, int]()
+    store, counts = context.store, dict[str, int]()
     shelves = parcels.ParcelDirs(store)
     links = store.disk.names(store.path(BRIDGE, parcels.LINKS))
     for file in shelves.outbox.names().difference(*(shelves.sent(n).names() for n in links)):
         site = file.partition("+")[0]
         counts[site] = counts.get(site, 0) + parcels.count_in(file)
     for item_id in list(outbound.marks(store))[:_MOST_READ]:
-        if (item := payload.look_up(store, item_id)) and queue.sees(item.tenant):
+        if (item := payload.look_up(store, item_id)) and context.sees(item.tenant):
             for site in _bound_for(store, item):
                 counts[site] = counts.get(site, 0) + 1
     return {site: count for site, count in sorted(counts.items()) if is_site(site) and count}

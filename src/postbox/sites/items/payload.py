@@ -69,12 +69,12 @@ def local(store: Store, name: str) -> str:
 
 
 def stored(store: Store, state: str, fields: dict[str, Any], body: str) -> Task:
-    envelope, place = Envelope(fields, body), Location(state, fields["id"])
+    envelope, location = Envelope(fields, body), Location(state, fields["id"])
     # The limit is the sender's, who has applied it.
     size = len(serialize_envelope(envelope).encode()) + 64
     if size > min(store.max_bytes, DEFAULT_MAX_BYTES):
         envelope = envelope.updated({"max_bytes": size})
-    return Task(envelope, place, store.path_of(place))
+    return Task(envelope, location, store.path_of(location))
 
 
 def notes_of(notes: Iterable[dict[str, Any]]) -> list[dict[str, str]]:

@@ -30,10 +30,10 @@ WAITING, BUSY, ENDED, ABSENT = "waiting", "busy", "ended", "absent"
 
 
 class Pooled:
-    """An offer is called `<task id>.<round>`. `callers` marks what it changes; `queue` does not."""
+    """An offer is `<task id>.<round>`. `callers` marks what it changes; `context` does not."""
 
-    def __init__(self, queue: Context, callers: Store) -> None:
-        self._queue, self._store, self._callers = queue, queue.store, callers
+    def __init__(self, context: Context, callers: Store) -> None:
+        self._context, self._store, self._callers = context, context.store, callers
 
     def invite_workers(self) -> None:
         self._store.directory(BRIDGE, free_slots.VACANCIES)
@@ -46,11 +46,11 @@ class Pooled:
 
     def standings(self, offers: Iterable[str]) -> dict[str, str]:
         """One has `ENDED` only once the news of that is packed."""
-        leases = {place.task_id: place.expires_ms for place in reading.claims(self._store)}
+        leases = {location.task_id: location.expires_ms for location in reading.claims(self._store)}
         found = {}
         for offer in offers:
             task_id, _, round_ = offer.partition(".")
-            if leases.get(task_id, float("inf")) <= self._queue.now_ms():
+            if leases.get(task_id, float("inf")) <= self._context.now_ms():
                 sweep_in_passing(self._callers)  # Its worker is dead, and may have been the last.
             found[offer] = BUSY if task_id in leases else self._standing(task_id, int(round_))
         unpacked = outbound.marks(self._store) if ENDED in found.values() else {}
@@ -69,11 +69,11 @@ class Pooled:
                 return None
             if task._text("home"):
                 return copies.given_back(self._store, task)
-            actor, target = Actor(POSTBOX, "", self._queue.now_ms()), qualified(task.target, POOL)
+            actor, target = Actor(POSTBOX, "", self._context.now_ms()), qualified(task.target, POOL)
             details = {"reason": MOVED, "target": target}
             return make_move(task, Location(READY, task.id), actor, details, {"target": target})
 
-        task = moves.change(self._queue, task_id, plan)
+        task = moves.change(self._context, task_id, plan)
         if moved:
             if task.state != READY:
                 Deliveries(self._store).record(summary_of(task))

@@ -36,13 +36,13 @@ class SiteStore:
 
     def __init__(self, caller: Context) -> None:
         self._caller = caller
-        self._queue = self._queue_of(None)
-        self._store = store = self._queue.store
+        self._context = self._queue_of(None)
+        self._store = store = self._context.store
         store.is_bridge = True
         ledger = SiteLedger(store)
         self.exports = Exports(store, ledger)
-        self.imports = Imports(self._queue, ledger)
-        self.pooled = Pooled(self._queue, caller.store)
+        self.imports = Imports(self._context, ledger)
+        self.pooled = Pooled(self._context, caller.store)
         self.shelves = ParcelDirs(store)
         self.clock = store.clock
 

@@ -38,11 +38,16 @@ class ParcelIntake:
     """A held parcel's file is `<link>+<site>+<digest>+<kind>`; one set aside has no site."""
 
     def __init__(
-        self, border: SiteStore, outbox: Outbox, identity: Identity, link: Link, haul: SyncTotals
+        self,
+        site_store: SiteStore,
+        outbox: Outbox,
+        identity: Identity,
+        link: Link,
+        totals: SyncTotals,
     ) -> None:
-        self._border, self._shelves, self._outbox = border, border.shelves, outbox
+        self._site_store, self._shelves, self._outbox = site_store, site_store.shelves, outbox
         self._identity, self._link, self._prefix = identity, link, f"{link.name}+"
-        self.haul = haul
+        self.totals = totals
 
     def take(self, *parcels: bytes) -> None:
         """They share one commit."""
@@ -55,7 +60,7 @@ class ParcelIntake:
                     self._admit(parcel, data)
             except MalformedEnvelope as error:
                 self._set_aside(data, error.cause)
-        self._border.imports.finish()
+        self._site_store.imports.finish()
 
     def take_held(self) -> None:
         """Those whose site is trusted now, and those that someone has moved back there."""
@@ -85,8 +90,8 @@ class ParcelIntake:
             if parcel.kind == ROSTER:
                 self._outbox.succeed(data)
             for item in content.parts("items") if parcel.to == POOL else ():
-                self._border.imports.take_back(item)
-                self.haul.items += 1
+                self._site_store.imports.take_back(item)
+                self.totals.items += 1
             return
         self._meet(parcel, content)
         if parcel.kind == MAIL:
@@ -97,43 +102,43 @@ class ParcelIntake:
         self._shelves.received.put({f"{kept}+{parcel.kind}": data}, sync=False)
 
     def _meet(self, parcel: SignedParcel, content: ParcelItem) -> None:
-        links, name = self._border.links_to(parcel.sender), self._link.name
+        links, name = self._site_store.links_to(parcel.sender), self._link.name
         heard = links.get(name) or {"version": 0, "agents": [], "tenant": self._link.tenant}
-        self.haul.met_a_site |= name not in links
+        self.totals.met_a_site |= name not in links
         if parcel.kind == ROSTER and content.number("version") > heard["version"]:
             keys = ("tenant", "address", "harness", "description")
             agents = [{key: agent.line(key) for key in keys} for agent in content.parts("agents")]
             if (mailbox := content.line("mailbox")) != heard.get("mailbox"):
                 # It may have begun anew, so what is open goes out again.
-                self._border.exports.mark_all(self._border.clock.now_ms())
-                self.haul.met_a_site = True
+                self._site_store.exports.mark_all(self._site_store.clock.now_ms())
+                self.totals.met_a_site = True
             heard = {**heard, "version": content.number("version")}
             heard |= {"mailbox": mailbox, "agents": agents}
         if heard != links.get(name):
-            self._border.remember_site(parcel.sender, {**links, name: heard})
+            self._site_store.remember_site(parcel.sender, {**links, name: heard})
 
     def _take_mail(self, parcel: SignedParcel, content: ParcelItem, data: bytes) -> None:
         items, refused = content.parts("items"), []
         for item in items:
             try:
-                self._border.imports.take(item, self._link.tenant)
+                self._site_store.imports.take(item, self._link.tenant)
             except (MalformedEnvelope, TooLarge) as error:
                 about = {key: item.fields.get(key) for key in ("kind", "id", "round")}
                 about = {key: value for key, value in about.items() if type(value) in (str, int)}
                 refused.append({**about, "why": error.cause})
-        self.haul.items += len(items) - len(refused)
+        self.totals.items += len(items) - len(refused)
         if refused:
             self._set_aside(data, f"part of it was refused: {refused[0]['why']}")
         if parcel.to != POOL:
             payload = json.dumps({"items": len(items), "refused": refused})
             receipt = wire.seal(self._identity, RECEIPT, parcel.sender, parcel.name, payload)
             answer = Parcel(RECEIPT, parcel.sender, parcel.name, lambda: receipt)
-            self.haul.receipts[parcel.sender, parcel.name] = answer
+            self.totals.receipts[parcel.sender, parcel.name] = answer
 
     def _take_receipt(self, parcel: SignedParcel, content: ParcelItem) -> None:
         for refusal in content.parts("refused"):
             with suppress(MalformedEnvelope):  # Or the mail would be sent for ever.
-                self._border.imports.take_refusal(refusal)
+                self._site_store.imports.take_refusal(refusal)
         self._outbox.receipted(parcel.sender, parcel.name, content.number("items"))
 
     def _hold(self, parcel: SignedParcel, data: bytes) -> None:
@@ -146,7 +151,7 @@ class ParcelIntake:
     def _set_aside(self, data: bytes, problem: str) -> None:
         aside, file = self._shelves.aside, self._prefix + "+" + _digest(data)
         if file not in aside:
-            self.haul.set_aside += 1
+            self.totals.set_aside += 1
             if len(aside.names()) < MOST_KEPT:
                 self._shelves.set_aside(file, data, problem)
 

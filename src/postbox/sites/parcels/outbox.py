@@ -36,11 +36,14 @@ _ROSTER, _UNSENT, _SCANNED = "roster", "roster-unsent", "scanned"
 class Outbox:
     """As one link sees it. A file is `<site>+<name>+<count of items>`, then `+<pool>+<tenant>`."""
 
-    def __init__(self, border: SiteStore, link: Link, carrier: Carrier) -> None:
-        self._border, self._shelves, self._carrier = border, border.shelves, carrier
-        self._sent, self._own = border.shelves.sent(link.name), border.shelves.times(link.name)
+    def __init__(self, site_store: SiteStore, link: Link, carrier: Carrier) -> None:
+        self._site_store, self._shelves, self._carrier = site_store, site_store.shelves, carrier
+        self._sent, self._own = (
+            site_store.shelves.sent(link.name),
+            site_store.shelves.times(link.name),
+        )
         self._tenant = link.tenant
-        self._backlog = UnsentParcels(border.shelves, self._sent)
+        self._backlog = UnsentParcels(site_store.shelves, self._sent)
 
     @property
     def size(self) -> int:
@@ -48,12 +51,12 @@ class Outbox:
         return self._backlog.listed
 
     def pack(self, identity: Identity, *, thorough: bool) -> None:
-        border, shelves = self._border, self._shelves
+        site_store, shelves = self._site_store, self._shelves
         scanned_ms = shelves.own.time_ms(_SCANNED)
-        if scanned_ms is None or abs(border.clock.now_ms() - scanned_ms) > DAY:
-            border.exports.mark_all(scanned_ms - DAY if scanned_ms else 0)
+        if scanned_ms is None or abs(site_store.clock.now_ms() - scanned_ms) > DAY:
+            site_store.exports.mark_all(scanned_ms - DAY if scanned_ms else 0)
             shelves.own.stamp(_SCANNED)
-        for batch in border.exports.batches(thorough=thorough):
+        for batch in site_store.exports.batches(thorough=thorough):
             packed = (_packed(identity, *bound, items) for bound, items in batch.items.items())
             self._backlog.put({file: data for of_site in packed for file, data in of_site})
             self._backlog.end_offers(batch.left_pool)
@@ -102,7 +105,9 @@ class Outbox:
                 if tasks := [item for item in items if item["kind"] == TASK]:
                     for task in tasks:
                         about = {key: task[key] for key in ("kind", "id", "round")}
-                        self._border.imports.take_refusal(ParcelItem({**about, "why": why}, site))
+                        self._site_store.imports.take_refusal(
+                            ParcelItem({**about, "why": why}, site)
+                        )
                     rest = [item for item in items if item["kind"] != TASK]
                     shelf.put(dict(_packed(identity, site, tasks[0]["tenant"], rest)))
                     shelf.remove(file)
@@ -110,7 +115,10 @@ class Outbox:
     def roster(self, identity: Identity, *, again: bool) -> dict[str, Parcel]:
         """This site's roster, if the link has not had it as it is now."""
         own = self._own
-        now = {"mailbox": self._border.mailbox(), "agents": self._border.roster(self._tenant)}
+        now = {
+            "mailbox": self._site_store.mailbox(),
+            "agents": self._site_store.roster(self._tenant),
+        }
         try:
             opened = wire.unseal(own.read(_ROSTER))
             last = opened.content() if opened.key == identity.key else {}
@@ -121,7 +129,7 @@ class Outbox:
             own.stamp(_UNSENT)
         if is_stale:
             # The time, so that a mailbox which begins anew under an old name is not behind.
-            version = max(last.get("version", 0) + 1, self._border.clock.now_ms())
+            version = max(last.get("version", 0) + 1, self._site_store.clock.now_ms())
             payload = json.dumps({"version": version, **now})
             own.put({_ROSTER: wire.seal(identity, ROSTER, EVERYONE, _ROSTER, payload)})
         if _UNSENT not in own and self._carrier.resend_after_s:
@@ -138,14 +146,14 @@ class Outbox:
         return _UNSENT in self._own
 
     def _overdue(self, sent: Iterable[str]) -> Iterable[str]:
-        now_ms, patience_ms = self._border.clock.now_ms(), self._carrier.resend_after_s * SECOND
+        now_ms, patience_ms = self._site_store.clock.now_ms(), self._carrier.resend_after_s * SECOND
         if not 0 < patience_ms < math.inf:
             return () if patience_ms else sent
         return (f for f in sent if abs(now_ms - (self._sent.time_ms(f) or 0)) >= patience_ms)
 
 
-def offers_in(border: SiteStore) -> list[Parcel]:
-    outbox = border.shelves.outbox
+def offers_in(site_store: SiteStore) -> list[Parcel]:
+    outbox = site_store.shelves.outbox
     return [parcel for parcel in _parcels(outbox, outbox.names()).values() if parcel.to == POOL]
 
 

@@ -50,10 +50,10 @@ class Route:
     """A link's carrier with the bridge behind it. It is for one thread."""
 
     def __init__(self, desk: Desk, link: Link, carrier: Carrier) -> None:
-        self.name, self.carrier, self.border = link.name, carrier, SiteStore(desk.queue)
+        self.name, self.carrier, self.site_store = link.name, carrier, SiteStore(desk.context)
         self._desk, self._link = desk, link
-        self._outbox = Outbox(self.border, link, carrier)
-        self._times = self.border.shelves.times(link.name)
+        self._outbox = Outbox(self.site_store, link, carrier)
+        self._times = self.site_store.shelves.times(link.name)
         self._identity = Identity(desk.directory)
         self._chores_at = float("-inf")
         self._recorded: tuple[object, int] = (None, 0)
@@ -63,7 +63,7 @@ class Route:
 
     def has_news(self) -> bool:
         """Whether anything waits to be handed over for the first time."""
-        with self.border.exclusively():
+        with self.site_store.exclusively():
             self._outbox.pack(self._identity, thorough=True)
             mail = self._outbox.due(self._reached(), again=False)
             return (
@@ -72,32 +72,32 @@ class Route:
 
     def sync(self, *, thorough: bool = True) -> SyncResult:
         """A failure is in the outcome and in `status`. Unless `thorough`, it costs per change."""
-        outcome, now, haul = SyncResult(), self.border.clock.elapsed(), SyncTotals()
+        outcome, now, totals = SyncResult(), self.site_store.clock.elapsed(), SyncTotals()
         if chores := thorough or now >= self._chores_at:
             self._chores_at = now + max(_CHORES_S, self._outbox.size * _CHORES_S_PER_PARCEL)
         try:
-            with self._desk.guard, self.border.lock(f"link {self.name}"):
-                self._take_in(haul, thorough, chores)
-                outcome.sent = self._hand_over(haul, thorough, chores or haul.met_a_site)
+            with self._desk.guard, self.site_store.lock(f"link {self.name}"):
+                self._take_in(totals, thorough, chores)
+                outcome.sent = self._hand_over(totals, thorough, chores or totals.met_a_site)
                 for site, name, why in self.carrier.undelivered():
-                    with self.border.exclusively():
+                    with self.site_store.exclusively():
                         self._outbox.fail_tasks(self._identity, site, name, why)
                 self.carrier.settle()
         except PostboxError as error:
             outcome.error = error
-        aside = f"{count(haul.set_aside, 'bad parcel')} came: see postbox status."
+        aside = f"{count(totals.set_aside, 'bad parcel')} came: see postbox status."
         own = self.carrier.own_work()
-        outcome.sent, outcome.received = outcome.sent + own.sent, haul.items + own.received
+        outcome.sent, outcome.received = outcome.sent + own.sent, totals.items + own.received
         self._others = own.reaches
-        remarks = {**self._held_back, **own.remarks, **({aside: True} if haul.set_aside else {})}
+        remarks = {**self._held_back, **own.remarks, **({aside: True} if totals.set_aside else {})}
         outcome.remarks, outcome.needs_someone = tuple(remarks), any(remarks.values())
         with suppress(OSError):  # A full disk must not end a watch.
-            self._record(outcome, haul.met_a_site)
+            self._record(outcome, totals.met_a_site)
         return outcome
 
     def sync_while_linked(self, *, thorough: bool) -> SyncResult:
         """For a watch. Removing the link waits for this, so no pass undoes the removal."""
-        with self.border.keeping_link(self.name):
+        with self.site_store.keeping_link(self.name):
             now = read_links(self._desk.directory).get(self.name)
             if not now or (now.url, now.tenant) != (self._link.url, self._link.tenant):
                 fix = "To watch the links that there are now, run this again."
@@ -106,7 +106,7 @@ class Route:
 
     def next_sync_ms(self, outcome: SyncResult) -> int:
         """Soon after mail has crossed or a site has joined, as more is likely to come."""
-        now_ms = self.border.clock.now_ms()
+        now_ms = self.site_store.clock.now_ms()
         quiet_ms = abs(now_ms - (self._times.time_ms(_TRAFFIC) or 0))
         pause_ms = max(_SOONEST_MS, min(quiet_ms // 4, _LATEST_MS))
         return now_ms + (_LATEST_MS if outcome.error else pause_ms)
@@ -115,43 +115,43 @@ class Route:
         self.carrier.close()
 
     def _reached(self) -> set[str]:
-        return self.border.reached_by(self.name) & self._identity.trusted.keys()
+        return self.site_store.reached_by(self.name) & self._identity.trusted.keys()
 
-    def _take_in(self, haul: SyncTotals, thorough: bool, chores: bool) -> None:
-        border = self.border
+    def _take_in(self, totals: SyncTotals, thorough: bool, chores: bool) -> None:
+        site_store = self.site_store
         if chores:
             self._identity = Identity(self._desk.directory)
-        intake = ParcelIntake(border, self._outbox, self._identity, self._link, haul)
-        with border.exclusively():
+        intake = ParcelIntake(site_store, self._outbox, self._identity, self._link, totals)
+        with site_store.exclusively():
             if chores:
-                border.name_site(self._identity.site)
+                site_store.name_site(self._identity.site)
             # First, as a task's next round would overwrite the news of its last.
             self._outbox.pack(self._identity, thorough=thorough)
             if chores:
                 intake.take_held()
         for data in self.carrier.receive():
-            with border.exclusively():
+            with site_store.exclusively():
                 intake.take(data)
         if drawn := self.carrier.draw():
-            with border.exclusively():
+            with site_store.exclusively():
                 intake.take(*drawn)
 
-    def _hand_over(self, haul: SyncTotals, thorough: bool, chores: bool) -> int:
-        border, outbox, due = self.border, self._outbox, {}
-        with border.exclusively():
-            if haul.items or haul.met_a_site:
-                outbox.pack(self._identity, thorough=thorough or haul.met_a_site)
+    def _hand_over(self, totals: SyncTotals, thorough: bool, chores: bool) -> int:
+        site_store, outbox, due = self.site_store, self._outbox, {}
+        with site_store.exclusively():
+            if totals.items or totals.met_a_site:
+                outbox.pack(self._identity, thorough=thorough or totals.met_a_site)
             if chores:
-                due = outbox.roster(self._identity, again=haul.met_a_site)
+                due = outbox.roster(self._identity, again=totals.met_a_site)
                 self._sites = self._reached()
-                self._held_back = held_back(border, self._identity, self.name)
+                self._held_back = held_back(site_store, self._identity, self.name)
             due |= outbox.due(self._sites, again=chores)
             finished = outbox.finished() if chores else {}
-        self.carrier.send([*due.values(), *haul.receipts.values()], list(finished.values()))
+        self.carrier.send([*due.values(), *totals.receipts.values()], list(finished.values()))
         return outbox.record(list(due), list(finished))
 
     def _record(self, outcome: SyncResult, met_a_site: bool) -> None:
-        now_ms, error = self.border.clock.now_ms(), outcome.error
+        now_ms, error = self.site_store.clock.now_ms(), outcome.error
         if error:
             contact_ms = self._times.time_ms(_CONTACT)
             last = (
@@ -167,7 +167,7 @@ class Route:
         state = (error and error.cause, outcome.remarks, outcome.ok, self._sites)
         if state != self._recorded[0] or abs(now_ms - self._recorded[1]) > _RECORD_MS:
             self._recorded = state, now_ms
-            self.border.record_link(self._link.kind, self.name, outcome.text, ok=outcome.ok)
+            self.site_store.record_link(self._link.kind, self.name, outcome.text, ok=outcome.ok)
             if not error:
                 self._times.stamp(_CONTACT)
             if outcome.sent or outcome.received or met_a_site:

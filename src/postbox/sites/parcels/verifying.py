@@ -26,8 +26,8 @@ class Verification:
     """Parcels of theirs that hold more than a roster."""
 
 
-def verify(border: SiteStore, identity: Identity) -> Verification:
-    verdict, shelves = Verification(), border.shelves
+def verify(site_store: SiteStore, identity: Identity) -> Verification:
+    verdict, shelves = Verification(), site_store.shelves
     for shelf in (shelves.received, shelves.outbox, shelves.held, shelves.aside):
         for file in sorted(shelf.names()):
             if not (data := shelf.read(file)) and shelf is not shelves.aside:
@@ -50,27 +50,27 @@ def verify(border: SiteStore, identity: Identity) -> Verification:
     return verdict
 
 
-def trust(border: SiteStore, identity: Identity, keys: dict[str, str]) -> None:
+def trust(site_store: SiteStore, identity: Identity, keys: dict[str, str]) -> None:
     """What was set aside for want of one of these keys is tried again by the next sync."""
-    with border.exclusively():
+    with site_store.exclusively():
         # A site that was installed anew counts its rosters anew.
         for site in (s for s, key in keys.items() if key and key != identity.trusted.get(s)):
-            links = border.links_to(site)
-            border.remember_site(site, {name: {**e, "version": 0} for name, e in links.items()})
+            links = site_store.links_to(site)
+            site_store.remember_site(site, {name: {**e, "version": 0} for name, e in links.items()})
         identity.trust(keys)
-        for file in border.shelves.aside.names():
+        for file in site_store.shelves.aside.names():
             try:
-                parcel = wire.unseal(border.shelves.aside.read(file))
+                parcel = wire.unseal(site_store.shelves.aside.read(file))
             except MalformedEnvelope:
                 continue
             if keys.get(parcel.sender) == parcel.key:
-                border.shelves.take_back(file)
+                site_store.shelves.take_back(file)
 
 
-def sign_anew(border: SiteStore, identity: Identity) -> None:
+def sign_anew(site_store: SiteStore, identity: Identity) -> None:
     """Mail that waits under a key that is lost would be turned away for ever."""
-    outbox = border.shelves.outbox
-    with border.exclusively():
+    outbox = site_store.shelves.outbox
+    with site_store.exclusively():
         for file in outbox.names():
             with suppress(MalformedEnvelope):
                 old = wire.unseal(outbox.read(file))
@@ -79,10 +79,10 @@ def sign_anew(border: SiteStore, identity: Identity) -> None:
                     outbox.put({file: wire.seal(identity, old.kind, old.to, old.name, payload)})
 
 
-def held_back(border: SiteStore, identity: Identity, link: str) -> dict[str, bool]:
+def held_back(site_store: SiteStore, identity: Identity, link: str) -> dict[str, bool]:
     """A sentence for each site that cannot be heard yet, and whether mail of its is waiting."""
     said: dict[str, bool] = {}
-    for file in sorted(border.shelves.held.names()):
+    for file in sorted(site_store.shelves.held.names()):
         on, site, _, kind = [*file.split("+"), "", "", ""][:4]
         if on != link or not site:
             continue

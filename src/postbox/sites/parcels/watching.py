@@ -20,8 +20,8 @@ def watch(routes: list[Route]) -> Iterator[tuple[Route, SyncResult]]:
     """Gives each pass that carried something, or that fared otherwise than the one before."""
     passes: queue.SimpleQueue[tuple[Route, SyncResult] | BaseException | None] = queue.SimpleQueue()
     wakes, stop = [threading.Event() for _ in routes], threading.Event()
-    border = routes[0].border
-    directories = border.busy_directories()
+    site_store = routes[0].site_store
+    directories = site_store.busy_directories()
 
     def keep_in_step(route: Route, wake: threading.Event) -> None:
         try:
@@ -38,7 +38,7 @@ def watch(routes: list[Route]) -> Iterator[tuple[Route, SyncResult]]:
             if stop.is_set():
                 return
             # A pass removes files, which is no reason for another.
-            names = border.names_in(directories)
+            names = site_store.names_in(directories)
             for wake in wakes if names - seen else ():
                 wake.set()
             seen = names
@@ -74,4 +74,4 @@ def _passes(route: Route, wake: threading.Event, stop: threading.Event) -> Itera
             retry_s = min(2 * retry_s, route.carrier.longest_retry_s)
         else:
             retry_s = _FIRST_RETRY_S
-            wake.wait(_SETTLING_S if route.border.exports.is_settling else route.carrier.poll_s)
+            wake.wait(_SETTLING_S if route.site_store.exports.is_settling else route.carrier.poll_s)

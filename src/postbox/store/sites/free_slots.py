@@ -28,14 +28,14 @@ class FreeSlots:
         self._store, self._addresses = store, addresses
         self._posted: tuple[str, int] | None = None
 
-    def post(self, places: int, pulse: Pulse) -> None:
+    def post(self, locations: int, pulse: Pulse) -> None:
         store, directory = self._store, self._store.path(BRIDGE, VACANCIES)
         if not store.disk.exists(directory):
             pulse.watch(directory)
             return
         import fcntl
 
-        token, lines = store.disk.new_token(), [str(places), store.tenant, *self._addresses]
+        token, lines = store.disk.new_token(), [str(locations), store.tenant, *self._addresses]
         staged = store.path(STAGING, token)
         store.disk.create(staged, "\n".join(lines).encode(errors="replace"))
         self._posted = path, descriptor = f"{directory}/{token}", store.disk.open_lock(staged)
@@ -73,8 +73,8 @@ def posted(store: Store) -> list[tuple[int, str, list[str]]]:
             fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
             store.disk.unlink(path)
         except BlockingIOError:
-            places, tenant, *addresses = os.read(descriptor, _LARGEST).decode().split("\n")
-            found.append((int(places), tenant, addresses))
+            locations, tenant, *addresses = os.read(descriptor, _LARGEST).decode().split("\n")
+            found.append((int(locations), tenant, addresses))
         finally:
             os.close(descriptor)
     return found
