@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from postbox.tasks.obstacles import Obstacle
 
 # What one wait brings. The rest stays unmarked, for the next.
-_MOST_NEWS = 100
+_MAX_NEWS = 100
 
 
 class Desk(Mailbox):
@@ -323,9 +323,9 @@ class Desk(Mailbox):
 
         reader, timeout_ms = self._reader(session, source), optional_ms(timeout)
         coming = watching.news(
-            self._context, reader, timeout_ms, mark=True, once=True, most=_MOST_NEWS
+            self._context, reader, timeout_ms, mark=True, once=True, most=_MAX_NEWS
         )
-        news = list(islice(coming, _MOST_NEWS))
+        news = list(islice(coming, _MAX_NEWS))
         if not news:
             raise waiting.timed_out("nothing new came", timeout_ms)
         return news

@@ -12,7 +12,7 @@ ABSENT, UNSETTLED = -1, -2
 # The nanoseconds, within the millisecond, of a directory whose last change was stamped.
 SEAL = 424_242
 # A reader looks again this often whatever the times say: it bounds any missed change.
-LONGEST_MS = 600_000
+MAX_AGE_MS = 600_000
 
 
 def time_of(path: str) -> int:
@@ -39,7 +39,7 @@ class Pulse:
 
     def __init__(self, taken_ms: int) -> None:
         self.taken_ms = taken_ms
-        self.wake_ms = taken_ms + LONGEST_MS
+        self.wake_ms = taken_ms + MAX_AGE_MS
         self.times: dict[str, int] = {}
 
     def watch(self, path: str) -> None:

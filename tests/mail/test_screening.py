@@ -125,7 +125,7 @@ def test_two_mailboxes_that_allow_each_other_start_no_exchange(new_site):
 
 @pytest.mark.parametrize("keeps_thread", [True, False])
 def test_an_exchange_with_an_unmarked_responder_ends(unlinked, keeps_thread, monkeypatch):
-    monkeypatch.setattr(loops, "MOST_ROUNDS", 5)
+    monkeypatch.setattr(loops, "MAX_ROUNDS", 5)
     site, numbers = unlinked.link(allow="@example.com"), itertools.count()
 
     def respond(mail):

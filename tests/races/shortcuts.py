@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from postbox import Task, parse_envelope, serialize_envelope
-from postbox.model.envelope import LARGEST_FILE
+from postbox.model.envelope import MAX_FILE_BYTES
 from postbox.model.lifecycle import Move
 from postbox.model.location import PendingMove
 from postbox.store import commit
@@ -26,7 +26,7 @@ class Protocol:
         moved = Task(planned.envelope.updated({"rev": token}), location, store.path_of(location))
         data = serialize_envelope(moved.envelope).encode()
         entry = PendingMove(
-            task._location, location, store.clock.now_ms() + commit.LONGEST_MOVE_MS, token
+            task._location, location, store.clock.now_ms() + commit.MAX_MOVE_MS, token
         )
         staged, taken = store.path(STAGING, token), store.path_of_entry(entry)
         try:
@@ -38,12 +38,12 @@ class Protocol:
             if self._shortcut != "stage after taking":
                 disk.create(staged, data)
             if self._shortcut == "check, then replace":
-                disk.read(task.path, LARGEST_FILE)
+                disk.read(task.path, MAX_FILE_BYTES)
                 disk.rename(staged, task.path)
                 disk.rename(task.path, moved.path)
                 return moved
             disk.rename(task.path, taken)
-            changed = disk.read(taken, LARGEST_FILE) != as_read
+            changed = disk.read(taken, MAX_FILE_BYTES) != as_read
             if changed and self._shortcut != "skip the comparison":
                 raise FileNotFoundError
             if self._shortcut == "stage after taking":
@@ -64,7 +64,7 @@ class Protocol:
         taken = store.path_of_entry(entry)
         try:
             if self._shortcut == "read before the fence":
-                committed = _is_committed(entry, disk.read(taken, LARGEST_FILE))
+                committed = _is_committed(entry, disk.read(taken, MAX_FILE_BYTES))
                 disk.unlink(staged)
             elif self._shortcut == "trust a missing staged file":
                 committed = not disk.exists(staged)
@@ -72,7 +72,7 @@ class Protocol:
             else:
                 if self._shortcut != "no fence":
                     disk.unlink(staged)
-                committed = _is_committed(entry, disk.read(taken, LARGEST_FILE))
+                committed = _is_committed(entry, disk.read(taken, MAX_FILE_BYTES))
             disk.rename(taken, store.path_of(entry.destination if committed else entry.source))
         except FileNotFoundError:
             pass

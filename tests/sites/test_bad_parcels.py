@@ -240,7 +240,7 @@ def test_a_stranger_who_sends_nothing_is_no_trouble(world, laptop):
 
 
 def test_a_task_too_large_to_cross_dies_and_holds_up_nothing(world, laptop, cloud, monkeypatch):
-    monkeypatch.setattr(parcels, "LARGEST_PARCEL", 600_000)
+    monkeypatch.setattr(parcels, "MAX_PARCEL_BYTES", 600_000)
     large, small = (laptop.lead.send("web@cloud", "x" * size).id for size in (700_000, 7))
     world.settle()
 

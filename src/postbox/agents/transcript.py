@@ -22,7 +22,7 @@ from postbox.model.names import ID_LENGTH
 from postbox.store.memory import Memory
 
 # Of earlier exchanges, as they are stored. It leaves any model room for the task itself.
-_MOST_RECALLED_BYTES = 200_000
+_MAX_RECALLED_BYTES = 200_000
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 
 
@@ -83,7 +83,7 @@ class Transcript:
 
     def _recall(self, messages_left: int) -> Iterator[list[ModelMessage]]:
         """The latest first: whole if it fits, or else its question and answer."""
-        bytes_left = _MOST_RECALLED_BYTES
+        bytes_left = _MAX_RECALLED_BYTES
         for whole in map(self._read, self._memory.earlier()):
             if not whole.messages:
                 continue

@@ -29,7 +29,7 @@ from postbox.work.worker import GRACE_S
 _TICK_S, _TIDY_S, _PRESENCE_S = 0.25, 5, 3600
 _SERVICE = "agent"
 # One for each job that a roster allows at once, its shell's, and the wait's. Made when needed.
-_MOST_THREADS = 200
+_MAX_THREADS = 200
 
 
 class Crew:
@@ -72,7 +72,7 @@ class Crew:
             loop.join()
 
     async def _serve(self) -> None:
-        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_MOST_THREADS))
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_MAX_THREADS))
         try:
             while self._abandon_at is None:
                 await self._take_one()

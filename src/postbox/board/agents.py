@@ -15,7 +15,7 @@ from postbox.errors import ConfigError
 from postbox.model.text import one_line, unix_lines
 from postbox.verbs.views import near_home
 
-_MOST_LACKS = 10
+_MAX_LACKS = 10
 
 
 def look(boss: Boss, given: RequestData) -> Data:
@@ -94,7 +94,7 @@ def _agent(member: schema.AgentSpec) -> Data:
 
 def _lacks(roster: schema.Roster) -> list[str]:
     members = roster.members.values()
-    lacks = islice(needs.unmet(roster, members), _MOST_LACKS)
+    lacks = islice(needs.unmet(roster, members), _MAX_LACKS)
     text = "\n".join(f"{Redaction(lack.cause).text}. {lack.fix}" for lack in lacks)
     for member in members:
         text = needs.redact(text, roster, member)

@@ -15,7 +15,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from postbox.agents.roster.files import LARGEST
+from postbox.agents.roster.files import MAX_FILE_BYTES
 from postbox.board import actions, agents, charts, detail, filters, graph, lanes, page, sidebar
 from postbox.board.access import HOSTS, AccessCheck, Keys, bearer, refusal
 from postbox.board.boss import Boss, Data
@@ -73,7 +73,9 @@ def make_app(boss: Boss, live: Live, keys: Keys) -> Starlette:
             return _json({"token": keys.token.value})
         return refusal(401, "token", "that link has been used already")
 
-    largest_text = max(boss.desk.config.max_envelope_bytes, LARGEST if boss.shelf.is_open else 0)
+    largest_text = max(
+        boss.desk.config.max_envelope_bytes, MAX_FILE_BYTES if boss.shelf.is_open else 0
+    )
     # JSON spells a line break or a quote in two bytes.
     largest_request = 2 * largest_text + (1 << 16)
     return Starlette(

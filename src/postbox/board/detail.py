@@ -16,15 +16,15 @@ from postbox.model.task import Task
 from postbox.model.text import one_line
 from postbox.model.times import read_time
 
-_MOST_POSTS = 200
+_MAX_POSTS = 200
 
 
 def look(boss: Boss, given: RequestData) -> Data:
     thread = boss.desk.thread(given.text("id"))
     first, messages = thread[0], [part for part in thread if isinstance(part, Message)]
-    posts = [_message(boss, message) for message in messages[-_MOST_POSTS:]]
+    posts = [_message(boss, message) for message in messages[-_MAX_POSTS:]]
     data = {"id": first.id, "subject": first.subject, "earlier": len(messages) - len(posts)}
-    data["reply"] = _reply(first, messages[-_MOST_POSTS:], posts)
+    data["reply"] = _reply(first, messages[-_MAX_POSTS:], posts)
     if isinstance(first, Message):
         return {**data, "posts": posts}
     posts = sorted([*_notes(boss, first), *posts], key=lambda post: post["at"])
@@ -97,5 +97,5 @@ def _notes(boss: Boss, task: Task) -> list[Data]:
             "kind": f"{one_line(str(note.get('kind')), 20)} note",
             "html": rendered(str(note.get("text"))),
         }
-        for index, note in enumerate([*task.notes, *refused][-_MOST_POSTS:])
+        for index, note in enumerate([*task.notes, *refused][-_MAX_POSTS:])
     ]

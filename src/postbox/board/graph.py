@@ -10,7 +10,7 @@ from postbox.model.location import DEAD, DONE
 from postbox.model.names import short_id
 from postbox.model.task import Task
 
-_MOST = 200
+_MAX_NODES = 200
 
 
 def look(boss: Boss, given: RequestData) -> Data:
@@ -22,7 +22,7 @@ def look(boss: Boss, given: RequestData) -> Data:
 
     nodes: dict[str, Data] = {}
     waiting: list[Task | str] = []
-    while (waiting or roots) and len(nodes) < _MOST:
+    while (waiting or roots) and len(nodes) < _MAX_NODES:
         task = waiting.pop() if waiting else boss.overview.read(roots.pop())
         if isinstance(task, str):
             nodes[task] = _missing(task)
@@ -39,7 +39,7 @@ def look(boss: Boss, given: RequestData) -> Data:
 
 def blockers(boss: Boss, task: Task) -> list[Task | str]:
     """One that cannot be found is given as it was written."""
-    return [boss.overview.blocker(name) or name for name in task.blocked_by[:_MOST]]
+    return [boss.overview.blocker(name) or name for name in task.blocked_by[:_MAX_NODES]]
 
 
 def blocker_card(boss: Boss, blocker: Task | str) -> Data:

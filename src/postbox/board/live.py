@@ -12,7 +12,7 @@ from postbox.desk import Desk
 from postbox.errors import PostboxError
 
 # A page then looks anyway, which shows it what time alone has changed.
-_LONGEST_WAIT_S = 15
+_MAX_WAIT_S = 15
 _RETRY_S = 2
 
 
@@ -32,7 +32,7 @@ class Live:
     async def after(self, seen: str | None) -> str:
         if seen == self.version:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), _LONGEST_WAIT_S)
+                await asyncio.wait_for(self._changed.wait(), _MAX_WAIT_S)
         return self.version
 
     def announce(self) -> None:

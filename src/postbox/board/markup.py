@@ -9,7 +9,7 @@ import nh3
 from markdown_it import MarkdownIt
 
 # Past this many characters it is a log rather than prose, and is shown as it is.
-_LONGEST = 50_000
+_MAX_CHARACTERS = 50_000
 _MARKDOWN = MarkdownIt("js-default", {"breaks": True}).disable("image")
 _CLEANER = nh3.Cleaner(
     url_schemes={"http", "https", "mailto"},
@@ -19,7 +19,9 @@ _CLEANER = nh3.Cleaner(
 
 
 def rendered(text: str) -> str:
-    return f"<pre>{html.escape(text)}</pre>" if len(text) > _LONGEST else _from_markdown(text)
+    return (
+        f"<pre>{html.escape(text)}</pre>" if len(text) > _MAX_CHARACTERS else _from_markdown(text)
+    )
 
 
 @lru_cache(maxsize=512)  # An open card is asked for again after every change.

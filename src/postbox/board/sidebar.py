@@ -15,14 +15,14 @@ from postbox.model.text import one_line, service_label
 from postbox.talk.who import Agent
 from postbox.verbs.views import near_home
 
-_MOST_LISTED, _MOST_CHOICES = 20, 200
+_MAX_LISTED, _MAX_CHOICES = 20, 200
 
 
 def look(boss: Boss, given: RequestData) -> Data:
     desk, every = boss.desk, boss.overview.rows()
     summaries = [row.summary for rows in every.values() for row in rows]
     waiting = desk.unacknowledged(BOSS)
-    mail = [desk.item(message_id) for message_id in reversed(waiting[-_MOST_LISTED:])]
+    mail = [desk.item(message_id) for message_id in reversed(waiting[-_MAX_LISTED:])]
     folder, name = os.path.split(desk.directory)
     return {
         "name": os.path.basename(folder) if name.startswith(("_", ".")) else name,
@@ -48,7 +48,7 @@ def look(boss: Boss, given: RequestData) -> Data:
             }
             for service in desk.services()
         ],
-        "quarantined": boss.overview.quarantined()[:_MOST_LISTED],
+        "quarantined": boss.overview.quarantined()[:_MAX_LISTED],
         "choices": {
             "to": _commonest([summary.target_key for summary in summaries]),
             "from": _commonest([summary.source_key for summary in summaries]),
@@ -81,4 +81,4 @@ def _agent(desk: Desk, agent: Agent) -> Data:
 
 
 def _commonest(keys: list[str]) -> list[str]:
-    return sorted(key for key, _ in Counter(keys).most_common(_MOST_CHOICES) if key)
+    return sorted(key for key, _ in Counter(keys).most_common(_MAX_CHOICES) if key)

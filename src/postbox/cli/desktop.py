@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
 _GATHER_S, _APART_S, _PATIENCE_S = 1.0, 5.0, 5.0
-_MOST_LINES = 4
+_MAX_LINES = 4
 _APPLESCRIPT = (
     "on run argv",
     "display notification (item 2 of argv) with title (item 1 of argv)",
@@ -44,8 +44,8 @@ class Desktop:
             return
         lines, self._waiting, self._due_s = self._waiting, [], now_s + _APART_S
         title = f"postbox: {len(lines)} updates" if lines[1:] else "postbox"
-        shown = [one_line(line, 120) for line in lines[:_MOST_LINES]]
-        shown += [f"…and {len(lines) - _MOST_LINES} more"] if lines[_MOST_LINES:] else []
+        shown = [one_line(line, 120) for line in lines[:_MAX_LINES]]
+        shown += [f"…and {len(lines) - _MAX_LINES} more"] if lines[_MAX_LINES:] else []
         problem = _run(self._command(title, "\n".join(shown)))
         if problem and problem != self._problem:
             self._warn(f"{self._program} showed no notification ({problem}); is a desktop running?")

@@ -10,7 +10,7 @@ import os
 
 from postbox.config.find import first_line
 
-_MOST_GENERATIONS = 16
+_MAX_GENERATIONS = 16
 
 
 def path_for(harness: str, process: int | str) -> str:
@@ -27,7 +27,7 @@ def read(path: str) -> tuple[str, list[str]]:
 def nearest(harness: str, *, below: str = "") -> str:
     """The path of the nearest ancestor's note, or "". It looks no further than process `below`."""
     process = os.getppid()
-    for _ in range(_MOST_GENERATIONS):
+    for _ in range(_MAX_GENERATIONS):
         if first_line(path := path_for(harness, process)):
             return path
         if (process := _parent(process)) <= 1 or str(process) == below:

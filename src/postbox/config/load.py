@@ -11,7 +11,7 @@ from postbox.model.names import check_name, nearest
 from postbox.model.text import one_line
 from postbox.runtime.packages import load_toml
 
-_LARGEST_CONFIG = 1 << 20
+_MAX_CONFIG_BYTES = 1 << 20
 
 
 def load_config(
@@ -106,7 +106,7 @@ def _read_file(config: Config, path: str) -> None:
 
 def _read_values(path: str) -> dict[str, object]:
     try:
-        if not os.path.isfile(path) or os.path.getsize(path) > _LARGEST_CONFIG:
+        if not os.path.isfile(path) or os.path.getsize(path) > _MAX_CONFIG_BYTES:
             raise ConfigError(f"{path} is not a file of at most 1 MiB", "Move it away.")
         with open(path, "rb") as file:
             return load_toml(file.read().decode().removeprefix("\ufeff"))

@@ -7,7 +7,7 @@ import os
 from postbox.errors import UsageError
 from postbox.model.text import one_line
 
-_LONGEST_SECRET = 1024
+_MAX_SECRET_LENGTH = 1024
 
 
 def read_secret(path: str) -> str:
@@ -15,14 +15,14 @@ def read_secret(path: str) -> str:
     name, source = ("stdin", 0) if path == "-" else (one_line(path), os.path.expanduser(path))
     try:
         with open(source, encoding="utf-8-sig", closefd=source != 0) as file:
-            secret = file.read(2 * _LONGEST_SECRET).strip()
+            secret = file.read(2 * _MAX_SECRET_LENGTH).strip()
     except OSError as error:
         # Not its name: someone may have typed the secret itself in the path's place.
         cause = f"the secret's file cannot be read ({error.strerror})"
         raise UsageError(cause, "Give --secret-file a file's path, or - for stdin.") from None
     except UnicodeDecodeError:
         raise UsageError(f"{name} is not UTF-8", "Save it as UTF-8.") from None
-    if not (0 < len(secret) <= _LONGEST_SECRET and secret.isprintable()):
-        fix = f"Put it alone on one line, of at most {_LONGEST_SECRET} characters."
+    if not (0 < len(secret) <= _MAX_SECRET_LENGTH and secret.isprintable()):
+        fix = f"Put it alone on one line, of at most {_MAX_SECRET_LENGTH} characters."
         raise UsageError(f"{name} does not hold a secret", fix)
     return secret

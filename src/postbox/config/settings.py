@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 DEFAULT_MAX_BYTES = 1 << 20
-LARGEST_MAX_BYTES = 16 << 20
+MAX_BYTES_CEILING = 16 << 20
 DURABILITIES = ("full", "fast")
 
 
@@ -131,7 +131,7 @@ KEYS: dict[str, tuple[str, Callable[[Any, Config], object]]] = {
     "lease_ttl": ("lease_ms", _duration),
     "retention": ("retention_ms", _duration),
     "max_attempts": ("max_attempts", _whole_number(1, 1000)),
-    "max_envelope_bytes": ("max_envelope_bytes", _whole_number(1024, LARGEST_MAX_BYTES)),
+    "max_envelope_bytes": ("max_envelope_bytes", _whole_number(1024, MAX_BYTES_CEILING)),
     "dedupe": ("dedupe", _switch),
     "durability": ("durability", _choice(*DURABILITIES)),
 }

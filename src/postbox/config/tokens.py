@@ -10,7 +10,7 @@ from postbox.config.private import Private
 from postbox.errors import ConfigError
 from postbox.store.disk import Disk
 
-SHORTEST = 16
+MIN_LENGTH = 16
 
 
 class Token:
@@ -18,8 +18,8 @@ class Token:
 
     def __init__(self, value: object, origin: str, fix: str) -> None:
         text = value.strip() if isinstance(value, str) else ""
-        if len(text) < SHORTEST or not all("!" <= character <= "~" for character in text):
-            cause = f"the token in {origin} is not {SHORTEST} or more visible ASCII characters"
+        if len(text) < MIN_LENGTH or not all("!" <= character <= "~" for character in text):
+            cause = f"the token in {origin} is not {MIN_LENGTH} or more visible ASCII characters"
             raise ConfigError(cause, fix)
         self.value = text
         self.origin = origin

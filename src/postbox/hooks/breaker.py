@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from postbox.hooks.hook_input import HookInput
     from postbox.news.waking import WakeCheck
 
-MOST_FRUITLESS = 5
+MAX_FRUITLESS = 5
 # The hop limit ends an exchange between two agents; this ends one that goes round more.
-MOST_TALKS = 20
+MAX_TALKS = 20
 _SERVICE = "wake"
 
 
@@ -36,10 +36,10 @@ class Breaker:
     @property
     def complaint(self) -> str:
         """Why it has tripped, if it has."""
-        if self._fruitless >= MOST_FRUITLESS:
-            return f"{MOST_FRUITLESS} wake-ups in a row made no progress"
-        if self._talks >= MOST_TALKS:
-            return f"{MOST_TALKS} wake-ups in a row only passed messages"
+        if self._fruitless >= MAX_FRUITLESS:
+            return f"{MAX_FRUITLESS} wake-ups in a row made no progress"
+        if self._talks >= MAX_TALKS:
+            return f"{MAX_TALKS} wake-ups in a row only passed messages"
         return ""
 
     def woke_for(self, reasons: list[Reason]) -> None:

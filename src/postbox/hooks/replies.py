@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from postbox.news.digest import Digest
     from postbox.news.waking import Reason
 
-_MOST_BRIEFS = 4
+_MAX_BRIEFS = 4
 _HOW = 'Read: postbox show ID. Take: postbox claim ID. Finish: postbox report ID "what happened".'
 _FINISH = (
     'If it is finished: postbox report ID "what happened". If it cannot be done: postbox fail ID '
@@ -46,7 +46,7 @@ def remind(digest: Digest, address: str) -> None:
 
 def for_woken(reasons: list[Reason]) -> str:
     """Ids only. The prompt's hook fires next and shows the items, so nothing comes twice."""
-    named = [f"{reason.kind} {short_id(reason.item)}" for reason in reasons[:_MOST_BRIEFS]]
+    named = [f"{reason.kind} {short_id(reason.item)}" for reason in reasons[:_MAX_BRIEFS]]
     more = f" and {len(reasons) - len(named)} more" * (len(reasons) > len(named))
     lines = [f"You were woken for: {', '.join(named)}{more}. postbox show ID prints one."]
     if any(reason.kind == notices.TASK for reason in reasons):
@@ -69,7 +69,7 @@ def for_model(digest: Digest, address: str) -> str:
 
 
 def for_person(digest: Digest) -> str:
-    briefs = [notice._brief for notice in digest.notices[:_MOST_BRIEFS]]
+    briefs = [notice._brief for notice in digest.notices[:_MAX_BRIEFS]]
     if more := len(digest.notices) - len(briefs) + digest.more:
         briefs.append(f"and {more} more ({clients.command('inbox')})")
     elif digest.notices[-1].kind == notices.TASK:

@@ -14,14 +14,14 @@ if TYPE_CHECKING:
 
     from postbox.model.lock import Lock
 
-MOST_PATHS = 100
+MAX_PATHS = 100
 
 
 def absolute(typed: str | Iterable[str], cwd: str) -> list[str]:
     """A directory stands for all that is under it."""
     names = [typed] if isinstance(typed, str) else list(typed)
-    if len(names) > MOST_PATHS:
-        raise UsageError(f"a lock reserves at most {MOST_PATHS} paths", "Use a glob.")
+    if len(names) > MAX_PATHS:
+        raise UsageError(f"a lock reserves at most {MAX_PATHS} paths", "Use a glob.")
     return sorted({_glob(check_name(name, "a path", 512), cwd) for name in names})
 
 

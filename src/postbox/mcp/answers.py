@@ -12,7 +12,7 @@ from postbox.mcp.tools import TOOLS
 from postbox.model.text import one_line
 
 PAGE, PREVIEW = 10, 400
-_MOST_WARNINGS = 5
+_MAX_WARNINGS = 5
 _LISTED = ("id", "source_role", "target", "subject", "priority", "created_at", "dead_reason")
 _CUT = ("body", "outcome_ref")
 # A fix is worded for the command line. These are applied in order.
@@ -53,7 +53,7 @@ def refusal(error: PostboxError) -> dict[str, Any]:
 
 
 def with_warnings(answer: dict[str, Any], warnings: Iterable[str]) -> dict[str, Any]:
-    said = [one_line(text, 600) for text in islice(dict.fromkeys(warnings), _MOST_WARNINGS)]
+    said = [one_line(text, 600) for text in islice(dict.fromkeys(warnings), _MAX_WARNINGS)]
     return {**answer, "warnings": said} if said else answer
 
 

@@ -23,7 +23,7 @@ from postbox.mcp.caller import Caller, ServerOptions, new_session
 from postbox.mcp.server import Context, ToolServer, client_name
 
 PATH = "/mcp"
-LARGEST_REQUEST, MOST_CONNECTIONS, IDLE_S = 4 << 20, 1000, 30 * 60
+MAX_REQUEST_BYTES, MAX_CONNECTIONS, IDLE_S = 4 << 20, 1000, 30 * 60
 # Claude Code never says that it is leaving; its stream of events just closes.
 _RECONNECT_S = 10
 _ID, _OVER = "mcp-session-id", "postbox.over"
@@ -53,8 +53,8 @@ class HttpServer(ToolServer):
             self.server,
             security_settings=settings,
             session_idle_timeout=IDLE_S,
-            max_request_body_size=LARGEST_REQUEST,
-            max_sessions=MOST_CONNECTIONS,
+            max_request_body_size=MAX_REQUEST_BYTES,
+            max_sessions=MAX_CONNECTIONS,
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -22,7 +22,7 @@ from postbox.mcp.tool_call import ToolCall
 from postbox.mcp.tools import INSTRUCTIONS, TOOLS
 from postbox.model.text import listed, one_line
 
-MOST_CALLS = 100
+MAX_CALLS = 100
 # A cancellation and an answer can cross on the wire.
 _CROSSING_S = 2.0
 _TEND_S = 1.0
@@ -43,7 +43,7 @@ class ToolServer(ABC):
     """A transport says who is calling, and by which connection."""
 
     def __init__(self) -> None:
-        self._threads = ThreadPoolExecutor(MOST_CALLS)
+        self._threads = ThreadPoolExecutor(MAX_CALLS)
         self._flights: set[_RunningCall] = set()
         self._just_answered: dict[tuple[str, str], _RunningCall] = {}
         self._lease_keeper = LeaseKeeper()
@@ -89,8 +89,8 @@ class ToolServer(ABC):
         try:
             caller = self.caller_of(context)
             await self._settled(caller.session)
-            if len(self._flights) >= MOST_CALLS:
-                raise PostboxError(f"{MOST_CALLS} calls are under way", "Call again shortly.")
+            if len(self._flights) >= MAX_CALLS:
+                raise PostboxError(f"{MAX_CALLS} calls are under way", "Call again shortly.")
         except PostboxError as error:
             return _result(answers.refusal(error), failed=True)
         tool_call = ToolCall(caller, TOOLS[params.name], params.arguments or {})

@@ -13,13 +13,13 @@ from postbox.verbs.spec import Operand, Option, Verb
 from postbox.verbs.table import VERBS
 
 # The clients with the least patience give a call 60 seconds.
-LONGEST_WAIT_S = 50
-_MOST_ITEMS = 1000
+MAX_WAIT_S = 50
+_MAX_ITEMS = 1000
 _KINDS = {
     "string": (str, "a string"),
     "boolean": (bool, "true or false"),
     "integer": (int, "a whole number, 0 or more"),
-    "array": (list, f"a list of at most {_MOST_ITEMS} strings"),
+    "array": (list, f"a list of at most {_MAX_ITEMS} strings"),
 }
 
 
@@ -36,7 +36,7 @@ class ToolField:
 
 
 def waiting(help: str) -> ToolField:
-    return ToolField("wait_seconds", f"{help} At most {LONGEST_WAIT_S}.", "timeout", number=True)
+    return ToolField("wait_seconds", f"{help} At most {MAX_WAIT_S}.", "timeout", number=True)
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Tool:
                 raise UsageError(f"{self.name} needs {each.name}", each.help)
         values.update(self.adjust(values))
         if (seconds := values.get("timeout")) is not None:
-            values["timeout"] = f"{min(seconds, LONGEST_WAIT_S)}s"
+            values["timeout"] = f"{min(seconds, MAX_WAIT_S)}s"
         return values
 
     def _kind(self, each: ToolField) -> str:
@@ -102,7 +102,7 @@ class Tool:
             value = int(value)
         fits = type(value) is wanted
         if fits and wanted is list:
-            fits = len(value) <= _MOST_ITEMS and all(isinstance(item, str) for item in value)
+            fits = len(value) <= _MAX_ITEMS and all(isinstance(item, str) for item in value)
         if not fits or (wanted is int and value < 0):
             raise UsageError(f"{each.name} must be {wording}", each.help)
         return value

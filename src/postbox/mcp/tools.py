@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from postbox.mcp.tool import LONGEST_WAIT_S, Tool, ToolField, waiting
+from postbox.mcp.tool import MAX_WAIT_S, Tool, ToolField, waiting
 from postbox.model.location import LANES
 
 INSTRUCTIONS = """\
@@ -88,10 +88,10 @@ _ALL = (
             ToolField("ids", "Tasks, or messages, that you sent.", "task_ids"),
             ToolField("groups", "Wait for the tasks in these groups.", "group"),
             ToolField("any", "Return when the first has ended, not the last."),
-            waiting(f"How long to wait. By default, {LONGEST_WAIT_S}."),
+            waiting(f"How long to wait. By default, {MAX_WAIT_S}."),
         ),
         read_only=True,
-        adjust=lambda values: {"timeout": LONGEST_WAIT_S} if values["timeout"] is None else {},
+        adjust=lambda values: {"timeout": MAX_WAIT_S} if values["timeout"] is None else {},
     ),
     Tool(
         "show",

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from postbox.model.imported import ImportedItem
 
 _STORES = (agent_mailbox_files, agent_mailbox_database, agent_maildir, nestwork)
-_SAMPLE, _MOST_TARGETS, _SLOW = 8, 12, 10_000
+_SAMPLE, _MAX_TARGETS, _SLOW = 8, 12, 10_000
 
 
 def migrate(call: Call, *, source: str | None, to: str | None, apply: bool) -> Result:
@@ -152,8 +152,8 @@ class _ImportReport:
                 count(len(imports.members), "agent"),
             ]
         yield f"{near_home(imports.root)} ({self._tool}) has {listed(found)}."
-        if targets := [f"{display(t)} {n}" for t, n in self._targets.most_common(_MOST_TARGETS)]:
-            yield f"For: {', '.join(targets)}{', …' * (len(self._targets) > _MOST_TARGETS)}"
+        if targets := [f"{display(t)} {n}" for t, n in self._targets.most_common(_MAX_TARGETS)]:
+            yield f"For: {', '.join(targets)}{', …' * (len(self._targets) > _MAX_TARGETS)}"
         for label, rows in (("note", imports.remarks), ("SKIPPED", imports.skipped)):
             yield from (f"{label} {one_line(where)}: {one_line(why, 400)}" for where, why in rows)
         verb = "Imported" if self._apply else "Would import"

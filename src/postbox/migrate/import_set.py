@@ -14,7 +14,7 @@ from postbox.model.imported import ACKNOWLEDGED, SENT
 from postbox.model.message import ALL, POSTBOX
 from postbox.model.text import one_line
 from postbox.model.times import DAY, read_time
-from postbox.talk.who import MOST_BYTES
+from postbox.talk.who import MAX_BYTES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
     from postbox.model.imported import ImportedItem
 
-LARGEST_FILE = 32 << 20
+MAX_FILE_BYTES = 32 << 20
 _OPEN_MS = 7 * DAY
 
 
@@ -86,8 +86,8 @@ class ImportSet:
         whole = os.path.join(self.root, path)
         if not os.path.isfile(whole):
             raise ValueError("it is not a file")
-        if os.path.getsize(whole) > LARGEST_FILE:
-            raise ValueError(f"it is larger than {LARGEST_FILE >> 20} MiB")
+        if os.path.getsize(whole) > MAX_FILE_BYTES:
+            raise ValueError(f"it is larger than {MAX_FILE_BYTES >> 20} MiB")
         with open(whole, "rb") as file:
             return file.read()
 
@@ -118,8 +118,8 @@ def address(name: str) -> str:
     """The nearest name that an agent can have here."""
     plain = re.sub(r"[,*?@#]|^(session|product):", "-", one_line(name), flags=re.IGNORECASE)
     plain = plain.replace("/", ".")
-    if len(raw := plain.encode()) > MOST_BYTES:
-        plain = f"{raw[: MOST_BYTES - 9].decode(errors='ignore')}-{zlib.crc32(raw):08x}"
+    if len(raw := plain.encode()) > MAX_BYTES:
+        plain = f"{raw[: MAX_BYTES - 9].decode(errors='ignore')}-{zlib.crc32(raw):08x}"
     return f"{plain}-agent" if plain.lower().strip(".") in ("", ALL, POSTBOX) and name else plain
 
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 SCHEMA_VERSION = 1
 # No file is read past this. It leaves room for the largest body, its outcome and its history.
-LARGEST_FILE = 128 << 20
+MAX_FILE_BYTES = 128 << 20
 
 _ID_LISTS = ("blocked_by", "supersedes", "related", "attachments")
 _NAMES = ("target", "source_role", "tenant_id", "recipients")

@@ -27,7 +27,7 @@ SENT, READ, ACKNOWLEDGED = "sent", "read", "acknowledged"
 # Stands where a session would, so that no living session takes the history for its own.
 MIGRATE = "migrate"
 _STATES = {TODO: READY, DOING: READY, FAILED: DEAD, CANCELLED: DEAD}
-_LONGEST_SUBJECT = 1000
+_MAX_SUBJECT_LENGTH = 1000
 
 
 @dataclass
@@ -72,7 +72,7 @@ class ImportedItem:
 def envelope_of(item: ImportedItem, item_id: str, tenant: str, ties: dict[str, Any]) -> Envelope:
     """`ties` are the fields that name other envelopes and files."""
     kind, body = "message" if item.state == MESSAGES else "brief", stored(item.body)
-    subject, rest = one_line(item.subject, _LONGEST_SUBJECT), dict(item.rest)
+    subject, rest = one_line(item.subject, _MAX_SUBJECT_LENGTH), dict(item.rest)
     if subject != item.subject:
         rest["subject"] = item.subject
     fields: dict[str, Any] = {

@@ -12,14 +12,14 @@ NEVER_MS = 9_999_999_999_999
 # `mail:ann@example.org` is a person, whom a mail link reaches, and example.org no site.
 MAIL = "mail:"
 
-_LONGEST = 63
+_MAX_LEN = 63
 _LETTERS = "abcdefghijklmnopqrstuvwxyz0123456789"
 
 
 def is_site(text: str) -> bool:
     """It must also do as the name of a file and of a git branch."""
     return (
-        len(text) <= _LONGEST
+        len(text) <= _MAX_LEN
         and all(part and part[0] in _LETTERS for part in text.split("."))
         and not text.strip(_LETTERS + "._-")
         and not text.endswith(".lock")
@@ -29,7 +29,7 @@ def is_site(text: str) -> bool:
 def check_site(typed: str) -> str:
     site = typed.strip().lower()
     if not is_site(site) or site == POOL:
-        fix = f'Use up to {_LONGEST} letters, digits, dots and hyphens, and not "{POOL}" or *.lock.'
+        fix = f'Use up to {_MAX_LEN} letters, digits, dots and hyphens, and not "{POOL}" or *.lock.'
         raise UsageError(f'"{one_line(typed, 80)}" cannot be the name of a site', fix)
     return site
 

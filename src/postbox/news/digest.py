@@ -8,7 +8,7 @@ from postbox.model import notices
 from postbox.model.history import last_claim
 from postbox.model.matching import Audience
 from postbox.news.pending import News
-from postbox.pulse import LONGEST_MS, Pulse
+from postbox.pulse import MAX_AGE_MS, Pulse
 from postbox.store import lock_files, presence, sessions, stamps
 from postbox.store.catalog import OutOfTime
 from postbox.store.receipts import Receipts
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
     from postbox.news.pending import PendingNotice
 
 # The client cuts a hook's output at 10,000 characters.
-MOST_NOTICES, MOST_CHARACTERS = 20, 6000
-_MOST_REMINDERS, _MOST_LEADS = 10, 100
+MAX_NOTICES, MAX_CHARACTERS = 20, 6000
+_MAX_REMINDERS, _MAX_LEADS = 10, 100
 # A first look at a very large mailbox is spread over prompts, and holds up none for long.
 _BUDGET_S = 3.0
 
@@ -41,7 +41,7 @@ class Digest:
 
     def has_room_for(self, notice: Notice) -> bool:
         size = sum(len(shown.text) for shown in (*self.notices, notice))
-        return len(self.notices) < MOST_NOTICES and (size <= MOST_CHARACTERS or not self.notices)
+        return len(self.notices) < MAX_NOTICES and (size <= MAX_CHARACTERS or not self.notices)
 
     def leave_out(self, number: int) -> None:
         self.more += number
@@ -65,7 +65,7 @@ class HookRun:
         if cleared_client:
             sessions.succeed(self._context.store, cleared_client, self._session)
         held = leases.held_by(self._context, self._context.owner(self._session))
-        self._digest.notices += map(notices.of_holding, held[:_MOST_REMINDERS])
+        self._digest.notices += map(notices.of_holding, held[:_MAX_REMINDERS])
         self._context.sync_soon()
         return self.prompt()
 
@@ -79,7 +79,7 @@ class HookRun:
         self._tend(reader.owner)
         self._fill_with_mail(reader)
         news = News(context, reader, self._digest.pulse)
-        self._fill(news, news.leads(self._deadline, _MOST_LEADS))
+        self._fill(news, news.leads(self._deadline, _MAX_LEADS))
         if not self._digest.more:
             self._digest.notices += news.take_quarantined(3)
         return self._digest
@@ -94,7 +94,7 @@ class HookRun:
             context, Reader(Audience(()), [], self._session, reader.owner), self._digest.pulse
         )
         lost = [
-            lead for lead in news.leads(self._deadline, _MOST_LEADS) if lead.kind == notices.LOST
+            lead for lead in news.leads(self._deadline, _MAX_LEADS) if lead.kind == notices.LOST
         ]
         news.left_out = 0
         if tell:
@@ -112,11 +112,11 @@ class HookRun:
         owner, now_ms = context.owner(self._session), context.now_ms()
         # Lapsed ones count here, as their holders may renew them with no stamp.
         others = [k for k in lock_files.every(context.store) if k.paths and k.holder != owner]
-        if not watched or any(now_ms - lock.expires_ms < LONGEST_MS for lock in others):
+        if not watched or any(now_ms - lock.expires_ms < MAX_AGE_MS for lock in others):
             self._digest.look_again_next_time()
         for path in edited:
             for lock in paths.covering(others, path, cwd):
-                if lock.expires_ms > now_ms and len(self._digest.notices) < MOST_NOTICES:
+                if lock.expires_ms > now_ms and len(self._digest.notices) < MAX_NOTICES:
                     self._digest.notices.append(notices.of_reservation(path, lock, now_ms))
         return self._digest
 
@@ -127,7 +127,7 @@ class HookRun:
         for task in leases.held_by(self._context, owner):
             if (marker := _reminder(task)) in reminded:
                 continue
-            if not tell or len(self._digest.notices) == _MOST_REMINDERS:
+            if not tell or len(self._digest.notices) == _MAX_REMINDERS:
                 self._digest.look_again_next_time()
             elif reminded.take(marker):
                 self._digest.notices.append(notices.of_holding(task))

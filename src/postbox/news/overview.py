@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 _TRUSTED_MS = 10 * SECOND
 # More new files than this are learnt faster from the catalog.
 _FEW = 200
-_LONGEST_KEPT_TEXT = 8192
+_MAX_KEPT_TEXT_LENGTH = 8192
 
 
 class Row:
@@ -86,7 +86,7 @@ class Overview:
             row.is_read = True
             if not (task := self.read(row)):
                 return False
-            if len(text := searched_text(task)) <= _LONGEST_KEPT_TEXT:
+            if len(text := searched_text(task)) <= _MAX_KEPT_TEXT_LENGTH:
                 row.text = text
         return all(word in text for word in words)
 

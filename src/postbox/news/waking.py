@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 WORK, TALK, NOTHING = "work", "talk", "nothing"
 # These ask nothing of the session, so they wait for its next prompt.
 _QUIET_KINDS = (notices.LOST, notices.RETURNED, notices.MOVED)
-_MOST_REASONS = 100
+_MAX_REASONS = 100
 
 
 class Reason:
@@ -65,8 +65,8 @@ class WakeCheck:
             sweep_in_passing(self._context.store, self._pulse)
         self._context.tend_due_work(self._pulse)
         news = _Unoffered(self._context, self._reader, self._pulse, self._offered, set(self._here))
-        found = list(islice(self._messages(), _MOST_REASONS))
-        for lead in news.leads(most=_MOST_REASONS):
+        found = list(islice(self._messages(), _MAX_REASONS))
+        for lead in news.leads(most=_MAX_REASONS):
             found.append(Reason(lead.kind, lead.location.task_id, lead.marker))
         return [reason for reason in found if self._turns.is_free(reason.marker)]
 

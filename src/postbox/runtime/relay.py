@@ -13,14 +13,14 @@ if TYPE_CHECKING:
     Item = TypeVar("Item")
 
 # Python handles signals in the main thread, and does not wake it for one that another thread took.
-_LONGEST_SLEEP_S = 0.5
+_MAX_SLEEP_S = 0.5
 
 
 def relayed(made: SimpleQueue[Item | BaseException | None]) -> Iterator[Item]:
     """Until None comes. An error is raised here."""
     while True:
         try:
-            item = made.get(timeout=_LONGEST_SLEEP_S)
+            item = made.get(timeout=_MAX_SLEEP_S)
         except Empty:
             continue
         if item is None:

@@ -26,7 +26,7 @@ _ESCAPED = {
 _JSON_ESCAPED = {**_ESCAPED, 9: "\\t", 127: "\x7f"}
 _MAX_DEPTH = 32
 # Converting digits is quadratic.
-_LONGEST_NUMBER = 500
+_MAX_NUMBER_LENGTH = 500
 
 
 def uuid7() -> int:
@@ -237,7 +237,7 @@ class _Toml:
 
 
 def _number(word: str) -> float | None:
-    if len(word) > _LONGEST_NUMBER:
+    if len(word) > _MAX_NUMBER_LENGTH:
         return None
     if word[:2] in _RADIXES:
         radix, digits = _RADIXES[word[:2]]

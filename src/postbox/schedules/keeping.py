@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from postbox.model.task import Task
 
 JOB = ("schedules", "all")
-MOST_SCHEDULES = 10_000
+MAX_SCHEDULES = 10_000
 
 
 class Schedule:
@@ -71,8 +71,8 @@ def add(
         if same := next((other for other in others if _terms(other) == _terms(wanted)), None):
             same.task.repeated = True
             return same
-        if len(others) >= MOST_SCHEDULES:
-            raise TooLarge(f"a mailbox holds at most {MOST_SCHEDULES} schedules", "Remove some.")
+        if len(others) >= MAX_SCHEDULES:
+            raise TooLarge(f"a mailbox holds at most {MAX_SCHEDULES} schedules", "Remove some.")
         # A turn that comes for nothing is harmless; a schedule with no turn would never be sent.
         box.agenda.plan(JOB, first_ms)
         task.path = box.schedule_files.add(task.envelope, first_ms)

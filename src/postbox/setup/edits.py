@@ -14,7 +14,7 @@ from postbox.errors import ConfigError
 from postbox.setup import json_text
 
 _BOM = "\ufeff"
-_LARGEST = 64 << 20
+_MAX_FILE_BYTES = 64 << 20
 
 
 class JsonFile:
@@ -86,7 +86,7 @@ def read(path: str) -> str | None:
     """With its mark and its line ends; None if there is no such file. Raises ConfigError."""
     try:
         status = os.stat(path)
-        if not stat.S_ISREG(status.st_mode) or status.st_size > _LARGEST:
+        if not stat.S_ISREG(status.st_mode) or status.st_size > _MAX_FILE_BYTES:
             raise ConfigError(f"{path} is not a file of at most 64 MiB", "Move it away.")
         with open(path, encoding="utf-8", newline="") as file:
             return file.read()

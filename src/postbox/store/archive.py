@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from postbox.errors import MalformedEnvelope
-from postbox.model.envelope import LARGEST_FILE
+from postbox.model.envelope import MAX_FILE_BYTES
 from postbox.model.location import location_named
 from postbox.store import reading, stamps
 from postbox.store.layout import ARCHIVE
@@ -58,7 +58,7 @@ def tasks(store: Store, state: str) -> Iterator[Task]:
 def read(store: Store, location: Location) -> Task | None:
     path = path_of(store, location)
     try:
-        return reading.task_from(store, location, path, store.disk.read(path, LARGEST_FILE))
+        return reading.task_from(store, location, path, store.disk.read(path, MAX_FILE_BYTES))
     except FileNotFoundError:
         return None
     except (MalformedEnvelope, OSError) as error:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     Path = Union[str, os.PathLike[str]]
     Paths = Union[Path, Iterable[Path]]
 
-MOST_FILES, MOST_BYTES = 20, 25 << 20
+MAX_FILES, MAX_BYTES = 20, 25 << 20
 
 
 def copy_in(store: Store, paths: Paths) -> list[str]:
@@ -35,17 +35,17 @@ def copy_in(store: Store, paths: Paths) -> list[str]:
 
 
 def _read_all(paths: list[Path]) -> list[tuple[str, bytes]]:
-    files, room = [], MOST_BYTES
+    files, room = [], MAX_BYTES
     for path in [os.fspath(given) for given in paths]:
         if not os.path.isfile(path):
             raise UsageError(f"{one_line(path)} is not a file", "Check what you attach.")
         room -= os.path.getsize(path)
-        if room < 0 or len(paths) > MOST_FILES:
-            limit = f"at most {MOST_FILES} files and {MOST_BYTES >> 20} MiB can be attached"
+        if room < 0 or len(paths) > MAX_FILES:
+            limit = f"at most {MAX_FILES} files and {MAX_BYTES >> 20} MiB can be attached"
             raise TooLarge(limit, "Send the path instead.")
         try:
             with open(path, "rb") as file:
-                data = file.read(MOST_BYTES)
+                data = file.read(MAX_BYTES)
         except OSError as error:
             raise UsageError(f"{one_line(path)}: {error.strerror}", "Make it readable.") from None
         name = one_line(os.path.basename(path), 255).replace("\ufffd", "_").lstrip(".")

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _WORTH_SAVING = 16
 _BATCH = 1000
 # Each is a pass over the page, so for more it is cheaper to give every line.
-_MOST_NEEDLES = 64
+_MAX_NEEDLES = 64
 # These grow large and no verb depends on an edit there, so their own times can vouch for them.
 _UNCHANGING = (DONE, MESSAGES)
 _AFTER_NAME = ID_LENGTH + len(".md\t")
@@ -135,7 +135,7 @@ def _joined(lines: list[str]) -> str:
 
 
 def _lines_with(page: bytes, needles: list[str]) -> Iterator[str]:
-    if len(needles) > _MOST_NEEDLES:
+    if len(needles) > _MAX_NEEDLES:
         yield from page.decode(errors="replace").split("\n")[:-1]
         return
     for needle in {needle.encode() for needle in needles}:

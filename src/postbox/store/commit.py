@@ -8,7 +8,7 @@ from __future__ import annotations
 import errno
 
 from postbox.errors import MalformedEnvelope, TooLarge
-from postbox.model.envelope import LARGEST_FILE, parse_envelope, serialize_envelope
+from postbox.model.envelope import MAX_FILE_BYTES, parse_envelope, serialize_envelope
 from postbox.model.location import (
     CLAIMED,
     MESSAGES,
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from postbox.model.lifecycle import Move
     from postbox.store.layout import Store
 
-LONGEST_MOVE_MS = 30 * SECOND
+MAX_MOVE_MS = 30 * SECOND
 ATTEMPTS = 10
 
 
@@ -112,18 +112,18 @@ def move(store: Store, task: Task, as_read: bytes, planned: Move) -> Task:
     token = disk.new_token()
     moved = Task(planned.envelope.updated({"rev": token}), destination, store.path_of(destination))
     data = serialize_envelope(moved.envelope).encode()
-    if len(data) > LARGEST_FILE:
+    if len(data) > MAX_FILE_BYTES:
         raise TooLarge(f"{short_id(task.id)} has no room for more text", "Use a shorter text.")
     staged = stage(store, token, data)
 
-    deadline_ms = store.clock.now_ms() + min(store.lease_ms, LONGEST_MOVE_MS)
+    deadline_ms = store.clock.now_ms() + min(store.lease_ms, MAX_MOVE_MS)
     entry = PendingMove(source, destination, deadline_ms, token)
     taken = store.path_of_entry(entry)
     change = stamps.Change(store, destination.state, source.state)
     try:
         outbound.note(store, task, moved, token=token)
         rename(store, store.path_of(source), taken)  # the lock
-        if disk.read(taken, LARGEST_FILE) != as_read:
+        if disk.read(taken, MAX_FILE_BYTES) != as_read:
             raise Moved  # It left and came back.
         disk.rename(staged, taken)  # the commit
     except (Moved, FileNotFoundError):
@@ -182,7 +182,7 @@ def entries(store: Store, task_id: str = "") -> list[PendingMove]:
 
 def is_stale(entry: PendingMove, now_ms: int) -> bool:
     """A deadline too far ahead means that the clock was set back."""
-    return not now_ms < entry.deadline_ms <= now_ms + LONGEST_MOVE_MS
+    return not now_ms < entry.deadline_ms <= now_ms + MAX_MOVE_MS
 
 
 def recover(store: Store, entry: PendingMove) -> None:
@@ -190,7 +190,7 @@ def recover(store: Store, entry: PendingMove) -> None:
     disk, taken = store.disk, store.path_of_entry(entry)
     disk.unlink(store.path(STAGING, entry.token))  # the fence: the bytes cannot change after it
     try:
-        location = resting_location(entry, disk.read(taken, LARGEST_FILE))
+        location = resting_location(entry, disk.read(taken, MAX_FILE_BYTES))
         change = stamps.Change(store, location.state)
         rename(store, taken, store.path_of(location))
     except FileNotFoundError:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from postbox.model.envelope import LARGEST_FILE
+from postbox.model.envelope import MAX_FILE_BYTES
 from postbox.model.location import (
     CLAIMED,
     DEAD,
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 # This order cannot miss a task that moves forward. One that goes back can slip by a whole pass.
 _ORDER = (READY, MOVING, CLAIMED, MOVING, REVIEW, MOVING, DONE, DEAD)
 _PASSES = 3
-_MOST_PASSES = 30
+_MAX_PASSES = 30
 
 
 class Found:
@@ -47,7 +47,7 @@ def find(store: Store, task_id: str, hint: Location | None = None) -> Found | No
     if hint and (read := reading.read_at(store, hint)):
         return Found(*read)
     passes = 0
-    for _ in range(_MOST_PASSES):
+    for _ in range(_MAX_PASSES):
         try:
             if found := _look_everywhere(store, task_id):
                 return found
@@ -80,7 +80,7 @@ def _look_everywhere(store: Store, task_id: str) -> Found | None:
         if directory == MOVING:
             for entry in commit.entries(store, task_id):
                 path = store.path_of_entry(entry)
-                data = store.disk.read(path, LARGEST_FILE)
+                data = store.disk.read(path, MAX_FILE_BYTES)
                 location = commit.resting_location(entry, data)
                 return Found(reading.task_from(store, location, path, data), data, entry)
         elif directory == CLAIMED:
@@ -94,6 +94,6 @@ def _look_everywhere(store: Store, task_id: str) -> Found | None:
         location = Location(state, task_id)
         path = store.path(ARCHIVE, state, location.name)
         if store.disk.exists(path):
-            data = store.disk.read(path, LARGEST_FILE)
+            data = store.disk.read(path, MAX_FILE_BYTES)
             return Found(reading.task_from(store, location, path, data), data, archived=True)
     return None

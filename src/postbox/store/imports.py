@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import errno
 
-from postbox.model.envelope import LARGEST_FILE, parse_envelope
+from postbox.model.envelope import MAX_FILE_BYTES, parse_envelope
 from postbox.model.location import MESSAGES, STATES, Location
 from postbox.model.names import is_id
 from postbox.model.task import Task
@@ -52,7 +52,7 @@ def _publish(store: Store, key_hash: str) -> str | None:
     waiting = store.path(KEYS, key_hash, f"{winner}.md")
     try:
         # The winner's bytes say where they go: the source may have changed since it read them.
-        envelope = parse_envelope(store.disk.read(waiting, LARGEST_FILE))
+        envelope = parse_envelope(store.disk.read(waiting, MAX_FILE_BYTES))
         status = envelope.fields.get("status")
         location = Location(status if status in STATES else MESSAGES, winner)
         directory, task = (

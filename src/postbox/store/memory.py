@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from postbox.model.envelope import LARGEST_FILE
+from postbox.model.envelope import MAX_FILE_BYTES
 from postbox.model.location import DEAD, REPORTED
 from postbox.model.names import address_key, file_key
 from postbox.store.layout import MEMORY
@@ -38,7 +38,9 @@ class Memory:
 
     def read(self, name: str) -> bytes | None:
         try:
-            return self._store.disk.read(self._store.path(MEMORY, self._thread, name), LARGEST_FILE)
+            return self._store.disk.read(
+                self._store.path(MEMORY, self._thread, name), MAX_FILE_BYTES
+            )
         except FileNotFoundError:
             return None
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 
 from postbox.errors import MalformedEnvelope
-from postbox.model.envelope import LARGEST_FILE, parse_envelope
+from postbox.model.envelope import MAX_FILE_BYTES, parse_envelope
 from postbox.model.location import CLAIMED, MESSAGES, READY, location_named
 from postbox.model.names import ID_LENGTH, is_id
 from postbox.model.task import Task, check_schedule
@@ -23,7 +23,7 @@ _UNREADABLE = {
     errno.ELOOP: "it is a link, which postbox does not follow",
     errno.EINVAL: "it is not a regular file",
     errno.ENXIO: "it is not a regular file",
-    errno.EFBIG: f"it is larger than {LARGEST_FILE} bytes",
+    errno.EFBIG: f"it is larger than {MAX_FILE_BYTES} bytes",
 }
 
 
@@ -101,7 +101,7 @@ def is_copy(name: str) -> bool:
 
 def _read(store: Store, location: Location, path: str) -> tuple[Task, bytes]:
     try:
-        data = store.disk.read(path, LARGEST_FILE)
+        data = store.disk.read(path, MAX_FILE_BYTES)
     except OSError as error:
         if error.errno in _UNREADABLE:
             raise MalformedEnvelope(_UNREADABLE[error.errno]) from None

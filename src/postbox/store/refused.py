@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from postbox.errors import MalformedEnvelope
-from postbox.model.envelope import LARGEST_FILE, Envelope, parse_envelope, serialize_envelope
+from postbox.model.envelope import MAX_FILE_BYTES, Envelope, parse_envelope, serialize_envelope
 from postbox.model.times import iso
 from postbox.store.layout import REFUSED
 
@@ -30,7 +30,7 @@ def read(store: Store, task_id: str) -> dict[str, Envelope]:
     for name in sorted(store.disk.names(store.path(REFUSED, task_id))):
         path = store.path(REFUSED, task_id, name)
         try:
-            kept[path] = parse_envelope(store.disk.read(path, LARGEST_FILE))
+            kept[path] = parse_envelope(store.disk.read(path, MAX_FILE_BYTES))
         except (MalformedEnvelope, OSError):
             continue  # An editor's litter.
     return kept

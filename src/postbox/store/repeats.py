@@ -9,7 +9,7 @@ from __future__ import annotations
 import zlib
 
 from postbox.errors import MalformedEnvelope
-from postbox.model.envelope import LARGEST_FILE, parse_envelope
+from postbox.model.envelope import MAX_FILE_BYTES, parse_envelope
 from postbox.model.location import Location
 from postbox.model.names import is_id
 from postbox.model.repeats import essence
@@ -82,7 +82,7 @@ def _take_marker(
 def _read(store: Store, marker: str) -> tuple[str, str]:
     """Its id and essence. The id is empty if it has gone."""
     try:
-        envelope = parse_envelope(store.disk.read(marker, LARGEST_FILE))
+        envelope = parse_envelope(store.disk.read(marker, MAX_FILE_BYTES))
     except FileNotFoundError:
         return "", ""
     except (MalformedEnvelope, OSError):

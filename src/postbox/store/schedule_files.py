@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from postbox.errors import MalformedEnvelope
-from postbox.model.envelope import LARGEST_FILE, parse_envelope, serialize_envelope
+from postbox.model.envelope import MAX_FILE_BYTES, parse_envelope, serialize_envelope
 from postbox.model.location import READY, Location
 from postbox.model.names import is_id
 from postbox.model.task import Task
@@ -34,7 +34,7 @@ class ScheduleFiles:
         """The task that it sends. None if it has moved on. Raises MalformedEnvelope."""
         path = self._path(schedule_id, at_ms)
         try:
-            envelope = parse_envelope(self._store.disk.read(path, LARGEST_FILE))
+            envelope = parse_envelope(self._store.disk.read(path, MAX_FILE_BYTES))
         except FileNotFoundError:
             return None
         except (MalformedEnvelope, OSError) as error:

@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from postbox.store.layout import Store
 
-_LONGEST = 400
+_MAX_TEXT_LENGTH = 400
 
 
 class Service:
@@ -31,7 +31,11 @@ def record(store: Store, kind: str, name: str, ok: bool, text: str, process: str
     """With `process`, the line is that process's own, and holds only while it lives."""
     if process:
         _forget_ended(store)
-    fields = {"kind": kind, "name": one_line(name, _LONGEST), "text": one_line(text, _LONGEST)}
+    fields = {
+        "kind": kind,
+        "name": one_line(name, _MAX_TEXT_LENGTH),
+        "text": one_line(text, _MAX_TEXT_LENGTH),
+    }
     state = {"state": "ok" if ok else "trouble", "at": store.clock.now_ms(), "process": process}
     store.write_record({**fields, **state}, SERVICES, _file_name(store, kind, process or name))
 

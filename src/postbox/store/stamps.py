@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 EVERYONE, BROADCAST, LOCKS, ACKS = "everyone", "broadcast", "locks", "acks"
 # Past this many recipients, one stamp that all readers watch is cheaper than one for each.
-_MOST_NAMED = 16
+_MAX_NAMED = 16
 ARRIVALS = ("arrived.0", "arrived.1", "arrived.2")  # by rank
 
 
@@ -43,7 +43,7 @@ def concerned(task: Task, former_holder: str | None = None) -> Iterator[str]:
     """The stamps to touch now that the task lies where it does."""
     if task.state == MESSAGES:
         keys = recipients(task)
-        yield from map(of_address, keys) if len(keys) <= _MOST_NAMED else [BROADCAST]
+        yield from map(of_address, keys) if len(keys) <= _MAX_NAMED else [BROADCAST]
         return
     for address in filter(None, (task.target, task.source, last_record(task).text("assignee"))):
         yield of_address(address_key(address))

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from postbox.context.reader import Reader
     from postbox.store.layout import Store
 
-MOST_HOPS = 20
+MAX_HOPS = 20
 # An exchange that rests for this long starts afresh.
 QUIET_MS = 10 * MINUTE
 
@@ -53,7 +53,7 @@ class Exchange:
     def is_over(self) -> bool:
         """For both sides, once either has been refused."""
         speakers = (self._fields.get("last"), self._fields.get("before"))
-        return self.hops > MOST_HOPS or ("told" in self._fields and self._speaker in speakers)
+        return self.hops > MAX_HOPS or ("told" in self._fields and self._speaker in speakers)
 
     def record(self, *, afresh: bool) -> None:
         last, before = self._fields.get("last"), self._fields.get("before")

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from postbox.config.settings import DEFAULT_MAX_BYTES
 from postbox.errors import PostboxError, TooLarge
-from postbox.model.envelope import LARGEST_FILE, parse_envelope, serialize_envelope
+from postbox.model.envelope import MAX_FILE_BYTES, parse_envelope, serialize_envelope
 from postbox.model.imported import ACKNOWLEDGED, MIGRATE, SENT, envelope_of
 from postbox.model.location import DEAD, DONE, MESSAGES
 from postbox.model.names import address_key, is_id, key_hash
@@ -148,8 +148,8 @@ class Importer:
             ties |= {"in_reply_to": parent} if item.state == MESSAGES else {"related": [parent]}
         envelope = envelope_of(item, ids[item.name], self._store.tenant, ties)
         data = serialize_envelope(envelope).encode()
-        if len(data) > LARGEST_FILE // 4:
-            raise TooLarge(f"it is larger than {LARGEST_FILE >> 22} MiB")
+        if len(data) > MAX_FILE_BYTES // 4:
+            raise TooLarge(f"it is larger than {MAX_FILE_BYTES >> 22} MiB")
         if len(data) > min(DEFAULT_MAX_BYTES, self._store.max_bytes):
             # Its tool accepted it, so it carries a limit of its own.
             data = serialize_envelope(envelope.updated({"max_bytes": 2 * len(data)})).encode()

@@ -12,7 +12,7 @@ from postbox.model.sites import MAIL, person_at
 from postbox.model.summary import summary_of
 from postbox.model.times import DAY
 from postbox.store import reading
-from postbox.store.attachments import MOST_BYTES
+from postbox.store.attachments import MAX_BYTES
 from postbox.store.receipts import Receipts
 from postbox.tasks import listing, sending
 from postbox.tasks.delivery import Deliveries
@@ -71,7 +71,7 @@ class People:
         try:
             self._store.disk.require_directory(path.rsplit("/", 2)[0])
             self._store.disk.require_directory(path.rpartition("/")[0])
-            return self._store.disk.read(path, MOST_BYTES)
+            return self._store.disk.read(path, MAX_BYTES)
         except OSError:
             return None
 

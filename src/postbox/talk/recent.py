@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from postbox.context.reader import Reader
     from postbox.model.task import Task
 
-_MOST = 40
+_MAX_ITEMS = 40
 
 
 def items(
@@ -31,7 +31,9 @@ def items(
     ]
     fitting.sort(key=lambda location: location.task_id, reverse=True)
     tasks = reading.read_all(context.store, fitting)
-    return [task for task, _ in zip((t for t in tasks if context.sees(t.tenant)), range(_MOST))]
+    return [
+        task for task, _ in zip((t for t in tasks if context.sees(t.tenant)), range(_MAX_ITEMS))
+    ]
 
 
 def open_groups(context: Context) -> list[str]:

@@ -20,13 +20,13 @@ if TYPE_CHECKING:
     from postbox.context.reader import Reader
     from postbox.model.lock import Lock
 
-MOST_NAMES = 100
+MAX_NAMES = 100
 
 
 def resolve(context: Context, sender: Reader, targets: list[str], *, force: bool) -> list[str]:
     """Their keys. A message that would reach nobody is refused."""
-    if not 0 < len(targets) <= MOST_NAMES:
-        raise UsageError(f"a message goes to 1 to {MOST_NAMES} names", "For more, use a topic.")
+    if not 0 < len(targets) <= MAX_NAMES:
+        raise UsageError(f"a message goes to 1 to {MAX_NAMES} names", "For more, use a topic.")
     keys: dict[str, None] = {}
     silences = []
     for target in targets:

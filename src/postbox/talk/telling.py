@@ -9,7 +9,7 @@ from postbox.model.message import POSTBOX, Message, recipients, reply_subject
 from postbox.model.names import address_key, check_name, display, short_id
 from postbox.model.times import span
 from postbox.talk import message_inbox
-from postbox.talk.hops import MOST_HOPS, QUIET_MS, Exchange, exchanges
+from postbox.talk.hops import MAX_HOPS, QUIET_MS, Exchange, exchanges
 from postbox.talk.recipients import resolve
 from postbox.tasks import posting
 
@@ -116,7 +116,7 @@ def _heading(
 
 def _stop(context: Context, sender: Reader, ended: list[Exchange]) -> HopLimit:
     """The sender learns of it from the refusal, and the others from one message."""
-    cause = f"this exchange has gone back and forth {MOST_HOPS} times, so postbox has ended it"
+    cause = f"this exchange has gone back and forth {MAX_HOPS} times, so postbox has ended it"
     fix = f"Do not answer; ask your user. It reopens after {span(QUIET_MS)} of quiet."
     if keys := [
         key for exchange in ended if exchange.is_first_refusal() for key in exchange.others

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def check_pattern(typed: str) -> str:
-    pattern = address_key(check_name(typed.strip().removeprefix(TOPIC), "a topic", who.MOST_BYTES))
+    pattern = address_key(check_name(typed.strip().removeprefix(TOPIC), "a topic", who.MAX_BYTES))
     if "," in pattern or " " in pattern:
         raise UsageError(f'"{typed}" cannot be a topic', "Use no comma or space.")
     return pattern

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from postbox.store.presence import Session
 
 # Three times this fits in a file's name.
-MOST_BYTES = 64
+MAX_BYTES = 64
 
 
 class Agent:
@@ -46,7 +46,7 @@ class Agent:
 
 def check_agent(name: str) -> str:
     name = check_name(name, "an agent's name")
-    key = check_name(address_key(name), "an agent's name", MOST_BYTES)
+    key = check_name(address_key(name), "an agent's name", MAX_BYTES)
     special = key.startswith((TOPIC, ROLE, "session:")) or name.lower() in (ALL, POSTBOX)
     if special or not set(",/*?@").isdisjoint(key) or not key.strip("."):
         fix = f"Use none of , / * ? @ or a leading #, and not {ALL} or {POSTBOX}."
@@ -86,7 +86,7 @@ def register(
         cause = f"{display(address)} is the folder {record.folder}"
         raise UsageError(cause, "Choose another name, or run this there.")
     if harness is not None:
-        record.harness = check_name(harness, "a harness", MOST_BYTES)
+        record.harness = check_name(harness, "a harness", MAX_BYTES)
     if description is not None:
         record.description = check_name(" ".join(description.split()), "a description")
     is_new = not agents.look_up(store, address)

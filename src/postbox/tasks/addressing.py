@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from postbox.store.agents import AddressRecord
     from postbox.store.layout import Store
 
-_MOST_NAMED = 12
+_MAX_NAMED = 12
 
 
 def address_for(context: Context, target: str, *, force: bool) -> str:
@@ -113,7 +113,7 @@ def _unknown(store: Store, target: str, name: str, known: list[AddressRecord], w
     if meant := _meant(name, list(by_name)):
         raise _slip(f'nobody is called "{target}"', by_name[meant])
     names = sorted(display(address) for address in by_name.values())
-    names[_MOST_NAMED:] = ["others"] if names[_MOST_NAMED:] else []
+    names[_MAX_NAMED:] = ["others"] if names[_MAX_NAMED:] else []
     store.warn(f'nobody called "{name}" is known {where} (only {listed(names)}); it will wait')
     return target
 

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from postbox.model.task import Claim
 
 # Also how soon a cancellation is noticed under a long lease.
-_LONGEST_PAUSE_S = 30
-_LONGEST_NOTE = 500
+_MAX_PAUSE_S = 30
+_MAX_NOTE_LENGTH = 500
 
 
 class Hold:
@@ -48,7 +48,9 @@ class Hold:
         if error is None:
             return
         context, task_id, session = self._context, self._claim.task_id, self._claim.session
-        note = f"{type(error).__name__}: {error}"[:_LONGEST_NOTE].encode(errors="replace").decode()
+        note = (
+            f"{type(error).__name__}: {error}"[:_MAX_NOTE_LENGTH].encode(errors="replace").decode()
+        )
         try:
             if isinstance(error, Exception):
                 finishing.fail(context, task_id, session, note, retry=self._retry)
@@ -61,7 +63,7 @@ class Hold:
 
     def _keep_renewing(self) -> None:
         context, claim = self._context, self._claim
-        pause = min(leases.length_ms(context, claim.task) / SECOND / 3, _LONGEST_PAUSE_S)
+        pause = min(leases.length_ms(context, claim.task) / SECOND / 3, _MAX_PAUSE_S)
         while not self._left.wait(pause):
             try:
                 leases.renew(context, claim.task_id, claim.session, None)

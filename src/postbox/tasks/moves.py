@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 # How long a verb waits for someone else's move before it recovers that move, which is safe.
 _PATIENCE_S = 1.0
-_MOST_REMEMBERED = 256
+_MAX_REMEMBERED = 256
 
 
 def resolve(context: Context, typed: str) -> str:
@@ -105,7 +105,7 @@ def remember(context: Context, task: Task) -> Task:
     if task.state != CLAIMED:
         context.own_claims.pop(task.id, None)
     else:
-        if len(context.own_claims) >= _MOST_REMEMBERED:
+        if len(context.own_claims) >= _MAX_REMEMBERED:
             context.own_claims.clear()
         context.own_claims[task.id] = task
     return task

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from postbox.model.times import Moment
     from postbox.store.attachments import Paths
 
-MOST_LINKS = 1000
+MAX_LINKS = 1000
 
 
 def send(
@@ -102,8 +102,8 @@ def fan_out(
 ) -> list[tuple[str, dict[str, Any]]]:
     """Each target with its terms. All are checked first, so that a slip sends nothing."""
     typed = split_targets(targets) if isinstance(targets, str) else list(targets)
-    if not 0 < len(typed) <= MOST_LINKS:
-        raise UsageError(f"a send goes to 1 to {MOST_LINKS} targets", "Send it in parts.")
+    if not 0 < len(typed) <= MAX_LINKS:
+        raise UsageError(f"a send goes to 1 to {MAX_LINKS} targets", "Send it in parts.")
     context.store.open()
     addresses = (task_address(context, name, force=bool(terms.get("force"))) for name in typed)
     distinct = {address_key(address): address for address in addresses}
@@ -157,8 +157,8 @@ def _linked(context: Context, ids: Iterable[str]) -> dict[str, Task]:
     for name in typed:
         is_id = not isinstance(name, str) or groups.looks_like_an_id(name) or not name.strip()
         whole += (not is_id and groups.members(context, name)) or [moves.resolve(context, name)]
-        if len(whole) > MOST_LINKS:
-            raise UsageError(f"a task can name at most {MOST_LINKS} others", "Send it in stages.")
+        if len(whole) > MAX_LINKS:
+            raise UsageError(f"a task can name at most {MAX_LINKS} others", "Send it in stages.")
     return {task_id: moves.locate(context, task_id).task for task_id in whole}
 
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from postbox.model.task import Task
 
 SHOWN = {REVIEW: 50, CLAIMED: 50, READY: 50, DONE: 10, DEAD: 10}
-MOST_PROBLEMS = 50
+MAX_PROBLEMS = 50
 # A failure needs its sender until it was seen, and at least this long.
 _FAILURE_MS = 7 * DAY
 
@@ -64,7 +64,7 @@ def status(context: Context, session: str | None, group: str | None) -> Status:
     if group and not any(counts.values()):
         require_members(context, group)
     aside = [notices.of_quarantine(str(file)) for file in quarantine.contents(store)]
-    attention = [*troubles.found, *aside[:MOST_PROBLEMS]]
+    attention = [*troubles.found, *aside[:MAX_PROBLEMS]]
     return Status(counts, attention, list(reading.read_all(store, locations)))
 
 
@@ -79,7 +79,7 @@ class _Attention:
         self._obstacles, self._deliveries = Obstacles(context.store), Deliveries(context.store)
 
     def consider(self, summary: Summary) -> None:
-        if len(self.found) >= MOST_PROBLEMS:
+        if len(self.found) >= MAX_PROBLEMS:
             return
         state = summary.location.state
         obstacle = self._obstacles.before(summary) if state == READY else None

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from postbox.verbs.spec import Call
 
 _ACTIONS = ("add", "list", "remove", "sync", "verify")
-_MOST_LINKS, _LONGEST_URL = 32, 4096
+_MAX_LINKS, _MAX_URL_LENGTH = 32, 4096
 # No link has this name. Holding it keeps two changes to the list from losing one.
 _THE_LIST = (PART, "*")
 
@@ -128,18 +128,18 @@ def _add(box: Desk, kind: str, url: str | None, name: str | None, flags: dict[st
     if url == "-":
         if "-" in own_flags.values():
             raise UsageError("stdin can give only one thing", "Put the other in a file.")
-        line = sys.stdin.buffer.readline(2 * _LONGEST_URL) if sys.stdin else b""
+        line = sys.stdin.buffer.readline(2 * _MAX_URL_LENGTH) if sys.stdin else b""
         new.url = line.decode("utf-8-sig", "replace").strip()
-    if len(new.url) > _LONGEST_URL:
-        raise UsageError(f"the URL is over {_LONGEST_URL} characters long", "Use a shorter one.")
+    if len(new.url) > _MAX_URL_LENGTH:
+        raise UsageError(f"the URL is over {_MAX_URL_LENGTH} characters long", "Use a shorter one.")
     job = (PART, new.name)
     with due.held(box, _THE_LIST), due.held(box, job):
         links = read_links(box.directory)
         if new.name in links:
             fix = f"Give this one another --name, or first run postbox link remove {new.name}"
             raise UsageError(f"there is a link called {new.name} already", fix)
-        if len(links) >= _MOST_LINKS:
-            raise UsageError(f"a mailbox has at most {_MOST_LINKS} links", "Remove one.")
+        if len(links) >= _MAX_LINKS:
+            raise UsageError(f"a mailbox has at most {_MAX_LINKS} links", "Remove one.")
         told = kinds.carrier(new).add(desk_for(box, new), new, **own_flags)
         box.agenda.follow_log(job)
         write_links(box.directory, {**links, new.name: new})

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from postbox.talk.answers import Answer
     from postbox.verbs.spec import Call
 
-_MOST_DESCRIBED = 16
+_MAX_DESCRIBED = 16
 
 
 def tell(
@@ -141,7 +141,7 @@ def _sent(
     session: str | None,
 ) -> Result:
     box, short, keys = call.box, short_id(message.id), message.recipients
-    seen = {key: box.last_seen_ms(key) for key in keys} if len(keys) <= _MOST_DESCRIBED else {}
+    seen = {key: box.last_seen_ms(key) for key in keys} if len(keys) <= _MAX_DESCRIBED else {}
     if len(keys) == 1 and box.takes_only_tasks(keys[0]):
         fix = "Use send, with --after ID to follow up a task."
         call.warn(f"{keys[0]} is a model-driven agent, which reads no messages. {fix}")

@@ -11,11 +11,11 @@ from postbox.model import history
 from postbox.model.location import DEAD, READY
 from postbox.model.names import display, short_id
 from postbox.model.times import SECOND, span
-from postbox.store.attachments import MOST_BYTES
+from postbox.store.attachments import MAX_BYTES
 from postbox.verbs.claims import brief_lines
 from postbox.work import lease, output
 from postbox.work.command import Run
-from postbox.work.pace import LONGEST_PAUSE_MS, backoff_ms
+from postbox.work.pace import MAX_PAUSE_MS, backoff_ms
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ class CommandJob:
 
     def _patiently(self, conclude: Callable[[], tuple[str, str]]) -> tuple[str, str]:
         """A full disk should not cost the work that was done."""
-        deadline, warned = time.monotonic() + LONGEST_PAUSE_MS / SECOND, False
+        deadline, warned = time.monotonic() + MAX_PAUSE_MS / SECOND, False
         while True:
             try:
                 return conclude()
@@ -105,8 +105,8 @@ class CommandJob:
         started, timeout_ms = time.monotonic(), self._terms.timeout_ms
         while True:
             ended = run.ended.wait(_TICK_S)
-            if run.printed_bytes() > MOST_BYTES:
-                return f"the command printed more than {MOST_BYTES >> 20} MiB"
+            if run.printed_bytes() > MAX_BYTES:
+                return f"the command printed more than {MAX_BYTES >> 20} MiB"
             if ended:
                 return ""
             if self._abandon.is_set():

@@ -9,7 +9,7 @@ from postbox.model.names import display
 from postbox.model.text import one_line
 from postbox.model.times import lease_ms
 
-MOST_AT_ONCE = 64
+MAX_AT_ONCE = 64
 
 
 class WorkOptions:
@@ -32,7 +32,7 @@ class WorkOptions:
         if not shutil.which("ps"):
             raise UsageError("a worker needs ps to stop a command's children", "Install procps.")
         self.command, self.identities, self.once = command, identities, once
-        self.concurrency = _number("concurrency", concurrency, MOST_AT_ONCE) or 1
+        self.concurrency = _number("concurrency", concurrency, MAX_AT_ONCE) or 1
         self.per_hour = _number("per-hour", per_hour, 1_000_000)
         self.breaker = _number("breaker", breaker, 1_000_000) or 5
         self.timeout_ms = None if timeout is None else lease_ms(timeout)

@@ -6,12 +6,12 @@ from collections import deque
 
 from postbox.model.times import HOUR, MINUTE
 
-LONGEST_PAUSE_MS = 30 * MINUTE
+MAX_PAUSE_MS = 30 * MINUTE
 
 
 def backoff_ms(first_ms: int, earlier: int) -> int:
     """Doubles each time."""
-    return min(first_ms << min(earlier, 32), max(first_ms, LONGEST_PAUSE_MS))
+    return min(first_ms << min(earlier, 32), max(first_ms, MAX_PAUSE_MS))
 
 
 class Pace:

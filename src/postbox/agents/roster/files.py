@@ -12,7 +12,7 @@ from postbox.model.text import is_one_line, one_line, unix_lines
 from postbox.store.disk import Disk
 
 NAME, KNOWLEDGE = "agents.toml", "knowledge"
-LARGEST = 4 << 20
+MAX_FILE_BYTES = 4 << 20
 _KNOWLEDGE_NAME = re.compile(r"(?:[^./][^/]{0,63}/)?[^./][^/]{0,99}\.md", re.IGNORECASE)
 
 
@@ -27,7 +27,7 @@ def read_text(path: str) -> str:
         if os.path.exists(path) and not os.path.isfile(path):
             raise ConfigError(f"{path} is not a file", "Check the path.")
         with open(path, "rb") as file:
-            data = file.read(LARGEST + 1)
+            data = file.read(MAX_FILE_BYTES + 1)
         _check_size(path, data)
         return unix_lines(data.decode("utf-8-sig"))
     except OSError as error:
@@ -79,8 +79,8 @@ def _entries(folder: str) -> list[str]:
 
 
 def _check_size(path: str, data: bytes) -> None:
-    if len(data) > LARGEST:
-        raise ConfigError(f"{path} is over {LARGEST >> 20} MiB", "Make it shorter.")
+    if len(data) > MAX_FILE_BYTES:
+        raise ConfigError(f"{path} is over {MAX_FILE_BYTES >> 20} MiB", "Make it shorter.")
 
 
 def _write(path: str, text: str) -> None:

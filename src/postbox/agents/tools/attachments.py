@@ -12,7 +12,7 @@ from postbox.agents.assignment import Assignment
 from postbox.agents.roster.schema import SHELL
 from postbox.errors import UsageError
 from postbox.model.text import one_line
-from postbox.store.attachments import MOST_BYTES, MOST_FILES
+from postbox.store.attachments import MAX_BYTES, MAX_FILES
 from postbox.store.layout import ATTACHMENTS
 
 _PAGE, _PATIENCE_S = 50_000, 60
@@ -36,8 +36,8 @@ async def attach_file(
     files = {**work.transcript.own.files, name: source}
     sizes = (_size(source) for source in files.values())
     # One place and a little room stay free for an answer that is too long for an envelope.
-    if len(files) >= MOST_FILES or sum(sizes) > MOST_BYTES - (1 << 20):
-        raise UsageError(f"at most {MOST_FILES - 1} files and {(MOST_BYTES >> 20) - 1} MiB fit")
+    if len(files) >= MAX_FILES or sum(sizes) > MAX_BYTES - (1 << 20):
+        raise UsageError(f"at most {MAX_FILES - 1} files and {(MAX_BYTES >> 20) - 1} MiB fit")
     work.transcript.own.files = files
     return f"{name} will go with your answer."
 

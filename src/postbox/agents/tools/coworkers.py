@@ -17,7 +17,7 @@ from postbox.model.text import listed, one_line
 from postbox.model.times import SECOND
 from postbox.verbs.views import attachment_lines
 
-MOST_SUBTASKS, MOST_DEPTH = 20, 3
+MAX_SUBTASKS, MAX_DEPTH = 20, 3
 _ROOM = 90_000
 
 
@@ -65,10 +65,10 @@ async def fan_out(ctx: RunContext[Assignment], subtasks: list[Subtask]) -> str:
 def _send(work: Assignment, subtasks: list[Subtask], key: str) -> list[Task]:
     task, depth = work.task, work.task.envelope.fields.get(DELEGATION_DEPTH)
     depth = depth if isinstance(depth, int) else 0
-    if depth >= MOST_DEPTH:
+    if depth >= MAX_DEPTH:
         raise UsageError(f"this task has been passed on {depth} times", "Do it yourself.")
-    if not 0 < len(subtasks) <= MOST_SUBTASKS:
-        raise UsageError(f"one call takes 1 to {MOST_SUBTASKS} subtasks")
+    if not 0 < len(subtasks) <= MAX_SUBTASKS:
+        raise UsageError(f"one call takes 1 to {MAX_SUBTASKS} subtasks")
     # All are checked first, so that a slip sends nothing.
     plans = [_checked(work, subtask) for subtask in subtasks]
     fields = {DELEGATED_BY: task.id, DELEGATION_DEPTH: depth + 1}

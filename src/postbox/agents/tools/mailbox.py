@@ -12,7 +12,7 @@ from postbox.model.names import display, short_id
 from postbox.model.task import Task
 from postbox.model.times import iso
 
-_MOST_FOUND, _EXCERPT = 10, 2000
+_MAX_FOUND, _EXCERPT = 10, 2000
 
 
 async def report_status(ctx: RunContext[Assignment], text: str) -> str:
@@ -28,7 +28,7 @@ async def search_mailbox(ctx: RunContext[Assignment], words: str, sender: str | 
 
     def search() -> list[Task | Message]:
         others = (i for i in work.box.search(words, source=sender or None) if i.id != work.task.id)
-        return list(islice(others, _MOST_FOUND))
+        return list(islice(others, _MAX_FOUND))
 
     return "\n\n".join(map(_excerpt, await work.at_desk(search))) or "Nothing was found."
 

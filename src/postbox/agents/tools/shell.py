@@ -10,13 +10,13 @@ import time
 from pydantic_ai import RunContext
 
 from postbox.agents.assignment import Assignment
-from postbox.store.attachments import MOST_BYTES
+from postbox.store.attachments import MAX_BYTES
 from postbox.work import output
 from postbox.work.command import Run
 
 # No key is among them.
 _PASSED_ON = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "TMPDIR")
-_MOST_SHOWN, _TICK_S = 30_000, 0.05
+_MAX_SHOWN, _TICK_S = 30_000, 0.05
 
 
 async def shell(ctx: RunContext[Assignment], command: str, seconds: int = 120) -> str:
@@ -32,7 +32,7 @@ async def shell(ctx: RunContext[Assignment], command: str, seconds: int = 120) -
         deadline, ended = time.monotonic() + seconds, False
         try:
             while not (ended := run.ended.is_set()):
-                if time.monotonic() > deadline or run.printed_bytes() > MOST_BYTES:
+                if time.monotonic() > deadline or run.printed_bytes() > MAX_BYTES:
                     break
                 await asyncio.sleep(_TICK_S)
         finally:
@@ -47,5 +47,5 @@ async def shell(ctx: RunContext[Assignment], command: str, seconds: int = 120) -
 
 
 def _shown(path: str) -> str:
-    text = output.head(path, _MOST_SHOWN)
-    return f"{text}\n…\n{output.tail(path)}" if os.path.getsize(path) > _MOST_SHOWN else text
+    text = output.head(path, _MAX_SHOWN)
+    return f"{text}\n…\n{output.tail(path)}" if os.path.getsize(path) > _MAX_SHOWN else text

@@ -13,7 +13,7 @@ from postbox.model.times import MINUTE, SECOND, iso
 from postbox.schedules import keeping, occurrences
 from postbox.tasks.delegating import SNOOZED
 
-MOST_SCHEDULES, SHORTEST_GAP_MS = 20, 15 * MINUTE
+MAX_SCHEDULES, MIN_GAP_MS = 20, 15 * MINUTE
 
 
 async def snooze(ctx: RunContext[Assignment], until: str, zone: str | None = None) -> str:
@@ -60,8 +60,8 @@ async def schedule(
         _check_gaps(cron, zone, work.box.now_ms())
 
     def add() -> keeping.Schedule:
-        if len(_schedules(work)) >= MOST_SCHEDULES:
-            raise UsageError(f"this sender has {MOST_SCHEDULES} schedules", "End one first.")
+        if len(_schedules(work)) >= MAX_SCHEDULES:
+            raise UsageError(f"this sender has {MAX_SCHEDULES} schedules", "End one first.")
         return keeping.add(
             work.box,
             work.member.name,
@@ -121,8 +121,8 @@ def _check_gaps(cron: str, zone: str, now_ms: int) -> None:
     for _ in range(10):
         if not (last_ms and (next_ms := occurrences.next_after(cron, zone, last_ms))):
             return
-        if next_ms - last_ms < SHORTEST_GAP_MS:
-            raise UsageError(f"occurrences must be {SHORTEST_GAP_MS // MINUTE} minutes apart")
+        if next_ms - last_ms < MIN_GAP_MS:
+            raise UsageError(f"occurrences must be {MIN_GAP_MS // MINUTE} minutes apart")
         last_ms = next_ms
 
 

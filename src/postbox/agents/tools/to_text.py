@@ -6,7 +6,7 @@ import resource
 import sys
 from collections.abc import Iterator
 
-_MOST_MEMORY = 2 << 30
+_MAX_MEMORY = 2 << 30
 
 
 def pieces(path: str) -> Iterator[str]:
@@ -45,7 +45,7 @@ def pieces(path: str) -> Iterator[str]:
 
 def main(path: str, start: int, length: int) -> None:
     if sys.platform == "linux":
-        resource.setrlimit(resource.RLIMIT_DATA, (_MOST_MEMORY, _MOST_MEMORY))
+        resource.setrlimit(resource.RLIMIT_DATA, (_MAX_MEMORY, _MAX_MEMORY))
     read, size, end = [], 0, start + length
     for piece in pieces(path):
         read.append(piece)

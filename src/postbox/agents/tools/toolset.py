@@ -26,7 +26,7 @@ from postbox.agents.roster.schema import BUILT_IN, OPT_IN, AgentSpec, Roster
 from postbox.agents.tools import attachments, coworkers, mailbox, private, shell, snoozing
 from postbox.errors import LeaseNotOwned, StorageError
 
-MOST_CHARACTERS = 100_000
+MAX_CHARACTERS = 100_000
 _OWN: dict[str, Any] = {
     tool.__name__: tool
     for tool in (
@@ -106,6 +106,6 @@ def _as_text(result: Any) -> str:
 
 
 def _fitted(text: str) -> str:
-    rest = len(text) - MOST_CHARACTERS
-    text = f"{text[:MOST_CHARACTERS]}\n… and {rest} more characters." if rest > 0 else text
+    rest = len(text) - MAX_CHARACTERS
+    text = f"{text[:MAX_CHARACTERS]}\n… and {rest} more characters." if rest > 0 else text
     return text.encode(errors="replace").decode()

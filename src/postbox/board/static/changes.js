@@ -4,7 +4,7 @@
 import { look } from "./api.js";
 
 // As long as the server lets a page wait.
-const LONGEST_MS = 15_000;
+const MAX_MS = 15_000;
 const tabs = new BroadcastChannel("changes");
 let heard = null;
 let waiting = null;
@@ -21,7 +21,7 @@ export async function versionAfter(seen) {
   if (seen && !document.hidden && (heard ?? seen) === seen) {
     const stop = new AbortController();
     waiting = { seen, stop };
-    const turn = AbortSignal.any([stop.signal, AbortSignal.timeout(LONGEST_MS)]);
+    const turn = AbortSignal.any([stop.signal, AbortSignal.timeout(MAX_MS)]);
     try {
       return await navigator.locks.request("changes", { signal: turn }, () => told(seen, stop.signal));
     } catch {

@@ -6,7 +6,7 @@ import { sentence } from "./dialogs.js";
 import { byId, patch } from "./dom.js";
 
 const RETRY_MS = 1000;
-const LONGEST_REST_MS = 100;
+const MAX_REST_MS = 100;
 const HIDDEN_MS = 20_000;
 
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -41,7 +41,7 @@ export async function stayLive(draw) {
       const began = performance.now();
       await refresh();
       // However busy the mailbox, the page rests between looks.
-      await (document.hidden ? doze(HIDDEN_MS) : pause(Math.min(performance.now() - began, LONGEST_REST_MS)));
+      await (document.hidden ? doze(HIDDEN_MS) : pause(Math.min(performance.now() - began, MAX_REST_MS)));
     } catch (error) {
       version = "";
       showState(error);

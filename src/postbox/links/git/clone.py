@@ -17,7 +17,7 @@ from contextlib import suppress
 
 from postbox.model.text import one_line
 from postbox.sites.parcels.carrier import LinkDown
-from postbox.store.sites.parcels import LARGEST_PARCEL
+from postbox.store.sites.parcels import MAX_PARCEL_BYTES
 
 TIMEOUT_S = 300
 _READ_AT_ONCE = 32 << 20
@@ -94,7 +94,7 @@ class Clone:
         batch: list[tuple[str, int]] = []
         total = 0
         for blob, size in zip(blobs, map(int, sizes)):
-            if size > LARGEST_PARCEL:
+            if size > MAX_PARCEL_BYTES:
                 yield f"The blob {blob} has {size} bytes, too many for a parcel.\n".encode()
                 continue
             if batch and total + size > _READ_AT_ONCE:

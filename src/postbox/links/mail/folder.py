@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from postbox.links.mail.ledger import MailLedger
 
 # Room for 25 MiB of attachments in base64.
-LARGEST = 36 << 20
+MAX_MAIL_BYTES = 36 << 20
 _BEGINNING, _BATCH = 256 << 10, 500
 _NAMING = ("Message-ID", "From", "Date", "Subject")
 _HEAD = f"BODY.PEEK[HEADER.FIELDS ({' '.join(_NAMING).upper()} RECEIVED)]"
@@ -65,7 +65,9 @@ class Folder:
         for arrival in _listed(client, validity, last):
             handled_in = self._ledger.get(_HANDLED, arrival.mark)
             if handled_in is None or (handled_in == validity and not self._is_same(arrival)):
-                part = "BODY.PEEK[]" + (f"<0.{_BEGINNING}>" if arrival.size > LARGEST else "")
+                part = "BODY.PEEK[]" + (
+                    f"<0.{_BEGINNING}>" if arrival.size > MAX_MAIL_BYTES else ""
+                )
                 if fetched := client.fetch([arrival.uid], [part]).get(arrival.uid):
                     arrival.data = _body(fetched)
                     yield arrival

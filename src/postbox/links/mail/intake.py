@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from postbox.errors import LeaseNotOwned, NoRecipients, TooLarge
 from postbox.links.mail import loops, screening
-from postbox.links.mail.folder import LARGEST
+from postbox.links.mail.folder import MAX_MAIL_BYTES
 from postbox.links.mail.ledger import MailRecord
 from postbox.links.mail.mail_context import OWN_ID
 from postbox.links.mail.reading import without_quote
@@ -22,7 +22,7 @@ from postbox.model.message import POSTBOX, Message
 from postbox.model.names import address_key
 from postbox.model.sites import MAIL, person_at
 from postbox.model.text import one_line, trim
-from postbox.store.attachments import MOST_BYTES, MOST_FILES
+from postbox.store.attachments import MAX_BYTES, MAX_FILES
 
 if TYPE_CHECKING:
     from postbox.links.mail.folder import Arrival
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     AttachedFiles = list[tuple[str, bytes]]
 
 # In characters. The whole of a longer text is attached.
-LONGEST_TEXT = 100_000
+MAX_TEXT_LENGTH = 100_000
 _DENIED = "denied"
 _PARTIES = ("from", "sender", "reply-to", "to", "cc", "resent-from")
 
@@ -48,7 +48,7 @@ class MailIntake:
         )
         self._arrival, self._mail, self._person = arrival, mail, mail.sender
         self._parent = mail_context.ledger.letter(reversed(mail.ancestors))
-        self._longest = min(LONGEST_TEXT, mail_context.box.config.max_envelope_bytes // 8)
+        self._longest = min(MAX_TEXT_LENGTH, mail_context.box.config.max_envelope_bytes // 8)
 
     def take(self) -> bool:
         """Whether it reached the mailbox."""
@@ -69,16 +69,18 @@ class MailIntake:
             return self._leave("its sender is not allowed")
         if settings.require_auth and not screening.is_authentic(mail, settings.require_auth):
             return self._leave(f"{settings.require_auth} did not vouch for its sender")
-        if self._arrival.size > LARGEST:
-            return self._refuse(f"it is over {LARGEST >> 20} MB. Please send less, or a link")
+        if self._arrival.size > MAX_MAIL_BYTES:
+            return self._refuse(
+                f"it is over {MAX_MAIL_BYTES >> 20} MB. Please send less, or a link"
+            )
         try:
             text, files = mail.text, mail.files
         except Exception:  # The parsers have no one kind of error, and no mail may stop the rest.
             return self._refuse("it could not be read. Please send it again as plain text")
         if settings.deny and self._is_denied(_mentioned(text, files)):
             return self._leave("its thread is denied")
-        if sum(len(data) for _, data in files) + len(text.encode()) > MOST_BYTES - (64 << 10):
-            return self._refuse(f"it holds over {MOST_BYTES >> 20} MB. Please send less, or a link")
+        if sum(len(data) for _, data in files) + len(text.encode()) > MAX_BYTES - (64 << 10):
+            return self._refuse(f"it holds over {MAX_BYTES >> 20} MB. Please send less, or a link")
         try:
             if parent and may_answer and self._answer(parent, text, files):
                 return True
@@ -211,7 +213,7 @@ def _mentioned(text: str, files: AttachedFiles) -> list[str]:
         text,
         *(data.decode(errors="replace") for name, data in files if name.endswith(".eml")),
     ]
-    found = (ADDRESS.findall(each[:LONGEST_TEXT].lower()) for each in texts)
+    found = (ADDRESS.findall(each[:MAX_TEXT_LENGTH].lower()) for each in texts)
     return [address.lstrip("'") for addresses in found for address in addresses]
 
 
@@ -219,11 +221,11 @@ def _fitted(text: str, files: AttachedFiles, longest: int) -> tuple[str, Attache
     if len(text) > longest:
         files = [*files, ("whole-text.txt", text.encode())]
         text = f"{trim(text[:longest])}\n\n[The rest is in whole-text.txt]"
-    if len(files) > MOST_FILES:
+    if len(files) > MAX_FILES:
         with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
-            for number, (name, data) in enumerate(files[MOST_FILES - 1 :], MOST_FILES):
+            for number, (name, data) in enumerate(files[MAX_FILES - 1 :], MAX_FILES):
                 archive.writestr(f"{number}-{name}", data)
-        files = [*files[: MOST_FILES - 1], ("more-files.zip", packed.getvalue())]
+        files = [*files[: MAX_FILES - 1], ("more-files.zip", packed.getvalue())]
     return text, files
 
 

@@ -13,7 +13,7 @@ from postbox.model.times import MINUTE
 if TYPE_CHECKING:
     from postbox.links.mail.ledger import MailLedger
 
-MOST_ROUNDS = 30
+MAX_ROUNDS = 30
 # A run is a thread, or one person's new threads, or the first mails of all who never wrote before.
 STRANGERS = "strangers"
 _RUN = "run"
@@ -30,4 +30,4 @@ def is_echo(ledger: MailLedger, run: str, now_ms: int) -> bool:
     is_prompt = now_ms - answered_ms < (2 if run == STRANGERS else 10) * MINUTE
     rounds = rounds + was_answered if is_prompt else 0
     ledger.put(_RUN, run, [rounds, answered_ms, False])
-    return bool(rounds >= MOST_ROUNDS)
+    return bool(rounds >= MAX_ROUNDS)

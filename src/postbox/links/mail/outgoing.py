@@ -70,7 +70,7 @@ class Outgoing:
             why = "no mail link may write there (see --allow and --write-to)"
             mail_context.undelivered(person, item, why)
         elif letter.is_muted:
-            why = f"it answered {loops.MOST_ROUNDS} mails in a row at once, as a program would"
+            why = f"it answered {loops.MAX_ROUNDS} mails in a row at once, as a program would"
             mail_context.undelivered(person, item, why)
         else:
             try:

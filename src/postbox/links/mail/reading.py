@@ -23,7 +23,7 @@ from postbox.model.text import one_line, trim, unix_lines
 
 _ID = re.compile(r"<[!-;=?-~]{1,900}>")
 _LABEL = re.compile(r"(?<==\?)[\w.:-]{1,40}(?=\?[bBqQ]\?)")
-_LONGEST_HEADER, _SEARCHED_FOR_QUOTES, _MOST_IDS = 16 << 10, 8 << 10, 40
+_MAX_HEADER_LENGTH, _SEARCHED_FOR_QUOTES, _MAX_IDS = 16 << 10, 8 << 10, 40
 _HTML = ParserConfig(css=CSS_PROFILES["strict"], display_links=True)
 _SIGNATURES = ("application/pgp-signature", "application/pkcs7-signature")
 
@@ -38,7 +38,7 @@ class Incoming:
     def headers(self, name: str) -> list[str]:
         """Unfolded, and otherwise as they came."""
         values = (value for key, value in self._head if key.lower() == name)
-        raw = (value[:_LONGEST_HEADER].encode(errors="surrogateescape") for value in values)
+        raw = (value[:_MAX_HEADER_LENGTH].encode(errors="surrogateescape") for value in values)
         return [" ".join(value.decode(errors="replace").split()) for value in raw]
 
     def header(self, name: str) -> str:
@@ -77,7 +77,7 @@ class Incoming:
         """The oldest first. Of a long thread, its first and its latest."""
         parents = _ids(self.header("in-reply-to"))[:1]
         ids = [each for each in _ids(self.header("references")) if each not in parents] + parents
-        return ids[:1] + ids[1:][-_MOST_IDS:]
+        return ids[:1] + ids[1:][-_MAX_IDS:]
 
     @property
     def zone(self) -> str:

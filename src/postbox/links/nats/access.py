@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from postbox.config.links import Link
 
-_MOST_SERVERS, _LARGEST_FILE = 16, 1 << 20
+_MAX_SERVERS, _MAX_FILE_BYTES = 16, 1 << 20
 _URL = re.compile(
     r"(nats|tls)://([^\s/?#@\[\]]+@)?([\w.-]+|\[[0-9a-f:.]+\])(:\d{1,5})?/?", re.ASCII | re.I
 )
@@ -25,7 +25,7 @@ _JWT = re.compile(r"^\s*(eyJ[\w-]+\.[\w-]+\.[\w-]+)\s*$", re.M)
 def servers(url: str) -> list[SplitResult]:
     typed = [each.strip() for each in url.split(",")]
     try:
-        if len(typed) <= _MOST_SERVERS and all(map(_URL.fullmatch, typed)):
+        if len(typed) <= _MAX_SERVERS and all(map(_URL.fullmatch, typed)):
             found = [urlsplit(each) for each in typed]
             if all(server.port != 0 for server in found):
                 return found
@@ -33,7 +33,7 @@ def servers(url: str) -> list[SplitResult]:
         pass
     raise ConfigError(
         "that is not the address of a NATS server",
-        f"Write nats://HOST:PORT or tls://HOST:PORT, or up to {_MOST_SERVERS} with commas; "
+        f"Write nats://HOST:PORT or tls://HOST:PORT, or up to {_MAX_SERVERS} with commas; "
         "percent-encode a password.",
     )
 
@@ -97,6 +97,6 @@ def _tls(files: dict[str, str]) -> SSLContext:
 def _text(path: str) -> str:
     try:
         with open(path, encoding="utf-8-sig", errors="replace") as file:
-            return file.read(_LARGEST_FILE)
+            return file.read(_MAX_FILE_BYTES)
     except OSError as error:
         raise ConfigError(f"{path} cannot be read ({error.strerror})", "Correct that.") from None

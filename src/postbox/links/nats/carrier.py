@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 # It is rarer while there is much to list, so that it takes a steady share of the time.
 STOCKTAKING_S, _STOCKTAKING_S_PER_PARCEL = 15.0, 0.005
 # Of a watch, so that a flood of mail does not hold up what is to leave.
-_MOST_IN_A_PASS = 200
+_MAX_IN_A_PASS = 200
 
 
 class NatsCarrier(Carrier):
@@ -69,7 +69,7 @@ class NatsCarrier(Carrier):
         for sequence, data in self._messages(self._post.coming, 0):
             self._taken.append(sequence)
             yield from filter(None, [data])
-            if self._wake and self._stock is None and len(self._taken) >= _MOST_IN_A_PASS:
+            if self._wake and self._stock is None and len(self._taken) >= _MAX_IN_A_PASS:
                 self._wake()
                 break
 

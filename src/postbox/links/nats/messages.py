@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from postbox.links.nats.connection import together
 from postbox.sites.parcels.carrier import POOL, ROSTER, Parcel
-from postbox.store.sites.parcels import LARGEST_PARCEL
+from postbox.store.sites.parcels import MAX_PARCEL_BYTES
 
 if TYPE_CHECKING:
     from postbox.links.nats.connection import Connection
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 MAIL_STREAM = "POSTBOX_MAIL"
 RING = "postbox.ring"
 _KEPT_S = 7 * 86400
-_LARGEST_PART, _HEADERS = 512 << 10, 256
+_MAX_PART_BYTES, _HEADERS = 512 << 10, 256
 _IN_PARTS = re.compile(rb"parts (\d{1,7}) ([0-9a-f]{64})")
 
 
@@ -64,7 +64,7 @@ class ParcelMessages:
 
     async def fitted(self, subject: str, data: bytes) -> bytes:
         """What to publish. If that is too large, it is stored in parts and this points to them."""
-        size = min(self._connection.client.max_payload - _HEADERS, _LARGEST_PART)
+        size = min(self._connection.client.max_payload - _HEADERS, _MAX_PART_BYTES)
         if len(data) <= size:
             return data
         starts, parts = range(0, len(data), size), parts_of(subject)
@@ -79,7 +79,7 @@ class ParcelMessages:
         joined = bytearray()
         for number in range(int(pointer[1])):
             part = await self._connection.last(MAIL_STREAM, f"{parts_of(subject)}.{number}")
-            if not (part and part.data) or len(joined) > LARGEST_PARCEL:
+            if not (part and part.data) or len(joined) > MAX_PARCEL_BYTES:
                 return None
             joined += part.data
         return bytes(joined) if hashlib.sha256(joined).hexdigest() == pointer[2].decode() else None

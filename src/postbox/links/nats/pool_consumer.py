@@ -34,7 +34,7 @@ _HOLDS = "holds"
 _OFFER = r"[0-9a-f-]{36}\.\d{1,15}"
 _HOLD = re.compile(rf"({_OFFER}) (\$JS\.ACK\.{POOL_STREAM}\.([\w~+=-]+)[.\d]+)", re.ASCII)
 _DONE, _STILL_MINE, _NOT_FOR_ME = b"+ACK", b"+WPI", b'-NAK {"delay": %d}'
-_LONGEST_DELAY_NS, _TICK_S = 3_000_000_000, 0.5
+_MAX_DELAY_NS, _TICK_S = 3_000_000_000, 0.5
 # As parts of the pool's acknowledgement wait.
 _BEAT, _UNCLAIMED = 1 / 6, 1 / 3
 
@@ -137,7 +137,7 @@ class PoolConsumer:
         home = message.subject.split(".")[2]
         if home not in map(token, [self._site, *self._site_store.reached_by(self._link.name)]):
             # For a while, to get past it; for no set while, or this site might always be first.
-            refusal = _NOT_FOR_ME % random.randrange(_LONGEST_DELAY_NS)
+            refusal = _NOT_FOR_ME % random.randrange(_MAX_DELAY_NS)
             connection.call(self._answer([message.reply], refusal))
             return None
         is_back = connection.loop.time() - connection.opened_at < self._ack_wait(pool)

@@ -14,10 +14,10 @@ if TYPE_CHECKING:
     from postbox.links.webhook.transport import Failure
 
 # Later events wait in the log until there is room.
-MOST_POSTS = 1000
-_FIRST_WAIT_MS, _LONGEST_WAIT_MS = 5 * SECOND, HOUR
+MAX_POSTS = 1000
+_FIRST_WAIT_MS, _MAX_WAIT_MS = 5 * SECOND, HOUR
 # Both, so that a laptop that slept for a week does not give up at its first try.
-_KEPT_MS, _LEAST_TRIES = 3 * DAY, 10
+_KEPT_MS, _MIN_TRIES = 3 * DAY, 10
 
 
 @dataclass(eq=False)
@@ -77,7 +77,7 @@ class PostBacklog:
         else:
             tries = post.tries = post.tries + 1
             post.next_ms, self.down_tries = now_ms + _wait_ms(tries, failure), 0
-        if tries >= _LEAST_TRIES:
+        if tries >= _MIN_TRIES:
             tried = self.posts if failure.down else [post]
             spent = {each for each in tried if now_ms - each.queued_ms >= _KEPT_MS}
             self.posts = [each for each in self.posts if each not in spent]
@@ -97,4 +97,4 @@ class PostBacklog:
 
 
 def _wait_ms(tries: int, failure: Failure) -> int:
-    return min(max(_FIRST_WAIT_MS << min(tries - 1, 20), failure.wait_ms), _LONGEST_WAIT_MS)
+    return min(max(_FIRST_WAIT_MS << min(tries - 1, 20), failure.wait_ms), _MAX_WAIT_MS)

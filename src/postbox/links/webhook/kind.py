@@ -9,7 +9,7 @@ from postbox.config.secrets import read_secret
 from postbox.errors import UsageError
 from postbox.links.webhook import styles, transport
 from postbox.links.webhook.addresses import Endpoint
-from postbox.links.webhook.backlog import MOST_POSTS, PostBacklog
+from postbox.links.webhook.backlog import MAX_POSTS, PostBacklog
 from postbox.links.webhook.files import WebhookFiles
 from postbox.links.webhook.payloads import EVENTS, Payloads, ping
 from postbox.model.names import address_key, check_name
@@ -101,7 +101,7 @@ def take_turn(box: Desk, link: Link, asked: bool) -> int | None:
     if had_posts or asked:
         ok, text = backlog.standing(link.name, box.now_ms())
         box.record_service(link.kind, link.name, text, ok=ok)
-    return box.now_ms() if is_full and len(backlog.posts) < MOST_POSTS else backlog.next_ms()
+    return box.now_ms() if is_full and len(backlog.posts) < MAX_POSTS else backlog.next_ms()
 
 
 def _from_now(box: Desk) -> PostBacklog:
@@ -113,13 +113,13 @@ def _from_now(box: Desk) -> PostBacklog:
 def _collect(box: Desk, link: Link, backlog: PostBacklog) -> bool:
     """True if the log may hold more than there was room for."""
     payloads = Payloads(box, link.settings.get("to", []), link.settings.get("events", []))
-    if len(backlog.posts) < MOST_POSTS:
+    if len(backlog.posts) < MAX_POSTS:
         for event in box.tail(backlog.read).events():
             if payload := payloads.of(event):
                 backlog.add(payload, box.now_ms())
-                if len(backlog.posts) == MOST_POSTS:
+                if len(backlog.posts) == MAX_POSTS:
                     break
-    return len(backlog.posts) >= MOST_POSTS
+    return len(backlog.posts) >= MAX_POSTS
 
 
 def _post(box: Desk, link: Link, payload: dict[str, Any]) -> None:

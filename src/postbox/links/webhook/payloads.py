@@ -22,7 +22,7 @@ _FOR_NOBODY = ("lock", "unlock", "register", "unregister", "join", "leave")
 EVENTS = (*_FOR_TARGET, *_FOR_SENDER, *_FOR_NOBODY)
 
 _FACTS = ("id", "tenant", "session", "address", "state", "target", "subject", "name", "topic")
-_LONGEST_FACT, _MOST_COUNTED = 1024, 16
+_MAX_FACT_LENGTH, _MAX_COUNTED = 1024, 16
 
 
 class Payloads:
@@ -44,7 +44,7 @@ class Payloads:
         if not is_word or (self._events and kind not in self._events):
             return None
         data: dict[str, Any] = {
-            key: one_line(str(event[key]), _LONGEST_FACT) for key in _FACTS if event.get(key)
+            key: one_line(str(event[key]), _MAX_FACT_LENGTH) for key in _FACTS if event.get(key)
         }
         item = self._item(data.get("id", ""))
         if item:
@@ -52,7 +52,7 @@ class Payloads:
         to = [key for key in _told(kind, item, data) if key in (self._addressees or [key])]
         if self._addressees and not to:
             return None
-        data.update(to=to, unread={key: self._count(key) for key in to[:_MOST_COUNTED]})
+        data.update(to=to, unread={key: self._count(key) for key in to[:_MAX_COUNTED]})
         return _payload(kind, one_line(str(event.get("at")), 40), data)
 
     def _item(self, item_id: str) -> Task | Message | None:

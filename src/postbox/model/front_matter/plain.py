@@ -19,7 +19,7 @@ _WORDS: dict[str, object] = {
 }
 _RADIXES = {"0x": (16, "0123456789abcdefABCDEF"), "0o": (8, "01234567")}
 # Converting digits is quadratic, and Python may be set to refuse more than 640 of them.
-_LONGEST_NUMBER = 500
+_MAX_NUMBER_LENGTH = 500
 _UNSUPPORTED = {"&": "anchors", "*": "aliases", "!": "tags", "?": "`? ` keys"}
 
 
@@ -28,7 +28,7 @@ def resolve(text: str, as_text: bool) -> object:
     if text in _WORDS:
         value = _WORDS[text]
         return text if as_text and value is not None else value
-    if as_text or text[0] not in "0123456789+-." or len(text) > _LONGEST_NUMBER:
+    if as_text or text[0] not in "0123456789+-." or len(text) > _MAX_NUMBER_LENGTH:
         return text
     if not text.lstrip("0123456789+-.eE"):
         # Over these characters, Python's grammar for numbers is the core schema's.

@@ -15,7 +15,7 @@ _SHORT_ESCAPES = (("\\", "\\\\"), ('"', '\\"'), ("\n", "\\n"), ("\t", "\\t"), ("
 
 # Most lines recur from one envelope, or one move, to the next. functools is too slow to import.
 _recent: dict[tuple[object, object, str], str] = {}
-_SHORT, _MOST_RECENT = 200, 2048
+_SHORT, _MAX_RECENT = 200, 2048
 
 
 def write_field(key: str, value: object) -> str:
@@ -48,7 +48,7 @@ def _entry(key: object, value: object, margin: str, depth: int) -> str:
     known = (key, value, margin)
     text = _recent.get(known)
     if text is None:
-        if len(_recent) >= _MOST_RECENT:
+        if len(_recent) >= _MAX_RECENT:
             _recent.clear()
         text = _recent[known] = _spell_entry(key, value, margin, depth)
     return text

@@ -15,7 +15,7 @@ from postbox.verbs.spec import Call, Result
 from postbox.verbs.views import near_home
 
 _EXIT_CODES = {UNSAFE: UnsafeFileSystem.exit_code, ERROR: 1, WARNING: 0}
-_MOST_SHOWN = 50
+_MAX_SHOWN = 50
 
 
 def doctor(call: Call, *, integrations: bool, repair: bool) -> Result:
@@ -53,10 +53,10 @@ def doctor(call: Call, *, integrations: bool, repair: bool) -> Result:
             yield "None of Claude Code, Codex and Gemini CLI is installed."
         for path in repaired:
             yield f"Repaired the lock {one_line(path, 500)}; what lay in it is in quarantine/."
-        for problem in problems[:_MOST_SHOWN]:
+        for problem in problems[:_MAX_SHOWN]:
             yield f"{problem.level}: {one_line(problem.problem, 2000)}"
             yield f"  fix: {problem.fix}"
-        more = "; --json lists them all" if problems[_MOST_SHOWN:] else ""
+        more = "; --json lists them all" if problems[_MAX_SHOWN:] else ""
         yield f"{count(len(problems), 'problem')}{more}." if problems else "No problems."
 
     return Result(data, lines, exit_code=code)

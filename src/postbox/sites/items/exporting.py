@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 _OVER = "over"
 # How long what cannot leave yet is left alone, so that much of it does not slow the rest.
 _REST_S = 1.0
-_MOST_IDS, _MOST_BYTES = 200, 8 << 20
+_MAX_IDS, _MAX_BYTES = 200, 8 << 20
 
 
 class Batch:
@@ -82,7 +82,7 @@ class Exports:
         for item_id, paths in marks.items():
             if item_id not in self._resting:
                 self._consider(batch, item_id, paths)
-            if len(batch.entries) >= _MOST_IDS or batch.size >= _MOST_BYTES:
+            if len(batch.entries) >= _MAX_IDS or batch.size >= _MAX_BYTES:
                 yield self._sealed(batch)
                 batch = Batch(store, self._ledger)
         yield self._sealed(batch)

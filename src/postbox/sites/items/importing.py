@@ -15,7 +15,7 @@ from postbox.sites.items.item import ACK, MESSAGE, PROGRESS, TASK, WITHDRAWAL, P
 from postbox.sites.items.payload import VIA
 from postbox.store.sites import outbound, site_names
 from postbox.store.sites.arrivals import Arrivals
-from postbox.store.sites.parcels import LARGEST_PARCEL
+from postbox.store.sites.parcels import MAX_PARCEL_BYTES
 from postbox.tasks import moves
 from postbox.tasks.delivery import Deliveries
 
@@ -41,7 +41,7 @@ class Imports:
     def take(self, item: ParcelItem, tenant: str | None) -> None:
         """Raises MalformedEnvelope to refuse it. Given a tenant, it brings nothing for another."""
         if item.fields.get("too_large"):
-            raise MalformedEnvelope(f"it is over the {LARGEST_PARCEL >> 20} MiB that can cross")
+            raise MalformedEnvelope(f"it is over the {MAX_PARCEL_BYTES >> 20} MiB that can cross")
         if tenant and item.line("kind") in (TASK, MESSAGE) and item.line("tenant") != tenant:
             raise MalformedEnvelope(f"this link serves only the tenant {tenant}")
         takers = {TASK: self._task, WITHDRAWAL: self._withdrawal, MESSAGE: self._message}

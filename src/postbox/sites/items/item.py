@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from typing import Any
 
 TASK, WITHDRAWAL, PROGRESS, MESSAGE, ACK = "task", "withdrawal", "progress", "message", "ack"
-MOST_ENTRIES = 10_000
-_LONGEST_LINE = 4096
-_LARGEST_NUMBER = 10**15
+MAX_ENTRIES = 10_000
+_MAX_LINE_LENGTH = 4096
+_MAX_NUMBER = 10**15
 
 
 class ParcelItem:
@@ -38,13 +38,13 @@ class ParcelItem:
 
     def line(self, key: str) -> str:
         line = self.text(key).strip()
-        if len(line) > _LONGEST_LINE or not is_one_line(line):
+        if len(line) > _MAX_LINE_LENGTH or not is_one_line(line):
             raise MalformedEnvelope(f"its {key} is not one short line")
         return line
 
     def number(self, key: str) -> int:
         value = self.fields.get(key) or 0
-        if type(value) is not int or not 0 <= value < _LARGEST_NUMBER:
+        if type(value) is not int or not 0 <= value < _MAX_NUMBER:
             raise MalformedEnvelope(f"its {key} is not a whole number")
         return value
 
@@ -69,6 +69,6 @@ class ParcelItem:
 
     def _list(self, key: str) -> list[object]:
         values = self.fields.get(key) or []
-        if not isinstance(values, list) or len(values) > MOST_ENTRIES:
-            raise MalformedEnvelope(f"its {key} is not a list of at most {MOST_ENTRIES}")
+        if not isinstance(values, list) or len(values) > MAX_ENTRIES:
+            raise MalformedEnvelope(f"its {key} is not a list of at most {MAX_ENTRIES}")
         return values

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from postbox.model.task import Task
     from postbox.store.layout import Store
 
-_MOST_READ = 1000
+_MAX_READ = 1000
 
 
 def waiting(context: Context) -> dict[str, int]:
@@ -25,7 +25,7 @@ def waiting(context: Context) -> dict[str, int]:
     for file in shelves.outbox.names().difference(*(shelves.sent(n).names() for n in links)):
         site = file.partition("+")[0]
         counts[site] = counts.get(site, 0) + parcels.count_in(file)
-    for item_id in list(outbound.marks(store))[:_MOST_READ]:
+    for item_id in list(outbound.marks(store))[:_MAX_READ]:
         if (item := payload.look_up(store, item_id)) and context.sees(item.tenant):
             for site in _bound_for(store, item):
                 counts[site] = counts.get(site, 0) + 1

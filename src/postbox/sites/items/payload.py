@@ -12,7 +12,7 @@ from postbox.model.location import MESSAGES, Location
 from postbox.model.task import DEFAULT_TENANT, Task
 from postbox.model.times import iso
 from postbox.store import commit, finding
-from postbox.store.attachments import MOST_BYTES
+from postbox.store.attachments import MAX_BYTES
 from postbox.store.layout import ATTACHMENTS
 from postbox.store.sites import site_names
 
@@ -107,7 +107,7 @@ def files_of(store: Store, paths: Iterable[str]) -> list[dict[str, str]]:
         directory, _, name = path.rpartition("/")
         try:
             store.disk.require_directory(directory)
-            data = base64.b64encode(store.disk.read(path, MOST_BYTES)).decode()
+            data = base64.b64encode(store.disk.read(path, MAX_BYTES)).decode()
         except OSError as error:
             store.warn(f"the attachment {path} is left behind ({error.strerror})")
         else:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from postbox.sites.parcels.wire import SignedParcel
 
 # Of each, so that a stranger cannot fill the disk. Mail that is dropped is sent again.
-MOST_KEPT = 1000
+MAX_KEPT = 1000
 
 
 @dataclass
@@ -145,14 +145,14 @@ class ParcelIntake:
         held = self._shelves.held
         mark = _digest(parcel.key.encode() if parcel.kind == ROSTER else data)
         file = f"{self._prefix}{parcel.sender}+{mark}+{parcel.kind}"
-        if len(held.names()) < MOST_KEPT:
+        if len(held.names()) < MAX_KEPT:
             held.put({file: data})
 
     def _set_aside(self, data: bytes, problem: str) -> None:
         aside, file = self._shelves.aside, self._prefix + "+" + _digest(data)
         if file not in aside:
             self.totals.set_aside += 1
-            if len(aside.names()) < MOST_KEPT:
+            if len(aside.names()) < MAX_KEPT:
                 self._shelves.set_aside(file, data, problem)
 
 

@@ -181,7 +181,7 @@ def _packed(
     size = 0
     # An acknowledgement ends a wait, so it follows the reply that goes with it.
     for item in sorted(items, key=lambda item: item["kind"] == ACK):
-        if len(text := json.dumps(item)) > parcels.LARGEST_PARCEL - FULL_BYTES:
+        if len(text := json.dumps(item)) > parcels.MAX_PARCEL_BYTES - FULL_BYTES:
             # Its site refuses this, and so reports it.
             about = {key: item.get(key) for key in ("kind", "id", "round")}
             text = json.dumps({**about, "too_large": True})

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from postbox.store.layout import Store
 
 VACANCIES = "vacancies"
-_LARGEST = 1 << 20
+_MAX_FILE_BYTES = 1 << 20
 
 
 class FreeSlots:
@@ -73,7 +73,9 @@ def posted(store: Store) -> list[tuple[int, str, list[str]]]:
             fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
             store.disk.unlink(path)
         except BlockingIOError:
-            locations, tenant, *addresses = os.read(descriptor, _LARGEST).decode().split("\n")
+            locations, tenant, *addresses = (
+                os.read(descriptor, _MAX_FILE_BYTES).decode().split("\n")
+            )
             found.append((int(locations), tenant, addresses))
         finally:
             os.close(descriptor)

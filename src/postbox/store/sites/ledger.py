@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 LEDGER = "ledger"
 _PREFIX = 6
-_MOST_OPEN = 32
+_MAX_OPEN = 32
 
 
 class SiteLedger:
@@ -55,7 +55,7 @@ class SiteLedger:
         self._unwritten = {}
 
     def _page(self, prefix: str) -> dict[bytes, bytes]:
-        if prefix not in self._pages and len(self._pages) >= _MOST_OPEN:
+        if prefix not in self._pages and len(self._pages) >= _MAX_OPEN:
             del self._pages[next(iter(self._pages))]
         read, entries = self._pages.setdefault(prefix, ({}, {}))
         try:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 OUTBOX, HELD, RECEIVED, LINKS, SENT = "outbox", "held", "received", "links", "sent"
 PACKED = "packed"
-LARGEST_PARCEL = 96 << 20
+MAX_PARCEL_BYTES = 96 << 20
 SUFFIX = ".parcel"
 
 
@@ -46,7 +46,7 @@ class ParcelDir:
     def read(self, name: str) -> bytes:
         """Empty if it is gone."""
         try:
-            return self._store.disk.read(self.path(name), LARGEST_PARCEL)
+            return self._store.disk.read(self.path(name), MAX_PARCEL_BYTES)
         except FileNotFoundError:
             return b""
 

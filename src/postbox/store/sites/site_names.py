@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from postbox.model import sites
-from postbox.model.envelope import LARGEST_FILE
+from postbox.model.envelope import MAX_FILE_BYTES
 from postbox.model.text import one_line
 from postbox.store import agents
 from postbox.store.layout import BRIDGE
@@ -54,7 +54,7 @@ def links_to(store: Store, site: str) -> dict[str, dict[str, Any]]:
     import json
 
     try:
-        links = json.loads(store.disk.read(store.path(BRIDGE, ROSTERS, site), LARGEST_FILE))
+        links = json.loads(store.disk.read(store.path(BRIDGE, ROSTERS, site), MAX_FILE_BYTES))
         return {
             name: {
                 "tenant": heard["tenant"],

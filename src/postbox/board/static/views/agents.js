@@ -19,7 +19,7 @@ instructions = """
 Be brief, and say when you are not sure.
 """
 `;
-const MOST_SHOWN = 200;
+const MAX_SHOWN = 200;
 
 const isHere = () => place().view === "agents";
 
@@ -50,7 +50,7 @@ function shelf({ agents, knowledge, editable, problem }) {
   const names = [...new Set([...knowledge, ...unsaved()])].filter((name) => name !== ROSTER);
   const owned = Map.groupBy(names, (name) => (name.includes("/") ? name.split("/")[0].toLowerCase() : ""));
   const known = new Set(agents.map(({ name }) => name));
-  const owners = new Set(["", ...[...known].slice(0, MOST_SHOWN), ...owned.keys()]);
+  const owners = new Set(["", ...[...known].slice(0, MAX_SHOWN), ...owned.keys()]);
   const entry = (name) =>
     h("li", { key: name }, h(editable ? "a" : "span", editable ? { href: linkTo({ file: name }), "aria-current": name === place().file && "true" } : null,
       h("span", null, name.split("/").at(-1)), unsaved().includes(name) && h("small", null, " not saved")));
@@ -65,8 +65,8 @@ function shelf({ agents, knowledge, editable, problem }) {
 
 const team = ({ agents, lacks, problem, editable, path }) => [
   problem && notice("dead", h("b", null, "The roster cannot be used. "), sentence(problem)),
-  h("ul.members", null, agents.slice(0, MOST_SHOWN).map(member)),
-  agents.length > MOST_SHOWN && h("p.muted", null, `And ${(agents.length - MOST_SHOWN).toLocaleString()} more, which are in the roster.`),
+  h("ul.members", null, agents.slice(0, MAX_SHOWN).map(member)),
+  agents.length > MAX_SHOWN && h("p.muted", null, `And ${(agents.length - MAX_SHOWN).toLocaleString()} more, which are in the roster.`),
   lacks.length > 0 && h("div.notice", { "data-lane": "review" },
     h("b", null, "Missing, as seen from the board's own shell"),
     h("ul", null, lacks.map((lack) => h("li", null, sentence(lack))))),
