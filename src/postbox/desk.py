@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from postbox.tasks.delegating import Delegation
     from postbox.tasks.inbox import InboxIds
     from postbox.tasks.obstacles import Obstacle
+    from postbox.tasks.sending import SendOptions
 
 # What one wait brings. The rest stays unmarked, for the next.
 _MAX_NEWS = 100
@@ -408,24 +409,22 @@ class Desk(Mailbox):
     def claim_as_target(self) -> None:
         self._context.claims_as_target = True
 
-    def send_typed(
-        self, to: str, body: str, *, type: str | None = None, **terms: Any
-    ) -> list[Task]:
+    def send_typed(self, to: str, body: str, options: SendOptions) -> list[Task]:
         """Send what a person or a model typed: `to` may list targets, and the task needs text."""
         from postbox.tasks import sending
 
-        sending.require_content(body, terms.get("subject"), type)
-        terms["type"] = "brief" if type is None else type
+        sending.require_content(body, options)
         if sending.names_several(to):
-            return self.send_each(to, body, **terms)
-        return [self.send(to, body, **terms)]
+            return self.send_each(to, body, **options)
+        return [self.send(to, body, **options)]
 
-    def send_on_behalf(self, target: str, body: str, fields: dict[str, Any], **terms: Any) -> Task:
-        """A keyed send to a checked address, whose envelope also has these fields."""
-        from postbox.tasks import delegating
+    def send_with_fields(
+        self, target: str, body: str, options: SendOptions, fields: dict[str, Any]
+    ) -> Task:
+        from postbox.tasks import sending
 
         with self._guard:
-            return delegating.send(self._context, target, body, fields, **terms)
+            return sending.send(self._context, target, body, options, fields)
 
     def delegation(self, session: str) -> Delegation:
         from postbox.tasks.delegating import Delegation
@@ -459,12 +458,10 @@ class Desk(Mailbox):
 
         return ScheduleFiles(self._context.store)
 
-    def draft(
-        self, target: str, body: str, source: str | None, session: str | None, **terms: Any
-    ) -> Task:
-        from postbox.tasks.drafting import draft
+    def draft(self, target: str, body: str, options: SendOptions) -> Task:
+        from postbox.tasks import sending
 
-        return draft(self._context, self._reader(session, source), target, body, **terms)
+        return sending.draft(self._context, target, body, options)
 
     def refused_texts(self, task: Task) -> dict[str, Envelope]:
         from postbox.store import refused

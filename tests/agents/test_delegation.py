@@ -3,6 +3,7 @@ from pathlib import Path
 
 from support.agents import fan_out, repeat, until
 from support.model_api import tool
+from support.sending import send_with_fields
 
 ROSTER = """
 [agents.coordinator]
@@ -116,7 +117,9 @@ def test_a_subtask_that_nobody_takes_or_needs_is_withdrawn(team, models, lead):
 
 def test_a_dead_subtask_still_holds_up_any_other_task(lead):
     parent = lead.send("coordinator", "The whole")
-    part = lead.send_on_behalf("legal", "A part", {"delegated_by": parent.id}, key="k", session="s")
+    part = send_with_fields(
+        lead, "legal", "A part", {"delegated_by": parent.id}, key="k", session="s"
+    )
     lead.send("web", "Later", after=[part.id])
     lead.cancel(part.id)
 
@@ -142,8 +145,8 @@ def test_among_a_hundred_agents_each_finds_only_what_is_theirs(lead):
     names = [f"agent{number}" for number in range(100)]
     parent = lead.send("api", "The whole")
     ours, theirs = (
-        lead.send_on_behalf(
-            "web", "A part", {"delegated_by": parent.id}, key=name, session="s", source=name
+        send_with_fields(
+            lead, "web", "A part", {"delegated_by": parent.id}, key=name, session="s", source=name
         )
         for name in ("agent7", "stranger")
     )

@@ -2,13 +2,14 @@ import json
 
 from support.agents import repeat, until
 from support.model_api import tool
+from support.sending import send_with_fields
 
 from postbox.agents.roster import files
 from postbox.desk import Desk
 
 
 def follow_up(lead, first, text, target="helper"):
-    return lead.send_on_behalf(target, text, {"conversation": first.id}, key=text, session=None)
+    return send_with_fields(lead, target, text, {"conversation": first.id}, key=text, session=None)
 
 
 def test_a_thread_is_remembered_after_a_restart_and_by_no_other_thread(team, models, lead):

@@ -2,6 +2,7 @@ import re
 
 from support.agents import repeat
 from support.model_api import tool
+from support.sending import send_with_fields
 
 from postbox.model.times import iso
 from postbox.schedules import keeping
@@ -11,7 +12,7 @@ PERSON = "mail:ops@example.com"
 
 def mail(lead, text, source=PERSON):
     fields = {"sender_zone": "+02:00"}
-    return lead.send_on_behalf("helper", text, fields, key=text, session=None, source=source)
+    return send_with_fields(lead, "helper", text, fields, key=text, session=None, source=source)
 
 
 def test_a_snoozed_task_goes_on_later_and_cannot_be_put_off_again(team, models, lead):
@@ -77,7 +78,7 @@ def test_a_task_from_another_site_is_promised_no_answers_that_cannot_reach_it(
 ):
     team.write("[agents.helper]")
     models.scripts = {"helper": [tool("schedule", task="Look again", at="1h"), repeat]}
-    task = lead.send_on_behalf("helper", "Remind me", {"home": "laptop"}, key="k", session="s")
+    task = send_with_fields(lead, "helper", "Remind me", {"home": "laptop"}, key="k", session="s")
 
     team.once()
 

@@ -10,6 +10,7 @@ from support.shop import BUNDLED
 
 from postbox import UsageError
 from postbox.cli.parse import options_of, parse
+from postbox.tasks.sending import DEFAULT_OPTIONS
 from postbox.verbs.table import GUESSES, VERBS
 
 
@@ -20,6 +21,8 @@ def test_each_row_fits_its_handler_and_its_example(verb):
 
     assert name == verb.name
     wanted = set(inspect.signature(verb.load()).parameters) - {"call"}
+    if name == "send":
+        wanted = (wanted | set(DEFAULT_OPTIONS)) - {"flags", "dedupe"}
     assert set(values) - {"dir", "tenant", "json", "help"} == wanted
 
 

@@ -9,6 +9,7 @@ from support.shop import REPOSITORY
 from postbox import NoSuchTask, UsageError
 from postbox.desk import Desk
 from postbox.schedules import keeping, ticking
+from postbox.tasks.sending import DEFAULT_OPTIONS
 
 BERLIN = ZoneInfo("Europe/Berlin")
 MINUTE_MS = 60_000
@@ -27,6 +28,10 @@ def go_to(clock, text):
     clock.advance((datetime.fromisoformat(text).timestamp() * 1000 - clock.now_ms()) / 1000)
 
 
+def add(desk, text, options=DEFAULT_OPTIONS, **when):
+    return keeping.add(desk, "api", text, options, **when)
+
+
 def tick(desk):
     return ticking.take_turn(desk, "all", False)
 
@@ -38,7 +43,7 @@ def sent_at(desk):
 
 def through_the_night(desk, clock, cron, midnight):
     go_to(clock, midnight)
-    keeping.add(desk, "api", "Back up", cron=cron, zone="europe/berlin")
+    add(desk, "Back up", cron=cron, zone="europe/berlin")
     for _ in range(60):
         clock.advance("5m")
         tick(desk)
@@ -61,7 +66,7 @@ def test_a_frequent_schedule_keeps_firing_through_the_repeated_hour(desk, clock)
 
 def test_waking_in_the_repeated_hour_fires_once(desk, clock):
     go_to(clock, "2040-10-28T00:00+02:00")
-    keeping.add(desk, "api", "Back up", cron="30 2 * * *", zone="Europe/Berlin")
+    add(desk, "Back up", cron="30 2 * * *", zone="Europe/Berlin")
 
     for moment in ("02:10", "02:31", "03:00"):
         go_to(clock, f"2040-10-28T{moment}+01:00")
@@ -71,9 +76,8 @@ def test_waking_in_the_repeated_hour_fires_once(desk, clock):
 
 
 def test_after_downtime_a_missed_schedule_fires_once_and_goes_on(desk, clock):
-    keeping.add(
-        desk, "api", "Check", cron="@hourly", zone="+05:30", subject="Hourly", priority="high"
-    )
+    options = DEFAULT_OPTIONS | {"subject": "Hourly", "priority": "high"}
+    add(desk, "Check", options, cron="@hourly", zone="+05:30")
     clock.advance("9d")
 
     next_ms = tick(desk)
@@ -90,7 +94,7 @@ def test_after_downtime_a_missed_schedule_fires_once_and_goes_on(desk, clock):
 
 
 def test_a_crash_between_the_send_and_the_advance_sends_nothing_twice(desk, clock, mailbox):
-    first = keeping.add(desk, "api", "Check", cron="* * * * *", zone="UTC").task.path
+    first = add(desk, "Check", cron="* * * * *", zone="UTC").task.path
     clock.advance("1m")
     tick(desk)
     next((mailbox / "schedules").iterdir()).rename(first)
@@ -101,7 +105,7 @@ def test_a_crash_between_the_send_and_the_advance_sends_nothing_twice(desk, cloc
 
 
 def test_a_one_off_is_read_in_its_zone_and_is_gone_once_sent(desk, clock):
-    added = keeping.add(desk, "api", "Release", at="2040-07-01 9:00", zone="Asia/Tokyo")
+    added = add(desk, "Release", at="2040-07-01 9:00", zone="Asia/Tokyo")
     assert added.next_ms == datetime.fromisoformat("2040-07-01T00:00Z").timestamp() * 1000
 
     go_to(clock, "2040-07-01T00:00Z")
@@ -110,7 +114,7 @@ def test_a_one_off_is_read_in_its_zone_and_is_gone_once_sent(desk, clock):
 
 
 def test_adding_the_same_again_adds_nothing_and_removing_ends_it(desk, clock):
-    first, second = (keeping.add(desk, "api", "Check", cron="0 9 * * *", zone="UTC") for _ in "12")
+    first, second = (add(desk, "Check", cron="0 9 * * *", zone="UTC") for _ in "12")
     assert second.id == first.id and second.task.repeated
 
     keeping.remove(desk, first.id[-8:].upper())
@@ -137,11 +141,11 @@ def test_adding_the_same_again_adds_nothing_and_removing_ends_it(desk, clock):
 )
 def test_bad_terms_are_refused(desk, terms, said):
     with pytest.raises(UsageError, match=said):
-        keeping.add(desk, "api", "Check", **{"zone": "UTC", **terms})
+        add(desk, "Check", **{"zone": "UTC", **terms})
 
 
 def test_a_damaged_schedule_shows_in_status_and_holds_up_no_other(desk, clock, mailbox):
-    broken, edited = (keeping.add(desk, "api", text, cron="* * * * *", zone="UTC") for text in "ab")
+    broken, edited = (add(desk, text, cron="* * * * *", zone="UTC") for text in "ab")
     with open(broken.task.path, "w") as file:
         file.write("not an envelope")
     with open(edited.task.path, "r+", newline="") as file:
@@ -160,7 +164,7 @@ def test_a_damaged_schedule_shows_in_status_and_holds_up_no_other(desk, clock, m
 
 
 def test_a_tenant_has_its_own_schedules(desk, clock):
-    added = keeping.add(desk.as_tenant("red"), "api", "Check", at="1m")
+    added = add(desk.as_tenant("red"), "Check", at="1m")
     assert keeping.every(desk.as_tenant("blue"), print) == []
     with pytest.raises(NoSuchTask):
         keeping.remove(desk.as_tenant("blue"), added.id)
@@ -184,7 +188,7 @@ ticking.take_turn(desk, "all", False)
 
 
 def test_many_processes_that_tick_at_once_send_one_task(desk, mailbox, clock):
-    path = keeping.add(desk, "api", "Check", cron="0 0 1 1 *", zone="UTC").task.path
+    path = add(desk, "Check", cron="0 0 1 1 *", zone="UTC").task.path
     next((mailbox / "schedules").iterdir()).rename(f"{path.rsplit('.', 2)[0]}.1000.md")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "cwd": REPOSITORY / "src"}
     racers = [subprocess.Popen([sys.executable, "-c", TICK, mailbox], **pipes) for _ in range(12)]

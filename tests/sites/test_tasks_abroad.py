@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import pytest
+from support.sending import send_with_fields
 
 from postbox import LeaseNotOwned, NotAddressed, UsageError
 from postbox.sites.items import leaving
@@ -295,7 +296,7 @@ def test_doctor_finds_nothing_wrong_with_it(laptop, task):
 
 def test_a_copy_knows_its_senders_zone_and_how_often_it_was_passed_on(world, laptop, cloud):
     fields = {"delegation_depth": 2, "sender_zone": "+05:30"}
-    sent = laptop.lead.send_on_behalf("web@cloud", "A part", fields, key="k", session="lead")
+    sent = send_with_fields(laptop.lead, "web@cloud", "A part", fields, key="k", session="lead")
 
     world.settle()
 

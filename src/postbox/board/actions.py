@@ -6,10 +6,12 @@ from postbox.board.boss import BOSS, Boss, Data
 from postbox.board.request_data import RequestData
 from postbox.model.names import address_key, display, short_id
 from postbox.model.text import listed
+from postbox.tasks.sending import DEFAULT_OPTIONS, SendOptions
 
 
 def send(boss: Boss, given: RequestData) -> Data:
-    terms: Data = {
+    options: SendOptions = {
+        **DEFAULT_OPTIONS,
         "priority": given.text("priority") or "normal",
         "after": [name.strip() for name in given.text("after").split(",") if name.strip()],
         "due": given.text("due").strip() or None,
@@ -19,7 +21,7 @@ def send(boss: Boss, given: RequestData) -> Data:
         "session": BOSS,
     }
     desk = boss.desk
-    sent = desk.send_typed(given.text("to"), given.text("text"), **terms)
+    sent = desk.send_typed(given.text("to"), given.text("text"), options)
     # So that workers may write to the boss. Where nobody is known, every name is taken on trust.
     if (known := desk.agents()) and BOSS not in (address_key(agent.address) for agent in known):
         desk.register_folder(BOSS, "")

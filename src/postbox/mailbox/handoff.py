@@ -30,7 +30,7 @@ class Handoff(Base):
         body: str = "",
         *,
         subject: str | None = None,
-        type: str = "brief",
+        type: str | None = "brief",
         priority: str = "normal",
         after: Iterable[str] = (),
         not_before: Moment | None = None,
@@ -52,35 +52,34 @@ class Handoff(Base):
         """
         from postbox.tasks import sending
 
+        options: sending.SendOptions = {
+            "subject": subject,
+            "type": type,
+            "priority": priority,
+            "after": after,
+            "not_before": not_before,
+            "due": due,
+            "supersedes": supersedes,
+            "key": key,
+            "source": source,
+            "session": session,
+            "force": force,
+            "group": group,
+            "attach": attach,
+            "dedupe": dedupe,
+            "review": review,
+        }
         with self._guard:
-            return sending.send(
-                self._context,
-                target,
-                body,
-                kind=type,
-                subject=subject,
-                source=source,
-                session=session,
-                priority=priority,
-                after=after,
-                not_before=not_before,
-                due=due,
-                supersedes=supersedes,
-                key=key,
-                force=force,
-                group=group,
-                attach=attach,
-                dedupe=dedupe,
-                review=review,
-            )
+            return sending.send(self._context, target, body, options)
 
     def send_each(self, targets: Iterable[str], body: str = "", **terms: Any) -> list[Task]:
         """One task per target, all in one group. The keywords are those of `send`."""
         from postbox.tasks import sending
 
+        given: Any = terms  # The calls of `send` below refuse an unknown keyword.
         with self._guard:
-            plans = sending.fan_out(self._context, targets, terms)
-        return [self.send(target, body, **its_terms) for target, its_terms in plans]
+            plans = sending.fan_out(self._context, targets, sending.DEFAULT_OPTIONS | given)
+        return [self.send(target, body, **options) for target, options in plans]
 
     def group(self, name: str) -> list[Task]:
         """The tasks in a group, the oldest first."""

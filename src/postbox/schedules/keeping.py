@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
     from postbox.desk import Desk
     from postbox.model.task import Task
+    from postbox.tasks.sending import SendOptions
 
 JOB = ("schedules", "all")
 MAX_SCHEDULES = 10_000
@@ -34,15 +35,11 @@ def add(
     box: Desk,
     target: str,
     body: str,
+    options: SendOptions,
     *,
     cron: str | None = None,
     at: str | None = None,
     zone: str | None = None,
-    subject: str | None = None,
-    priority: str = "normal",
-    source: str | None = None,
-    session: str | None = None,
-    force: bool = False,
     origin: Task | None = None,
 ) -> Schedule:
     """The same schedule a second time gives the first, with `task.repeated` set.
@@ -51,7 +48,7 @@ def add(
     """
     if (cron is None) == (at is None):
         raise UsageError("a schedule needs either --cron or --at", "See postbox schedule --help.")
-    if not (body.strip() or subject):
+    if not (body.strip() or options["subject"]):
         raise UsageError("the schedule has no text", 'Add it: postbox schedule add TARGET "TEXT"')
     zone = None if zone is None else occurrences.zone_name(zone)
     if cron is not None:
@@ -59,9 +56,7 @@ def add(
         zone = zone or occurrences.local_zone_name()
     first_ms = _first_ms(cron, at or "", zone, box.now_ms())
     with box.guard:
-        task = box.draft(
-            target, body, source, session, subject=subject, priority=priority, force=force
-        )
+        task = box.draft(target, body, options)
         task.envelope = task.envelope.updated({"cron": cron, "zone": zone})
         if origin:
             thread = {**carried(origin), "conversation": origin._text("conversation") or origin.id}

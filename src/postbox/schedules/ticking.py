@@ -10,6 +10,7 @@ from postbox.model.times import MINUTE, iso
 from postbox.runtime import extras
 from postbox.schedules import keeping, occurrences
 from postbox.schedules.keeping import Schedule
+from postbox.tasks.sending import ON_BEHALF, SendOptions
 
 EXTRA, _SERVICE = "schedules", "schedule"
 
@@ -46,16 +47,15 @@ def _fire(box: Desk, schedule: Schedule, now_ms: int) -> None:
     sender = box.as_tenant(task.tenant)
     if limit := task.envelope.fields.get("max_bytes"):
         settings.apply(sender.config, "max_envelope_bytes", limit)
-    sender.send_on_behalf(
-        task.target,
-        task.body,
-        keeping.carried(task),
-        subject=task._text("subject") or None,
-        priority=task.priority,
-        key=f"schedule {schedule.id} {iso(schedule.next_ms)}",
-        source=task.source,
-        session=f"schedule-{short_id(schedule.id)}",
-    )
+    options: SendOptions = {
+        **ON_BEHALF,
+        "subject": task._text("subject") or None,
+        "priority": task.priority,
+        "key": f"schedule {schedule.id} {iso(schedule.next_ms)}",
+        "source": task.source,
+        "session": f"schedule-{short_id(schedule.id)}",
+    }
+    sender.send_with_fields(task.target, task.body, options, keeping.carried(task))
     if schedule.cron and not extras.is_present(EXTRA):
         fix = f"Install it: {extras.install_command(EXTRA)}"
         raise MissingExtra(f"finding its next time needs the {EXTRA} extra", fix)

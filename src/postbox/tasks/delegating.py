@@ -10,7 +10,7 @@ from postbox.model.names import address_key, is_id
 from postbox.model.task import DELEGATED_BY
 from postbox.model.times import iso
 from postbox.store import reading
-from postbox.tasks import finishing, listing, moves, sending, steering
+from postbox.tasks import finishing, listing, moves, steering
 from postbox.tasks.obstacles import state_of
 
 TYPE_CHECKING = False
@@ -23,16 +23,6 @@ if TYPE_CHECKING:
     from postbox.model.task import Task
 
 SNOOZED = "snoozed_until"
-_PLAIN = {
-    **dict.fromkeys(("subject", "source", "not_before", "due", "group")),
-    **dict.fromkeys(("after", "supersedes", "attach"), ()),
-    **{"kind": "brief", "priority": "normal", "force": True, "dedupe": False, "review": False},
-}
-
-
-def send(context: Context, target: str, body: str, fields: dict[str, Any], **terms: Any) -> Task:
-    more = {name: value for name, value in fields.items() if value}
-    return sending.send(context, target, body, more=more, **{**_PLAIN, **terms})
 
 
 class Delegation:

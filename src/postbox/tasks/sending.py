@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from postbox.errors import PostboxError, UsageError
 from postbox.model import lifecycle
+from postbox.model.envelope import Envelope, serialize_envelope
 from postbox.model.history import was_reassigned
-from postbox.model.location import DEAD, DONE, READY
+from postbox.model.location import DEAD, DONE, READY, Location
 from postbox.model.matching import is_glob
 from postbox.model.names import address_key, check_name, short_id
 from postbox.model.repeats import OWN_GROUP
-from postbox.model.task import PRIORITIES
+from postbox.model.task import PRIORITIES, Task
 from postbox.model.text import one_line, stored
 from postbox.model.times import iso, moment_ms
 from postbox.tasks import moves, posting
@@ -18,58 +19,85 @@ from postbox.tasks.addressing import address_for
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
-    from typing import Any
+    from typing import Any, TypedDict
 
     from postbox.context.context import Context
-    from postbox.model.task import Task
     from postbox.model.times import Moment
     from postbox.store.attachments import Paths
 
+    class SendOptions(TypedDict):
+        """All that a send takes besides its target and its text. `Mailbox.send` explains them.
+
+        Every key is required, so mypy names each place that a new option has not yet reached.
+        """
+
+        subject: str | None
+        type: str | None
+        priority: str
+        after: Iterable[str]
+        not_before: Moment | None
+        due: Moment | None
+        supersedes: Iterable[str]
+        key: str | None
+        source: str | None
+        session: str | None
+        force: bool
+        group: str | None
+        attach: Paths
+        dedupe: bool
+        review: bool
+else:
+    SendOptions = dict  # The typing module is too slow to import for every send.
+
+DEFAULT_OPTIONS: SendOptions = {
+    "subject": None,
+    "type": None,
+    "priority": "normal",
+    "after": (),
+    "not_before": None,
+    "due": None,
+    "supersedes": (),
+    "key": None,
+    "source": None,
+    "session": None,
+    "force": False,
+    "group": None,
+    "attach": (),
+    "dedupe": True,
+    "review": False,
+}
+# For a task that postbox sends for someone: its target was checked, and its key prevents repeats.
+ON_BEHALF: SendOptions = {**DEFAULT_OPTIONS, "force": True, "dedupe": False}
 MAX_LINKS = 1000
+# A schedule leaves this many bytes free for the fields that only a send adds.
+_SEND_FIELDS_BYTES = 512
 
 
 def send(
     context: Context,
     target: str,
     body: str,
-    *,
-    kind: str,
-    subject: str | None,
-    source: str | None,
-    session: str | None,
-    priority: str,
-    after: Iterable[str],
-    not_before: Moment | None,
-    due: Moment | None,
-    supersedes: Iterable[str],
-    key: str | None,
-    force: bool,
-    group: str | None,
-    attach: Paths,
-    dedupe: bool,
-    review: bool,
-    more: dict[str, Any] | None = None,
+    options: SendOptions,
+    extra: dict[str, Any] | None = None,
 ) -> Task:
-    store, owner = context.store, context.owner(session)
+    """`extra` holds envelope fields that no option sets. The empty ones are left out."""
+    store, owner = context.store, context.owner(options["session"])
     store.open()
-    blockers, replaced = _linked(context, after), _linked(context, supersedes)
+    blockers, replaced = _linked(context, options["after"]), _linked(context, options["supersedes"])
     if blockers.keys() & replaced.keys():
         raise UsageError("a task cannot wait for one that it supersedes", "Drop one of the two.")
-    source = context.identities_of(owner)[0] if source is None else check_name(source, "a source")
+    key, group = options["key"], options["group"]
     fields = {
-        **posting.heading(context, check_name(kind, "a type"), source, owner),
-        "target": task_address(context, target, force=force),
-        **posting.subject_field(subject),
-        **timing(priority, not_before, due, context.now_ms()),
+        **_common_fields(context, target, options, owner),
         "status": READY,
         "lease_exp": None,
         "blocked_by": list(blockers),
         "supersedes": list(replaced),
         "related": [],
         "outcome_ref": None,
-        **(more or {}),
+        **{name: value for name, value in (extra or {}).items() if value},
     }
-    if review:
+    if options["review"]:
         fields["review"] = True
     if key is not None:
         fields["key"] = check_name(key, "a key")
@@ -82,7 +110,8 @@ def send(
         fields["max_attempts"] = context.config.max_attempts
     fields["status_history"] = []
 
-    task = posting.post(context, READY, fields, body, attach, is_open=_is_open if dedupe else None)
+    is_open = _is_open if options["dedupe"] else None
+    task = posting.post(context, READY, fields, body, options["attach"], is_open=is_open)
     if key and task.repeated and not _says_the_same(task, fields["target"], body):
         store.warn(
             f'the key "{key}" already stands for {short_id(task.id)}, which has another target '
@@ -97,20 +126,45 @@ def send(
     return task
 
 
+def draft(context: Context, target: str, body: str, options: SendOptions) -> Task:
+    """A task that is checked now and sent later. Nothing is written."""
+    context.open()
+    owner = context.owner(options["session"])
+    fields = _common_fields(context, target, {**options, "type": "schedule"}, owner)
+    envelope = Envelope(fields, posting.accepted_text(context, body))
+    posting.check_size(context, len(serialize_envelope(envelope).encode()) + _SEND_FIELDS_BYTES)
+    return Task(envelope, Location(READY, fields["id"]), "")
+
+
+def _common_fields(
+    context: Context, target: str, options: SendOptions, owner: str
+) -> dict[str, Any]:
+    source, kind = options["source"], options["type"]
+    source = context.identities_of(owner)[0] if source is None else check_name(source, "a source")
+    kind = "brief" if kind is None else check_name(kind, "a type")
+    return {
+        **posting.heading(context, kind, source, owner),
+        "target": task_address(context, target, force=options["force"]),
+        **posting.subject_field(options["subject"]),
+        **_timing(options["priority"], options["not_before"], options["due"], context.now_ms()),
+    }
+
+
 def fan_out(
-    context: Context, targets: Iterable[str], terms: dict[str, Any]
-) -> list[tuple[str, dict[str, Any]]]:
-    """Each target with its terms. All are checked first, so that a slip sends nothing."""
+    context: Context, targets: Iterable[str], options: SendOptions
+) -> list[tuple[str, SendOptions]]:
+    """Each target with its options. All targets are checked first, so a typo sends nothing."""
     typed = split_targets(targets) if isinstance(targets, str) else list(targets)
     if not 0 < len(typed) <= MAX_LINKS:
         raise UsageError(f"a send goes to 1 to {MAX_LINKS} targets", "Send it in parts.")
     context.store.open()
-    addresses = (task_address(context, name, force=bool(terms.get("force"))) for name in typed)
+    addresses = (task_address(context, name, force=options["force"]) for name in typed)
     distinct = {address_key(address): address for address in addresses}
-    shared = {**terms, "force": True, "after": list(_linked(context, terms.get("after") or ()))}
-    if shared.get("group") is None:
+    blockers = list(_linked(context, options["after"] or ()))
+    shared: SendOptions = {**options, "force": True, "after": blockers}
+    if shared["group"] is None:
         shared["group"] = OWN_GROUP + context.store.disk.new_token()[-6:]
-    key = terms.get("key")
+    key = options["key"]
     return [(to, {**shared, "key": key and f"{key} {name}"}) for name, to in distinct.items()]
 
 
@@ -124,9 +178,9 @@ def split_targets(typed: str) -> list[str]:
     return [name.strip() for name in names if name.strip()]
 
 
-def require_content(body: str, subject: str | None, kind: str | None) -> None:
+def require_content(body: str, options: SendOptions) -> None:
     """A type alone is enough, because scripts for the Node postbox send such signals."""
-    if not (body.strip() or subject or kind):
+    if not (body.strip() or options["subject"] or options["type"]):
         raise UsageError("the task has no text", 'Say what to do: postbox send TARGET "TEXT"')
 
 
@@ -162,7 +216,7 @@ def _linked(context: Context, ids: Iterable[str]) -> dict[str, Task]:
     return {task_id: moves.locate(context, task_id).task for task_id in whole}
 
 
-def timing(
+def _timing(
     priority: str, not_before: Moment | None, due: Moment | None, now_ms: int
 ) -> dict[str, str]:
     fields = {}

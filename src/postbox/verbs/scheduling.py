@@ -11,6 +11,7 @@ from postbox.model.times import SECOND, iso, span
 from postbox.runtime import extras
 from postbox.schedules import keeping, occurrences
 from postbox.schedules.ticking import EXTRA
+from postbox.tasks.sending import DEFAULT_OPTIONS, SendOptions
 from postbox.verbs.spec import Result
 from postbox.verbs.texts import text_of
 
@@ -54,19 +55,16 @@ def schedule(
     if cron is not None:
         extras.require(EXTRA, "postbox schedule add --cron")
     call.box.introduce(session)
-    added = keeping.add(
-        call.box,
-        which,
-        text_of(call, text, body_file),
-        cron=cron,
-        at=at,
-        zone=zone,
-        subject=subject,
-        priority=priority or "normal",
-        source=source,
-        session=session,
-        force=force,
-    )
+    options: SendOptions = {
+        **DEFAULT_OPTIONS,
+        "subject": subject,
+        "priority": priority or "normal",
+        "source": source,
+        "session": session,
+        "force": force,
+    }
+    body = text_of(call, text, body_file)
+    added = keeping.add(call.box, which, body, options, cron=cron, at=at, zone=zone)
     opening = "It is already scheduled as" if added.task.repeated else "Scheduled"
     line = f"{opening} {short_id(added.id)} for {display(added.task.target)}: {_when(call, added)}."
     return Result(

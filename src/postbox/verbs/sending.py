@@ -6,6 +6,7 @@ from postbox.errors import WaitTimeout
 from postbox.model.names import display, short_id
 from postbox.model.text import listed
 from postbox.model.times import clock_time, duration_ms
+from postbox.tasks.sending import DEFAULT_OPTIONS, SendOptions
 from postbox.verbs.spec import Result
 from postbox.verbs.texts import files, items, text_of
 from postbox.verbs.views import moved_data, state_in_words
@@ -25,52 +26,35 @@ def send(
     *,
     target: str,
     text: str | None,
-    subject: str | None,
-    priority: str | None,
-    after: list[str] | None,
-    not_before: str | None,
-    due: str | None,
-    supersedes: list[str] | None,
-    key: str | None,
-    group: str | None,
-    attach: list[str] | None,
-    review: bool,
-    no_dedupe: bool,
+    body_file: str | None,
     wait: bool,
     timeout: str | None,
-    force: bool,
-    body_file: str | None,
-    type: str | None,
-    source: str | None,
-    session: str | None,
+    after: list[str] | None,
+    supersedes: list[str] | None,
+    attach: list[str] | None,
+    no_dedupe: bool,
+    **flags: Any,
 ) -> Result:
+    """Each of `flags` is a send option that needs no conversion, or None if it was not given."""
     box, body = call.box, text_of(call, text, body_file)
     if timeout is not None:
         duration_ms(timeout)  # Refused now, before anything is sent.
-    existed = box.exists()
-    box.introduce(session)
-    terms: dict[str, Any] = {
-        "subject": subject,
-        "type": type,
-        "priority": "normal" if priority is None else priority,
+    given: Any = {name: value for name, value in flags.items() if value is not None}
+    options: SendOptions = {
+        **DEFAULT_OPTIONS,
+        **given,
         "after": items(after) or (),
-        "not_before": not_before,
-        "due": due,
         "supersedes": items(supersedes) or (),
-        "key": key,
-        "group": group,
         "attach": files(call, attach),
         "dedupe": not no_dedupe,
-        "review": review,
-        "source": source,
-        "session": session,
-        "force": force,
     }
-    tasks = box.send_typed(target, body, **terms)
+    existed = box.exists()
+    box.introduce(options["session"])
+    tasks = box.send_typed(target, body, options)
     if not existed and call.directory is None:
         call.warn(f"made a new mailbox, {box.directory}; postbox wire lets other folders read it")
     if wait or timeout is not None:
-        return _awaited(call, tasks, session, source, timeout)
+        return _awaited(call, tasks, options["session"], options["source"], timeout)
 
     def lines() -> Iterator[str]:
         yield from (_sent(box, task) for task in tasks)

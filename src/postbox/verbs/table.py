@@ -4,6 +4,15 @@ from __future__ import annotations
 
 from postbox.verbs.spec import Operand, Option, Verb
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from postbox.tasks.sending import SendOptions
+
+# An Option whose type mypy does not see, so that it can be a value of `_SEND_FLAGS`.
+_flag: Any = Option
+
 COMMON = (
     Option("dir", "PATH", "the mailbox; beats $POSTBOX_DIR and .postbox.toml"),
     Option("tenant", "NAME", "work as this tenant, and see no other"),
@@ -15,18 +24,37 @@ _ID = Operand("ID", "task_id")
 _ID_FLAG = Option("id", "ID", "the same as ID", into="task_id")
 _TEXT = Operand("TEXT", "text", required=False)
 _FILE = Option("body-file", "FILE", "read TEXT from a file, or from stdin if FILE is -")
-_SESSION = Option("session", "NAME", "who is acting (default: the client's session, or the folder)")
+_SESSION = _flag("session", "NAME", "who is acting (default: the client's session, or the folder)")
 _TTL = Option("ttl", "DURATION", "how long the lease lasts, such as 30m (default: lease_ttl)")
 _TIMEOUT = Option("timeout", "DURATION", "give up waiting after this long, with exit 7")
 _IDENTITIES = Option("identities", "A,B", "act for these addresses", also="identity", many=True)
-_ATTACH = Option("attach", "FILE", "send a copy of this file along; 25 MiB in all", many=True)
-_NO_DEDUPE = Option("no-dedupe", "", "send it even if the same, sent within a day, is still open")
+_ATTACH = _flag("attach", "FILE", "send a copy of this file along; 25 MiB in all", many=True)
+_NO_DEDUPE = _flag("no-dedupe", "", "send it even if the same, sent within a day, is still open")
 _AS = Option("source", "ADDRESS", "act as this address (default: your own)")
 _GROUP = Option("group", "NAME", "every task in this group, in place of ID")
 _ANSWER = Option("wait", "", "wait for the first reply or acknowledgement, and print it")
 _REVISION = Option("revision", "TOKEN", "refuse if it has changed since show --json gave this")
 _SOME_ID = Operand("ID", "task_id", required=False)
 _MAILBOX = Option("mailbox", "PATH", "the mailbox directory (default: _briefs)")
+
+# Typed as SendOptions, so that mypy demands a flag for each option and an option for each flag.
+_SEND_FLAGS: SendOptions = {
+    "subject": _flag("subject", "TEXT", "one line about it (default: the first line of TEXT)"),
+    "priority": _flag("priority", "LEVEL", "low, normal or high"),
+    "after": _flag("after", "ID|GROUP", "not claimable until that is done", many=True),
+    "not_before": _flag("not-before", "TIME", "not claimable until then: 30m, or 2030-01-31T09:00"),
+    "due": _flag("due", "TIME", "you are told if it is unfinished then"),
+    "supersedes": _flag("supersedes", "ID", "withdraw that task in favour of this one", many=True),
+    "key": _flag("key", "KEY", "a second send with the same key sends nothing"),
+    "group": _flag("group", "NAME", "gather it with other sends under this name"),
+    "review": _flag("review", "", "its report waits for you to accept or reject it"),
+    "attach": _ATTACH,
+    "dedupe": _NO_DEDUPE,
+    "force": _flag("force", "", "send even if TARGET looks like a typo for a known name"),
+    "type": _flag("type", "TYPE", "your own label for the kind of task (default: brief)"),
+    "source": _flag("source", "ADDRESS", "where the outcome returns to (default: this folder)"),
+    "session": _SESSION,
+}
 
 _HAND_OFF = (
     Verb(
@@ -36,26 +64,12 @@ _HAND_OFF = (
         'postbox send api "Add GET /health; done when curl shows the build hash"',
         (Operand("TARGET[,TARGET...]", "target"), _TEXT),
         (
-            Option("subject", "TEXT", "one line about it (default: the first line of TEXT)"),
-            Option("priority", "LEVEL", "low, normal or high"),
-            Option("after", "ID|GROUP", "not claimable until that is done", many=True),
-            Option("not-before", "TIME", "not claimable until then: 30m, or 2030-01-31T09:00"),
-            Option("due", "TIME", "you are told if it is unfinished then"),
-            Option("supersedes", "ID", "withdraw that task in favour of this one", many=True),
-            Option("key", "KEY", "a second send with the same key sends nothing"),
-            Option("group", "NAME", "gather it with other sends under this name"),
-            Option("review", "", "its report waits for you to accept or reject it"),
-            _ATTACH,
-            _NO_DEDUPE,
+            *_SEND_FLAGS.values(),  # type: ignore[arg-type]
             Option("wait", "", "wait for the outcome, or a question, and print it"),
             _TIMEOUT,
-            Option("force", "", "send even if TARGET looks like a slip for a known name"),
             _FILE,
-            Option("type", "TYPE", "your own label for the kind of task (default: brief)"),
             Option("target", "TARGET", "the same as TARGET"),
             Option("body", "TEXT", "the same as TEXT", into="text"),
-            Option("source", "ADDRESS", "where the outcome returns to (default: this folder)"),
-            _SESSION,
         ),
     ),
     Verb(

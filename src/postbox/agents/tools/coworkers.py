@@ -15,6 +15,7 @@ from postbox.model.names import address_key, display, short_id
 from postbox.model.task import DELEGATED_BY, DELEGATION_DEPTH, Task
 from postbox.model.text import listed, one_line
 from postbox.model.times import SECOND
+from postbox.tasks.sending import ON_BEHALF, SendOptions
 from postbox.verbs.views import attachment_lines
 
 MAX_SUBTASKS, MAX_DEPTH = 20, 3
@@ -73,17 +74,16 @@ def _send(work: Assignment, subtasks: list[Subtask], key: str) -> list[Task]:
     plans = [_checked(work, subtask) for subtask in subtasks]
     fields = {DELEGATED_BY: task.id, DELEGATION_DEPTH: depth + 1}
     fields["sender_zone"] = task._text("sender_zone")
+    shared: SendOptions = {
+        **ON_BEHALF,
+        "session": work.session,
+        "priority": task.priority,
+        "due": work.member.max_wait_ms / SECOND,
+        "group": f"for-{short_id(task.id)}",
+    }
     return [
-        work.box.send_on_behalf(
-            to,
-            text,
-            fields,
-            key=f"agent {key}.{number}",
-            session=work.session,
-            attach=paths,
-            priority=task.priority,
-            due=work.member.max_wait_ms / SECOND,
-            group=f"for-{short_id(task.id)}",
+        work.box.send_with_fields(
+            to, text, {**shared, "key": f"agent {key}.{number}", "attach": paths}, fields
         )
         for number, (to, text, paths) in enumerate(plans)
     ]
@@ -96,8 +96,7 @@ def _checked(work: Assignment, subtask: Subtask) -> tuple[str, str, list[str]]:
         raise UsageError(f'"{one_line(subtask.to, 64)}" is no coworker of yours', f"Ask {names}.")
     if not subtask.task.strip():
         raise UsageError(f"the task for {to} has no text")
-    terms = {"subject": None, "priority": "normal", "force": True}
-    draft = work.box.draft(to, subtask.task, None, work.session, **terms)
+    draft = work.box.draft(to, subtask.task, {**ON_BEHALF, "session": work.session})
     return to, draft.body, [attachments.permitted(work, path) for path in subtask.attachments]
 
 

@@ -12,6 +12,7 @@ from postbox.model.task import DELEGATED_BY
 from postbox.model.times import MINUTE, SECOND, iso
 from postbox.schedules import keeping, occurrences
 from postbox.tasks.delegating import SNOOZED
+from postbox.tasks.sending import ON_BEHALF
 
 MAX_SCHEDULES, MIN_GAP_MS = 20, 15 * MINUTE
 
@@ -66,12 +67,10 @@ async def schedule(
             work.box,
             work.member.name,
             task,
+            {**ON_BEHALF, "source": work.task.source, "session": work.session},
             at=iso(occurrences.moment_in(zone, at, _asked_ms(work))) if at else None,
             cron=cron or None,
             zone=zone,
-            source=work.task.source,
-            session=work.session,
-            force=True,
             origin=work.task,
         )
 

@@ -23,6 +23,7 @@ from postbox.model.names import address_key
 from postbox.model.sites import MAIL, person_at
 from postbox.model.text import one_line, trim
 from postbox.store.attachments import MAX_BYTES, MAX_FILES
+from postbox.tasks.sending import ON_BEHALF, SendOptions
 
 if TYPE_CHECKING:
     from postbox.links.mail.folder import Arrival
@@ -153,15 +154,15 @@ class MailIntake:
         fields = {"sender_zone": mail.zone, "conversation": parent.conversation if parent else ""}
         text, files = _fitted(text, files, self._longest)
         with _on_disk(files) as paths:
-            task = self._mail_context.desk_of(self._person).send_on_behalf(
-                self._agent(),
-                text,
-                fields,
-                subject=mail.subject or None,
-                key=f"mail {self._settings.address} {self._arrival.key}",
-                session=self._mail_context.session,
-                attach=paths,
-            )
+            options: SendOptions = {
+                **ON_BEHALF,
+                "subject": mail.subject or None,
+                "key": f"mail {self._settings.address} {self._arrival.key}",
+                "session": self._mail_context.session,
+                "attach": paths,
+            }
+            sender = self._mail_context.desk_of(self._person)
+            task = sender.send_with_fields(self._agent(), text, options, fields)
         self._record(task.id, task.target, len(paths))
 
     def _agent(self) -> str:
