@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from postbox.errors import MalformedEnvelope
+from postbox.model import fields as table
 from postbox.model.front_matter.reader import FrontMatterError, read_fields
 from postbox.model.front_matter.writer import write_field
 from postbox.model.text import is_one_line, one_line, trim, unix_lines
@@ -15,16 +16,17 @@ SCHEMA_VERSION = 1
 # No file is read past this. It leaves room for the largest body, its outcome and its history.
 MAX_FILE_BYTES = 128 << 20
 
-_ID_LISTS = ("blocked_by", "supersedes", "related", "attachments")
-_NAMES = ("target", "source_role", "tenant_id", "recipients")
-_TEXTS = (
-    *_NAMES,
-    *("id", "event_type", "type", "created", "status", "lease_exp", "outcome_ref", "rev"),
-    *("subject", "priority", "not_before", "due", "source_session", "key", "dead_reason"),
-    *("group", "recipients", "thread", "in_reply_to"),
-)
-_COUNTS = ("schema_version", "attempts", "max_attempts", "max_bytes")
-_KNOWN = frozenset((*_TEXTS, *_ID_LISTS, *_COUNTS, "status_history", "review"))
+_TYPES = {field.name: field.type for field in table.FIELDS if table.UNCHECKED not in field.traits}
+_KNOWN = frozenset(_TYPES)
+
+
+def _keys(*types: str) -> list[str]:
+    return [key for key, type_ in _TYPES.items() if type_ in types]
+
+
+_NAMES = _keys(table.NAME, table.ADDRESS)
+_TEXTS = _NAMES + _keys(table.TEXT, table.LINE, table.SESSION)
+_COUNTS, _ID_LISTS, _RECORD_LISTS = _keys(table.COUNT), _keys(table.LIST), _keys(table.RECORDS)
 # A hand-typed `subject: 1e3` or `blocked_by: [12345678]` is not a number.
 _NEVER_NUMBERS = frozenset((*_TEXTS, *_ID_LISTS))
 
@@ -151,9 +153,9 @@ def _check(fields: dict[str, Any]) -> None:
             fields[key] = [value] if value else []
         elif value is not None and not _is_list_of(str, value):
             raise MalformedEnvelope(f"{key} must be a list of ids")
-    history = get("status_history")
-    if history is not None and not _is_list_of(dict, history):
-        raise MalformedEnvelope("status_history must be a list of records")
+    for key in _RECORD_LISTS:
+        if get(key) is not None and not _is_list_of(dict, get(key)):
+            raise MalformedEnvelope(f"{key} must be a list of records")
 
 
 def _is_list_of(kind: type, value: object) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from postbox.model.fields import FIELDS, FLAG, REPEAT, REPEAT_SLOT
 from postbox.model.names import address_key
 
 TYPE_CHECKING = False
@@ -10,18 +11,26 @@ if TYPE_CHECKING:
 
 # Begins the name of a group that postbox made up, which says nothing about the task.
 OWN_GROUP = "sent-"
-_EXACT = ("tenant_id", "type", "priority", "not_before", "blocked_by", "supersedes", "recipients")
 
 
 def essence(envelope: Envelope) -> str:
     """Equal for two that say the same, from and to the same addresses, on the same terms."""
-    get = envelope.fields.get
-    group = get("group") or ""
-    parts = [address_key(get("source_role") or ""), address_key(get("target") or "")]
-    parts += [str(get(key) or "") for key in _EXACT]
-    parts += ["review"] if get("review") else []
-    parts += ["" if group.startswith(OWN_GROUP) else group, _prose(get("subject") or "")]
+    parts = []
+    for field in FIELDS:
+        value = envelope.fields.get(field.name)
+        if REPEAT_SLOT in field.traits:
+            parts.append(_comparable(field.name, str(value or "")))
+        elif value and REPEAT in field.traits:
+            parts.append(field.name if field.type == FLAG else f"{field.name}={value}")
     return "\0".join((*parts, _text(envelope.body)))
+
+
+def _comparable(name: str, text: str) -> str:
+    if name in ("source_role", "target"):
+        return address_key(text)
+    if name == "group" and text.startswith(OWN_GROUP):
+        return ""
+    return _prose(text) if name == "subject" else text
 
 
 def _text(body: str) -> str:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from postbox.model.fields import ROUND, TASK
 from postbox.model.history import ACCEPTED, CANCELLED, MOVED, RETRIED, SUPERSEDED, last_record
 from postbox.model.lifecycle import DEFAULT_MAX_ATTEMPTS, Actor, Move, assignee, make_move
 from postbox.model.location import DEAD, DOING, DONE, READY, REVIEW, Location
 from postbox.model.message import POSTBOX
-from postbox.model.task import DELEGATION_DEPTH, check_schedule
+from postbox.model.task import check_schedule
 from postbox.sites.items import payload
-from postbox.sites.items.home import OPEN
+from postbox.sites.items.home import KEPT_TEXTS, OPEN
 from postbox.sites.items.item import PROGRESS
 from postbox.sites.items.payload import VIA
 from postbox.store.sites import site_names
@@ -24,27 +25,12 @@ if TYPE_CHECKING:
     from postbox.store.layout import Store
 
 _GIVEN_BACK = "No worker here was free, so it went back to the pool."
-_CARRIED = (
-    "at",
-    "to",
-    "by",
-    "address",
-    "holder",
-    "reason",
-    "note",
-    "outcome_ref",
-    "branch",
-    "commit",
-)
+_CARRIED = ("at", "to", "by", "address", "holder", "outcome_ref", *KEPT_TEXTS)
 
 
 def new(store: Store, item: ParcelItem) -> Task:
-    """Only these fields cross, so that no other can act on anything here."""
     fields = {
-        **payload.heading_from(store, item, item.line("type") or "brief"),
-        **{key: item.line(key) for key in ("priority", "due", "sender_zone") if item.line(key)},
-        # Without it, agents on two sites could pass work to and fro for ever.
-        **({DELEGATION_DEPTH: depth} if (depth := item.number(DELEGATION_DEPTH)) else {}),
+        **payload.heading_from(store, item, TASK, item.line("type") or "brief"),
         "status": READY,
         "lease_exp": None,
         "blocked_by": [],
@@ -141,8 +127,7 @@ def _round(
     target, files = payload.local(store, item.line("target")), payload.with_files(store, had, item)
     return {
         "target": target,
-        "review": item.fields.get("review") is True,
-        "attempts": item.number("attempts"),
+        **payload.fields_from(item, ROUND),
         "max_attempts": item.number("max_attempts") or DEFAULT_MAX_ATTEMPTS,
         "notes": payload.with_notes(store, notes, item),
         "attachments": files,

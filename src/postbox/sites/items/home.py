@@ -7,13 +7,15 @@ the round so far, so a repeat or a late parcel adds nothing, and an earlier roun
 from __future__ import annotations
 
 from postbox.errors import MalformedEnvelope
+from postbox.model import fields as table
 from postbox.model import lifecycle
-from postbox.model.history import last_record, last_report, records, was_reassigned
+from postbox.model.history import MOVED, last_record, last_report, records, was_reassigned
 from postbox.model.lifecycle import Actor, Move
 from postbox.model.location import CLAIMED, DEAD, READY, REPORTED, REVIEW, STATES, Location
+from postbox.model.message import POSTBOX
 from postbox.model.names import short_id
 from postbox.model.sites import NEVER_MS, POOL, qualified, split
-from postbox.model.task import DELEGATION_DEPTH, Task
+from postbox.model.task import Task
 from postbox.model.times import read_time
 from postbox.sites.items import payload
 from postbox.sites.items.item import TASK, WITHDRAWAL
@@ -32,7 +34,7 @@ if TYPE_CHECKING:
     from postbox.store.layout import Store
 
 OPEN = (READY, CLAIMED)
-_KEPT_TEXTS = ("reason", "note", "branch", "commit")
+KEPT_TEXTS = ("reason", "note", "branch", "commit")
 
 
 def round_of(task: Task) -> int:
@@ -45,19 +47,15 @@ def notes_for(task: Task, site: str) -> list[dict[str, Any]]:
 
 def offer(store: Store, task: Task, site: str) -> dict[str, Any]:
     """The home has waited for its blockers and its time, so it leaves without them."""
-    fields, round_ = task.envelope.fields, round_of(task)
-    depth = fields.get(DELEGATION_DEPTH)
+    round_ = round_of(task)
     return {
         "kind": TASK,
-        **payload.heading_of(task),
-        **{key: task._text(key) for key in ("type", "priority", "due", "sender_zone")},
-        DELEGATION_DEPTH: depth if type(depth) is int and depth > 0 else 0,
+        **payload.heading_of(task, table.TASK),
+        **payload.fields_of(task, table.ROUND),
+        "max_attempts": task.envelope.fields.get("max_attempts"),  # Null, not 0, if it is absent.
         "target": split(task.target)[0],
         "round": round_,
         "move": _move(task, round_),
-        "review": task.needs_review,
-        "attempts": task.attempts,
-        "max_attempts": fields.get("max_attempts"),
         "notes": payload.notes_of([*_background(store, task), *notes_for(task, site)]),
         "files": payload.files_of(store, task.attachments),
     }
@@ -68,6 +66,12 @@ def withdrawal(task: Task) -> dict[str, Any]:
     round_ = round_of(task)
     ended = max(0, round_ - (task.state in OPEN))
     return {"kind": WITHDRAWAL, "id": task.id, "round": ended, "move": _move(task, round_)}
+
+
+def retargeted(task: Task, target: str, now_ms: int) -> Move:
+    """The move by which postbox takes a task out of the pool, or puts it back."""
+    actor, details = Actor(POSTBOX, "", now_ms), {"reason": MOVED, "target": target}
+    return lifecycle.make_move(task, Location(READY, task.id), actor, details, {"target": target})
 
 
 def _move(task: Task, round_: int) -> dict[str, str]:
@@ -149,7 +153,7 @@ def _local_times(store: Store, task: Task, steps: list[ParcelItem]) -> list[int]
 def _replayed(store: Store, task: Task, item: ParcelItem, step: ParcelItem, at_ms: int) -> Move:
     state = step.line("to")
     fields: dict[str, Any] = {"attempts": item.number("attempts")}
-    details: dict[str, Any] = {key: text for key in _KEPT_TEXTS if (text := step.text(key))}
+    details: dict[str, Any] = {key: text for key in KEPT_TEXTS if (text := step.text(key))}
     if state in REPORTED:
         # Only its home can accept a task that is to be reviewed.
         state = REVIEW if task.needs_review else state

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from postbox.errors import MalformedEnvelope
-from postbox.model.history import FAILED, MOVED, last_record
-from postbox.model.lifecycle import Actor, Move, make_move
-from postbox.model.location import DEAD, MESSAGES, READY, Location
+from postbox.model.history import FAILED, last_record
+from postbox.model.location import DEAD, MESSAGES
 from postbox.model.message import POSTBOX
 from postbox.model.sites import POOL, split
 from postbox.model.summary import summary_of
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from postbox.context.context import Context
+    from postbox.model.lifecycle import Move
     from postbox.model.task import Task
     from postbox.store.sites.ledger import SiteLedger
 
@@ -67,9 +67,7 @@ class Imports:
             is_current = task.state in home.OPEN and home.round_of(task) == item.number("round")
             if not is_current or site_names.of(self._store, task.target) != POOL:
                 return None
-            actor, target = Actor(POSTBOX, "", self._context.now_ms()), split(task.target)[0]
-            details = {"reason": MOVED, "target": target}
-            return make_move(task, Location(READY, task.id), actor, details, {"target": target})
+            return home.retargeted(task, split(task.target)[0], self._context.now_ms())
 
         if payload.look_up(self._store, item.id):
             moves.change(self._context, item.id, plan)

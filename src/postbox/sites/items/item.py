@@ -48,6 +48,9 @@ class ParcelItem:
             raise MalformedEnvelope(f"its {key} is not a whole number")
         return value
 
+    def flag(self, key: str) -> bool:
+        return self.fields.get(key) is True
+
     def address(self, key: str) -> str:
         """Whatever the site calls it, here it is one of that site's."""
         name = self.line(key).replace(",", "_")  # A comma would make two names of it.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from postbox.context.reader import Reader
 from postbox.errors import MalformedEnvelope
+from postbox.model import fields as table
 from postbox.model.location import MESSAGES
 from postbox.model.matching import Audience
 from postbox.model.message import recipients
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
     from postbox.sites.items.item import ParcelItem
     from postbox.store.layout import Store
 
-_THREAD = ("thread", "in_reply_to")
+_THREAD = [field.name for field in table.FIELDS if table.THREAD in field.traits]
 
 
 def sites_of(store: Store, message: Task) -> set[str]:
@@ -35,7 +36,7 @@ def sites_of(store: Store, message: Task) -> set[str]:
 def letter(store: Store, message: Task, site: str) -> dict[str, Any]:
     return {
         "kind": MESSAGE,
-        **payload.heading_of(message),
+        **payload.heading_of(message, table.MESSAGE),
         **{key: message._text(key) for key in _THREAD},
         "recipients": [split(key)[0] for key in recipients(message) if split(key)[1] == site],
         "files": payload.files_of(store, message.attachments),
@@ -46,7 +47,8 @@ def new(store: Store, item: ParcelItem, may_answer: Callable[[str], bool]) -> Ta
     """A reply to what its site never had arrives, but outside that thread."""
     keys = ",".join(item.lines("recipients")).split(",")
     names = ",".join(address_key(payload.local(store, key.strip())) for key in keys)
-    fields = {**payload.heading_from(store, item, "message"), "target": names, "recipients": names}
+    fields = payload.heading_from(store, item, table.MESSAGE, "message")
+    fields |= {"target": names, "recipients": names}
     thread = {key: item.line(key) for key in _THREAD}
     if all(is_id(parent) and may_answer(parent) for parent in thread.values()):
         fields |= thread

@@ -7,10 +7,12 @@ import hashlib
 
 from postbox.config.settings import DEFAULT_MAX_BYTES
 from postbox.errors import MalformedEnvelope
+from postbox.model import fields as table
 from postbox.model.envelope import SCHEMA_VERSION, Envelope, serialize_envelope
 from postbox.model.location import MESSAGES, Location
 from postbox.model.task import DEFAULT_TENANT, Task
 from postbox.model.times import iso
+from postbox.sites.items.item import ParcelItem
 from postbox.store import commit, finding
 from postbox.store.attachments import MAX_BYTES
 from postbox.store.layout import ATTACHMENTS
@@ -18,14 +20,23 @@ from postbox.store.sites import site_names
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Callable, Iterable
     from typing import Any
 
-    from postbox.sites.items.item import ParcelItem
     from postbox.store.layout import Store
 
 # On a record or a note: the site that it came from. Those without it were made here.
 VIA = "via"
+_READERS: dict[str, Callable[[ParcelItem, str], object]] = {
+    table.TEXT: ParcelItem.text,
+    table.LINE: ParcelItem.line,
+    table.NAME: ParcelItem.line,
+    table.ADDRESS: ParcelItem.address,
+    table.SESSION: ParcelItem.session,
+    table.COUNT: ParcelItem.number,
+    table.FLAG: ParcelItem.flag,
+    table.LIST: ParcelItem.lines,
+}
 
 
 def look_up(store: Store, item_id: str) -> Task | None:
@@ -34,32 +45,49 @@ def look_up(store: Store, item_id: str) -> Task | None:
     return found.task if found else None
 
 
-def heading_of(stored: Task) -> dict[str, Any]:
-    return {
-        "id": stored.id,
-        "tenant": stored.tenant,
-        "created": stored._text("created"),
-        "source": stored.source,
-        "session": stored._text("source_session"),
-        "subject": stored._text("subject"),
-        "body": stored.body,
-    }
+def fields_of(stored: Task, crossing: str) -> dict[str, Any]:
+    """The fields that cross with a TASK, a ROUND or a MESSAGE, as a parcel holds them."""
+    return {field.wire: _wire_value(stored, field) for field in _rows(crossing)}
 
 
-def heading_from(store: Store, item: ParcelItem, kind: str) -> dict[str, Any]:
+def fields_from(item: ParcelItem, crossing: str) -> dict[str, Any]:
+    """The same fields as they arrive, each checked by its type. One that is absent is empty."""
+    return {field.name: _READERS[field.type](item, field.wire) for field in _rows(crossing)}
+
+
+def _rows(crossing: str) -> list[table.Field]:
+    return [f for f in table.FIELDS if crossing in f.traits and table.CUSTOM not in f.traits]
+
+
+def _wire_value(stored: Task, field: table.Field) -> object:
+    value, text = stored.envelope.fields.get(field.name), stored._text(field.name)
+    if field.type == table.COUNT:
+        return value if type(value) is int and value > 0 else 0
+    if field.type == table.FLAG:
+        return text.lower() in ("true", "yes", "y", "on", "1")
+    if field.type == table.LIST:
+        return value or []
+    return text or None if field.type == table.ADDRESS else text
+
+
+def heading_of(stored: Task, crossing: str) -> dict[str, Any]:
+    own = {"id": stored.id, "tenant": stored.tenant, "created": stored._text("created")}
+    return {**fields_of(stored, crossing), **own, "body": stored.body}
+
+
+def heading_from(store: Store, item: ParcelItem, crossing: str, kind: str) -> dict[str, Any]:
     """`created` is by this site's clock, on which all that is fresh or old here depends."""
-    fields = {
+    return {
         "schema_version": SCHEMA_VERSION,
         "id": item.id,
         "event_type": f"handoff.{kind}.created",
         "type": kind,
-        "tenant_id": item.line("tenant") or DEFAULT_TENANT,
+        "tenant_id": DEFAULT_TENANT,
         "created": iso(store.clock.now_ms()),
         "sent": item.line("created"),
-        "source_role": item.address("source") or item.address("session") or item.session("source"),
-        "source_session": item.session("session"),
+        "source_role": item.address("session") or item.session("source"),
+        **{name: value for name, value in fields_from(item, crossing).items() if value},
     }
-    return {**fields, "subject": item.line("subject")} if item.line("subject") else fields
 
 
 def local(store: Store, name: str) -> str:

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from postbox.errors import MalformedEnvelope
-from postbox.model.history import MOVED, records
-from postbox.model.lifecycle import Actor, Move, make_move
-from postbox.model.location import READY, Location
+from postbox.model.history import records
+from postbox.model.location import READY
 from postbox.model.message import POSTBOX
 from postbox.model.sites import POOL, qualified
 from postbox.model.summary import summary_of
@@ -23,6 +22,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from postbox.context.context import Context
+    from postbox.model.lifecycle import Move
     from postbox.model.task import Task
     from postbox.store.layout import Store
 
@@ -69,9 +69,7 @@ class Pooled:
                 return None
             if task._text("home"):
                 return copies.given_back(self._store, task)
-            actor, target = Actor(POSTBOX, "", self._context.now_ms()), qualified(task.target, POOL)
-            details = {"reason": MOVED, "target": target}
-            return make_move(task, Location(READY, task.id), actor, details, {"target": target})
+            return home.retargeted(task, qualified(task.target, POOL), self._context.now_ms())
 
         task = moves.change(self._context, task_id, plan)
         if moved:
@@ -84,10 +82,8 @@ class Pooled:
         try:
             task = payload.look_up(self._store, task_id)
         except MalformedEnvelope:
-            task = None
-        if not task:
             return ABSENT
-        if copies.was_given_back(task):
+        if not task or copies.was_given_back(task):
             return ABSENT
         if task.state not in home.OPEN or not _is_drawn(task, round_):
             return ENDED
