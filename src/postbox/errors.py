@@ -3,6 +3,42 @@
 from __future__ import annotations
 
 
+class Flag:
+    """A flag of the verb that was refused."""
+
+    def __init__(self, name: str, value: str = "") -> None:
+        self.name, self.value = name, value
+
+    def __str__(self) -> str:
+        return f"--{self.name} {self.value}".rstrip()
+
+
+class Command:
+    """A verb to run. A flag that takes no value is given as True."""
+
+    def __init__(self, verb: str, *operands: str, **flags: object) -> None:
+        self.verb, self.operands = verb, operands
+        self.flags = [Flag(name, "" if v is True else str(v)) for name, v in flags.items()]
+
+    def __str__(self) -> str:
+        return " ".join(["postbox", self.verb, *self.operands, *map(str, self.flags)])
+
+
+class Fix(str):
+    """A fix in the command line's wording, with the `parts` that another front end words anew.
+
+    Text among the parts is never reworded. A front end that lacks a part says `otherwise`.
+    """
+
+    parts: tuple[str | Command | Flag, ...]
+    otherwise: str
+
+    def __new__(cls, *parts: str | Command | Flag, otherwise: str = "") -> Fix:
+        fix = super().__new__(cls, "".join(map(str, parts)))
+        fix.parts, fix.otherwise = parts, otherwise
+        return fix
+
+
 class PostboxError(Exception):
     """Base of all that postbox raises on purpose. `details` join `reason` in JSON."""
 

@@ -36,7 +36,7 @@ async def test_agents_hand_work_over_talk_and_take_turns(connect):
 
         await api.ok("lock", action="acquire", name="deploy")
         held = await lead.refused("lock", action="acquire", name="deploy")
-        assert held["reason"] == "lock-held" and "add wait_seconds" in held["error"]
+        assert held["reason"] == "lock-held" and "field wait_seconds" in held["error"]
         await api.ok("lock", action="release", name="deploy", wait_seconds=0)
         await lead.ok("lock", action="acquire", name="deploy", wait_seconds=5)
 
@@ -108,6 +108,8 @@ async def test_a_bad_call_changes_nothing_and_says_how_to_mend_it_with_tools(sho
         ("claim", {"id": webs}, "is for web, and you are api. For your own work"),
         ("report", {"id": webs, "text": "x"}, "the tool claim"),
         ("show", {"id": "../../etc/passwd"}, "id"),
+        ("move", {"id": webs}, "or add the field to."),
+        ("move", {"id": webs, "lane": "dead"}, "; the tool cancel withdraws a task."),
         ("lock", {"action": "list", "ttl": "1m"}, "See the tool lock"),
     ]
     async with over_stdio(shop, "api") as api:

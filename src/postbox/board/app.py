@@ -21,7 +21,7 @@ from postbox.board.access import HOSTS, AccessCheck, Keys, bearer, refusal
 from postbox.board.boss import Boss, Data
 from postbox.board.live import Live
 from postbox.board.request_data import RequestData
-from postbox.errors import NoSuchTask, PostboxError, UsageError
+from postbox.errors import Fix, Flag, NoSuchTask, PostboxError, UsageError
 
 Handler = Callable[[Boss, RequestData], Data]
 
@@ -112,5 +112,7 @@ def _refused(request: Request, error: Exception) -> Response:
     assert isinstance(error, PostboxError)
     status = 404 if isinstance(error, NoSuchTask) else 400 if isinstance(error, UsageError) else 409
     data = {"ok": False, "reason": error.reason, "error": str(error), "cause": error.cause}
-    more = {"forceable": "--force" in error.fix, "line": error.details.get("line")}
+    parts = error.fix.parts if isinstance(error.fix, Fix) else ()
+    forceable = any(isinstance(part, Flag) and part.name == "force" for part in parts)
+    more = {"forceable": forceable, "line": error.details.get("line")}
     return _json({**data, **more}, status)

@@ -6,7 +6,7 @@ import os
 
 from postbox.config import caller
 from postbox.config.private import Private
-from postbox.errors import ConfigError
+from postbox.errors import Command, ConfigError, Fix
 from postbox.model.lifecycle import Actor
 from postbox.model.matching import CWD_GLOB, Audience
 from postbox.model.names import check_name, check_session
@@ -100,7 +100,7 @@ class Context:
         if origin:
             raise ConfigError(
                 f"there is no mailbox at {root}, which {origin} names",
-                "Correct the path; a first postbox send makes a new mailbox.",
+                Fix("Correct the path; a first ", Command("send"), " makes a new mailbox."),
             )
         raise ConfigError(
             f"{self.config.cwd} is not wired to a mailbox",

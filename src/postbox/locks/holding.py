@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from postbox.errors import LeaseNotOwned, LockHeld, StorageError, UsageError
+from postbox.errors import Command, Fix, Flag, LeaseNotOwned, LockHeld, StorageError, UsageError
 from postbox.locks import paths
 from postbox.model.lock import DEFAULT_LOCK, Lock
 from postbox.model.names import address_key, check_name, display
@@ -151,14 +151,15 @@ def _own(context: Context, me: Reader, name: str) -> Lock:
     who = f"{lock._who()} does" if lock and lock.expires_ms > context.now_ms() else "it is free"
     caller = display(me.address) if me.speaks_as else f"session {me.owner}"
     cause = f"{caller} does not hold the lock {name}: {who}"
-    raise LeaseNotOwned(cause, "See: postbox lock list", name=name)
+    raise LeaseNotOwned(cause, Fix("See: ", Command("lock", "list")), name=name)
 
 
 def _read(context: Context, name: str) -> Lock | None:
     try:
         return lock_files.read(context.store, lock_files.path_of(context.store, name))
     except lock_files.Damaged:
-        raise StorageError(f"the lock {name} is damaged", "Run: postbox doctor --repair") from None
+        fix = Fix("Run: ", Command("doctor", repair=True))
+        raise StorageError(f"the lock {name} is damaged", fix) from None
 
 
 def _refuse_overlap(context: Context, me: Reader, globs: list[str]) -> None:
@@ -173,7 +174,7 @@ def _held(context: Context, me: Reader, lock: Lock) -> LockHeld:
     facts = {"holder": lock.holder, "address": lock.address, "leaseExpMs": lock.expires_ms}
     if _is_mine(lock, me):
         return HeldAlready(cause, "It is yours: release it first.", name=lock.name, **facts)
-    return LockHeld(cause, "To wait for it, add --wait.", name=lock.name, **facts)
+    return LockHeld(cause, Fix("To wait for it, add ", Flag("wait"), "."), name=lock.name, **facts)
 
 
 def _log(context: Context, me: Reader, event: str, lock: Lock) -> None:

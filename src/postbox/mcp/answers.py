@@ -2,31 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
 from postbox.errors import PostboxError
-from postbox.mcp.tools import TOOLS
+from postbox.mcp import fixes
+from postbox.mcp.tool import Tool
 from postbox.model.text import one_line
 
 PAGE, PREVIEW = 10, 400
 _MAX_WARNINGS = 5
 _LISTED = ("id", "source_role", "target", "subject", "priority", "created_at", "dead_reason")
 _CUT = ("body", "outcome_ref")
-# A fix is worded for the command line. These are applied in order.
-_REWORDINGS = {
-    r"To take it anyway: postbox claim .*": "For your own work: the tool claim, with no id",
-    r"To read it from stdin.*": "Write the text out.",
-    r"postbox claim --next --wait": "the tool claim, with wait_seconds",
-    r"postbox claim --next": "the tool claim, with no id",
-    r"postbox retry (\w+)": r"the tool move, with id \1 and lane todo",
-    r"postbox (\w+) --help": r"the tool \1",
-    rf"postbox ({'|'.join(TOOLS)})\b( [A-Z]+ \"TEXT\")?": r"the tool \1",
-    r"--wait\b": "wait_seconds",
-    r"--(force|to)\b( TARGET)?": r"the field \1",
-}
 
 
 def whole(data: dict[str, Any]) -> dict[str, Any]:
@@ -44,11 +32,8 @@ def inbox(data: dict[str, Any], page: int) -> dict[str, Any]:
     return answer
 
 
-def refusal(error: PostboxError) -> dict[str, Any]:
-    fix = error.fix
-    for pattern, wording in _REWORDINGS.items():
-        fix = re.sub(pattern, wording, fix)
-    text = str(PostboxError(error.cause, re.sub("^the ", "The ", fix)))
+def refusal(error: PostboxError, called: Tool) -> dict[str, Any]:
+    text = str(PostboxError(error.cause, fixes.worded(error.fix, called)))
     return {"ok": False, "reason": error.reason, **error.details, "error": one_line(text, 2000)}
 
 

@@ -83,7 +83,7 @@ class ToolServer(ABC):
     async def _call(
         self, context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        if params.name not in TOOLS:
+        if not (tool := TOOLS.get(params.name)):
             cause = f'there is no tool "{one_line(params.name, 40)}"'
             raise MCPError(types.INVALID_PARAMS, f"{cause}. There are {listed(list(TOOLS))}.")
         try:
@@ -92,8 +92,8 @@ class ToolServer(ABC):
             if len(self._flights) >= MAX_CALLS:
                 raise PostboxError(f"{MAX_CALLS} calls are under way", "Call again shortly.")
         except PostboxError as error:
-            return _result(answers.refusal(error), failed=True)
-        tool_call = ToolCall(caller, TOOLS[params.name], params.arguments or {})
+            return _result(answers.refusal(error, tool), failed=True)
+        tool_call = ToolCall(caller, tool, params.arguments or {})
         loop = asyncio.get_running_loop()
         flight = _RunningCall(caller, tool_call, loop.run_in_executor(self._threads, tool_call.run))
         self._flights.add(flight)
@@ -106,7 +106,7 @@ class ToolServer(ABC):
             raise
         if flight.returning:
             ended = PostboxError("the connection has ended", "Reconnect.")
-            return _result(answers.refusal(ended), failed=True)
+            return _result(answers.refusal(ended, tool), failed=True)
         # With no await from here on, a cancellation comes before all of this or after it.
         tool_call.confirm()
         self._flights.discard(flight)

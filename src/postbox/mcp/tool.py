@@ -85,6 +85,11 @@ class Tool:
             values["timeout"] = f"{min(seconds, MAX_WAIT_S)}s"
         return values
 
+    def field_for(self, argument: str) -> str | None:
+        """The field that gives one of the verb's arguments. A tool waits only with a timeout."""
+        into = "timeout" if argument == "wait" else argument.replace("-", "_")
+        return next((each.name for each in self.fields if into == (each.into or each.name)), None)
+
     def _kind(self, each: ToolField) -> str:
         if each.number:
             return "integer"

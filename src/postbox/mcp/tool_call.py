@@ -35,7 +35,7 @@ class ToolCall:
             with box.guard:
                 answer = self._answer(Call(warnings.append, self._caller.folder, box), box, values)
         except PostboxError as error:
-            answer = answers.refusal(error)
+            answer = answers.refusal(error, self._tool)
             self.failed = not isinstance(error, WaitTimeout)
             self._box = None  # What was read before the refusal is not delivered.
         return answers.with_warnings(answer, warnings)

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from postbox.errors import (
     AlreadyClaimed,
+    Command,
+    Fix,
+    Flag,
     LeaseExpired,
     LeaseNotOwned,
     NotSender,
@@ -30,9 +33,11 @@ if TYPE_CHECKING:
     from postbox.model.history import HistoryRecord
     from postbox.model.task import Task
 
+OTHER_WORK = Fix("For other work: ", Command("claim", next=True))
+
 
 def taken(task: Task, address: str, now_ms: int) -> AlreadyClaimed:
-    short, fix = short_id(task.id), "For other work: postbox claim --next"
+    short, fix = short_id(task.id), OTHER_WORK
     if task.state == CLAIMED:
         claim = last_claim(task)
         who = one_line(task.holder or "")
@@ -44,7 +49,7 @@ def taken(task: Task, address: str, now_ms: int) -> AlreadyClaimed:
     else:
         cause = f"{short} cannot be claimed: {whereabouts(task)}"
         if task.state == DEAD:
-            fix = f"To queue it again: postbox retry {short}"
+            fix = Fix("To queue it again: ", Command("retry", short))
     return AlreadyClaimed(cause, fix, id=task.id, state=task.state, resume="skip")
 
 
@@ -72,29 +77,24 @@ def not_held(task: Task, session: str, now_ms: int) -> LeaseNotOwned:
 
 
 def finished(task: Task, verb: str) -> WrongState:
-    short = short_id(task.id)
-    cause = f"too late to {verb} {short}: {whereabouts(task)}"
-    return WrongState(cause, f"See: postbox show {short}", id=task.id, state=task.state)
+    return _wrong_state(task, f"too late to {verb} {short_id(task.id)}: {whereabouts(task)}")
 
 
 def not_dead(task: Task) -> WrongState:
-    short = short_id(task.id)
-    cause = f"only dead tasks can be retried, and {short} is {task.state}"
-    return WrongState(cause, f"See: postbox show {short}", id=task.id, state=task.state)
+    cause = f"only dead tasks can be retried, and {short_id(task.id)} is {task.state}"
+    return _wrong_state(task, cause)
 
 
 def not_in_review(task: Task) -> WrongState:
-    short, last = short_id(task.id), last_record(task)
-    why = whereabouts(task)
+    last, why = last_record(task), whereabouts(task)
     if last.reason in (ACCEPTED, REJECTED):
         why = f"{last.actor} has already {last.reason} it"
-    cause = f"{short} is not in review: {why}"
-    return WrongState(cause, f"See: postbox show {short}", id=task.id, state=task.state)
+    return _wrong_state(task, f"{short_id(task.id)} is not in review: {why}")
 
 
 def not_sender(task: Task) -> NotSender:
     cause = f"{display(task.source)} sent {short_id(task.id)}, so the verdict is theirs"
-    return NotSender(cause, "To give it in their place, add --force.", id=task.id)
+    return NotSender(cause, Fix("To give it in their place, add ", Flag("force"), "."), id=task.id)
 
 
 def final(task: Task) -> WrongState:
@@ -104,15 +104,15 @@ def final(task: Task) -> WrongState:
 
 def skips(task: Task, lane: str, skipped: str) -> WrongState:
     cause = f"{short_id(task.id)} is in {task.lane}, so a move to {lane} would skip {skipped}"
-    fix = f"Move it to {skipped} first, or add --force."
+    fix = Fix(f"Move it to {skipped} first, or add ", Flag("force"), ".")
     return WrongState(cause, fix, id=task.id, state=task.state, skipped=skipped)
 
 
 def not_reassignable(task: Task, lane: str) -> WrongState:
     short = short_id(task.id)
     cause = f"{short} can be reassigned in todo or doing, and not in {lane}"
-    fix = f"Name the lane: postbox move {short} {'todo' if lane == DEAD else 'doing'} --to TARGET"
-    return WrongState(cause, fix, id=task.id, state=task.state)
+    move = Command("move", short, "todo" if lane == DEAD else "doing", to="TARGET")
+    return WrongState(cause, Fix("Name the lane: ", move), id=task.id, state=task.state)
 
 
 def changed(task: Task, revision: str) -> TaskChanged:
@@ -152,7 +152,14 @@ def whereabouts(task: Task) -> str:
 def way_back(task: Task) -> str:
     short = short_id(task.id)
     if task.state == READY:
-        return f"To take it: postbox claim {short}"
+        return Fix("To take it: ", Command("claim", short))
     if task.dead_reason == "exhausted":
-        return f"To take it again: postbox retry {short}, then postbox claim {short}"
-    return f"See: postbox show {short}"
+        return Fix(
+            "To take it again: ", Command("retry", short), ", then ", Command("claim", short)
+        )
+    return Fix("See: ", Command("show", short))
+
+
+def _wrong_state(task: Task, cause: str) -> WrongState:
+    fix = Fix("See: ", Command("show", short_id(task.id)))
+    return WrongState(cause, fix, id=task.id, state=task.state)

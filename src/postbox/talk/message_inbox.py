@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from postbox.errors import NoSuchTask
+from postbox.errors import Command, Fix, NoSuchTask
 from postbox.model.location import MESSAGES, Location
 from postbox.model.message import Message
 from postbox.model.names import short_id
@@ -81,7 +81,7 @@ class MessageInbox:
         keys = reader.mail_keys.intersection(message.recipients)
         if not keys:
             cause = f"{short_id(message.id)} is not in your inbox: it went to {message.target}"
-            raise NoSuchTask(cause, "postbox inbox lists your messages.", id=message.id)
+            raise NoSuchTask(cause, Fix(Command("inbox"), " lists your messages."), id=message.id)
         written = [self._acknowledged[key].write(message.id) for key in keys]
         self.shown.take(message.id)
         outbound.note(self._store, message._stored)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from postbox.errors import HopLimit, NoRecipients, UsageError
+from postbox.errors import Command, Fix, HopLimit, NoRecipients, UsageError
 from postbox.model.history import worker_of
 from postbox.model.location import MESSAGES
 from postbox.model.message import POSTBOX, Message, recipients, reply_subject
@@ -74,7 +74,7 @@ def _other_party(sender: Reader, parent: Task | Message) -> list[str]:
         return others
     if not source:
         cause = f"{short_id(parent.id)} names no sender"
-        raise NoRecipients(cause, "Use postbox tell.", recipients=[])
+        raise NoRecipients(cause, Fix("Use ", Command("tell"), "."), recipients=[])
     return [source]
 
 
@@ -90,7 +90,8 @@ def _send(
 ) -> Message:
     has_own_subject = "subject" in fields and "thread" not in fields
     if not (posting.accepted_text(context, body) or attach or has_own_subject):
-        raise UsageError("the message has no text", 'Add it: postbox tell TO "TEXT"')
+        fix = Fix("Add it: ", Command("tell", "TO", '"TEXT"'))
+        raise UsageError("the message has no text", fix)
     ongoing = exchanges(context.store, sender, target, keys)
     if not context.attended and (ended := [exchange for exchange in ongoing if exchange.is_over]):
         raise _stop(context, sender, ended)

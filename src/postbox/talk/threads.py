@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from postbox.context.reader import needles
-from postbox.errors import NoSuchTask
+from postbox.errors import Command, Fix, NoSuchTask
 from postbox.model.location import MESSAGES, Location
 from postbox.model.message import Message
 from postbox.model.names import is_id, short_id
@@ -26,7 +26,8 @@ def locate_message(context: Context, typed: str) -> Message:
     if isinstance(item, Message):
         return item
     short = short_id(item.id)
-    raise NoSuchTask(f"{short} is a task, not a message", f"See: postbox show {short}", id=item.id)
+    fix = Fix("See: ", Command("show", short))
+    raise NoSuchTask(f"{short} is a task, not a message", fix, id=item.id)
 
 
 def whole(context: Context, item: Task | Message) -> list[Task | Message]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from postbox.config import caller
-from postbox.errors import UnknownTarget, UsageError
+from postbox.errors import Command, Fix, UnknownTarget, UsageError
 from postbox.model.history import last_claim
 from postbox.model.message import ALL, POSTBOX, ROLE, TOPIC
 from postbox.model.names import address_key, check_name, display
@@ -106,7 +106,8 @@ def remove(context: Context, reader: Reader, name: str | None) -> str:
     """Its mail stays, for whoever registers that name again."""
     store, address = context.store, reader.address if name is None else check_agent(name)
     if not (record := agents.look_up(store, address)):
-        raise UnknownTarget(f'nobody is called "{display(address)}"', "postbox who lists them.")
+        fix = Fix(Command("who"), " lists them.")
+        raise UnknownTarget(f'nobody is called "{display(address)}"', fix)
     for pattern in topics.patterns(store):
         topics.leave(store, pattern, address_key(address))
     for session in (reader.owner, *(s.id for s in presence.open_at(store, address))):

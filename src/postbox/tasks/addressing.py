@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from postbox.errors import NotAddressed, UnknownTarget, UsageError
+from postbox.errors import Command, Fix, Flag, NotAddressed, UnknownTarget, UsageError
 from postbox.model.matching import is_glob
 from postbox.model.names import address_key, check_name, display, nearest, short_id
 from postbox.model.sites import MAIL, POOL, person_at, qualified, split
@@ -53,7 +53,8 @@ def require_here(store: Store, task: Task) -> None:
     if site_names.of(store, task.target):
         short = short_id(task.id)
         cause = f"{short} is for {display(task.target)}, on another site"
-        raise NotAddressed(cause, f"To bring it back: postbox move {short} --to NAME", id=task.id)
+        fix = Fix("To bring it back: ", Command("move", short, to="NAME"))
+        raise NotAddressed(cause, fix, id=task.id)
 
 
 def require_stays(store: Store, task: Task, target: str | None) -> None:
@@ -119,7 +120,7 @@ def _unknown(store: Store, target: str, name: str, known: list[AddressRecord], w
 
 
 def _slip(cause: str, meant: str) -> UnknownTarget:
-    fix = "Nothing was sent; --force sends it anyway."
+    fix = Fix("Nothing was sent; ", Flag("force"), " sends it anyway.")
     return UnknownTarget(f"{cause}. Did you mean {display(meant)}?", fix, suggestion=meant)
 
 

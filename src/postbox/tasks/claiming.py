@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from postbox.errors import AlreadyClaimed, Blocked, NotAddressed
+from postbox.errors import AlreadyClaimed, Blocked, Command, Fix, NotAddressed
 from postbox.model import lifecycle
 from postbox.model.location import DONE, READY, Location
 from postbox.model.names import display, short_id
+from postbox.model.refusals import OTHER_WORK
 from postbox.model.task import Claim
 from postbox.store import commit, reading
 from postbox.tasks import moves
@@ -102,11 +103,13 @@ def require_claimable(context: Context, task: Task, audience: Audience | None) -
         require_here(context.store, task)
     if audience and not audience.accepts(task.target):
         cause = f"{short} is for {display(task.target)}, and you are {display(context.address)}"
-        raise NotAddressed(cause, f"To take it anyway: postbox claim {short} --force", id=task.id)
+        own = Fix("For your own work: ", Command("claim", next=True))
+        fix = Fix("To take it anyway: ", Command("claim", short, force=True), otherwise=own)
+        raise NotAddressed(cause, fix, id=task.id)
     if obstacle := Obstacles(context.store).before(task):
-        fix = "For other work: postbox claim --next"
+        fix = OTHER_WORK
         if obstacle.stuck and obstacle.blocker:
-            fix = f"To queue that again: postbox retry {short_id(obstacle.blocker)}"
+            fix = Fix("To queue that again: ", Command("retry", short_id(obstacle.blocker)))
         raise Blocked(f"{short} {obstacle.text}", fix, id=task.id)
 
 
@@ -120,4 +123,4 @@ def refuse_resurrected(store: Store, task: Task) -> None:
             store, task.state, task._location.name, "it is a copy of a task in done/"
         )
         cause = f"{short_id(task.id)} is already done"
-        raise AlreadyClaimed(cause, "For other work: postbox claim --next", id=task.id, state=DONE)
+        raise AlreadyClaimed(cause, OTHER_WORK, id=task.id, state=DONE)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from postbox.config.git import Checkout
-from postbox.errors import LeaseNotOwned, UsageError
+from postbox.errors import Command, Fix, LeaseNotOwned, UsageError
 from postbox.model import lifecycle
 from postbox.model.envelope import serialize_envelope
 from postbox.model.history import last_work
@@ -58,7 +58,7 @@ def note(context: Context, task_id: str, owner: str, typed: str, kind: str | Non
         cause = f'"{one_line(kind, 40)}" is not a kind of note'
         raise UsageError(cause, f"Use {listed([*NOTE_KINDS], 'or')}.")
     if not accepted_text(context, typed):
-        raise UsageError("the note has no text", 'Add it: postbox note ID "TEXT"')
+        raise UsageError("the note has no text", Fix("Add it: ", Command("note", "ID", '"TEXT"')))
 
     def plan(task: Task, actor: Actor, text: str) -> Move | None:
         usual = "progress" if task.holder else lifecycle.ADDITION
@@ -116,10 +116,10 @@ def _keep(
 ) -> None:
     from postbox.store import refused
 
-    show = f"postbox show {short_id(task.id)}"
+    show = Command("show", short_id(task.id))
     try:
         refusal.details["kept"] = refused.keep(context.store, task, owner, verb, text)
-        said = f"Your text is kept: {show}"
+        said = Fix("Your text is kept: ", show)
     except OSError as error:
-        said = f"Your text could not be kept ({error.strerror})"
-    refusal.fix = said if refusal.fix.endswith(show) else f"{said}. {refusal.fix}"
+        said = Fix(f"Your text could not be kept ({error.strerror})")
+    refusal.fix = said if refusal.fix.endswith(str(show)) else Fix(said, ". ", refusal.fix)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from postbox.context.reader import needles
-from postbox.errors import NoSuchTask, UsageError
+from postbox.errors import Command, Fix, NoSuchTask, UsageError
 from postbox.model.location import STATES
 from postbox.model.names import address_key, check_name, is_id_ending
 from postbox.store import commit, finding
@@ -48,4 +48,5 @@ def members(context: Context, name: str) -> list[str]:
 def require_members(context: Context, name: str) -> list[str]:
     if found := members(context, name):
         return found
-    raise NoSuchTask(f'no task is in the group "{name}"', "postbox status lists the tasks.")
+    fix = Fix(Command("status"), " lists the tasks.")
+    raise NoSuchTask(f'no task is in the group "{name}"', fix)

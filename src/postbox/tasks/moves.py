@@ -2,7 +2,16 @@
 
 from __future__ import annotations
 
-from postbox.errors import AmbiguousId, MalformedEnvelope, NoSuchTask, PostboxError, WrongState
+from postbox.errors import (
+    AmbiguousId,
+    Command,
+    Fix,
+    Flag,
+    MalformedEnvelope,
+    NoSuchTask,
+    PostboxError,
+    WrongState,
+)
 from postbox.model.location import CLAIMED, MESSAGES
 from postbox.model.names import is_id, is_id_ending, short_id
 from postbox.model.text import one_line, require_text
@@ -45,7 +54,9 @@ def locate(context: Context, task_id: str, hint: Location | None = None) -> Foun
         raise _not_found(context, task_id)
     if not context.sees(found.task.tenant):
         cause = f"no such task for tenant {context.config.tenant}: {short_id(task_id)}"
-        raise NoSuchTask(cause, "It is another tenant's; name that one with --tenant.", id=task_id)
+        whose = "It is another tenant's"
+        fix = Fix(f"{whose}; name that one with ", Flag("tenant"), ".", otherwise=f"{whose}.")
+        raise NoSuchTask(cause, fix, id=task_id)
     return found
 
 
@@ -115,10 +126,10 @@ def _not_found(context: Context, typed: str) -> PostboxError:
     from postbox.store import quarantine
 
     if is_id(typed) and context.store.disk.exists(context.store.path(MESSAGES, f"{typed}.md")):
-        fix = "If it is yours, postbox show, reply and ack take it."
+        fix = Fix("If it is yours, ", Command("show"), ", reply and ack take it.")
         return NoSuchTask(f"{short_id(typed)} is no task but a message", fix, id=typed)
     if is_id_ending(typed) and len(typed) >= 8:
         for file in quarantine.contents(context.store, typed):
             return MalformedEnvelope(str(file), id=typed, path=file.path)
-    fix = "postbox status lists them; a short id is the end of the whole one."
+    fix = Fix(Command("status"), " lists them; a short id is the end of the whole one.")
     return NoSuchTask(f'no such task: "{one_line(typed, 60)}"', fix, id=one_line(typed, 60))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from postbox.errors import Blocked, UsageError
+from postbox.errors import Blocked, Command, Fix, Flag, UsageError
 from postbox.model import lanes, lifecycle
 from postbox.model.location import DEAD, DOING, DONE, LANES, READY, REVIEW, TODO
 from postbox.model.matching import Audience
@@ -56,7 +56,7 @@ def move(
     revision: str | None,
 ) -> Task:
     if typed_lane is None and to is None:
-        fix = f"Name one of {listed([*LANES], 'or')}, or add --to TARGET."
+        fix = Fix(f"Name one of {listed([*LANES], 'or')}, or add ", Flag("to", "TARGET"), ".")
         raise UsageError("move needs a lane or a new target", fix)
     lane = None if typed_lane is None else _lane_named(typed_lane)
     target = None if to is None else task_address(context, to, force=force)
@@ -99,9 +99,11 @@ def _change(
 def _lane_named(typed: str) -> str:
     lane = require_text(typed, "a lane").strip().lower()
     if lane not in LANES:
-        other = "; postbox cancel withdraws a task" if lane == DEAD else "; --to names a target"
+        other = Fix(Flag("to"), " names a target")
+        if lane == DEAD:
+            other = Fix(Command("cancel"), " withdraws a task")
         cause = f'"{one_line(typed, 40)}" is not a lane'
-        raise UsageError(cause, f"Use {listed([*LANES], 'or')}{other}.")
+        raise UsageError(cause, Fix(f"Use {listed([*LANES], 'or')}; ", *other.parts, "."))
     return lane
 
 
@@ -126,7 +128,8 @@ def _cleared_to_start(context: Context, task: Task, *, force: bool) -> dict[str,
         return {}
     if not force:
         cause = f"{short_id(task.id)} {obstacle.text}"
-        raise Blocked(cause, "To go ahead without waiting, add --force.", id=task.id)
+        fix = Fix("To go ahead without waiting, add ", Flag("force"), ".")
+        raise Blocked(cause, fix, id=task.id)
     done = [
         blocker.id for blocker in finished_blockers(context.store, task) if blocker.state == DONE
     ]

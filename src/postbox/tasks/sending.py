@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from postbox.errors import PostboxError, UsageError
+from postbox.errors import Command, Fix, PostboxError, UsageError
 from postbox.model import lifecycle
 from postbox.model.envelope import Envelope, serialize_envelope
 from postbox.model.history import was_reassigned
@@ -181,14 +181,15 @@ def split_targets(typed: str) -> list[str]:
 def require_content(body: str, options: SendOptions) -> None:
     """A type alone is enough, because scripts for the Node postbox send such signals."""
     if not (body.strip() or options["subject"] or options["type"]):
-        raise UsageError("the task has no text", 'Say what to do: postbox send TARGET "TEXT"')
+        send = Command("send", "TARGET", '"TEXT"')
+        raise UsageError("the task has no text", Fix("Say what to do: ", send))
 
 
 def task_address(context: Context, target: str, *, force: bool) -> str:
     target = check_name(target, "a target")
     if (target[0] in "#@" or target.lower() == "all") and not force:
         cause = f"a task has one owner, so it cannot go to {target}"
-        raise UsageError(cause, "Name each target, or use postbox tell.")
+        raise UsageError(cause, Fix("Name each target, or use ", Command("tell"), "."))
     return address_for(context, target, force=force)
 
 

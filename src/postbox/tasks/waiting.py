@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from postbox.context.reader import Reader, audience_stamps
-from postbox.errors import WaitTimeout
+from postbox.errors import Command, Fix, WaitTimeout
 from postbox.model.location import DEAD, DONE, MESSAGES, READY, REVIEW, STATES
 from postbox.model.names import short_id
 from postbox.model.summary import summary_of
@@ -129,6 +129,6 @@ def for_claim(
 
 
 def timed_out(what: str, timeout_ms: int | None, **details: object) -> WaitTimeout:
-    fix = "Nothing was changed; wait again, or see postbox status."
+    fix = Fix("Nothing was changed; wait again, or see ", Command("status"), ".")
     length = span(timeout_ms or 0) if (timeout_ms or 0) >= SECOND else f"{timeout_ms}ms"
     return WaitTimeout(f"{what} within {length}", fix, **details)

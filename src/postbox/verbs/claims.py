@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from postbox.errors import NoSuchTask, UsageError
+from postbox.errors import Command, Fix, NoSuchTask, UsageError
 from postbox.model.history import RELEASED, last_report, rejections, setbacks
 from postbox.model.location import READY, REVIEW
 from postbox.model.names import display, short_id
@@ -54,7 +54,8 @@ def claim(
             session=session, ttl=ttl, identities=items(identities), wait=wait, timeout=timeout
         )
     if taken is None:
-        raise NoSuchTask("no task is ready for you", "To wait for one: postbox claim --next --wait")
+        fix = Fix("To wait for one: ", Command("claim", next=True, wait=True))
+        raise NoSuchTask("no task is ready for you", fix)
     made = taken
     return Result(lambda: _claim_data(made), lambda: _claim_lines(call, made))
 

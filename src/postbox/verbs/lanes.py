@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from postbox.errors import UsageError
+from postbox.errors import Command, Fix, UsageError
 from postbox.model.history import ACCEPTED, REJECTED, last_record
 from postbox.model.location import CLAIMED, DONE
 from postbox.model.names import address_key, display, short_id
@@ -32,8 +32,9 @@ def review(
     session: str | None,
 ) -> Result:
     if action.lower() not in ("accept", "reject"):
-        cause = f'"{one_line(action, 40)}" is not a verdict'
-        raise UsageError(cause, "Write postbox review accept ID, or postbox review reject ID TEXT.")
+        accept = Command("review", "accept", "ID")
+        fix = Fix("Write ", accept, ", or ", Command("review", "reject", "ID", "TEXT"), ".")
+        raise UsageError(f'"{one_line(action, 40)}" is not a verdict', fix)
     judge = call.box.accept if action.lower() == "accept" else call.box.reject
     note = text_of(call, text, body_file)
     return _result(call, judge(task_id, note, force=force, revision=revision, session=session))

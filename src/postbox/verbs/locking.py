@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from postbox.errors import UsageError
+from postbox.errors import Command, Fix, UsageError
 from postbox.mailbox.base import optional_lease_ms, optional_ms
 from postbox.model.times import clock_time
 from postbox.verbs.spec import Result
@@ -32,7 +32,8 @@ def lock(
     if action not in ("acquire", "renew", "release", "list"):
         raise UsageError("lock needs an action first", "Use acquire, renew, release or list.")
     if (action != "acquire" and (wait or timeout)) or (action in ("release", "list") and ttl):
-        raise UsageError(f"lock {action} takes no such flag", "See postbox lock --help.")
+        fix = Fix("See ", Command("lock", help=True), ".")
+        raise UsageError(f"lock {action} takes no such flag", fix)
     if fleet:
         if paths:
             raise UsageError("paths are reserved at one site only", "Drop --path or --fleet.")

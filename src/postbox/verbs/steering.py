@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from postbox.errors import UsageError, WrongState
+from postbox.errors import Command, Fix, UsageError, WrongState
 from postbox.model.history import last_claim, last_record
 from postbox.model.names import display, short_id
 from postbox.model.text import count
@@ -54,7 +54,8 @@ def _each(
         task = move(task_id)
         return Result(lambda: moved_data(task), lambda: [said(task)])
     if task_id is not None or group is None:
-        raise UsageError("give either an ID or --group", "postbox status lists the tasks.")
+        fix = Fix(Command("status"), " lists the tasks.")
+        raise UsageError("give either an ID or --group", fix)
     moved, left = [], []
     for member in call.box.members(group):
         try:

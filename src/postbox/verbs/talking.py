@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from postbox.errors import UsageError, WaitTimeout
+from postbox.errors import Command, Fix, UsageError, WaitTimeout
 from postbox.model.names import display, short_id
 from postbox.model.text import count, listed
 from postbox.model.times import duration_ms, iso, span
@@ -74,7 +74,8 @@ def ack(
     call: Call, *, message_ids: list[str] | None, all: bool, source: str | None, session: str | None
 ) -> Result:
     if all == bool(message_ids):
-        raise UsageError("ack needs either IDs or --all", "postbox inbox lists your messages.")
+        fix = Fix(Command("inbox"), " lists your messages.")
+        raise UsageError("ack needs either IDs or --all", fix)
     ids = call.box.unacknowledged(session, source) if all else message_ids or []
     done = [message.id for message in call.box.ack(*ids, source=source, session=session)]
     line = f"Acknowledged {count(len(done), 'message')}."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from postbox.errors import UsageError
+from postbox.errors import Fix, Flag, UsageError
 from postbox.model.text import one_line
 
 TYPE_CHECKING = False
@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 def text_of(call: Call, text: str | None, body_file: str | None) -> str:
     if text == "-":
-        raise UsageError('the text is only "-"', "To read it from stdin, write --body-file -")
+        stdin = Flag("body-file", "-")
+        fix = Fix("To read it from stdin, write ", stdin, otherwise="Write the text out.")
+        raise UsageError('the text is only "-"', fix)
     if body_file is None:
         return text or ""
     if text is not None:
