@@ -9,7 +9,7 @@ import pytest
 from postbox import due
 from postbox.desk import Desk
 from postbox.pulse import Pulse
-from postbox.store.disk import Disk
+from postbox.runtime import files
 
 JOB = ("chore", "Name.with dots")
 
@@ -94,7 +94,7 @@ def test_notes_that_cannot_be_written_are_an_error_and_the_job_stays_due(desk, c
 
     chore.during = lambda: desk.now_ms() + 60_000
     desk.agenda.plan(JOB, 0)
-    monkeypatch.setattr(Disk, "create", full)
+    monkeypatch.setattr(files, "create", full)
 
     with pytest.raises(OSError, match="No space"):
         due.run_here(desk)

@@ -9,7 +9,6 @@ import os
 
 from postbox.errors import ConfigError
 from postbox.model.names import file_key
-from postbox.store.disk import Disk
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -46,12 +45,10 @@ class Private:
         """Whole or not at all. With no settings, the file goes."""
         import json
 
-        disk, path = Disk(), self.path(subject)
-        if not settings:
-            disk.unlink(path)
-            return
-        os.makedirs(self.directory, 0o700, exist_ok=True)
-        staged = f"{path}.{disk.new_token()}"
-        disk.create(staged, json.dumps(settings, indent=2).encode() + b"\n", sync=True)
-        disk.rename(staged, path)
-        disk.sync_directory(self.directory)
+        from postbox.runtime import files
+
+        path = self.path(subject)
+        if settings:
+            files.replace(path, json.dumps(settings, indent=2).encode() + b"\n", sync=True)
+        else:
+            files.remove(path)

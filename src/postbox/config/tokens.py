@@ -8,7 +8,7 @@ import secrets
 
 from postbox.config.private import Private
 from postbox.errors import ConfigError
-from postbox.store.disk import Disk
+from postbox.runtime import files
 
 MIN_LENGTH = 16
 
@@ -37,23 +37,11 @@ def token_for(mailbox: str, subject: str, variable: str) -> Token:
     path, fix = private.path(name), "Delete the file, and a new token is made."
     try:
         if not os.path.exists(path):
-            _make(path)
-        if Disk().mode_of(path) & 0o077:
+            # If another server starts at the same moment, one token holds for both.
+            files.write_once(path, b'{"token": "%s"}\n' % secrets.token_urlsafe(32).encode())
+        if os.stat(path).st_mode & 0o077:
             raise ConfigError(f"other users may read the token in {path}", fix)
         return Token(private.read(name).get("token"), path, fix)
     except OSError as error:
         cause = f"the token cannot be kept in {path} ({error.strerror})"
         raise ConfigError(cause, f"Allow that, or set ${variable}.") from None
-
-
-def _make(path: str) -> None:
-    disk = Disk()
-    os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
-    staged = f"{path}.{disk.new_token()}"
-    try:
-        disk.create(staged, b'{"token": "%s"}\n' % secrets.token_urlsafe(32).encode(), sync=True)
-        disk.link(staged, path)
-    except FileExistsError:
-        pass  # Another server started at the same moment, and its token holds for both.
-    finally:
-        disk.unlink(staged)

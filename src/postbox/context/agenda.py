@@ -18,7 +18,6 @@ from postbox.model.names import file_key, from_file_key
 from postbox.model.times import SECOND
 from postbox.runtime import launch
 from postbox.store import audit, stamps
-from postbox.store.disk import Disk
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -43,7 +42,7 @@ class AgendaEntry:
 
 class Agenda:
     def __init__(self, store: Store, directory: str) -> None:
-        self._store, self._directory, self._disk = store, directory, Disk()
+        self._store, self._directory = store, directory
 
     def plan(self, job: Job, at_ms: int) -> None:
         """Of several moments the earliest holds."""
@@ -60,7 +59,11 @@ class Agenda:
 
     def notes(self, job: Job | None = None) -> list[AgendaEntry]:
         found = []
-        for file in self._disk.names(self._directory):
+        try:
+            names = os.listdir(self._directory)
+        except FileNotFoundError:
+            return []
+        for file in names:
             try:
                 found.append(AgendaEntry(file))
             except ValueError:
@@ -96,9 +99,7 @@ class Agenda:
     def open_lock(self, job: Job | None = None) -> int:
         """A descriptor to `flock`, which the system frees when its holder dies."""
         name = f"{job[0]}.{file_key(job[1])}" if job else "runner"
-        os.makedirs(os.path.dirname(self._directory), 0o700, exist_ok=True)
-        self._disk.make_directory(self._directory)
-        return os.open(f"{self._directory}/{name}.lock", os.O_RDWR | os.O_CREAT, 0o600)
+        return os.open(self._new_path(f"{name}.lock"), os.O_RDWR | os.O_CREAT, 0o600)
 
     def start_runner(self) -> None:
         """Unless one runs. It inherits the lock, so no second one can start meanwhile."""
@@ -122,12 +123,20 @@ class Agenda:
                 self.start_runner()
 
     def _write(self, job: Job, kind: str, value: int) -> None:
-        os.makedirs(os.path.dirname(self._directory), 0o700, exist_ok=True)
-        self._disk.make_directory(self._directory)
-        name = f"{job[0]}.{file_key(job[1])}.{kind}.{value}.{self._disk.new_token()}"
-        self._disk.create(f"{self._directory}/{name}")
-        self._disk.sync_directory(self._directory)
+        from postbox.runtime import files
+
+        name = f"{job[0]}.{file_key(job[1])}.{kind}.{value}.r{os.urandom(8).hex()}"
+        files.create(self._new_path(name))
+        files.sync_directory(self._directory)
 
     def _remove(self, notes: list[AgendaEntry]) -> None:
+        from postbox.runtime import files
+
         for note in notes:
-            self._disk.unlink(f"{self._directory}/{note.file}")
+            files.remove(f"{self._directory}/{note.file}")
+
+    def _new_path(self, name: str) -> str:
+        # `makedirs` gives its mode to the last directory only, and both must be private.
+        for directory in (os.path.dirname(self._directory), self._directory):
+            os.makedirs(directory, 0o700, exist_ok=True)
+        return f"{self._directory}/{name}"

@@ -9,7 +9,7 @@ from postbox.agents.roster import schema
 from postbox.config.private import Private
 from postbox.errors import ConfigError, UsageError
 from postbox.model.text import is_one_line, one_line, unix_lines
-from postbox.store.disk import Disk
+from postbox.runtime import files
 
 NAME, KNOWLEDGE = "agents.toml", "knowledge"
 MAX_FILE_BYTES = 4 << 20
@@ -64,7 +64,7 @@ def save_knowledge(roster_path: str, name: str, text: str) -> None:
 
 
 def delete_knowledge(roster_path: str, name: str) -> None:
-    Disk().unlink(_knowledge_path(roster_path, name))
+    files.remove(_knowledge_path(roster_path, name))
 
 
 def _knowledge_path(roster_path: str, name: str) -> str:
@@ -85,16 +85,6 @@ def _check_size(path: str, data: bytes) -> None:
 
 def _write(path: str, text: str) -> None:
     """Whole or not at all, and through a link."""
-    disk, path, data = Disk(), os.path.realpath(path), unix_lines(text).encode(errors="replace")
+    path, data = os.path.realpath(path), unix_lines(text).encode(errors="replace")
     _check_size(path, data)
-    folder = os.path.dirname(path)
-    os.makedirs(folder, 0o700, exist_ok=True)
-    staged = f"{folder}/.{disk.new_token()}"
-    try:
-        disk.create(staged, data, sync=True)
-        if os.path.exists(path):
-            os.chmod(staged, disk.mode_of(path))
-        disk.rename(staged, path)
-    finally:
-        disk.unlink(staged)
-    disk.sync_directory(folder)
+    files.replace(path, data, sync=True, keep_mode=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from postbox.config.private import Private
-from postbox.store.disk import Disk
+from postbox.runtime import files
 
 
 class MailFiles:
@@ -18,10 +18,10 @@ class MailFiles:
     def create(self, passwords: dict[str, str]) -> None:
         self.remove()
         os.makedirs(self._directory, 0o700, exist_ok=True)
-        Disk().create(self.ledger)
+        files.create(self.ledger)
         for protocol, password in passwords.items():
-            Disk().create(self.passwords[protocol], f"{password}\n".encode(), sync=True)
+            files.create(self.passwords[protocol], f"{password}\n".encode(), sync=True)
 
     def remove(self) -> None:
         for path in (self.ledger, f"{self.ledger}-journal", *self.passwords.values()):
-            Disk().unlink(path)
+            files.remove(path)

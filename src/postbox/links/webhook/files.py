@@ -5,7 +5,7 @@ from __future__ import annotations
 from postbox.config.private import Private
 from postbox.errors import ConfigError
 from postbox.links.webhook.backlog import PendingPost, PostBacklog
-from postbox.store.disk import Disk
+from postbox.runtime import files
 
 
 class WebhookFiles:
@@ -14,12 +14,12 @@ class WebhookFiles:
         self.secret_path = f"{self._private.directory}/{self._subject}.secret"
 
     def create(self, secret: str, backlog: PostBacklog) -> None:
-        Disk().unlink(self.secret_path)
-        Disk().create(self.secret_path, f"{secret}\n".encode(), sync=True)
+        files.remove(self.secret_path)
+        files.create(self.secret_path, f"{secret}\n".encode(), sync=True)
         self.save(backlog)
 
     def remove(self) -> None:
-        Disk().unlink(self.secret_path)
+        files.remove(self.secret_path)
         self._private.write(self._subject, {})
 
     def load(self) -> PostBacklog | None:

@@ -1,0 +1,75 @@
+"""Change files outside a mailbox: the user's private settings, and a client's own files.
+
+New files and directories are for the user alone. A link in a file's place is never followed.
+"""
+
+from __future__ import annotations
+
+import os
+
+
+def replace(path: str, data: bytes, *, sync: bool = False, keep_mode: bool = False) -> None:
+    """A reader sees the old file or the whole new one. With `sync`, it survives a power cut."""
+    staged = _staging_path(path)
+    try:
+        create(staged, data, sync=sync)
+        if keep_mode and os.path.exists(path):
+            os.chmod(staged, os.stat(path).st_mode & 0o7777)
+        os.rename(staged, path)
+    except BaseException:
+        remove(staged)
+        raise
+    if sync:
+        sync_directory(os.path.dirname(path))
+
+
+def write_once(path: str, data: bytes) -> None:
+    """The file appears whole. Of several writers the first wins, and the others change nothing."""
+    staged = _staging_path(path)
+    try:
+        create(staged, data, sync=True)
+        os.link(staged, path)
+    except FileExistsError:
+        pass
+    finally:
+        remove(staged)
+
+
+def create(path: str, data: bytes = b"", *, sync: bool = False) -> None:
+    """Raises FileExistsError if the name is taken, even by a link."""
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        file.write(data)
+        if sync:
+            file.flush()
+            _sync(file.fileno())
+
+
+def remove(path: str) -> None:
+    try:
+        os.unlink(path)
+    except FileNotFoundError:
+        pass
+
+
+def sync_directory(path: str) -> None:
+    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        _sync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _staging_path(path: str) -> str:
+    """In the file's directory, which is made if need be: a rename cannot leave a file system."""
+    os.makedirs(directory := os.path.dirname(path), 0o700, exist_ok=True)
+    return f"{directory}/.r{os.urandom(8).hex()}"
+
+
+def _sync(descriptor: int) -> None:
+    import fcntl
+
+    # On macOS, fsync leaves the bytes in the drive's own cache.
+    if hasattr(fcntl, "F_FULLFSYNC"):
+        fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+    else:
+        os.fsync(descriptor)
