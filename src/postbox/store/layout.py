@@ -1,4 +1,4 @@
-"""One mailbox directory: where things lie in it, and making sure that they can."""
+"""One mailbox directory: the table of every name in it, and the `Store` that opens it."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import os
 from postbox.errors import ConfigError
 from postbox.model.front_matter.reader import FrontMatterError, read_fields
 from postbox.model.front_matter.writer import write_field
-from postbox.model.location import MESSAGES, STATES
+from postbox.model.location import CLAIMED, DEAD, DONE, MESSAGES, READY, REVIEW
 from postbox.model.names import file_key
 from postbox.model.task import DEFAULT_TENANT
 from postbox.model.text import is_one_line, unix_lines
@@ -21,23 +21,62 @@ if TYPE_CHECKING:
     from postbox.store.disk import Disk
 
 FORMAT_VERSION = 1
-FORMAT, STAGING, MOVING, KEYS = ".format", ".tmp", ".moving", ".keys"
-QUARANTINE, REFUSED, ARCHIVE = "quarantine", "refused", "archive"
-PROCESSED, DELIVERED, AGENTS, SESSIONS = ".processed", ".delivered", ".agents", ".sessions"
-OPEN, STAMPS, CACHE = ".open", ".stamps", ".cache"
 
-ATTACHMENTS, AUDIT, LOCKS, TOPICS = "attachments", "audit", ".locks", ".topics"
-READ, ACKED, REPEATS, HOPS = ".read", ".acked", ".repeats", ".hops"
-SERVICES, BRIDGE, SCHEDULES = ".services", ".bridge", "schedules"
-WOKEN, MIGRATED = ".woken", ".migrated"
-MEMORY = "memory"
+# What a name holds decides when it is made, and what deleting it costs.
+_CORE = "core"  # The tasks themselves. Made and synced before the first write.
+_RECORD = "record"  # The only copy of someone's work, or of a promise. Synced when it is made.
+_NOTE = "note"  # Who is known, what was seen and what happened. A power cut may lose the newest.
+_HINT = "hint"  # A cache or a hint, which may be deleted at any time.
+_FILE = "file"  # The only kind that is not a directory. Written when the mailbox is made.
 
-_ALWAYS = (*STATES, STAGING, MOVING)
-# Only these hold the one copy of someone's work, or of a promise.
-_KEPT = (KEYS, QUARANTINE, REFUSED, ARCHIVE, MESSAGES, ATTACHMENTS, LOCKS, BRIDGE, SCHEDULES)
-_DURABLE = (*_KEPT, MEMORY)
-_RECORDS = (PROCESSED, DELIVERED, READ, ACKED, AGENTS, SESSIONS, OPEN, TOPICS, AUDIT, SERVICES)
-_DIRECTORIES = (*_ALWAYS, *_DURABLE, *_RECORDS, STAMPS, CACHE, REPEATS, HOPS, WOKEN, MIGRATED)
+NAMES: dict[str, tuple[str, str]] = {}
+"""Every name at the top of a mailbox, with the module that owns it and its durability."""
+
+
+def _row(name: str, owner: str, durability: str) -> str:
+    NAMES[name] = owner, durability
+    return name
+
+
+_row(READY, "postbox.store.commit", _CORE)
+_row(CLAIMED, "postbox.store.commit", _CORE)
+_row(REVIEW, "postbox.store.commit", _CORE)
+_row(DONE, "postbox.store.commit", _CORE)
+_row(DEAD, "postbox.store.commit", _CORE)
+STAGING = _row(".tmp", "postbox.store.commit", _CORE)
+MOVING = _row(".moving", "postbox.store.commit", _CORE)
+KEYS = _row(".keys", "postbox.store.commit", _RECORD)
+QUARANTINE = _row("quarantine", "postbox.store.quarantine", _RECORD)
+REFUSED = _row("refused", "postbox.store.refused", _RECORD)
+ARCHIVE = _row("archive", "postbox.store.archive", _RECORD)
+_row(MESSAGES, "postbox.store.commit", _RECORD)
+ATTACHMENTS = _row("attachments", "postbox.store.attachments", _RECORD)
+LOCKS = _row(".locks", "postbox.store.lock_files", _RECORD)
+BRIDGE = _row(".bridge", "postbox.store.sites.site_names", _RECORD)
+SCHEDULES = _row("schedules", "postbox.store.schedule_files", _RECORD)
+MEMORY = _row("memory", "postbox.store.memory", _RECORD)
+PROCESSED = _row(".processed", "postbox.store.receipts", _NOTE)
+DELIVERED = _row(".delivered", "postbox.store.receipts", _NOTE)
+READ = _row(".read", "postbox.store.receipts", _NOTE)
+ACKED = _row(".acked", "postbox.store.receipts", _NOTE)
+AGENTS = _row(".agents", "postbox.store.agents", _NOTE)
+SESSIONS = _row(".sessions", "postbox.store.sessions", _NOTE)
+OPEN = _row(".open", "postbox.store.presence", _NOTE)
+TOPICS = _row(".topics", "postbox.store.topics", _NOTE)
+AUDIT = _row("audit", "postbox.store.audit", _NOTE)
+SERVICES = _row(".services", "postbox.store.services", _NOTE)
+HOPS = _row(".hops", "postbox.talk.hops", _NOTE)
+WOKEN = _row(".woken", "postbox.store.wake_turns", _NOTE)
+MIGRATED = _row(".migrated", "postbox.store.imports", _NOTE)
+STAMPS = _row(".stamps", "postbox.store.stamps", _HINT)
+CACHE = _row(".cache", "postbox.store.cache_file", _HINT)
+REPEATS = _row(".repeats", "postbox.store.repeats", _HINT)
+FORMAT = _row(".format", "postbox.store.layout", _FILE)
+GITIGNORE = _row(".gitignore", "postbox.store.layout", _FILE)
+
+_ALWAYS = [name for name, (_, durability) in NAMES.items() if durability == _CORE]
+_DURABLE = [name for name, (_, durability) in NAMES.items() if durability == _RECORD]
+_DIRECTORIES = [name for name, (_, durability) in NAMES.items() if durability != _FILE]
 _SMALL_FILE = 1 << 16
 
 
@@ -116,9 +155,9 @@ class Store:
             if name != FORMAT:
                 self.disk.make_directory(self.path(name))
         if FORMAT in missing:
-            if not self.disk.exists(self.path(".gitignore")):
-                self._place_file(self.path(".gitignore"), b"*\n", sync=False)
-            self._place_file(self.path(FORMAT), b"%d\n" % FORMAT_VERSION, sync=self.durable)
+            if not self.disk.exists(self.path(GITIGNORE)):
+                self.place_file(self.path(GITIGNORE), b"*\n", sync=False)
+            self.place_file(self.path(FORMAT), b"%d\n" % FORMAT_VERSION, sync=self.durable)
         if missing:
             self.sync(self.root)
         self._opened = self._complete = True
@@ -155,7 +194,7 @@ class Store:
         """Put a file beside the tasks, whole or not at all."""
         directory = self.directory(*names[:-1])
         path = f"{directory}/{names[-1]}"
-        self._place_file(path, text.encode(errors="replace"), sync=sync and self.durable)
+        self.place_file(path, text.encode(errors="replace"), sync=sync and self.durable)
         if sync:
             self.sync(directory)
         return path
@@ -172,7 +211,8 @@ class Store:
     def write_record(self, fields: Mapping[str, object], *names: str) -> None:
         self.write_note("".join(write_field(k, v) for k, v in fields.items() if v), *names)
 
-    def _place_file(self, path: str, data: bytes, *, sync: bool) -> None:
+    def place_file(self, path: str, data: bytes, *, sync: bool) -> None:
+        """Whole or not at all. The caller makes the directory, and syncs it."""
         staged = self.path(STAGING, self.disk.new_token())
         try:
             self.disk.create(staged, data, sync=sync)

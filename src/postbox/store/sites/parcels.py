@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from postbox.model.names import file_key
 from postbox.store import quarantine
-from postbox.store.layout import BRIDGE, QUARANTINE, STAGING
+from postbox.store.layout import BRIDGE, QUARANTINE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -61,13 +61,7 @@ class ParcelDir:
             return
         store, directory = self._store, self._store.directory(*self._names)
         for name, data in parcels.items():
-            staged = store.path(STAGING, store.disk.new_token())
-            try:
-                store.disk.create(staged, data, sync=sync and store.durable)
-            except OSError:
-                store.disk.unlink(staged)
-                raise
-            store.disk.rename(staged, self.path(name))
+            store.place_file(self.path(name), data, sync=sync and store.durable)
         if sync:
             store.sync(directory)
 
