@@ -4,7 +4,7 @@ import shutil
 
 from standardwebhooks import Webhook
 
-from postbox.links.webhook import kind
+from postbox.links.webhook import delivery
 from postbox.store import audit
 
 
@@ -150,7 +150,7 @@ def test_a_post_is_given_up_after_three_days_and_ten_tries(add, desk, turn, new_
 def test_what_the_backlog_has_no_room_for_waits_in_the_log_through_rotations(
     add, desk, turn, new_receiver, monkeypatch
 ):
-    monkeypatch.setattr(kind, "MAX_POSTS", 3)
+    monkeypatch.setattr(delivery, "MAX_POSTS", 3)
     monkeypatch.setattr(audit, "ROTATE_AT", 600)
     add((receiver := new_receiver()).url)
     for number in range(10):

@@ -1,9 +1,8 @@
 """What every kind of link between sites shares.
 
-Such a kind is `bridged` in `kinds.py`. Its module takes `take_turn` and `verify` from here, calls
-`add` and `remove` from its own, and defines `connect(box, link, site)`, which gives a
-`bridge.carrier.Carrier` and does not reach out yet. `link list` and `link remove` import that
-module without its extra, so it must import the carrier only within `connect`.
+Such a kind is `bridged` in `kinds.py`, and its module is a `BridgedKind`. It takes `take_turn` and
+`verify` from here, and calls `add` and `remove` from its own. `link list` and `link remove` import
+that module without its extra, so it must import its carrier only within a function.
 """
 
 from __future__ import annotations

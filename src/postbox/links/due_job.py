@@ -41,7 +41,7 @@ def take_turn(box: Desk, name: str, asked: bool) -> int | None:
                 if not extras.is_present(needs):
                     fix = f"Install it: {extras.install_command(needs)}"
                     raise PostboxError(f"it needs the {needs} extra", fix)
-            return kinds.carrier(link).take_turn(box, link, asked)
+            return kinds.load(link).take_turn(box, link, asked)
     except Exception as error:  # Or `link sync` would show how the pass before this one went.
         problem = str(error) if isinstance(error, PostboxError) else repr(error)
         box.record_service(link.kind, name, problem, ok=False)

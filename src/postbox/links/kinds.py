@@ -1,4 +1,8 @@
-"""Every kind of link. A kind's module is imported only when a link of that kind is used."""
+"""Every kind of link. A kind's module is imported only when a link of that kind is used.
+
+A new kind is a folder with a `kind.py`, a row in `KINDS`, and its module in the list that mypy
+checks. A flag that no other kind takes also needs an option of `link` in `verbs/table.py`.
+"""
 
 from __future__ import annotations
 
@@ -10,13 +14,18 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Protocol
 
+    import postbox.links.git.kind
+    import postbox.links.mail.kind
+    import postbox.links.nats.kind
+    import postbox.links.webhook.kind
     from postbox.config.links import Link
     from postbox.desk import Desk
+    from postbox.sites.parcels.carrier import Carrier
 
-    class Carrier(Protocol):
-        """What a kind's module defines."""
+    class LinkKind(Protocol):
+        """What a kind's module defines, in this order."""
 
-        def add(self, box: Desk, link: Link, **flags: Any) -> dict[str, Any]:
+        def add(self, box: Desk, link: Link, *args: Any, **flags: Any) -> dict[str, Any]:
             """Check the URL and the flags, and fill `link.settings`. Gives what to tell of it."""
 
         def describe(self, link: Link) -> str:
@@ -28,6 +37,17 @@ if TYPE_CHECKING:
         def verify(self, box: Desk, link: Link) -> tuple[bool, str]: ...
 
         def remove(self, box: Desk, link: Link) -> None: ...
+
+    class BridgedKind(LinkKind, Protocol):
+        def connect(self, box: Desk, link: Link, site: str) -> Carrier:
+            """It does not reach out yet."""
+
+    _CHECKED: tuple[BridgedKind, BridgedKind, BridgedKind, LinkKind] = (
+        postbox.links.git.kind,
+        postbox.links.nats.kind,
+        postbox.links.mail.kind,
+        postbox.links.webhook.kind,
+    )
 
 
 class Kind:
@@ -77,9 +97,8 @@ def kind_of(link: Link) -> Kind:
     return KINDS[link.kind]
 
 
-def carrier(link: Link) -> Carrier:
-    module: Any = import_module(kind_of(link).module)
-    return module  # type: ignore[no-any-return]
+def load(link: Link) -> LinkKind:
+    return import_module(kind_of(link).module)
 
 
 def hand_over(link: Link) -> None:

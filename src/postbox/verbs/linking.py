@@ -36,52 +36,13 @@ def link(
     which: str | None,
     url: str | None,
     name: str | None,
-    site: str | None,
     watch: bool,
     trust: list[str] | None,
-    to: list[str] | None,
-    event: list[str] | None,
-    style: str | None,
-    secret_file: str | None,
-    allow_public: bool,
-    creds: str | None,
-    tls_ca: str | None,
-    tls_cert: str | None,
-    tls_key: str | None,
-    smtp: str | None,
-    address: str | None,
-    smtp_secret_file: str | None,
-    token_command: str | None,
-    allow: list[str] | None,
-    deny: list[str] | None,
-    write_to: list[str] | None,
-    require_auth: str | None,
-    unread: bool,
-    peer: list[str] | None,
+    **flags: Any,
 ) -> Result:
-    flags: dict[str, Any] = {
-        "site": site,
-        "to": items(to),
-        "event": items(event),
-        "style": style,
-        "secret_file": secret_file,
-        "allow_public": allow_public,
-        "creds": creds,
-        "tls_ca": tls_ca,
-        "tls_cert": tls_cert,
-        "tls_key": tls_key,
-        "smtp": smtp,
-        "address": address,
-        "smtp_secret_file": smtp_secret_file,
-        "token_command": token_command,
-        "allow": items(allow),
-        "deny": items(deny),
-        "write_to": items(write_to),
-        "require_auth": require_auth,
-        "unread": unread,
-        "peer": items(peer),
-    }
-    action, given = action.lower(), {flag: value for flag, value in flags.items() if value}
+    """`flags` are those that the rows of `kinds.KINDS` name."""
+    flags = {flag: items(v) if isinstance(v, list) else v for flag, v in flags.items()}
+    action = action.lower()
     if action not in _ACTIONS:
         raise UsageError("link needs an action first", f"Use {listed(list(_ACTIONS), 'or')}.")
     if (watch and action != "sync") or (trust and action != "verify"):
@@ -91,7 +52,7 @@ def link(
     box.start_no_due_work()
     if action == "add":
         return _add(box, (which or "").lower(), url, name, flags)
-    if url or given or (which and name):
+    if url or any(flags.values()) or (which and name):
         raise UsageError(f"link {action} takes only a name", "See postbox link --help.")
     links = _chosen(box, which or name, just_one=action == "remove")
     for lost in stranded(box.context) if action == "sync" and not links else ():
@@ -109,7 +70,7 @@ def link(
     if action == "sync":
         due.run_here(box, [(PART, each.name) for each in links])
         return _report([_standing(box, each) for each in links], judge=True)
-    verdicts = [_row(e, *kinds.carrier(e).verify(desk_for(box, e), e)) for e in links]
+    verdicts = [_row(e, *kinds.load(e).verify(desk_for(box, e), e)) for e in links]
     return bridging.with_own_site(box, links, _report(verdicts, judge=True))
 
 
@@ -140,7 +101,7 @@ def _add(box: Desk, kind: str, url: str | None, name: str | None, flags: dict[st
             raise UsageError(f"there is a link called {new.name} already", fix)
         if len(links) >= _MAX_LINKS:
             raise UsageError(f"a mailbox has at most {_MAX_LINKS} links", "Remove one.")
-        told = kinds.carrier(new).add(desk_for(box, new), new, **own_flags)
+        told = kinds.load(new).add(desk_for(box, new), new, **own_flags)
         box.agenda.follow_log(job)
         write_links(box.directory, {**links, new.name: new})
     row, advice = _standing(box, new), told.pop("advice", [])
@@ -158,7 +119,7 @@ def _remove(box: Desk, old: Link) -> Result:
         write_links(box.directory, {name: e for name, e in links.items() if name != old.name})
         box.agenda.forget(job)
         own.forget_service(old.kind, old.name)
-        kinds.carrier(old).remove(own, old)
+        kinds.load(old).remove(own, old)
     return Result(lambda: {"ok": True, "removed": old.name}, lambda: [f"Removed {old.name}."])
 
 
@@ -183,7 +144,7 @@ def _standing(box: Desk, of: Link) -> dict[str, Any]:
 
 
 def _row(of: Link, ok: bool, text: str) -> dict[str, Any]:
-    where = kinds.carrier(of).describe(of) if of.kind in kinds.KINDS else "?"
+    where = kinds.load(of).describe(of) if of.kind in kinds.KINDS else "?"
     return {"name": of.name, "kind": of.kind, "where": where, "ok": ok, "text": text}
 
 

@@ -10,7 +10,6 @@ from postbox.config.links import read_links
 from postbox.config.private import Private
 from postbox.errors import UsageError
 from postbox.links import bridged
-from postbox.links.bridged import take_turn, verify
 from postbox.model.text import is_one_line
 from postbox.sites.items.site_store import SiteStore
 
@@ -22,7 +21,6 @@ if TYPE_CHECKING:
     from postbox.desk import Desk
     from postbox.sites.parcels.carrier import Carrier
 
-__all__ = ["add", "connect", "describe", "remove", "take_turn", "verify"]
 
 _WEB_HOST = re.compile(r"\w+://([^/@?#]*@)?(\[[^]]*]|[^/@:]+)(:\d*)?(/|$)")
 
@@ -48,17 +46,21 @@ def describe(link: Link) -> str:
     return re.sub(r"//[^/]*@", "//", link.url).partition("?")[0]
 
 
+take_turn = bridged.take_turn
+verify = bridged.verify
+
+
+def remove(box: Desk, link: Link) -> None:
+    bridged.remove(box, link)
+    shutil.rmtree(_clone(box, link), ignore_errors=True)
+
+
 def connect(box: Desk, link: Link, site: str) -> Carrier:
     from postbox.links.git.carrier import GitCarrier
 
     knows_nobody = not SiteStore(box.context).reached_by(link.name)
     keys = Private(box.directory).path("site")
     return GitCarrier(link.url, site, _clone(box, link), keys, afresh=knows_nobody)
-
-
-def remove(box: Desk, link: Link) -> None:
-    bridged.remove(box, link)
-    shutil.rmtree(_clone(box, link), ignore_errors=True)
 
 
 def _clone(box: Desk, link: Link) -> str:

@@ -72,12 +72,6 @@ def describe(link: Link) -> str:
     return f"{settings.address} at {settings.imap.host}"
 
 
-def connect(box: Desk, link: Link, site: str) -> Carrier:
-    from postbox.links.mail.carrier import MailCarrier
-
-    return MailCarrier(box, link)
-
-
 def take_turn(box: Desk, link: Link, asked: bool) -> int | None:
     """A person who asks has a refused login tried again, and has then seen the remarks."""
     from postbox.links.mail.ledger import MailLedger
@@ -106,6 +100,12 @@ def verify(box: Desk, link: Link) -> tuple[bool, str]:
 def remove(box: Desk, link: Link) -> None:
     bridged.remove(box, link)
     MailFiles(box.directory, link.name).remove()
+
+
+def connect(box: Desk, link: Link, site: str) -> Carrier:
+    from postbox.links.mail.carrier import MailCarrier
+
+    return MailCarrier(box, link)
 
 
 def _checked(link: Link) -> MailSettings:

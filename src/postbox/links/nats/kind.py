@@ -8,7 +8,6 @@ from contextlib import closing, suppress
 from postbox.config.links import read_links
 from postbox.errors import ConfigError, PostboxError, UsageError
 from postbox.links import bridged
-from postbox.links.bridged import take_turn, verify
 from postbox.links.nats import access
 from postbox.model.sites import qualified
 from postbox.model.task import DEFAULT_TENANT
@@ -24,8 +23,6 @@ if TYPE_CHECKING:
     from postbox.links.nats.locks import FleetLocks
     from postbox.model.lock import Lock
     from postbox.sites.parcels.carrier import Carrier
-
-__all__ = ["add", "connect", "describe", "fleet_locks", "remove", "take_turn", "verify"]
 
 
 def add(box: Desk, link: Link, *, site: str | None, **files: str | None) -> dict[str, Any]:
@@ -50,10 +47,8 @@ def describe(link: Link) -> str:
         return "?"
 
 
-def connect(box: Desk, link: Link, site: str) -> Carrier:
-    from postbox.links.nats.carrier import NatsCarrier
-
-    return NatsCarrier(SiteStore(box.context), link, site)
+take_turn = bridged.take_turn
+verify = bridged.verify
 
 
 def remove(box: Desk, link: Link) -> None:
@@ -73,6 +68,12 @@ def remove(box: Desk, link: Link) -> None:
             # So that the name can be used again, with another key.
             connection.call(post.withdraw_roster())
             connection.call(Pool(connection).withdraw_undrawn(map(post.subject, offers)))
+
+
+def connect(box: Desk, link: Link, site: str) -> Carrier:
+    from postbox.links.nats.carrier import NatsCarrier
+
+    return NatsCarrier(SiteStore(box.context), link, site)
 
 
 def fleet_locks(box: Desk, me: Lock) -> FleetLocks:

@@ -7,9 +7,17 @@ import hmac
 import os
 
 from postbox.errors import UsageError
+from postbox.model.text import listed, one_line
 
 STANDARD, GITHUB, SLACK, HEX = STYLES = ("standard", "github", "slack", "hex")
 _PREFIX = "whsec_"
+
+
+def one_of(known: tuple[str, ...], typed: str, what: str) -> str:
+    if typed.lower() not in known:
+        cause = f'"{one_line(typed, 40)}" is not {what}'
+        raise UsageError(cause, f"Use {listed(sorted(known), 'or')}.")
+    return typed.lower()
 
 
 def new_secret(style: str) -> str:
