@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from postbox.config.links import read_links
+from postbox.config.links import Link, read_links
 from postbox.desk import Desk
 from postbox.errors import PostboxError
 from postbox.links import kinds
 from postbox.model.times import MINUTE
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.config.links import Link
 
 PART = "link"
 

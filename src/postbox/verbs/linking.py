@@ -4,24 +4,19 @@ from __future__ import annotations
 
 import sys
 from contextlib import suppress
+from typing import Any
 
 from postbox import due
 from postbox.config.links import Link, is_link_name, read_links, write_links
 from postbox.context.site_key import stranded
+from postbox.desk import Desk
 from postbox.errors import ConfigError, MissingExtra, UsageError
 from postbox.links import kinds
 from postbox.links.due_job import PART, desk_for
 from postbox.model.text import listed, one_line, service_label
 from postbox.verbs import bridging
-from postbox.verbs.spec import Result
+from postbox.verbs.spec import Call, Result
 from postbox.verbs.texts import items
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from postbox.desk import Desk
-    from postbox.verbs.spec import Call
 
 _ACTIONS = ("add", "list", "remove", "sync", "verify")
 _MAX_LINKS, _MAX_URL_LENGTH = 32, 4096

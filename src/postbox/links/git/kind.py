@@ -5,22 +5,16 @@ from __future__ import annotations
 import os
 import re
 import shutil
+from typing import Any
 
-from postbox.config.links import read_links
+from postbox.config.links import Link, read_links
 from postbox.config.private import Private
+from postbox.desk import Desk
 from postbox.errors import UsageError
 from postbox.links import bridged
 from postbox.model.text import is_one_line
 from postbox.sites.items.site_store import SiteStore
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from postbox.config.links import Link
-    from postbox.desk import Desk
-    from postbox.sites.parcels.carrier import Carrier
-
+from postbox.sites.parcels.carrier import Carrier
 
 _WEB_HOST = re.compile(r"\w+://([^/@?#]*@)?(\[[^]]*]|[^/@:]+)(:\d*)?(/|$)")
 

@@ -6,10 +6,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
-from postbox.config.links import read_links
+from postbox.config.links import Link, read_links
 from postbox.config.private import Private
+from postbox.desk import Desk
 from postbox.errors import ConfigError, UsageError
 from postbox.links.mail import peers
 from postbox.links.mail.account import Account, LoginRefused
@@ -25,10 +25,6 @@ from postbox.links.mail.settings import MailSettings
 from postbox.links.mail.smtp import SmtpSender
 from postbox.model.times import MINUTE
 from postbox.sites.parcels.carrier import Carrier, LinkDown, OwnWork, Parcel
-
-if TYPE_CHECKING:
-    from postbox.config.links import Link
-    from postbox.desk import Desk
 
 # A watch also looks with no sign of news this often: at the folder, and at the mailbox.
 _FOLDER_S, _MAILBOX_S = 300.0, 15.0

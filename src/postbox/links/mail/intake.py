@@ -8,14 +8,13 @@ import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from postbox.errors import LeaseNotOwned, NoRecipients, TooLarge
 from postbox.links.mail import loops, screening
-from postbox.links.mail.folder import MAX_MAIL_BYTES
+from postbox.links.mail.folder import MAX_MAIL_BYTES, Arrival
 from postbox.links.mail.ledger import MailRecord
-from postbox.links.mail.mail_context import OWN_ID
-from postbox.links.mail.reading import without_quote
+from postbox.links.mail.mail_context import OWN_ID, MailContext
+from postbox.links.mail.reading import Incoming, without_quote
 from postbox.links.mail.settings import ADDRESS
 from postbox.model.location import DEAD, DONE
 from postbox.model.message import POSTBOX, Message
@@ -25,12 +24,7 @@ from postbox.model.text import one_line, trim
 from postbox.store.attachments import MAX_BYTES, MAX_FILES
 from postbox.tasks.sending import ON_BEHALF, SendOptions
 
-if TYPE_CHECKING:
-    from postbox.links.mail.folder import Arrival
-    from postbox.links.mail.mail_context import MailContext
-    from postbox.links.mail.reading import Incoming
-
-    AttachedFiles = list[tuple[str, bytes]]
+AttachedFiles = list[tuple[str, bytes]]
 
 # In characters. The whole of a longer text is attached.
 MAX_TEXT_LENGTH = 100_000

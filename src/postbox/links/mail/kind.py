@@ -4,21 +4,17 @@ from __future__ import annotations
 
 import os
 from contextlib import closing
+from typing import Any
 
+from postbox.config.links import Link
 from postbox.config.secrets import read_secret
+from postbox.desk import Desk
 from postbox.errors import PostboxError, UnknownTarget, UsageError
 from postbox.links import bridged
 from postbox.links.mail.files import MailFiles
 from postbox.links.mail.settings import MailSettings
+from postbox.sites.parcels.carrier import Carrier
 from postbox.talk.people import People
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from postbox.config.links import Link
-    from postbox.desk import Desk
-    from postbox.sites.parcels.carrier import Carrier
 
 
 def add(

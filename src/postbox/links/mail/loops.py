@@ -6,12 +6,8 @@ nothing is lost, but nothing is sent in answer to it, which is all that a respon
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
+from postbox.links.mail.ledger import MailLedger
 from postbox.model.times import MINUTE
-
-if TYPE_CHECKING:
-    from postbox.links.mail.ledger import MailLedger
 
 MAX_ROUNDS = 30
 # A run is a thread, or one person's new threads, or the first mails of all who never wrote before.

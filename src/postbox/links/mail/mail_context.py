@@ -6,19 +6,16 @@ import hashlib
 import os
 import re
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
+from postbox.desk import Desk
 from postbox.errors import LeaseNotOwned, MalformedEnvelope, NoRecipients, NoSuchTask
+from postbox.links.mail.ledger import MailLedger
+from postbox.links.mail.settings import MailSettings
 from postbox.model.location import CLAIMED
 from postbox.model.message import POSTBOX, Message
 from postbox.model.names import short_id
 from postbox.model.sites import MAIL
-
-if TYPE_CHECKING:
-    from postbox.desk import Desk
-    from postbox.links.mail.ledger import MailLedger
-    from postbox.links.mail.settings import MailSettings
-    from postbox.model.task import Task
+from postbox.model.task import Task
 
 SESSION = "mail-"
 OWN_ID = re.compile(rb"<postbox\.[0-9a-f]{32}@[a-z0-9.-]+>")

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator
 from contextlib import closing
 from email.headerregistry import Address
-from typing import TYPE_CHECKING
 
 from postbox.config.links import read_links
 from postbox.errors import AlreadyClaimed, Blocked, UsageError
@@ -15,20 +15,15 @@ from postbox.links.mail.files import MailFiles
 from postbox.links.mail.ledger import MailLedger, MailRecord
 from postbox.links.mail.mail_context import SESSION, MailContext
 from postbox.links.mail.settings import ADDRESS, MailSettings
-from postbox.links.mail.smtp import Refusal, compose
+from postbox.links.mail.smtp import Refusal, SmtpSender, compose
 from postbox.model.history import last_record, worker_of
 from postbox.model.location import CLAIMED, DEAD, DONE, READY
 from postbox.model.message import Message, reply_subject
 from postbox.model.names import display, is_id
+from postbox.model.task import Task
 from postbox.model.text import listed
 from postbox.model.times import HOUR, MINUTE, SECOND
 from postbox.talk.people import PATIENCE_MS, People
-
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from postbox.links.mail.smtp import SmtpSender
-    from postbox.model.task import Task
 
 _ENDINGS = {"cancelled": "This was cancelled.", "superseded": "This was replaced by another task."}
 

@@ -5,18 +5,13 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from typing import TYPE_CHECKING
 
 from postbox.links.mail import screening
-from postbox.links.mail.smtp import Refusal, compose
+from postbox.links.mail.mail_context import MailContext
+from postbox.links.mail.reading import Incoming
+from postbox.links.mail.smtp import Refusal, SmtpSender, compose
 from postbox.model.times import DAY, HOUR, MINUTE
-from postbox.sites.parcels.carrier import MAIL, ROSTER
-
-if TYPE_CHECKING:
-    from postbox.links.mail.mail_context import MailContext
-    from postbox.links.mail.reading import Incoming
-    from postbox.links.mail.smtp import SmtpSender
-    from postbox.sites.parcels.carrier import Parcel
+from postbox.sites.parcels.carrier import MAIL, ROSTER, Parcel
 
 HEADER = "Postbox-Parcel"
 # Under 10 MB in base64, which is the least that servers commonly take.

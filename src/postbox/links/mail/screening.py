@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import re
 from itertools import takewhile
-from typing import TYPE_CHECKING
 
+from postbox.links.mail.reading import Incoming
 from postbox.model.text import one_line
-
-if TYPE_CHECKING:
-    from postbox.links.mail.reading import Incoming
 
 # For a server, such as Microsoft's, that does not put its name in Authentication-Results.
 UNNAMED = "unnamed"

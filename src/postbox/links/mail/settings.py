@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from postbox.config.links import Link
 from postbox.errors import UsageError
 from postbox.model.names import check_name
 from postbox.model.sites import check_site
 from postbox.model.text import one_line
-
-if TYPE_CHECKING:
-    from postbox.config.links import Link
 
 # With no `/`, `*` or `?`, which would make `mail:<address>` a glob.
 ADDRESS = re.compile(r"[a-z0-9._%+'=&#$!^~{|}-]{1,128}@[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?")

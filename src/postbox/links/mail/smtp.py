@@ -9,13 +9,10 @@ from contextlib import ExitStack
 from email import policy
 from email.message import EmailMessage
 from email.utils import formatdate
-from typing import TYPE_CHECKING
 
+from postbox.links.mail.account import Account
 from postbox.model.text import one_line
 from postbox.sites.parcels.carrier import LinkDown
-
-if TYPE_CHECKING:
-    from postbox.links.mail.account import Account
 
 
 class _Policy(policy.EmailPolicy):

@@ -8,19 +8,16 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
 
+from nats.aio.msg import Msg
+
+from postbox.config.links import Link
 from postbox.links.nats.connection import Connection, together
 from postbox.links.nats.messages import MAIL_STREAM, RING, ParcelMessages
 from postbox.links.nats.pool import POOL_STREAM, Pool
 from postbox.links.nats.pool_consumer import PoolConsumer
+from postbox.sites.items.site_store import SiteStore
 from postbox.sites.parcels.carrier import MAIL, POOL, ROSTER, Carrier, Parcel
-
-if TYPE_CHECKING:
-    from nats.aio.msg import Msg
-
-    from postbox.config.links import Link
-    from postbox.sites.items.site_store import SiteStore
 
 # It is rarer while there is much to list, so that it takes a steady share of the time.
 STOCKTAKING_S, _STOCKTAKING_S_PER_PARCEL = 15.0, 0.005

@@ -12,19 +12,17 @@ import ssl
 import threading
 from collections.abc import Awaitable, Coroutine, Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from nats import errors
 from nats.aio.client import Client
 from nats.js import JetStreamContext, api
 from nats.js.errors import APIError, NoStreamResponseError, NotFoundError
 
+from postbox.config.links import Link
 from postbox.links.nats import access
 from postbox.model.text import one_line
 from postbox.sites.parcels.carrier import LinkDown
-
-if TYPE_CHECKING:
-    from postbox.config.links import Link
 
 Value = TypeVar("Value")
 

@@ -9,8 +9,10 @@ from __future__ import annotations
 import json
 import time
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from nats.js.api import RawStreamMsg
+
+from postbox.config.links import Link
 from postbox.errors import LeaseNotOwned, LockHeld, WaitTimeout
 from postbox.links.nats.connection import Connection
 from postbox.links.nats.messages import token
@@ -18,11 +20,6 @@ from postbox.model.lock import Lock
 from postbox.model.names import address_key, file_key
 from postbox.model.text import one_line
 from postbox.model.times import MAX_DURATION, SECOND, span
-
-if TYPE_CHECKING:
-    from nats.js.api import RawStreamMsg
-
-    from postbox.config.links import Link
 
 LOCK_STREAM = "POSTBOX_LOCKS"
 _CLOCK = "postbox.clock"

@@ -9,14 +9,10 @@ from __future__ import annotations
 
 import hashlib
 import re
-from typing import TYPE_CHECKING
 
-from postbox.links.nats.connection import together
+from postbox.links.nats.connection import Connection, together
 from postbox.sites.parcels.carrier import POOL, ROSTER, Parcel
 from postbox.store.sites.parcels import MAX_PARCEL_BYTES
-
-if TYPE_CHECKING:
-    from postbox.links.nats.connection import Connection
 
 MAIL_STREAM = "POSTBOX_MAIL"
 RING = "postbox.ring"

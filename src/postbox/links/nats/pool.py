@@ -5,18 +5,13 @@ from __future__ import annotations
 import asyncio
 import json
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from nats import errors
+from nats.aio.msg import Msg
 from nats.js import api
 from nats.js.errors import NotFoundError
 
-from postbox.links.nats.connection import PATIENCE_S, together
-
-if TYPE_CHECKING:
-    from nats.aio.msg import Msg
-
-    from postbox.links.nats.connection import Connection
+from postbox.links.nats.connection import PATIENCE_S, Connection, together
 
 POOL_STREAM = "POSTBOX_POOL"
 ACK_WAIT_S = 30.0

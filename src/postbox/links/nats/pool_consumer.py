@@ -12,23 +12,17 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from nats.aio.msg import Msg
+
+from postbox.config.links import Link
 from postbox.errors import PostboxError
-from postbox.links.nats.connection import PATIENCE_S, TROUBLE
-from postbox.links.nats.messages import pool_of, token
-from postbox.links.nats.pool import ACK_WAIT_S, POOL_STREAM
+from postbox.links.nats.connection import PATIENCE_S, TROUBLE, Connection
+from postbox.links.nats.messages import ParcelMessages, pool_of, token
+from postbox.links.nats.pool import ACK_WAIT_S, POOL_STREAM, Pool
 from postbox.sites.items.pooled import ABSENT, ENDED, WAITING
+from postbox.sites.items.site_store import SiteStore
 from postbox.store.sites.parcels import pool_key
-
-if TYPE_CHECKING:
-    from nats.aio.msg import Msg
-
-    from postbox.config.links import Link
-    from postbox.links.nats.connection import Connection
-    from postbox.links.nats.messages import ParcelMessages
-    from postbox.links.nats.pool import Pool
-    from postbox.sites.items.site_store import SiteStore
 
 _HOLDS = "holds"
 _OFFER = r"[0-9a-f-]{36}\.\d{1,15}"

@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
+from postbox.links.webhook.transport import Failure
 from postbox.model.text import count
 from postbox.model.times import DAY, HOUR, SECOND, clock_time
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from postbox.links.webhook.transport import Failure
 
 # Later events wait in the log until there is room.
 MAX_POSTS = 1000

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+from postbox.config.links import Link
 from postbox.config.secrets import read_secret
+from postbox.desk import Desk
 from postbox.errors import UsageError
 from postbox.links.webhook import delivery, styles, transport
 from postbox.links.webhook.addresses import Endpoint
 from postbox.links.webhook.files import WebhookFiles
 from postbox.links.webhook.payloads import EVENTS, ping
 from postbox.model.names import address_key, check_name
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from postbox.config.links import Link
-    from postbox.desk import Desk
 
 
 def add(

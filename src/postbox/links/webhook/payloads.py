@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+from postbox.desk import Desk
 from postbox.errors import MalformedEnvelope, NoSuchTask
 from postbox.model.message import Message
 from postbox.model.names import address_key, is_id
+from postbox.model.task import Task
 from postbox.model.text import one_line
 from postbox.model.times import iso
 from postbox.runtime.packages import new_id
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from postbox.desk import Desk
-    from postbox.model.task import Task
 
 _FOR_TARGET = ("send", "tell", "reply", "cancel", "supersede", "retry", "accept", "reject", "move")
 _FOR_SENDER = ("claim", "renew", "note", "report", "release", "fail", "lapse", "ack")

@@ -10,12 +10,8 @@ from contextlib import closing, suppress
 
 from postbox import __version__
 from postbox.errors import UsageError
-from postbox.links.webhook.addresses import refusal
+from postbox.links.webhook.addresses import Endpoint, refusal
 from postbox.model.times import SECOND
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.links.webhook.addresses import Endpoint
 
 CONNECT_S, ANSWER_S = 5, 15
 _OVERLOADED = (429, 502, 503, 504)

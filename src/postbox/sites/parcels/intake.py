@@ -6,19 +6,16 @@ import hashlib
 import json
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
+from postbox.config.links import Link
 from postbox.errors import MalformedEnvelope, TooLarge
 from postbox.sites.items.item import ParcelItem
+from postbox.sites.items.site_store import SiteStore
 from postbox.sites.parcels import wire
 from postbox.sites.parcels.carrier import EVERYONE, MAIL, POOL, RECEIPT, ROSTER, LinkDown, Parcel
-
-if TYPE_CHECKING:
-    from postbox.config.links import Link
-    from postbox.sites.items.site_store import SiteStore
-    from postbox.sites.parcels.identity import Identity
-    from postbox.sites.parcels.outbox import Outbox
-    from postbox.sites.parcels.wire import SignedParcel
+from postbox.sites.parcels.identity import Identity
+from postbox.sites.parcels.outbox import Outbox
+from postbox.sites.parcels.wire import SignedParcel
 
 # Of each, so that a stranger cannot fill the disk. Mail that is dropped is sent again.
 MAX_KEPT = 1000

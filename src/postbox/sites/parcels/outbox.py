@@ -9,24 +9,21 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from postbox.config.links import Link
 from postbox.errors import MalformedEnvelope
 from postbox.model.names import address_key
 from postbox.model.times import DAY, SECOND
 from postbox.runtime.packages import new_id
 from postbox.sites.items.item import ACK, TASK, ParcelItem
+from postbox.sites.items.site_store import SiteStore
 from postbox.sites.parcels import wire
 from postbox.sites.parcels.backlog import UnsentParcels
 from postbox.sites.parcels.carrier import EVERYONE, MAIL, POOL, ROSTER, Carrier, Parcel
+from postbox.sites.parcels.identity import Identity
 from postbox.store.sites import parcels
-from postbox.store.sites.parcels import pool_key
-
-if TYPE_CHECKING:
-    from postbox.config.links import Link
-    from postbox.sites.items.site_store import SiteStore
-    from postbox.sites.parcels.identity import Identity
-    from postbox.store.sites.parcels import ParcelDir
+from postbox.store.sites.parcels import ParcelDir, pool_key
 
 FULL_BYTES = 500 << 10
 _FILE = re.compile(r"([a-z0-9._-]+)\+([a-z0-9.-]+)\+\d+(?:\+([\w%=-]+)\+([\w%=-]+))?", re.ASCII)

@@ -4,22 +4,18 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from postbox.config.links import read_links
+from postbox.config.links import Link, read_links
+from postbox.desk import Desk
 from postbox.errors import ConfigError, PostboxError
 from postbox.model.text import count, listed
 from postbox.model.times import MINUTE, SECOND, span
 from postbox.sites.items.site_store import SiteStore
+from postbox.sites.parcels.carrier import Carrier
 from postbox.sites.parcels.identity import Identity
 from postbox.sites.parcels.intake import ParcelIntake, SyncTotals
 from postbox.sites.parcels.outbox import Outbox
 from postbox.sites.parcels.verifying import held_back
-
-if TYPE_CHECKING:
-    from postbox.config.links import Link
-    from postbox.desk import Desk
-    from postbox.sites.parcels.carrier import Carrier
 
 # How often a watch looks at what seldom changes: the roster, trust, and mail to send again.
 _CHORES_S = 1.0

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from postbox.errors import MalformedEnvelope
+from postbox.sites.items.site_store import SiteStore
 from postbox.sites.parcels import wire
 from postbox.sites.parcels.carrier import ROSTER
-
-if TYPE_CHECKING:
-    from postbox.sites.items.site_store import SiteStore
-    from postbox.sites.parcels.identity import Identity
+from postbox.sites.parcels.identity import Identity
 
 
 @dataclass

@@ -5,13 +5,10 @@ from __future__ import annotations
 import queue
 import threading
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from postbox.runtime.packages import changes
 from postbox.runtime.relay import relayed
-
-if TYPE_CHECKING:
-    from postbox.sites.parcels.syncing import Route, SyncResult
+from postbox.sites.parcels.syncing import Route, SyncResult
 
 _SETTLING_S, _FIRST_RETRY_S, _TICK_S = 0.005, 0.5, 0.5
 
