@@ -10,6 +10,7 @@ from postbox.model.times import (
     DAY,
     HOUR,
     MINUTE,
+    backoff_ms,
     clock_time,
     duration_ms,
     iso,
@@ -121,3 +122,8 @@ def test_a_clock_time_is_local_and_names_any_day_but_today(two_hours_east):
 def test_a_span_is_one_rough_unit():
     lengths = (-5, 59_999, MINUTE, 119 * MINUTE, 2 * HOUR, 47 * HOUR, 2 * DAY)
     assert [span(ms) for ms in lengths] == ["0s", "59s", "1m", "119m", "2h", "47h", "2d"]
+
+
+def test_a_backoff_doubles_up_to_its_limit_and_never_shrinks():
+    assert [backoff_ms(30, doublings, 100) for doublings in (0, 1, 2, 10**12)] == [30, 60, 100, 100]
+    assert backoff_ms(500, 3, 100) == 500

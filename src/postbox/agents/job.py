@@ -19,10 +19,10 @@ from postbox.model.history import setbacks
 from postbox.model.location import DEAD
 from postbox.model.names import address_key
 from postbox.model.text import count, one_line
-from postbox.model.times import HOUR, SECOND, iso, span
+from postbox.model.times import HOUR, SECOND, backoff_ms, iso, span
 from postbox.verbs.views import usage_in_words
 from postbox.work.job import FAILED, LOST, RELEASED, REPORTED
-from postbox.work.pace import backoff_ms
+from postbox.work.pace import MAX_BACKOFF_MS
 
 WAITING, POSTPONED = "waiting", "postponed"
 # With the usual backoff, an hour and a half. After that a sender must hear of it.
@@ -117,7 +117,7 @@ class AgentJob:
         tries = sum(bool(record.text("note")) for record in setbacks(work.task))
         is_free = trouble.is_passing and tries < _FREE_TRIES
         asked_ms = min(round(trouble.asked_wait_s * SECOND), HOUR)
-        delay_ms = max(backoff_ms(first_ms, tries), asked_ms)
+        delay_ms = max(backoff_ms(first_ms, tries, MAX_BACKOFF_MS), asked_ms)
         task = self._box.postpone(self._id, why, delay_ms, self._session, failed=not is_free)
         fate = "no attempt is left" if task.state == DEAD else f"again in {span(delay_ms)}"
         return POSTPONED if is_free else FAILED, f"{why}; {fate}"

@@ -52,6 +52,11 @@ def lease_ms(value: str | float | timedelta) -> int:
     return length
 
 
+def backoff_ms(first_ms: int, doublings: int, max_ms: int) -> int:
+    """A delay that doubles up to `max_ms`. A first delay that is longer than that is kept."""
+    return min(first_ms << min(doublings, 64), max(first_ms, max_ms))
+
+
 def _spelled_duration(text: str) -> float:
     text = text.strip().lower()
     number = text.rstrip("smhd")

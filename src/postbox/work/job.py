@@ -10,12 +10,12 @@ from postbox.errors import LeaseNotOwned, NoSuchTask, PostboxError, StorageError
 from postbox.model import history
 from postbox.model.location import DEAD, READY
 from postbox.model.names import display, short_id
-from postbox.model.times import SECOND, span
+from postbox.model.times import SECOND, backoff_ms, span
 from postbox.store.attachments import MAX_BYTES
 from postbox.verbs.claims import brief_lines
 from postbox.work import lease, output
 from postbox.work.command import Run
-from postbox.work.pace import MAX_PAUSE_MS, backoff_ms
+from postbox.work.pace import MAX_BACKOFF_MS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ class CommandJob:
 
     def _patiently(self, conclude: Callable[[], tuple[str, str]]) -> tuple[str, str]:
         """A full disk should not cost the work that was done."""
-        deadline, warned = time.monotonic() + MAX_PAUSE_MS / SECOND, False
+        deadline, warned = time.monotonic() + MAX_BACKOFF_MS / SECOND, False
         while True:
             try:
                 return conclude()
@@ -165,7 +165,7 @@ class CommandJob:
     def _fail(self, why: str, run: Run) -> tuple[str, str]:
         said = "\n".join(filter(None, map(output.tail, (run.output, run.errors))))
         note = f"{why}:\n{said[-self._box.config.max_envelope_bytes // 16 :]}" if said else why
-        delay_ms = backoff_ms(self._terms.backoff_ms, self._claim.task.attempts)
+        delay_ms = backoff_ms(self._terms.backoff_ms, self._claim.task.attempts, MAX_BACKOFF_MS)
         task = self._box.postpone(self._id, note, delay_ms, self._session, failed=True)
         fate = "no attempt is left" if task.state == DEAD else f"again in {span(delay_ms)}"
         return FAILED, f"{why}; {fate}"

@@ -4,14 +4,9 @@ from __future__ import annotations
 
 from collections import deque
 
-from postbox.model.times import HOUR, MINUTE
+from postbox.model.times import HOUR, MINUTE, backoff_ms
 
-MAX_PAUSE_MS = 30 * MINUTE
-
-
-def backoff_ms(first_ms: int, earlier: int) -> int:
-    """Doubles each time."""
-    return min(first_ms << min(earlier, 32), max(first_ms, MAX_PAUSE_MS))
+MAX_BACKOFF_MS = 30 * MINUTE
 
 
 class Pace:
@@ -49,5 +44,6 @@ class Pace:
     def pause(self, now_ms: int, why: str) -> None:
         self.trouble = why
         if self._paused_until_ms <= now_ms:  # Tasks that ran side by side count once.
-            self._paused_until_ms = now_ms + backoff_ms(self._first_pause_ms, self._pauses)
+            pause_ms = backoff_ms(self._first_pause_ms, self._pauses, MAX_BACKOFF_MS)
+            self._paused_until_ms = now_ms + pause_ms
             self._pauses += 1
