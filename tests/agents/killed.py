@@ -12,7 +12,7 @@ import sys
 import time
 
 from postbox import Mailbox
-from postbox.agents.worker import Crew
+from postbox.agents.worker import AgentWorker
 from postbox.store.disk import Disk
 
 
@@ -31,17 +31,17 @@ def run(directory, roster, dies_at=None):
         rename(disk, source, destination)
 
     Disk.rename = fatal
-    list(crew(directory, roster).events())
+    list(worker(directory, roster).events())
     os._exit(0)
 
 
-def crew(directory, roster):
+def worker(directory, roster):
     config = Mailbox(directory, durability="fast")._context.config
-    return Crew(config, roster, [], once=True, warn=print)
+    return AgentWorker(config, roster, [], once=True, warn=print)
 
 
 def main(root, roster):
-    crew(root, roster)
+    worker(root, roster)
     for point in itertools.count():
         box = Mailbox(f"{root}/{point}", durability="fast")
         task = box.send("coordinator", "Shall we buy it?")

@@ -1,4 +1,4 @@
-"""agent"""
+"""The handler of `postbox agent`."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ from contextlib import redirect_stdout
 from typing import Any, TextIO
 
 from postbox.agents.roster import files
-from postbox.agents.worker import Crew
+from postbox.agents.worker import AgentWorker
 from postbox.errors import ConfigError, UsageError
 from postbox.model.text import one_line
 from postbox.schedules import keeping
 from postbox.verbs.spec import Call, Result
-from postbox.work.handler import running
+from postbox.work.service import serve
 
 
 def agent(
@@ -30,10 +30,10 @@ def agent(
     # Such as that a model is to be retired.
     warnings.showwarning = lambda message, *_, **__: call.warn(one_line(str(message), 500))
     with redirect_stdout(sys.stderr):
-        crew = Crew(call.box.config, path, names or [], once=once, warn=call.warn)
+        worker = AgentWorker(call.box.config, path, names or [], once=once, warn=call.warn)
     sys.stdout = _EventsOnly(sys.stdout)
     keeping.adopt(call.box)
-    return running(crew, once=once)
+    return serve(worker)
 
 
 class _EventsOnly:

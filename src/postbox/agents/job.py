@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import tempfile
+import threading
 import time
 from collections.abc import Callable
 
@@ -16,18 +17,16 @@ from postbox.agents.tools.toolset import Toolset
 from postbox.agents.transcript import Transcript
 from postbox.errors import LeaseNotOwned, NoSuchTask, StorageError
 from postbox.model.history import setbacks
-from postbox.model.location import DEAD
 from postbox.model.names import address_key
 from postbox.model.text import count, one_line
 from postbox.model.times import HOUR, SECOND, backoff_ms, iso, span
 from postbox.verbs.views import usage_in_words
-from postbox.work.job import FAILED, LOST, RELEASED, REPORTED
+from postbox.work import lease
+from postbox.work.lease import FAILED, LOST, POSTPONED, RELEASED, REPORTED, TICK_S, WAITING
 from postbox.work.pace import MAX_BACKOFF_MS
 
-WAITING, POSTPONED = "waiting", "postponed"
 # With the usual backoff, an hour and a half. After that a sender must hear of it.
 _FREE_TRIES = 8
-_TICK_S = 0.25
 
 
 class AgentJob:
@@ -35,7 +34,7 @@ class AgentJob:
         self,
         work: Assignment,
         toolset: Toolset,
-        abandon: Callable[[], bool],
+        abandon: threading.Event,
         warn: Callable[[str], None],
     ) -> None:
         self._work, self._kit, self._abandon, self._warn = work, toolset, abandon, warn
@@ -75,8 +74,8 @@ class AgentJob:
         talk = asyncio.create_task(converse(self._work, self._kit))
         started, timeout_ms = time.monotonic(), self._work.member.timeout_ms
         try:
-            while not (await asyncio.wait([talk], timeout=_TICK_S))[0]:
-                if self._abandon():
+            while not (await asyncio.wait([talk], timeout=TICK_S))[0]:
+                if self._abandon.is_set():
                     return False
                 if (time.monotonic() - started) * SECOND > timeout_ms:
                     raise TimeLimit(f"it was stopped after {span(timeout_ms)} (timeout)")
@@ -118,8 +117,7 @@ class AgentJob:
         is_free = trouble.is_passing and tries < _FREE_TRIES
         asked_ms = min(round(trouble.asked_wait_s * SECOND), HOUR)
         delay_ms = max(backoff_ms(first_ms, tries, MAX_BACKOFF_MS), asked_ms)
-        task = self._box.postpone(self._id, why, delay_ms, self._session, failed=not is_free)
-        fate = "no attempt is left" if task.state == DEAD else f"again in {span(delay_ms)}"
+        fate = lease.retry_later(self._box, work.claim, why, delay_ms, failed=not is_free)
         return POSTPONED if is_free else FAILED, f"{why}; {fate}"
 
     def _record_usage(self) -> str:

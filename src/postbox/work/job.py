@@ -4,30 +4,25 @@ from __future__ import annotations
 
 import os
 import tempfile
+import threading
 import time
+from collections.abc import Callable
 
+from postbox.desk import Desk
 from postbox.errors import LeaseNotOwned, NoSuchTask, PostboxError, StorageError, TooLarge
 from postbox.model import history
 from postbox.model.location import DEAD, READY
 from postbox.model.names import display, short_id
+from postbox.model.task import Claim
 from postbox.model.times import SECOND, backoff_ms, span
 from postbox.store.attachments import MAX_BYTES
 from postbox.verbs.claims import brief_lines
 from postbox.work import lease, output
 from postbox.work.command import Run
+from postbox.work.lease import FAILED, LOST, PAUSED, RELEASED, REPORTED, TICK_S
+from postbox.work.options import WorkOptions
 from postbox.work.pace import MAX_BACKOFF_MS
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    import threading
-    from collections.abc import Callable
-
-    from postbox.desk import Desk
-    from postbox.model.task import Claim
-    from postbox.work.options import WorkOptions
-
-REPORTED, FAILED, RELEASED, LOST, PAUSED = "reported", "failed", "released", "lost", "paused"
-_TICK_S = 0.25
 _TRY_AGAIN_S = 2
 
 
@@ -104,7 +99,7 @@ class CommandJob:
         """Why the command must be stopped; empty if it ended. Raises LeaseNotOwned."""
         started, timeout_ms = time.monotonic(), self._terms.timeout_ms
         while True:
-            ended = run.ended.wait(_TICK_S)
+            ended = run.ended.wait(TICK_S)
             if run.printed_bytes() > MAX_BYTES:
                 return f"the command printed more than {MAX_BYTES >> 20} MiB"
             if ended:
@@ -166,8 +161,7 @@ class CommandJob:
         said = "\n".join(filter(None, map(output.tail, (run.output, run.errors))))
         note = f"{why}:\n{said[-self._box.config.max_envelope_bytes // 16 :]}" if said else why
         delay_ms = backoff_ms(self._terms.backoff_ms, self._claim.task.attempts, MAX_BACKOFF_MS)
-        task = self._box.postpone(self._id, note, delay_ms, self._session, failed=True)
-        fate = "no attempt is left" if task.state == DEAD else f"again in {span(delay_ms)}"
+        fate = lease.retry_later(self._box, self._claim, note, delay_ms, failed=True)
         return FAILED, f"{why}; {fate}"
 
     def _give_back(self, ending: str, why: str) -> tuple[str, str]:

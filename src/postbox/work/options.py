@@ -9,20 +9,14 @@ from postbox.model.names import display
 from postbox.model.text import one_line
 from postbox.model.times import lease_ms
 
-MAX_AT_ONCE = 64
+MAX_CONCURRENCY = 64
 
 
 class WorkOptions:
     def __init__(
         self,
         command: list[str],
-        *,
-        concurrency: str | None,
-        timeout: str | None,
-        per_hour: str | None,
-        breaker: str | None,
-        backoff: str | None,
-        ttl: str | None,
+        flags: dict[str, str | None],
         identities: list[str] | None,
         once: bool,
     ) -> None:
@@ -32,13 +26,13 @@ class WorkOptions:
         if not shutil.which("ps"):
             raise UsageError("a worker needs ps to stop a command's children", "Install procps.")
         self.command, self.identities, self.once = command, identities, once
-        self.concurrency = _number("concurrency", concurrency, MAX_AT_ONCE) or 1
-        self.per_hour = _number("per-hour", per_hour, 1_000_000)
-        self.breaker = _number("breaker", breaker, 1_000_000) or 5
-        self.timeout_ms = None if timeout is None else lease_ms(timeout)
-        self.backoff_ms = lease_ms("30s" if backoff is None else backoff)
+        self.concurrency = _number("concurrency", flags, MAX_CONCURRENCY) or 1
+        self.per_hour = _number("per-hour", flags, 1_000_000)
+        self.breaker = _number("breaker", flags, 1_000_000) or 5
+        self.timeout_ms = None if flags["timeout"] is None else lease_ms(flags["timeout"])
+        self.backoff_ms = lease_ms("30s" if flags["backoff"] is None else flags["backoff"])
         # It is renewed, so a short one costs nothing and soon frees a killed worker's task.
-        self.ttl_ms = lease_ms("2m" if ttl is None else ttl)
+        self.ttl_ms = lease_ms("2m" if flags["ttl"] is None else flags["ttl"])
 
     def addresses(self, own: str) -> list[str]:
         return self.identities or [own]
@@ -47,8 +41,8 @@ class WorkOptions:
         return ",".join(map(display, self.addresses(own)))
 
 
-def _number(flag: str, typed: str | None, most: int) -> int | None:
-    if typed is None:
+def _number(flag: str, flags: dict[str, str | None], most: int) -> int | None:
+    if (typed := flags[flag]) is None:
         return None
     if not (typed.isdecimal() and len(typed) < 10 and 1 <= int(typed) <= most):
         cause = f'--{flag} cannot be "{one_line(typed, 40)}"'

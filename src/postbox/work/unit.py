@@ -6,7 +6,7 @@ import os
 import re
 import sys
 
-from postbox.work.worker import GRACE_S
+from postbox.work.service import GRACE_S
 
 # The grace, and then the time that it takes to stop a command which resists.
 _STOP_S = GRACE_S + 20

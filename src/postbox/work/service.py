@@ -1,0 +1,189 @@
+"""What every kind of worker does: wait for tasks, run a job for each, show itself, and stop.
+
+A dispatcher thread claims tasks, each job has a thread of its own, and the main thread prints the
+events. To stop, a worker takes no more tasks, gives its jobs a grace period, tells the remaining
+jobs to give their tasks back, waits for them, and withdraws its presence.
+
+A `Worker` touches nothing that is global to the process. Only `serve` does.
+"""
+
+from __future__ import annotations
+
+import os
+import signal
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import suppress
+from queue import SimpleQueue
+
+from postbox.config.settings import Config
+from postbox.desk import Desk
+from postbox.errors import PostboxError, StorageError, WaitTimeout
+from postbox.model.names import short_id
+from postbox.model.task import Claim
+from postbox.model.text import one_line
+from postbox.model.times import SECOND, iso
+from postbox.runtime.relay import relayed
+from postbox.verbs.spec import Result
+from postbox.work.lease import FAILED, PAUSED, POSTPONED, RELEASED, TICK_S
+
+GRACE_S = 20
+# How often a worker renews its presence, so that `status` and `who` know that it lives.
+PRESENCE_S = 3600
+# For writes that only inform. The next claim will meet the same error, and report it.
+BEST_EFFORT = suppress(PostboxError, OSError)
+
+
+class Worker(ABC):
+    _NAME: str  # How the names of its sessions begin.
+    _HARNESS: str  # What `who` calls it.
+    _SERVICE: str  # The kind of its line in `status`.
+    _addresses: list[str]
+
+    def __init__(self, config: Config, once: bool, warn: Callable[[str], None]) -> None:
+        self.once, self.went_well = once, True
+        self._box, self._warn = Desk(config, on_warning=warn), warn
+        self._name = f"{self._NAME}-{os.urandom(4).hex()}"
+        self._running_jobs = 0
+        self._changed = threading.Condition()
+        self._events: SimpleQueue[dict[str, str | None] | BaseException | None] = SimpleQueue()
+        self._abandon_at: float | None = None
+        self._abandon = threading.Event()
+
+    @abstractmethod
+    def _may_start(self) -> bool:
+        """Do any periodic upkeep, and say whether another job may start."""
+
+    @abstractmethod
+    def _claim(self) -> Claim | None:
+        """Choose a session, and call `_wait_for_task`."""
+
+    @abstractmethod
+    def _must_end_wait(self) -> bool:
+        """Whether `_may_start` must be asked again before a task is claimed."""
+
+    @abstractmethod
+    def _pause(self, why: str) -> None:
+        """Hold back the next claim, because the mailbox cannot be written."""
+
+    @abstractmethod
+    def _new_job(self, claim: Claim) -> Callable[[], tuple[str, str]]:
+        """A function that does the task, and returns the job's ending and its details."""
+
+    @abstractmethod
+    def _job_ended(self, claim: Claim, ending: str, text: str) -> None:
+        """Apply the policy on failures. This and `_new_job` are called with `_changed` held."""
+
+    def stop(self) -> None:
+        """Take no more tasks. A second call ends the grace period. Safe in a signal handler."""
+        if self._abandon_at is None:
+            self._abandon_at = time.monotonic() + GRACE_S
+        else:
+            self._abandon.set()
+
+    def events(self) -> Iterator[dict[str, str | None]]:
+        """The worker runs for as long as this is read."""
+        dispatcher = threading.Thread(target=self._dispatch)
+        dispatcher.start()
+        try:
+            yield from relayed(self._events)
+        finally:
+            self._reader_left()
+            dispatcher.join()
+
+    def _reader_left(self) -> None:
+        if self._abandon_at is None:
+            self.stop()
+
+    def _dispatch(self) -> None:
+        try:
+            while self._abandon_at is None:
+                self._take_one()
+        except Exception as error:
+            self._events.put(error)
+        finally:
+            grace_s = GRACE_S if self._abandon_at is None else self._abandon_at - time.monotonic()
+            with self._changed:
+                if not self._changed.wait_for(lambda: not self._running_jobs, grace_s):
+                    self._abandon.set()
+                    self._changed.wait_for(lambda: not self._running_jobs)
+            with BEST_EFFORT:
+                self._leave()
+            self._events.put(None)
+
+    def _take_one(self) -> None:
+        running, may_start, claim = self._running_jobs, self._may_start(), None
+        try:
+            claim = self._claim() if may_start else None
+        except StorageError as error:
+            self.went_well = False
+            self._pause(error.cause)
+        with self._changed:
+            if claim:
+                self._emit("claimed", claim, claim.task.subject)
+                threading.Thread(target=self._run, args=(claim, self._new_job(claim))).start()
+                self._running_jobs += 1
+            elif self.once and not running:
+                self.stop()
+            elif self.once or not may_start:  # A job that ends frees a slot, and perhaps a task.
+                self._changed.wait_for(lambda: self._running_jobs < running, TICK_S)
+
+    def _wait_for_task(
+        self, box: Desk, session: str, ttl_ms: int, identities: Iterable[str] | None, wait_s: float
+    ) -> Claim | None:
+        box.end_waits_when(lambda: self._abandon_at is not None or self._must_end_wait())
+        ttl, timeout = ttl_ms / SECOND, None if self.once else wait_s
+        with suppress(WaitTimeout):
+            return box.claim_next(session=session, ttl=ttl, identities=identities, timeout=timeout)
+        return None
+
+    def _run(self, claim: Claim, job: Callable[[], tuple[str, str]]) -> None:
+        ending, text = FAILED, "the worker itself failed"
+        try:
+            ending, text = job()
+        finally:
+            with self._changed:
+                self._running_jobs -= 1
+                self._changed.notify_all()
+                self.went_well &= ending not in (FAILED, PAUSED, POSTPONED)
+                self._job_ended(claim, ending, text)
+                self._emit(RELEASED if ending == PAUSED else ending, claim, text)
+
+    def _announce(self, title: str, text: str, *, ok: bool) -> None:
+        self._box.open_session(self._name, self._addresses, self._HARNESS)
+        self._box.record_service(self._SERVICE, title, text, ok=ok, process=self._name)
+
+    def _leave(self) -> None:
+        self._box.close_session(self._name, self._addresses)
+        self._box.forget_service(self._SERVICE, self._name)
+
+    def _emit(self, event: str, claim: Claim | None, text: str) -> None:
+        at = iso(self._box.now_ms())
+        self._events.put({"at": at, "event": event, **self._event_fields(claim), "text": text})
+
+    def _event_fields(self, claim: Claim | None) -> dict[str, str | None]:
+        return {"id": claim.task_id if claim else None}
+
+
+def serve(worker: Worker) -> Result:
+    """A verb's result that runs the worker while it is printed. Signals stop the worker."""
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # Under nohup, SIGHUP must stay ignored.
+            signal.signal(number, lambda *_: worker.stop())
+
+    def events() -> Generator[dict[str, str | None], None, None]:
+        yield from worker.events()
+        result.exit_code = int(worker.once and not worker.went_well)
+
+    feed = events()
+    result = Result(dict, lambda: map(_line, feed))
+    result.feed, result.close = feed, feed.close
+    return result
+
+
+def _line(event: dict[str, str | None]) -> str:
+    what = event["id"] and f"{event['event']} {short_id(event['id'])}"
+    parts = (" ".join(filter(None, (event.get("agent"), what))), one_line(event["text"] or ""))
+    return f"{time.strftime('%H:%M:%S')} {': '.join(filter(None, parts))}"
