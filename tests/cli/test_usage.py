@@ -10,6 +10,7 @@ from support.shop import BUNDLED
 
 from postbox import UsageError
 from postbox.cli.parse import options_of, parse
+from postbox.config.clients import CLIENTS
 from postbox.links.kinds import KINDS
 from postbox.tasks.sending import DEFAULT_OPTIONS
 from postbox.verbs.table import GUESSES, VERBS
@@ -26,6 +27,8 @@ def test_each_row_fits_its_handler_and_its_example(verb):
         wanted = (wanted | set(DEFAULT_OPTIONS)) - {"flags", "dedupe"}
     if verb.name == "link":
         wanted = wanted - {"flags"} | {flag for kind in KINDS.values() for flag in kind.flags}
+    if verb.name == "setup":
+        wanted = wanted - {"flags"} | {client.name for client in CLIENTS}
     assert set(values) - {"dir", "tenant", "json", "help"} == wanted
 
 

@@ -4,7 +4,8 @@ import shutil
 import pytest
 from support.shop import HOOKS, REPOSITORY, Shop
 
-from postbox.setup import claude, hook_lines
+from postbox.setup import hook_lines
+from postbox.setup.clients import claude
 
 THEIRS = [{"hooks": [{"type": "command", "command": f"other-tool {n}"}]} for n in (1, 2)]
 WIRE = ("wire", "--all", ".", "--with-hooks", "--apply")
@@ -34,7 +35,7 @@ def install(shop, version):
 
 
 def test_every_event_of_the_plugin_but_the_slash_commands_is_covered():
-    assert set(hook_lines.GUARDS) == set(HOOKS) - {"UserPromptExpansion", "Notification"}
+    assert set(hook_lines.EVENTS) == set(HOOKS) - {"UserPromptExpansion", "Notification"}
 
 
 def test_allow_adds_the_permission_and_the_sandbox_path_alone(site, path):

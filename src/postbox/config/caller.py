@@ -4,24 +4,15 @@ from __future__ import annotations
 
 import os
 
+from postbox.config import clients
 from postbox.config.find import ancestors, git_directory, in_main_checkout, main_checkout
 from postbox.model.matching import EXPLICIT_LIST, ROLE, listed_for
 from postbox.model.names import FOLDER_PREFIX, MAX_SESSION_BYTES, display
 from postbox.model.text import one_line
-from postbox.runtime.environment import (
-    CLAUDE_SESSION,
-    CODEX_THREAD,
-    OUTER_THREAD,
-    chosen_session,
-    client_sessions,
-)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from postbox.config.settings import Config
-
-_GEMINI = "GEMINI_CLI"
-_CLIENTS = {CLAUDE_SESSION: "claude-code", CODEX_THREAD: "codex", _GEMINI: "gemini"}
 
 
 def folder_name(folder: str) -> str:
@@ -48,32 +39,37 @@ def declares_addresses(config: Config) -> bool:
 
 def harness() -> str | None:
     """The client that this runs in, if the environment says."""
-    return _CLIENTS.get(_client()[0] or "")
+    client = _client()[0]
+    return client.harness if client else None
 
 
 def named_session() -> str | None:
     session = _client()[1]
-    return chosen_session(session) or session
+    return clients.chosen_session(session) or session
 
 
 def session_variable() -> str | None:
     """The environment variable that names the session, if any does."""
-    variable, session = _client()
-    return "POSTBOX_SESSION" if chosen_session(session) else variable
+    client, session = _client()
+    variable = (client.session_variable or client.marker_variable) if client else None
+    return "POSTBOX_SESSION" if clients.chosen_session(session) else variable
 
 
-def _client() -> tuple[str | None, str | None]:
-    """The innermost client's variable and session. Its hooks have said which ones it inherited."""
-    if _GEMINI in os.environ:
-        from postbox.config import client_session
+def _client() -> tuple[clients.Client | None, str | None]:
+    """The innermost client and its session. Its hooks have said which sessions it inherited."""
+    for client in clients.OTHER_CLIENTS:
+        if client.marker_variable and client.marker_variable in os.environ:
+            from postbox.config import client_session
 
-        session, outer = client_session.read(client_session.nearest("gemini"))
-        if session and set(client_sessions()) <= set(outer):
-            return _GEMINI, session
-    claude, codex = os.environ.get(CLAUDE_SESSION), os.environ.get(CODEX_THREAD)
-    if codex and not (claude and codex == os.environ.get(OUTER_THREAD)):
-        return CODEX_THREAD, codex
-    return (CLAUDE_SESSION, claude) if claude else (None, None)
+            noted, outer = client_session.read(client_session.nearest(client.harness))
+            if noted and set(clients.client_sessions()) <= set(outer):
+                return client, noted
+    claude = os.environ.get(clients.CLAUDE.session_variable)
+    inherited = os.environ.get(clients.OUTER_THREAD, "").split("\t") if claude else []
+    for client in clients.OTHER_CLIENTS:
+        if (session := os.environ.get(client.session_variable)) and session not in inherited:
+            return client, session
+    return (clients.CLAUDE, claude) if claude else (None, None)
 
 
 def shell_session(address: str, cwd: str) -> str:

@@ -8,15 +8,12 @@ import time
 
 from postbox.config.find import CONFIG_NAME, in_main_checkout
 from postbox.config.load import load_config
+from postbox.config.settings import Config
 from postbox.config.wake_permission import TEAMS, WAKE, WakePermission
 from postbox.errors import PostboxError
 from postbox.hooks import state_files
+from postbox.hooks.hook_input import HookInput
 from postbox.pulse import Pulse
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.config.settings import Config
-    from postbox.hooks.hook_input import HookInput
 
 _TICK_S = 0.15
 

@@ -4,16 +4,12 @@ from __future__ import annotations
 
 import json
 
+from postbox.desk import Desk
 from postbox.hooks import state_files
+from postbox.hooks.hook_input import HookInput
 from postbox.model.names import display
-from postbox.news.waking import TALK, WORK, Reason
+from postbox.news.waking import TALK, WORK, Reason, WakeCheck
 from postbox.talk.hops import QUIET_MS
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.desk import Desk
-    from postbox.hooks.hook_input import HookInput
-    from postbox.news.waking import WakeCheck
 
 MAX_FRUITLESS = 5
 # The hop limit ends an exchange between two agents; this ends one that goes round more.

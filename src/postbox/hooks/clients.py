@@ -1,22 +1,19 @@
-"""Where Codex and Gemini CLI differ from Claude Code. They take the same replies."""
+"""Where the hooks of other clients differ from Claude Code's. They take the same replies."""
 
 from __future__ import annotations
 
 import os
 
 from postbox.config import client_session
-from postbox.runtime.environment import CLIENT, CLIENT_PID, client_sessions
+from postbox.config.clients import BY_HARNESS, CLAUDE, CLIENT, CLIENT_PID, CLIENTS, client_sessions
+from postbox.hooks.hook_input import HookInput
 from postbox.store.disk import Disk
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.hooks.hook_input import HookInput
 
 _PATCHED = ("*** Add File", "*** Update File", "*** Delete File", "*** Move to")
 
 
 def harness() -> str:
-    return os.environ.get(CLIENT) or "claude-code"
+    return os.environ.get(CLIENT) or CLAUDE.harness
 
 
 def process() -> str:
@@ -24,7 +21,7 @@ def process() -> str:
 
 
 def agent() -> str:
-    return (os.environ.get(CLIENT) or "claude").capitalize()
+    return (os.environ.get(CLIENT) or CLAUDE.name).capitalize()
 
 
 def command(verb: str) -> str:
@@ -35,11 +32,11 @@ def command(verb: str) -> str:
 
 
 def edited_paths(hook: HookInput) -> list[str]:
-    """Codex edits with one patch, of any number of files."""
+    """A patch may edit any number of files."""
     arguments = hook.value("tool_input")
     arguments = arguments if isinstance(arguments, dict) else {}
     paths = [arguments.get("file_path") or arguments.get("notebook_path")]
-    if hook.text("tool_name") == "apply_patch":
+    if hook.text("tool_name") in [client.patch_tool for client in CLIENTS if client.patch_tool]:
         lines = (line.partition(": ") for line in str(arguments.get("command")).splitlines())
         paths = [path for opening, _, path in lines if opening in _PATCHED]
     return [path for path in paths if isinstance(path, str) and path and "\0" not in path]
@@ -47,8 +44,8 @@ def edited_paths(hook: HookInput) -> list[str]:
 
 def share_session(hook: HookInput) -> None:
     """With the client's shells and MCP servers, so that what they claim is this session's."""
-    session = hook.client_session
-    if harness() == "codex" or not (process().isdecimal() and session):
+    session, client = hook.client_session, BY_HARNESS.get(harness())
+    if (client and not client.needs_note) or not (process().isdecimal() and session):
         return
     disk, path = Disk(), client_session.path_for(harness(), process())
     try:

@@ -9,13 +9,9 @@ import os
 import time
 import zlib
 
-from postbox.model.notices import HOLDING, RESERVED
+from postbox.hooks.hook_input import HookInput
+from postbox.model.notices import HOLDING, RESERVED, Notice
 from postbox.store.disk import Disk
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.hooks.hook_input import HookInput
-    from postbox.model.notices import Notice
 
 # A hook's time limit: anything older is from an earlier firing.
 _TOGETHER_NS = 10 * 10**9

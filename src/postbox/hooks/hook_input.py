@@ -25,11 +25,11 @@ class HookInput:
         self.event = event or self.text("hook_event_name")
         environment = os.environ
         self.client_session = self.text("session_id") or environment.get("CLAUDE_CODE_SESSION_ID")
-        self.session = self.client_session
-        if "POSTBOX_SESSION" in environment:
-            from postbox.runtime.environment import chosen_session
-
-            self.session = chosen_session(self.client_session) or self.client_session
+        # This repeats `clients.chosen_session`, as the fast path cannot afford to import it.
+        name = environment.get("POSTBOX_SESSION")
+        taker, _, taken = environment.get("POSTBOX_SESSION_TAKEN_BY", "").partition("/")
+        is_inherited = taken == name and taker != self.client_session
+        self.session = name if name and not is_inherited else self.client_session
         # Not the working directory: the model's `cd` must not change who the session is.
         self.folder = environment.get("CLAUDE_PROJECT_DIR") or self.text("cwd") or os.getcwd()
 

@@ -5,13 +5,9 @@ from __future__ import annotations
 import os
 import time
 
-from postbox.hooks.hook_input import PULSE_OF
-from postbox.runtime.environment import CODEX_THREAD, OUTER_THREAD, TAKEN_BY
+from postbox.config.clients import OTHER_CLIENTS, OUTER_THREAD, TAKEN_BY, client_sessions
+from postbox.hooks.hook_input import PULSE_OF, HookInput
 from postbox.store.disk import Disk
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.hooks.hook_input import HookInput
 
 PROBLEM = "problem"
 WATCHER, RUNG, WAKE_UPS, FAULT = "watcher", "rung", "wake-ups", "fault"
@@ -56,7 +52,7 @@ def forget_pulses(hook: HookInput) -> None:
 
 def tell_shell(hook: HookInput) -> None:
     """Which names are its own. The client reads this file before each shell command."""
-    exports = {OUTER_THREAD: os.environ.get(CODEX_THREAD)}
+    exports = {OUTER_THREAD: "\t".join(client_sessions(OTHER_CLIENTS))}
     if hook.session and hook.session != hook.client_session:
         exports[TAKEN_BY] = f"{hook.client_session}/{hook.session}"
     if (path := os.environ.get("CLAUDE_ENV_FILE")) and any(exports.values()):

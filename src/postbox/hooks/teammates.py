@@ -9,14 +9,10 @@ import sys
 
 from postbox.desk import Desk
 from postbox.hooks import replies
-from postbox.hooks.background import is_quiet, unheard
+from postbox.hooks.background import HookContext, is_quiet, unheard
 from postbox.hooks.team_inbox import TeamInbox
 from postbox.model.matching import ROLE
 from postbox.model.names import display
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.hooks.background import HookContext
 
 _HARNESS = "claude-code-teammate"
 

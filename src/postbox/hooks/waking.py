@@ -8,14 +8,10 @@ import time
 
 from postbox.desk import Desk
 from postbox.hooks import replies, state_files
-from postbox.hooks.background import StopWaiting, is_quiet, unheard
+from postbox.hooks.background import HookContext, StopWaiting, is_quiet, unheard
 from postbox.hooks.breaker import Breaker
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.hooks.background import HookContext
-    from postbox.news.waking import Reason, WakeCheck
-    from postbox.pulse import Pulse
+from postbox.news.waking import Reason, WakeCheck
+from postbox.pulse import Pulse
 
 # The hook's line turns this into the client's 2. Python's own failures exit with 1 or 2.
 RING = 75

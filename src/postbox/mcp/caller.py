@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from postbox.config import client_session
+from postbox.config.clients import BY_HARNESS, CLAUDE, CLIENTS, chosen_session
 from postbox.config.load import load_config
 from postbox.desk import Desk
 from postbox.model.names import check_session
 from postbox.model.text import one_line
-from postbox.runtime.environment import CLAUDE_SESSION, chosen_session
 
-_HARNESSES = {"codex-mcp-client": "codex", "gemini-cli-mcp-client": "gemini"}
+_HARNESSES = {client.mcp_name: client.harness for client in CLIENTS}
 
 
 @dataclass(frozen=True)
@@ -47,14 +47,14 @@ class Caller:
         """The client that started this server: where it can be known, its hooks' session too."""
         harness, folder, known, note = _harness(client), post.folder, None, ""
         # Any other client has these only by inheritance, from a session that is not its own.
-        if harness == "claude-code":
+        if (row := BY_HARNESS.get(harness)) is CLAUDE:
             folder = os.environ.get("CLAUDE_PROJECT_DIR") or folder
-            known = os.environ.get(CLAUDE_SESSION)
+            known = os.environ.get(CLAUDE.session_variable)
             # A server has $CLAUDE_PID only from another Claude Code, which started its own.
             note = client_session.nearest(harness, below=os.environ.get("CLAUDE_PID", ""))
-        elif harness == "codex" and isinstance(meta.get("threadId"), str):
-            known = meta["threadId"]
-        elif harness == "gemini":
+        elif row and row.mcp_session_key and isinstance(meta.get(row.mcp_session_key), str):
+            known = meta[row.mcp_session_key]
+        elif row and row.needs_note:
             note = client_session.nearest(harness)
         known = client_session.read(note)[0] or known
         if chosen := chosen_session(known):

@@ -2,30 +2,30 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import shlex
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from postbox.runtime.environment import CLIENT, CLIENT_PID
+from postbox.config.clients import CLIENT, CLIENT_PID, Client
 from postbox.runtime.launch import own_command
 from postbox.setup import hook_lines
 
 _WATCHER = re.compile(r"\[ .*/postbox/mailboxes/.* postbox hook \w+; fi; ")
 
 
-def group_for(client: str, event: str, timeout: int, matcher: str = "") -> dict[str, Any]:
-    """For Codex or Gemini. Their users are shown the line, so it is short."""
-    complaint = f"postbox: its hook could not run. To mend it: postbox setup --{client}"
-    guard = "true"
-    if event == "UserPromptSubmit":
-        guard = f"echo {shlex.quote(json.dumps({'systemMessage': complaint}))}"
-    process = f" {CLIENT_PID}=$PPID" if client == "gemini" else ""
-    line = f"{CLIENT}={client}{process} {shlex.join(own_command())} hook {event} || {guard}"
+def group_of(line: str, timeout: int, matcher: str) -> dict[str, Any]:
     hook = {"type": "command", "command": line, "timeout": timeout}
     return {**({"matcher": matcher} if matcher else {}), "hooks": [hook]}
+
+
+def group_for(client: Client, event: str, timeout: int, matcher: str) -> dict[str, Any]:
+    """For a client other than Claude Code. Its user is shown the line, so the line is short."""
+    process = f" {CLIENT_PID}=$PPID" if client.needs_note else ""
+    line = f"{CLIENT}={client.harness}{process} {shlex.join(own_command())} hook {event}"
+    mend = f"setup --{client.name}" if event == "UserPromptSubmit" else ""
+    return group_of(hook_lines.guarded(line, mend), timeout, matcher)
 
 
 def ours(groups: list[Any]) -> Iterator[dict[str, Any]]:

@@ -12,26 +12,17 @@ import shutil
 import postbox
 from postbox.runtime.launch import own_command
 
-_COMPLAINT = "postbox: its hook could not run. To mend it: postbox wire --with-hooks --apply"
-_SAY_SO = f"echo {shlex.quote(json.dumps({'systemMessage': _COMPLAINT}))}"
-# What each event does if postbox cannot run. An exit of 2 would drop the person's prompt.
-GUARDS = {
-    "SessionStart": _SAY_SO,
-    "UserPromptSubmit": _SAY_SO,
-    "PreToolUse": "true",
-    "PostToolUse": "true",
-    "Stop": "true",
-    "SessionEnd": "true",
-}
-MATCHERS = {"PreToolUse": "Edit|MultiEdit|NotebookEdit|Write"}
+EVENTS = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "SessionEnd")
 _OURS = re.compile(r"if \[ -x .* postbox hook \w+; fi \|\| .*")
 _NODE_TOOLS = re.compile(
     r"postbox inbox --session .+ --mark-processed --format pointer 2>/dev/null \|\| true"
 )
 
 
-def line_for(event: str) -> str:
-    return f"{running(event)} || {GUARDS[event]}"
+def guarded(line: str, mend: str) -> str:
+    """An exit of 2 would drop the person's prompt. A failure is silent if `mend` is empty."""
+    complaint = {"systemMessage": f"postbox: its hook could not run. To mend it: postbox {mend}"}
+    return f"{line} || echo {shlex.quote(json.dumps(complaint))}" if mend else f"{line} || true"
 
 
 def running(event: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from postbox.config.clients import OTHER_CLIENTS
 from postbox.verbs.spec import Operand, Option, Verb
 
 TYPE_CHECKING = False
@@ -512,12 +513,11 @@ _SET_UP = (
         "setup",
         "Give clients without the plugin the skill, hooks and MCP server, or add completion.",
         "postbox.setup.install.handler:setup",
-        "postbox setup --codex --gemini --dry-run",
+        f"postbox setup --{OTHER_CLIENTS[0].name} --{OTHER_CLIENTS[1].name} --dry-run",
         (),
         (
             Option("claude", "", "Claude Code, without the plugin"),
-            Option("codex", "", "Codex"),
-            Option("gemini", "", "Gemini CLI"),
+            *(Option(client.name, "", client.title) for client in OTHER_CLIENTS),
             Option("project", "", "add a block to CLAUDE.md and AGENTS.md in this folder"),
             Option("completion", "SHELL", "completion for bash, zsh or fish", into="shell"),
             Option("dry-run", "", "show the diff, and change nothing"),

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from postbox.config.clients import CLIENTS
 from postbox.config.load import working_directory
 from postbox.errors import UnsafeFileSystem
-from postbox.model.text import count, one_line
+from postbox.model.text import count, listed, one_line
 from postbox.setup.doctor.checkup import Checkup
 from postbox.setup.doctor.integrations import Integration, examine
 from postbox.store.health import ERROR, UNSAFE, WARNING
@@ -50,7 +51,7 @@ def doctor(call: Call, *, integrations: bool, repair: bool) -> Result:
             state = f"receiving, through {each.through}" if each.receiving else "not receiving"
             yield f"{each.client.title}: {state}."
         if integrations and not clients:
-            yield "None of Claude Code, Codex and Gemini CLI is installed."
+            yield f"None of {listed([client.title for client in CLIENTS])} is installed."
         for path in repaired:
             yield f"Repaired the lock {one_line(path, 500)}; what lay in it is in quarantine/."
         for problem in problems[:_MAX_SHOWN]:

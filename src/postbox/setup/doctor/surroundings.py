@@ -14,7 +14,7 @@ from postbox.desk import Desk
 from postbox.errors import ConfigError
 from postbox.model.names import display
 from postbox.model.text import listed
-from postbox.setup import claude
+from postbox.setup.clients import claude
 from postbox.setup.wire import members
 from postbox.store.health import WARNING, Problem, edit
 

@@ -18,36 +18,34 @@ from postbox.verbs.spec import Call, Result
 
 
 def setup(
-    call: Call,
-    *,
-    claude: bool,
-    codex: bool,
-    gemini: bool,
-    project: bool,
-    shell: str | None,
-    dry_run: bool,
-    uninstall: bool,
+    call: Call, *, project: bool, shell: str | None, dry_run: bool, uninstall: bool, **flags: bool
 ) -> Result:
-    flags = {"claude": claude, "codex": codex, "gemini": gemini}
-    chosen = [client for name, client in clients.known().items() if flags[name]]
+    """`flags` has one switch for each client."""
+    known = clients.known()
+    chosen = {name: client for name, client in known.items() if flags[name]}
     wanted: dict[str, list[Part]] = {}
     if project:
         folder = os.path.realpath(call.cwd or working_directory())
-        has_gemini = gemini or uninstall or _has_block(folder, "GEMINI.md")
-        wanted[f"project:{folder}"] = blocks.for_project(folder, gemini=has_gemini)
+        files = [
+            file
+            for name, client in known.items()
+            if (file := client.instructions_file)
+            and (name in chosen or uninstall or _has_block(folder, file))
+        ]
+        wanted[f"project:{folder}"] = blocks.for_project(folder, files)
     if shell is not None:
         shell = os.path.basename(shell).lower()  # So that "$SHELL" will do.
         wanted[f"completion:{shell}"] = blocks.for_completion(
             shell, completion_scripts.script(shell)
         )
     if not (chosen or wanted or uninstall):
-        fix = "Give --claude, --codex, --gemini, --project or --completion SHELL."
+        fix = f"Give --{', --'.join(known)}, --project or --completion SHELL."
         raise UsageError("setup needs to be told what to set up", fix)
     ledger = SetupLedger()
     report = SetupReport(ledger.directory, dry_run=dry_run, uninstall=uninstall)
     try:
         if uninstall:
-            for owner in [*(client.name for client in chosen), *wanted] or list(ledger.owners):
+            for owner in [*chosen, *wanted] or list(ledger.owners):
                 marked: list[Part] = [p for p in wanted.get(owner, ()) if isinstance(p, Block)]
                 report.add(owner, installing.uninstall(ledger, owner, marked, save=not dry_run))
         else:
@@ -61,7 +59,7 @@ def setup(
 
 
 def _for_clients(
-    call: Call, chosen: list[clients.Client], ledger: SetupLedger, report: SetupReport
+    call: Call, chosen: dict[str, clients.ClientSetup], ledger: SetupLedger, report: SetupReport
 ) -> dict[str, list[Part]]:
     if not chosen:
         return {}
@@ -79,13 +77,13 @@ def _for_clients(
             f"Agents need postbox on the PATH. In your shell's profile: {integrations.path_fix()}"
         )
     wanted = {}
-    for client in chosen:
-        earlier = [p for entry in ledger.owners.get(client.name, {}).values() for p in entry.parts]
+    for name, client in chosen.items():
+        earlier = [p for entry in ledger.owners.get(name, {}).values() for p in entry.parts]
         mailboxes = [part.value for part in earlier if part.label == clients.SANDBOX]
         mailboxes += [mailbox] if mailbox and mailbox not in mailboxes else []
         # A postbox without the extra leaves the entry that one with it made.
         kept = [part for part in earlier if part.label == clients.SERVER and not command]
-        wanted[client.name] = kept + client.wants(command, mailboxes)
+        wanted[name] = kept + client.wants(command, mailboxes)
     return wanted
 
 

@@ -8,16 +8,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from postbox.model.text import listed, one_line
-from postbox.setup.clients import HOOKS
+from postbox.setup.clients import HOOKS, known
 from postbox.setup.install.installing import FileChange
 from postbox.verbs.spec import Result
 from postbox.verbs.views import near_home
-
-# What a client leaves to the person, once it has new hooks.
-_LEFT_TO_DO = {
-    "codex": "Codex runs no hook until you approve it: start codex, and trust postbox's in /hooks.",
-    "gemini": "Gemini CLI uses hooks and MCP servers only in folders that you have trusted.",
-}
 
 
 @dataclass
@@ -29,11 +23,12 @@ class SetupReport:
     _changes: list[tuple[str, FileChange]] = field(default_factory=list)
 
     def add(self, owner: str, changes: list[FileChange]) -> None:
+        advice = client.advice if (client := known().get(owner)) else ""
         for change in changes:
             if change.error or change.after != change.before:
                 self._changes.append((owner, change))
-            if HOOKS in change.labels and not (self.uninstall or change.error):
-                self.notes += [_LEFT_TO_DO[owner]] if owner in _LEFT_TO_DO else []
+            if advice and HOOKS in change.labels and not (self.uninstall or change.error):
+                self.notes.append(advice)
 
     def result(self) -> Result:
         return Result(self._data, self._lines, exit_code=0 if self._is_ok() else 1)

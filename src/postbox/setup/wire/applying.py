@@ -10,7 +10,8 @@ from postbox.errors import ConfigError
 from postbox.model.matching import ROLE
 from postbox.model.names import address_key
 from postbox.runtime.packages import dump_toml
-from postbox.setup import claude, edits
+from postbox.setup import edits
+from postbox.setup.clients import claude
 from postbox.setup.wire.members import FAILED, NEW, MemberFolder
 from postbox.setup.wire.plan import Plan
 

@@ -11,7 +11,8 @@ from postbox.config.settings import Config
 from postbox.desk import Desk
 from postbox.errors import PostboxError
 from postbox.runtime.packages import load_toml
-from postbox.setup import claude, edits, hook_entries
+from postbox.setup import edits, hook_entries
+from postbox.setup.clients import claude
 from postbox.setup.wire import choosing, members, waking, worktrees
 from postbox.setup.wire.members import FAILED, SKIPPED
 from postbox.setup.wire.plan import Choice

@@ -1,0 +1,72 @@
+"""What `setup` gives a client and `doctor` checks. The client `name` has `NameSetup` in name.py."""
+
+from __future__ import annotations
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from importlib import import_module
+
+from postbox.config.clients import CLIENTS, Client
+from postbox.setup import plugin
+from postbox.setup.parts import Hook, Part, WholeFile
+from postbox.store.health import ERROR, Problem, edit
+
+SKILL, SERVER, SANDBOX, HOOKS = "skill", "MCP server", "sandbox setting", "hooks"
+
+
+class ClientSetup(ABC):
+    settings_name = "settings.json"
+    advice = ""
+    """What the client leaves to the person, once it has new hooks."""
+    instructions_file = ""
+    """What it reads in a project, if it reads neither AGENTS.md nor CLAUDE.md."""
+
+    def __init__(self, client: Client) -> None:
+        self.client, self.settings = client, f"{self.home()}/{self.settings_name}"
+
+    @abstractmethod
+    def home(self) -> str:
+        """The directory of its user-wide settings."""
+
+    @abstractmethod
+    def server(self, command: str, args: list[str]) -> Part:
+        """The entry that makes it start the MCP server."""
+
+    @abstractmethod
+    def sandbox(self, mailbox: str) -> Part:
+        """The setting that lets its sandbox write to a mailbox."""
+
+    @abstractmethod
+    def hooks(self) -> Iterator[Hook]: ...
+
+    @abstractmethod
+    def problems(self, cwd: str) -> Iterator[Problem]:
+        """Why it would not run the hooks that it has. Raises ConfigError."""
+
+    def other_hook_source(self, cwd: str) -> str:
+        """What gives it hooks if `setup` does not. Empty if nothing does."""
+        return ""
+
+    def wants(self, server: list[str], mailboxes: list[str]) -> list[Part]:
+        """The hooks come last, so a client that has them has it all. `server` may be empty."""
+        skill = WholeFile(SKILL, f"{self.home()}/skills/postbox/SKILL.md", plugin.skill())
+        servers = [self.server(server[0], server[1:])] if server else []
+        return [skill, *servers, *map(self.sandbox, mailboxes), *self.hooks()]
+
+    def problem(self, what: str, fix: str, level: str = ERROR) -> Problem:
+        return Problem(level, f"{self.client.title} {what}", fix)
+
+    def turned_off(self, path: str, key: str) -> Problem:
+        return self.problem(f"has its hooks turned off by {key} in {path}", edit(path))
+
+
+def known() -> dict[str, ClientSetup]:
+    return {
+        c.name: getattr(import_module(f".{c.name}", __name__), f"{c.name.capitalize()}Setup")(c)
+        for c in CLIENTS
+    }
+
+
+def directory_from(variable: str, default: str) -> str:
+    return os.path.abspath(os.path.expanduser(os.environ.get(variable) or default))

@@ -1,0 +1,107 @@
+"""Claude Code: the user's settings, which `setup` edits, and a folder's, which `wire` edits."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from postbox.setup import hook_entries, hook_lines, plugin
+from postbox.setup.clients import HOOKS, SANDBOX, SERVER, ClientSetup, directory_from
+from postbox.setup.edits import JsonFile
+from postbox.setup.parts import Hook, JsonItem, JsonMember, Part
+from postbox.store.health import Problem
+from postbox.verbs.table import GUARDED
+
+PERMISSION = "Bash(postbox:*)"
+EXCEPTIONS = [f"Bash(postbox {word}:*)" for word in (*GUARDED, "hook")]
+ASKED = ("permissions", "ask")
+ALLOWED, WRITABLE = ("permissions", "allow"), ("sandbox", "filesystem", "allowWrite")
+_HOOK_SECONDS = 10
+
+
+class ClaudeSetup(ClientSetup):
+    def home(self) -> str:
+        return directory_from("CLAUDE_CONFIG_DIR", "~/.claude")
+
+    def server(self, command: str, args: list[str]) -> Part:
+        path = os.path.join(directory_from("CLAUDE_CONFIG_DIR", "~"), ".claude.json")
+        entry = {"type": "stdio", "command": command, "args": args}
+        return JsonMember(SERVER, path, entry, ["mcpServers", "postbox"])
+
+    def sandbox(self, mailbox: str) -> Part:
+        return JsonItem(SANDBOX, self.settings, mailbox, list(WRITABLE))
+
+    def hooks(self) -> Iterator[Hook]:
+        for event, group in _hook_groups("setup --claude"):
+            yield Hook(HOOKS, self.settings, group, ["hooks", event])
+
+    def problems(self, cwd: str) -> Iterator[Problem]:
+        deciding = [file for file in self._all_settings(cwd) if "disableAllHooks" in file.values]
+        if deciding and deciding[-1].values["disableAllHooks"]:
+            yield self.turned_off(deciding[-1].path, "disableAllHooks")
+
+    def other_hook_source(self, cwd: str) -> str:
+        files, keys = self._all_settings(cwd), next(self.hooks()).keys
+        plugins = {k: v for f in files for k, v in f.container(["enabledPlugins"], dict).items()}
+        if any(name.startswith("postbox@") and enabled for name, enabled in plugins.items()):
+            return "plugin"
+        hooks = hook_entries.ours([group for file in files for group in file.container(keys, list)])
+        return "" if all(hook_entries.is_dead(hook["command"]) for hook in hooks) else "wire"
+
+    def _all_settings(self, cwd: str) -> list[JsonFile]:
+        """A later one beats an earlier one."""
+        project = settings_path(cwd)
+        local = project.removesuffix("json") + "local.json"
+        return [JsonFile(path) for path in (self.settings, project, local)]
+
+
+def settings_path(folder: str) -> str:
+    return os.path.join(folder, ".claude", "settings.json")
+
+
+def _hook_groups(mend: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each with its event. The watchers do nothing until `wire --wake`."""
+    yield from plugin.watchers()
+    for event in hook_lines.EVENTS:
+        complains = event in ("SessionStart", "UserPromptSubmit")
+        line = hook_lines.guarded(hook_lines.running(event), mend if complains else "")
+        matcher = "Edit|MultiEdit|NotebookEdit|Write" if event == "PreToolUse" else ""
+        yield event, hook_entries.group_of(line, _HOOK_SECONDS, matcher)
+
+
+class ClaudeSettings(JsonFile):
+    """Each method that adds something says whether it was missing. They raise ConfigError."""
+
+    def allow_command(self) -> bool:
+        added = [self._include(PERMISSION, *ALLOWED)]
+        return any(added + [self._include(rule, *ASKED) for rule in EXCEPTIONS])
+
+    def allow_writing(self, directory: str) -> bool:
+        # A sandbox judges the path behind a link.
+        return self._include(os.path.realpath(directory), *WRITABLE)
+
+    def add_hooks(self) -> bool:
+        changed = False
+        for event, group in _hook_groups("wire --with-hooks --apply"):
+            groups, line = self.container(("hooks", event), list), group["hooks"][0]["command"]
+            if not (ours := hook_entries.with_job(groups, line)):
+                groups.append(group)
+            elif hook_lines.is_current(ours[0]["command"]):
+                continue
+            else:
+                ours[0]["command"] = line
+            changed = True
+        return changed
+
+    def dead_hooks(self) -> list[str]:
+        """The events whose line leads to no postbox."""
+        ours = {e: hook_entries.ours(self.container(("hooks", e), list)) for e in hook_lines.EVENTS}
+        return [e for e in ours if any(hook_lines.is_dead(hook["command"]) for hook in ours[e])]
+
+    def _include(self, item: str, *keys: str) -> bool:
+        items = self.container(keys, list)
+        if item in items:
+            return False
+        items.append(item)
+        return True

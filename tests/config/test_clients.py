@@ -1,0 +1,47 @@
+"""A client is one row of the table and one file, and no other code knows it by name."""
+
+import ast
+import pkgutil
+import re
+from pathlib import Path
+
+import postbox
+from postbox.config import clients as table
+from postbox.setup import clients as files
+
+# The help of `register --harness` gives an example of free text.
+EXAMPLES = {"what you run in, such as codex"}
+
+
+def names_and_strings(path):
+    """Comments and docstrings are left out."""
+    nodes = list(ast.walk(ast.parse(path.read_text())))
+    docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    for node in nodes:
+        if node not in docstrings:
+            yield from (value for _, value in ast.iter_fields(node) if isinstance(value, str))
+
+
+def test_only_its_row_and_its_file_name_a_client_other_than_claude_code():
+    naming = {
+        (client.name, path)
+        for path in Path(postbox.__file__).parent.rglob("*.py")
+        for word in set(names_and_strings(path)) - EXAMPLES
+        for client in table.OTHER_CLIENTS
+        if client.name in re.split("[^a-z]", re.sub("(?<=[a-z])(?=[A-Z])", " ", word).lower())
+    }
+
+    assert naming == {
+        (client.name, path)
+        for client in table.OTHER_CLIENTS
+        for path in (Path(table.__file__), Path(files.__file__).with_name(f"{client.name}.py"))
+    }
+
+
+def test_every_row_has_its_file_and_every_file_its_row():
+    homes = {name: type(setup).__module__ for name, setup in files.known().items()}
+
+    assert homes == {
+        module.name: f"{files.__name__}.{module.name}"
+        for module in pkgutil.iter_modules(files.__path__)
+    }
