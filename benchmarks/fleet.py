@@ -22,7 +22,7 @@ WORKER = """
 import sys, time
 from postbox.desk import Desk
 box = Desk(sys.argv[1], identities=["web"])
-box.count_places_by(lambda: int(sys.argv[2]))
+box.context.free_slots = lambda: int(sys.argv[2])
 while claim := box.claim_next(wait=True):
     print(time.time(), flush=True)
     if sys.argv[3] == "report":

@@ -18,7 +18,7 @@ class Site:
         self.name, self.scene = name, bench.scene(f"{pair}-{name}")
         self.env = {**bench.env, "PYTHONPATH": os.fspath(REPOSITORY / "src")}
         self.box = Desk(self.scene.mailbox, identities=["me"], durability="fast", dedupe=False)
-        self.box.start_no_due_work()
+        self.box.context.starts_due_work = False
         self.box.register("me")
         added = self.link("add", "git", os.fspath(bench.root / f"{pair}.git"), "--site", name)[1]
         self.key = json.loads(added)["key"]

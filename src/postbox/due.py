@@ -90,7 +90,7 @@ def held(box: Desk, job: Job) -> Iterator[None]:
 
 def _open(directory: str) -> Desk:
     box = Desk(directory, on_warning=lambda warning: None)
-    box.start_no_due_work()
+    box.context.starts_due_work = False
     return box
 
 

@@ -5,6 +5,8 @@ from support.agents import fan_out, repeat, until
 from support.model_api import tool
 from support.sending import send_with_fields
 
+from postbox.tasks.delegating import Delegation
+
 ROSTER = """
 [agents.coordinator]
 instructions = "Your team:\\n{{coworkers}}"
@@ -153,7 +155,7 @@ def test_among_a_hundred_agents_each_finds_only_what_is_theirs(lead):
     task = lead.send("agent99", "Yours", force=True)
     lead.cancel(parent.id)
 
-    lead.delegation("crew").withdraw_needless(names)
+    Delegation(lead.context, "crew").withdraw_needless(names)
 
     assert (lead.show(ours.id).state, lead.show(theirs.id).state) == ("dead", "ready")
     assert lead.claim_next(identities=names).task_id == task.id

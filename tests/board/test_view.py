@@ -5,6 +5,7 @@ from support.board import Board
 from postbox import Mailbox
 from postbox.board.app import LOOKS
 from postbox.desk import Desk
+from postbox.news.overview import Overview
 
 
 def subjects(board, lane="todo"):
@@ -62,7 +63,7 @@ def test_a_mailbox_that_vanishes_is_not_shown_as_empty(shop, board):
 def test_a_large_overview_follows_each_move(mailbox):
     box = Desk(mailbox, durability="fast")
     ids = [box.send("api", f"Task {number}").id for number in range(250)]
-    overview = box.overview()
+    overview = Overview(box.context)
     assert {row.id for row in overview.rows()["todo"]} == set(ids)
 
     box.move(ids[0], "doing")

@@ -38,7 +38,7 @@ def linked(root, remote, *names):
 def quietly(machine):
     """Its mailbox, in a way that starts no sync of its own."""
     desk = Desk(machine.mailbox, identities=["product:lead"], durability="fast")
-    desk.start_no_due_work()
+    desk.context.starts_due_work = False
     return desk
 
 

@@ -22,7 +22,7 @@ class Site:
             self.directory, identities=["product:web"], durability="fast", _clock=self.clock
         )
         self.box.create()
-        self.box.start_no_due_work()
+        self.box.context.starts_due_work = False
         self.link = Link("git", "git", str(root / "mail.git"), None, {})
         self.added = kind.add(self.box, self.link, site=name.partition("-")[0])
         if keys:

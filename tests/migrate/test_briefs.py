@@ -12,6 +12,7 @@ from postbox import Mailbox
 from postbox.desk import Desk
 from postbox.model.imported import ImportedItem
 from postbox.store.disk import Disk
+from postbox.talk.importing import Importer
 
 MAY_14 = 1778716800000
 
@@ -239,7 +240,11 @@ def test_whichever_call_a_run_dies_at_the_next_leaves_one_of_each(tmp_path):
             "tool", "m", "", "messages", "api", "lead", "Note", "", MAY_14, parent="t"
         )
         note.receipts["lead"] = "acknowledged"
-        list(Desk(mailbox, durability="fast", _disk=disk).importer(apply=True).take([task, note]))
+        list(
+            Importer(Desk(mailbox, durability="fast", _disk=disk).context, apply=True).take(
+                [task, note]
+            )
+        )
 
     for calls in range(100):
         mailbox, disk = tmp_path / str(calls), DyingDisk(calls)

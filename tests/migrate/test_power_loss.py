@@ -8,6 +8,7 @@ from races.system_calls import Event
 from postbox.desk import Desk
 from postbox.model.imported import ImportedItem
 from postbox.store.disk import Disk
+from postbox.talk.importing import Importer
 
 
 class RecordingDisk(Disk):
@@ -42,7 +43,7 @@ def test_all_that_was_imported_survives_a_power_loss_with_one_sync_of_each_state
         for number, stage in enumerate(stages)
     ]
 
-    list(Desk(mailbox, _disk=disk).importer(apply=True).take(items))
+    list(Importer(Desk(mailbox, _disk=disk).context, apply=True).take(items))
 
     files = [*mailbox.glob("*/*.md"), *mailbox.glob("attachments/*/a")]
     promised = [Event("acknowledge", str(path)) for path in files]

@@ -19,7 +19,7 @@ MINUTE_MS = 60_000
 def desk(mailbox, clock, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     desk = Desk(mailbox, durability="fast", _clock=clock)
-    desk.start_no_due_work()
+    desk.context.starts_due_work = False
     desk.create()
     return desk
 
@@ -180,7 +180,7 @@ import sys
 from postbox.desk import Desk
 from postbox.schedules import ticking
 desk = Desk(sys.argv[1])
-desk.start_no_due_work()
+desk.context.starts_due_work = False
 print(flush=True)
 sys.stdin.read()
 ticking.take_turn(desk, "all", False)

@@ -10,6 +10,7 @@ from postbox import LeaseNotOwned
 from postbox.desk import Desk
 from postbox.sites.items.site_store import SiteStore
 from postbox.store.layout import NAMES
+from postbox.talk import who
 
 
 @pytest.fixture
@@ -35,7 +36,7 @@ def well_used(mailbox, open_box, clock, tmp_path):
     (mailbox / "ready" / "broken.md").write_text("no front matter")
     web.inbox(session="w")
     desk = Desk(mailbox, identities=["product:web"], durability="fast", _clock=clock)
-    desk.open_session("w", ["product:web"], "codex")
+    who.open_session(desk.context, "w", ["product:web"], "codex")
     desk.record_service("webhook", "ci", "all posted", ok=True)
     SiteStore(desk.context).name_site("laptop")
     return mailbox

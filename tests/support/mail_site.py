@@ -46,7 +46,7 @@ class MailSite:
     def __init__(self, root, account):
         self.account, self.sent, self.deliver = account, account.sent, account.deliver
         self.web = Desk(root / "mailbox", identities=["web"], durability="fast")
-        self.web.start_no_due_work()
+        self.web.context.starts_due_work = False
         self.web.create()
         self.web.register()
         self.password = root / "password"

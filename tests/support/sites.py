@@ -7,6 +7,7 @@ from postbox.sites.parcels import verifying
 from postbox.sites.parcels.carrier import EVERYONE, POOL, Carrier
 from postbox.sites.parcels.identity import Identity
 from postbox.sites.parcels.syncing import Route
+from postbox.talk import who
 from support.clock import FakeClock
 
 
@@ -54,7 +55,7 @@ class Site:
     def folder(self, name, **settings):
         desk = self.desk(identities=[f"product:{name}"], **settings)
         desk.create()
-        desk.register_folder(f"product:{name}", f"/shop/{name}")
+        who.register_folder(desk.context, f"product:{name}", f"/shop/{name}")
         return desk
 
     def route(self, **settings):

@@ -4,7 +4,8 @@ import pytest
 
 from postbox import load_config
 from postbox.desk import Desk
-from postbox.news.waking import NOTHING, TALK, WORK
+from postbox.news.digest import HookRun
+from postbox.news.waking import NOTHING, TALK, WORK, WakeCheck
 from postbox.pulse import Pulse
 
 
@@ -17,7 +18,7 @@ class Session:
         return lambda *words, **more: getattr(self.box, verb)(*words, session=self.name, **more)
 
     def prompt(self):
-        return self.box.visit(self.name).prompt()
+        return HookRun(self.box.context, self.name).prompt()
 
     def woken(self):
         wake_check = self._vigil()
@@ -29,7 +30,7 @@ class Session:
         return self._vigil().conclude(self.reasons)
 
     def _vigil(self):
-        return self.box.wake_check(self.name, Pulse(self.box.now_ms()))
+        return WakeCheck(self.box.context, self.name, Pulse(self.box.now_ms()))
 
 
 @pytest.fixture
@@ -127,7 +128,7 @@ def test_an_outcome_wakes_its_sender_or_if_that_has_closed_one_neighbour(lead, o
     assert one.stops() == WORK
 
     three = session("api", "three")
-    one.box.visit("one").end(None)
+    HookRun(one.box.context, "one").end(None)
     lead.report(tasks[1], "Done")
     assert (two.woken(), three.woken()) == (tasks[1:], [])
 

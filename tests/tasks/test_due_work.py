@@ -19,7 +19,7 @@ def desk(mailbox, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     desk = Desk(mailbox, durability="fast")
     desk.create()
-    desk.start_no_due_work()
+    desk.context.starts_due_work = False
     return desk
 
 

@@ -3,6 +3,7 @@ import itertools
 import pytest
 
 from postbox.desk import Desk
+from postbox.news.digest import HookRun
 
 
 @pytest.fixture
@@ -126,7 +127,7 @@ def test_a_look_that_runs_out_of_time_shows_what_it_found_and_goes_on_next_time(
     clock.elapsed = lambda: next(ticks) / 4
     desk = Desk(mailbox, identities=["web"], _clock=clock)
 
-    looks = [desk.visit("s").prompt() for _ in range(6)]
+    looks = [HookRun(desk.context, "s").prompt() for _ in range(6)]
 
     assert 0 < len(looks[0].notices) < 20 and not looks[0].pulse.is_quiet(clock.now_ms())
     assert sorted(notice.task.id for look in looks for notice in look.notices) == sorted(ids)

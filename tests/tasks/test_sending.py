@@ -4,14 +4,15 @@ import pytest
 
 from postbox import NoSuchTask, TooLarge, UnknownTarget, UsageError
 from postbox.desk import Desk
+from postbox.talk import who
 
 
 @pytest.fixture
 def known(mailbox):
     desk = Desk(mailbox, durability="fast")
     for name in ("web", "billing"):
-        desk.register_folder(f"product:{name}", f"/shop/{name}")
-        desk.register_folder(f"session:{name}", f"/shop/{name}")
+        who.register_folder(desk.context, f"product:{name}", f"/shop/{name}")
+        who.register_folder(desk.context, f"session:{name}", f"/shop/{name}")
 
 
 def test_a_task_lies_in_ready_and_reads_back(open_box, mailbox):

@@ -5,6 +5,7 @@ import pytest
 
 from postbox import WaitTimeout
 from postbox.desk import Desk
+from postbox.news.watching import next_news
 
 PATIENT = "30s"
 
@@ -45,12 +46,12 @@ def test_more_outcomes_than_one_wait_shows_come_with_the_next_ones(mailbox, box,
     for task in tasks:
         finish(box, task, "done")
 
-    waits = [desk.next_news("asker", "0s") for _ in range(3)]
+    waits = [next_news(desk.context, desk.reader("asker"), 0) for _ in range(3)]
 
     assert [len(news) for news in waits] == [100, 100, 30]
     assert len({notice.text for news in waits for notice in news}) == 230
     with pytest.raises(WaitTimeout):
-        desk.next_news("asker", "0s")
+        next_news(desk.context, desk.reader("asker"), 0)
 
 
 def test_a_time_out_names_what_is_pending(box):

@@ -38,7 +38,7 @@ def add(shop, monkeypatch):
 def desk(shop, add, clock):
     """It starts no process, so the test gives the webhook each turn."""
     desk = Desk(shop.mailbox, identities=["product:lead"], durability="fast", _clock=clock)
-    desk.start_no_due_work()
+    desk.context.starts_due_work = False
     return desk
 
 

@@ -11,6 +11,7 @@ from postbox.agents.roster.schema import AgentSpec, Roster
 from postbox.agents.transcript import Transcript
 from postbox.desk import Desk
 from postbox.model.task import Claim
+from postbox.tasks.delegating import Delegation
 from postbox.work import lease
 
 T = TypeVar("T")
@@ -22,7 +23,7 @@ class Assignment:
     def __init__(self, box: Desk, claim: Claim, roster: Roster, member: AgentSpec) -> None:
         self.box, self.claim, self.roster, self.member = box, claim, roster, member
         self.task, self.session = claim.task, claim.session
-        self.delegation = box.delegation(claim.session)
+        self.delegation = Delegation(box.context, claim.session)
         self.awaited: list[str] = []
         """The subtasks that it must rest for."""
         self.wake_ms: int | None = None

@@ -17,6 +17,8 @@ from postbox.model.names import address_key
 from postbox.model.task import Claim
 from postbox.model.text import count, listed
 from postbox.pulse import time_of
+from postbox.talk import who
+from postbox.tasks.delegating import Delegation
 from postbox.work.lease import FAILED, POSTPONED, REPORTED
 from postbox.work.service import BEST_EFFORT, PRESENCE_S, Worker
 
@@ -34,7 +36,7 @@ class AgentWorker(Worker):
         self._path, self._names, self._read_at = path, names, time_of(path)
         self._loaded = LoadedRoster(path, names)
         super().__init__(config, once, warn)
-        self._box.claim_as_target()
+        self._box.context.claims_as_target = True
         self._addresses, self._claims = list(self._loaded.members), 0
         self._present_until = self._tidy_until = 0.0
         self._troubled: set[str] = set()
@@ -67,7 +69,7 @@ class AgentWorker(Worker):
                 self._arrive()
             if now >= self._tidy_until:
                 self._tidy_until = now + _TIDY_S
-                self._box.delegation(self._name).withdraw_needless(self._loaded.members)
+                Delegation(self._box.context, self._name).withdraw_needless(self._loaded.members)
         return self._running_jobs < self._loaded.roster.concurrency
 
     def _claim(self) -> Claim | None:
@@ -112,7 +114,7 @@ class AgentWorker(Worker):
         names, text = self._addresses, f"running {count(len(self._addresses), 'agent')}"
         self._announce(listed([*names[:3], "others"] if names[4:] else names), text, ok=True)
         for name, member in self._loaded.members.items():
-            self._box.describe_agent(name, member.description)
+            who.describe(self._box.context, name, member.description)
         # An earlier process may have left such lines.
         self._troubled |= {s.name for s in self._box.services() if s.kind == "agent"}
         self._note_trouble("roster", "")

@@ -6,6 +6,8 @@ from postbox.board.boss import BOSS, Boss, Data
 from postbox.board.request_data import RequestData
 from postbox.model.names import address_key, display, short_id
 from postbox.model.text import listed
+from postbox.talk import telling, who
+from postbox.tasks import steering
 from postbox.tasks.sending import DEFAULT_OPTIONS, SendOptions
 
 
@@ -24,7 +26,7 @@ def send(boss: Boss, given: RequestData) -> Data:
     sent = desk.send_typed(given.text("to"), given.text("text"), options)
     # So that workers may write to the boss. Where nobody is known, every name is taken on trust.
     if (known := desk.agents()) and BOSS not in (address_key(agent.address) for agent in known):
-        desk.register_folder(BOSS, "")
+        who.register_folder(desk.context, BOSS, "")
     names = listed([display(task.target) for task in sent])
     if all(task.repeated for task in sent):
         return {"said": f"The same task is already open for {names}, so nothing new was sent."}
@@ -51,19 +53,22 @@ def reject(boss: Boss, given: RequestData) -> Data:
 
 
 def cancel(boss: Boss, given: RequestData) -> Data:
-    task = boss.desk.cancel_as_read(given.text("id"), given.text("text"), **_as_read(given))
+    ids = boss.desk.identify(given.text("id"), BOSS)
+    task = steering.cancel(boss.desk.context, *ids, given.text("text"), given.text("revision"))
     return {"said": f"Cancelled {short_id(task.id)}."}
 
 
 def retry(boss: Boss, given: RequestData) -> Data:
-    task = boss.desk.retry_as_read(
-        given.text("id"), revision=given.text("revision") or None, session=BOSS
-    )
+    ids = boss.desk.identify(given.text("id"), BOSS)
+    task = steering.retry(boss.desk.context, *ids, given.text("revision") or None)
     return {"said": f"Queued {short_id(task.id)} again."}
 
 
 def reply(boss: Boss, given: RequestData) -> Data:
-    sent = boss.desk.reply_to(given.text("to"), given.text("id"), given.text("text"), session=BOSS)
+    """The boss is a third party to the thread, so the page says whom the reply is for."""
+    desk, to = boss.desk, given.text("to")
+    item = desk.item(given.text("id"))
+    sent = telling.reply(desk.context, desk.reader(BOSS), item, given.text("text"), (), to)
     return {"said": f"Sent to {display(sent.target)}."}
 
 

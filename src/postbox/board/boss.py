@@ -12,6 +12,7 @@ from postbox.config.settings import Config
 from postbox.desk import Desk
 from postbox.errors import ConfigError
 from postbox.model.lanes import BOSS as BOSS
+from postbox.news.overview import Overview
 
 Data = dict[str, Any]
 
@@ -23,8 +24,8 @@ class Boss:
         self.shelf = shelf
         self.warnings: list[str] = []
         self.desk = Desk(config, identities=[BOSS], on_warning=self.warnings.append)
-        self.desk.attend()
-        self.overview = self.desk.overview()
+        self.desk.context.attended = True
+        self.overview = Overview(self.desk.context)
         self._turn = threading.Lock()
 
     def run(self, handler: Callable[[Boss, Any], Data], given: Any) -> Data:

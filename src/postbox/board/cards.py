@@ -10,6 +10,7 @@ from postbox.model.names import display
 from postbox.model.summary import summary_of
 from postbox.model.task import Task
 from postbox.model.text import one_line
+from postbox.tasks.obstacles import obstacle_of
 
 
 def card(boss: Boss, task: Task) -> Data:
@@ -39,7 +40,7 @@ def card(boss: Boss, task: Task) -> Data:
 
 
 def _obstacle(boss: Boss, task: Task) -> Data | None:
-    if not (obstacle := boss.desk.obstacle(task)):
+    if not (obstacle := obstacle_of(boss.desk.context, task)):
         return None
     blocker = boss.overview.blocker(obstacle.blocker) if obstacle.blocker else None
     return {"text": obstacle.text, "stuck": obstacle.stuck, "after": blocker and blocker.subject}

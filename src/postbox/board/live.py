@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from postbox.desk import Desk
 from postbox.errors import PostboxError
+from postbox.news.overview import changes
 
 # A page then looks anyway, which shows it what time alone has changed.
 _MAX_WAIT_S = 15
@@ -43,7 +44,7 @@ class Live:
     def _watch(self, loop: asyncio.AbstractEventLoop) -> None:
         while not loop.is_closed():
             try:
-                for _ in self._desk.changes():
+                for _ in changes(self._desk.context):
                     loop.call_soon_threadsafe(self.announce)
             except (OSError, PostboxError, RuntimeError):
                 # The pages' own looks meet the same fault, and say what it is.

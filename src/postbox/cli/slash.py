@@ -10,6 +10,7 @@ from postbox.errors import NoSuchTask, PostboxError, UsageError
 from postbox.hooks import replies
 from postbox.model.names import is_id_ending, short_id
 from postbox.model.text import listed, printable
+from postbox.tasks.leases import held_by
 from postbox.verbs.spec import Call
 from postbox.verbs.table import VERBS
 
@@ -85,7 +86,7 @@ def _fit_to_session(call: Call, verb: Verb, values: dict[str, Any], hook: HookIn
 
 def _task_reported(call: Call, typed: str, session: str | None) -> tuple[str, str]:
     """The first word is an id only if a task has it: an outcome may begin with a commit's hash."""
-    held = call.box.held(session)
+    held = held_by(call.box.context, call.box.reader(session).owner)
     first, *rest = typed.split(None, 1) or [""]
     if is_id_ending(first.lower()):
         if len(first) >= 4 and any(task.id.endswith(first.lower()) for task in held):
@@ -107,7 +108,9 @@ def _item_answered(call: Call, typed: str, session: str | None) -> tuple[str, st
     first, *rest = typed.split(None, 1) or [""]
     if len(first) >= 8 and is_id_ending(first.lower()):
         return first, "".join(rest)
-    waiting = call.box.unacknowledged(session) or [task.id for task in call.box.held(session)]
+    waiting = call.box.unacknowledged(session) or [
+        task.id for task in held_by(call.box.context, call.box.reader(session).owner)
+    ]
     if len(waiting) == 1:
         return waiting[0], typed
     choice = listed([short_id(item_id) for item_id in waiting[:10]], "or") or "nothing"

@@ -14,6 +14,7 @@ from postbox.model.names import display, short_id
 from postbox.model.task import NOTE_KINDS, PRIORITIES
 from postbox.model.text import one_line
 from postbox.setup.install.completion_scripts import SHELLS
+from postbox.talk import recent
 from postbox.verbs.table import COMMON, VERBS
 
 TYPE_CHECKING = False
@@ -107,13 +108,14 @@ def _of_kind(call: Call, verb: str, kind: str, typed: str, session: str | None) 
         return {kind: ""}
     if kind == "ID":
         states = _ACTS_ON.get(verb, (*STATES, MESSAGES))
-        tasks = call.box.recent(states, typed, session, own=verb in ("claim", "ack"))
+        reader = call.box.reader(session) if verb in ("claim", "ack") else None
+        tasks = recent.items(call.box.context, states, typed, reader)
         return {
             short_id(task.id): f"{display(task.target)}: {one_line(task.subject, 50)}"
             for task in tasks
         }
     if kind == "GROUP":
-        return dict.fromkeys(call.box.open_groups(), "")
+        return dict.fromkeys(recent.open_groups(call.box.context), "")
     if kind == "PATTERN":
         return dict.fromkeys(call.box.topics(), "")
     if kind in _ADDRESSES:

@@ -9,6 +9,7 @@ import time
 from postbox.cli.desktop import Desktop
 from postbox.model.names import address_key
 from postbox.model.text import service_label
+from postbox.news.follower import Follower
 from postbox.runtime import extras
 from postbox.verbs import following
 from postbox.verbs.spec import Result
@@ -55,7 +56,7 @@ class _View:
         self, call: Call, group: str | None, session: str | None, desktop: Desktop | None
     ) -> None:
         self._call, self._group, self._session, self._desktop = call, group, session, desktop
-        self._follower = call.box.follower(session)
+        self._follower = Follower(call.box.context, call.box.reader(session))
         self._troubles: dict[tuple[str, str], str] | None = None
         self._follower.has_changed()
         self._look()  # A mistake is refused before the screen is taken.

@@ -54,9 +54,11 @@ class Context:
         self.met_neighbours = False
         self.checkout: Checkout | None = None
         self.ends_waits: Callable[[], bool] = bool
+        """A wait calls this every so often, and times out once it returns True."""
         self.free_slots: Callable[[], int] = lambda: 1
         """How many tasks the caller could start while it waits for one."""
         self.starts_due_work = True
+        """False for a caller that does the due work in its own process."""
         self.claims_as_target = False
         """One process reads for many agents, and each claim is made in its agent's name."""
         self._agenda_directory = ""

@@ -22,7 +22,7 @@ class Breaker:
 
     def __init__(self, hook: HookInput, box: Desk) -> None:
         self._hook, self._box = hook, box
-        self._name = display(box.address_of(hook.session))
+        self._name = display(box.reader(hook.session).address)
         kept = json.loads(hook.read_note(state_files.WAKE_UPS) or "{}")
         self._fruitless: int = kept.get("fruitless", 0)
         self._talks: int = kept.get("talks", 0)

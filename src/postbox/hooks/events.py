@@ -11,6 +11,7 @@ from postbox.errors import Announced, PostboxError
 from postbox.hooks import clients, dedupe, replies, state_files
 from postbox.hooks.hook_input import PULSE_OF
 from postbox.model.text import one_line
+from postbox.news.digest import HookRun
 from postbox.pulse import ABSENT
 
 TYPE_CHECKING = False
@@ -33,8 +34,8 @@ def handle(hook: HookInput) -> None:
         box.hold_back_receipts()
         with box.guard:
             clients.share_session(hook)
-            digest = _digest(hook, box.visit(hook.session, clients.harness()))
-            address = box.address_of(hook.session)
+            digest = _digest(hook, HookRun(box.context, hook.session, clients.harness()))
+            address = box.reader(hook.session).address
             problems += _reset_breaker(hook, box) + _watchers_fault(hook)
         if digest:
             for folder in (box.config.folder, box.config.cwd):

@@ -13,6 +13,7 @@ from postbox.hooks.background import HookContext, is_quiet, unheard
 from postbox.hooks.team_inbox import TeamInbox
 from postbox.model.matching import ROLE
 from postbox.model.names import display
+from postbox.news.digest import HookRun
 
 _HARNESS = "claude-code-teammate"
 
@@ -24,14 +25,14 @@ def forward(post: HookContext) -> None:
         return
     box = Desk(post.config, on_warning=unheard)
     name, team = spawned["name"], spawned["team_name"]
-    address, session = f"{display(box.address_of(None))}.{name}", f"{name}@{team}"
+    address, session = f"{display(box.reader(None).address)}.{name}", f"{name}@{team}"
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # How a client that quits ends its hooks.
     own = _desk_of(post, address)
     box.register(address, harness=_HARNESS, session=session)
     try:
         _carry(post, own, TeamInbox(team, name), address, session)
     finally:
-        own.visit(session).end(None)
+        HookRun(own.context, session).end(None)
         if own.is_away(address):
             own.unregister(address, session=session)
 
@@ -50,7 +51,7 @@ def _carry(post: HookContext, box: Desk, inbox: TeamInbox, address: str, session
         surroundings.watch(inbox.roster_path)
         if not inbox.has_reader():
             return
-        digest = box.visit(session).prompt()
+        digest = HookRun(box.context, session).prompt()
         if digest.notices:
             text = f"{replies.for_model(digest, address)}\n{how}"
             while not inbox.add(text, digest.notices[0]._brief):

@@ -33,7 +33,7 @@ def watch(post: HookContext) -> int:
         watcher.await_greeting()
         Breaker(hook, box).reset(always=True)  # A session that was killed could not.
     breaker = Breaker(hook, box)
-    breaker.count(box.wake_check(hook.session, post.fresh_pulse()))
+    breaker.count(WakeCheck(box.context, hook.session, post.fresh_pulse()))
     if breaker.complaint:
         return 0
     reasons = watcher.next_reasons()
@@ -80,7 +80,7 @@ class _Watcher:
 
     def _look(self) -> tuple[Pulse, WakeCheck, list[Reason]]:
         pulse = self._post.fresh_pulse()
-        wake_check = self._box.wake_check(self._hook.session, pulse)
+        wake_check = WakeCheck(self._box.context, self._hook.session, pulse)
         return pulse, wake_check, wake_check.reasons()
 
     def _pause(self, *seconds: float) -> None:

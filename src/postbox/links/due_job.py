@@ -14,7 +14,7 @@ PART = "link"
 def desk_for(box: Desk, link: Link) -> Desk:
     """A link works as the tenant that added it, whoever's process this is."""
     own = Desk(box.directory, tenant=link.tenant, on_warning=lambda warning: None)
-    own.start_no_due_work()
+    own.context.starts_due_work = False
     own.require()
     return own
 

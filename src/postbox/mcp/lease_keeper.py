@@ -10,6 +10,7 @@ from collections.abc import Callable
 from postbox.desk import Desk
 from postbox.errors import PostboxError
 from postbox.mcp.caller import Caller
+from postbox.news.digest import HookRun
 from postbox.pulse import Pulse
 
 _AFTER_TROUBLE_MS = 5000
@@ -51,7 +52,7 @@ class LeaseKeeper:
         with self._tending:
             for caller in [c for c in list(self._pulses) if session in (None, c.session)]:
                 del self._pulses[caller]
-                self._at_desk(caller, lambda box: box.visit(None).end(None))
+                self._at_desk(caller, lambda box: HookRun(box.context, None).end(None))
 
     def _at_desk(self, caller: Caller, job: Callable[[Desk], Pulse | None]) -> Pulse | None:
         try:
@@ -70,4 +71,4 @@ class LeaseKeeper:
 
 def _stay(box: Desk) -> Pulse:
     box.introduce()
-    return box.visit(None).stay()
+    return HookRun(box.context, None).stay()

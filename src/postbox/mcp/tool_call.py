@@ -31,7 +31,7 @@ class ToolCall:
             values = self._tool.values(self._arguments)
             self.waited = values.get("timeout") is not None
             self._box = box = self._caller.desk(warnings.append)
-            box.end_waits_when(lambda: self._hurried)
+            box.context.ends_waits = lambda: self._hurried
             with box.guard:
                 answer = self._answer(Call(warnings.append, self._caller.folder, box), box, values)
         except PostboxError as error:
@@ -80,6 +80,6 @@ class ToolCall:
         if locking and (data["name"], data["holder"]) not in before:
             self._locked = data["name"]
         if name == "who":
-            me = box.identity(None)
-            data["me"] = {key: me[key] for key in ("address", "session")}
+            me = box.reader(None)
+            data["me"] = {"address": me.address, "session": me.owner}
         return answers.inbox(data, page) if name == "inbox" else answers.whole(data)

@@ -17,7 +17,7 @@ from postbox.migrate.import_set import ImportSet
 from postbox.model.location import MESSAGES, READY, STATES
 from postbox.model.names import display
 from postbox.model.text import count, listed, one_line
-from postbox.talk.importing import DIFFERENT, NEW, REFUSED
+from postbox.talk.importing import DIFFERENT, NEW, REFUSED, Importer
 from postbox.verbs.spec import Call, Result
 from postbox.verbs.views import near_home
 
@@ -100,7 +100,7 @@ class _ImportReport:
         self._imports, self._source, self._tool, self._apply = imports, source, tool, apply
         self._mailbox, self._new = box.directory, 0
         self._taken: list[ImportedItem] = []
-        importer = box.importer(apply=apply)
+        importer = Importer(box.context, apply=apply)
         for name, member in imports.members.items():
             try:
                 importer.introduce(name, member.harness, member.description, member.topics)

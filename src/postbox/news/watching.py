@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import sys
+from itertools import islice
 
 from postbox.model import notices
 from postbox.news.pending import News
 from postbox.talk.message_inbox import MessageInbox
 from postbox.tasks.sweeping import sweep_in_passing
-from postbox.tasks.waiting import polls
+from postbox.tasks.waiting import polls, timed_out
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,6 +18,16 @@ if TYPE_CHECKING:
     from postbox.context.context import Context
     from postbox.context.reader import Reader
     from postbox.model.notices import Notice
+
+# What one wait brings. The rest stays unmarked, for the next.
+_MAX_NEWS = 100
+
+
+def next_news(context: Context, reader: Reader, timeout_ms: int | None) -> list[Notice]:
+    coming = news(context, reader, timeout_ms, mark=True, once=True, most=_MAX_NEWS)
+    if not (found := list(islice(coming, _MAX_NEWS))):
+        raise timed_out("nothing new came", timeout_ms)
+    return found
 
 
 def news(

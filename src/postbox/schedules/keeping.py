@@ -7,6 +7,8 @@ from postbox.model.names import check_name, short_id
 from postbox.model.text import listed, one_line
 from postbox.model.times import MAX_DURATION, MINUTE
 from postbox.schedules import occurrences
+from postbox.store.schedule_files import ScheduleFiles
+from postbox.tasks.sending import draft
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -56,7 +58,7 @@ def add(
         zone = zone or occurrences.local_zone_name()
     first_ms = _first_ms(cron, at or "", zone, box.now_ms())
     with box.guard:
-        task = box.draft(target, body, options)
+        task = draft(box.context, target, body, options)
         task.envelope = task.envelope.updated({"cron": cron, "zone": zone})
         if origin:
             thread = {**carried(origin), "conversation": origin._text("conversation") or origin.id}
@@ -70,7 +72,7 @@ def add(
             raise TooLarge(f"a mailbox holds at most {MAX_SCHEDULES} schedules", "Remove some.")
         # A turn that comes for nothing is harmless; a schedule with no turn would never be sent.
         box.agenda.plan(JOB, first_ms)
-        task.path = box.schedule_files.add(task.envelope, first_ms)
+        task.path = ScheduleFiles(box.context.store).add(task.envelope, first_ms)
         box.agenda.plan(JOB, first_ms)  # The first note may have been served already.
     return wanted
 
@@ -82,7 +84,7 @@ def carried(task: Task) -> dict[str, str]:
 def adopt(box: Desk) -> None:
     """The agenda is the user's own, so a mailbox that was moved or restored is not yet on it."""
     with box.guard:
-        if (times := box.schedule_files.times()) and not box.agenda.notes(JOB):
+        if (times := ScheduleFiles(box.context.store).times()) and not box.agenda.notes(JOB):
             box.agenda.plan(JOB, min(times.values()))
 
 
@@ -90,9 +92,9 @@ def every(box: Desk, warn: Callable[[str], None]) -> list[Schedule]:
     """The next to be sent comes first."""
     found = []
     with box.guard:
-        for schedule_id, next_ms in box.schedule_files.times().items():
+        for schedule_id, next_ms in ScheduleFiles(box.context.store).times().items():
             try:
-                task = box.schedule_files.read(schedule_id, next_ms)
+                task = ScheduleFiles(box.context.store).read(schedule_id, next_ms)
             except MalformedEnvelope as error:
                 warn(str(error))
                 continue
@@ -105,7 +107,7 @@ def remove(box: Desk, typed: str) -> str:
     """Gives its whole id. What it has sent stays."""
     ending = typed.strip().lower()
     with box.guard:
-        ids = [i for i in box.schedule_files.times() if ending and i.endswith(ending)]
+        ids = [i for i in ScheduleFiles(box.context.store).times() if ending and i.endswith(ending)]
         ids = [schedule_id for schedule_id in ids if _is_seen(box, schedule_id)]
         if not ids:
             raise NoSuchTask(
@@ -114,7 +116,7 @@ def remove(box: Desk, typed: str) -> str:
         if len(ids) > 1:
             names = listed([short_id(schedule_id) for schedule_id in ids[:10]], "or")
             raise AmbiguousId(f'"{one_line(typed, 40)}" could be {names}', "Give more of it.")
-        box.schedule_files.remove(ids[0])
+        ScheduleFiles(box.context.store).remove(ids[0])
         box.agenda.plan(JOB, box.now_ms())  # Its trouble, if it had any, is over.
     return ids[0]
 

@@ -10,6 +10,7 @@ from postbox.model.times import MINUTE, iso
 from postbox.runtime import extras
 from postbox.schedules import keeping, occurrences
 from postbox.schedules.keeping import Schedule
+from postbox.store.schedule_files import ScheduleFiles
 from postbox.tasks.sending import ON_BEHALF, SendOptions
 
 EXTRA, _SERVICE = "schedules", "schedule"
@@ -22,11 +23,11 @@ def prepare(box: Desk) -> None:
 
 def take_turn(box: Desk, name: str, asked: bool) -> int | None:
     """One schedule's trouble holds up no other."""
-    troubles, now_ms = {}, box.now_ms()
+    troubles, now_ms, files = {}, box.now_ms(), ScheduleFiles(box.context.store)
     with box.guard:
-        for schedule_id, at_ms in box.schedule_files.times().items():
+        for schedule_id, at_ms in files.times().items():
             try:
-                if at_ms <= now_ms and (task := box.schedule_files.read(schedule_id, at_ms)):
+                if at_ms <= now_ms and (task := files.read(schedule_id, at_ms)):
                     _fire(box, Schedule(task, at_ms), now_ms)
             except PostboxError as error:
                 troubles[short_id(schedule_id)] = str(error)
@@ -35,7 +36,7 @@ def take_turn(box: Desk, name: str, asked: bool) -> int | None:
                 box.forget_service(_SERVICE, service.name)
         for short, trouble in troubles.items():
             box.record_service(_SERVICE, short, trouble, ok=False)
-        times = box.schedule_files.times().items()
+        times = files.times().items()
         return min(
             (now_ms + MINUTE if short_id(i) in troubles else at for i, at in times), default=None
         )
@@ -61,6 +62,6 @@ def _fire(box: Desk, schedule: Schedule, now_ms: int) -> None:
         raise MissingExtra(f"finding its next time needs the {EXTRA} extra", fix)
     cron, zone = schedule.cron, schedule.zone or "UTC"
     if next_ms := cron and occurrences.next_after(cron, zone, now_ms):
-        box.schedule_files.advance(schedule.id, schedule.next_ms, next_ms)
+        ScheduleFiles(box.context.store).advance(schedule.id, schedule.next_ms, next_ms)
     else:
-        box.schedule_files.remove(schedule.id)
+        ScheduleFiles(box.context.store).remove(schedule.id)

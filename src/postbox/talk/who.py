@@ -67,6 +67,19 @@ def open_session(context: Context, session: str, addresses: Iterable[str], harne
         presence.note_open(context.store, address, session, harness, context.config.cwd, session)
 
 
+def close_session(context: Context, session: str, addresses: Iterable[str]) -> None:
+    for address in addresses:
+        presence.note_closed(context.store, address, session)
+
+
+def register_folder(context: Context, address: str, folder: str) -> None:
+    agents.register(context.store, agents.AddressRecord(address, folder))
+
+
+def forget_folder(context: Context, address: str) -> None:
+    agents.forget(context.store, address)
+
+
 def describe(context: Context, address: str, description: str) -> None:
     """What `who` says of a known address, here and on other sites. A folder keeps its own."""
     record, line = agents.look_up(context.store, address), one_line(description)

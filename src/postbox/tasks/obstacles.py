@@ -12,6 +12,7 @@ from postbox.store import finding, reading
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from postbox.context.context import Context
     from postbox.model.summary import Summary
     from postbox.pulse import Pulse
     from postbox.store.layout import Store
@@ -116,3 +117,7 @@ def blockers_in_review(store: Store, tasks: list[Task]) -> list[Task]:
             elif blocker := reading.read_listed(store, Location(REVIEW, task_id)):
                 found.append(blocker)
     return sorted(found, key=lambda task: task.id)
+
+
+def obstacle_of(context: Context, task: Task) -> Obstacle | None:
+    return Obstacles(context.store).before(task) if task.state == READY else None

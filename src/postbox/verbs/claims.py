@@ -194,6 +194,8 @@ def _reported(box: Desk, task: Task) -> str:
 
 
 def what_it_frees(box: Desk, task: Task) -> str:
-    freed = [f"{short_id(t.id)} for {display(t.target)}" for t in box.freed_by(task)]
+    from postbox.tasks.listing import freed_by
+
+    freed = [f"{short_id(t.id)} for {display(t.target)}" for t in freed_by(box.context, task.id)]
     freed[5:] = [f"{len(freed) - 5} more"] if freed[5:] else []
     return f" That frees {listed(freed)}." if freed else ""

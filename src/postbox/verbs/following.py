@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from postbox.errors import UsageError
+from postbox.mailbox.base import optional_ms
 from postbox.model.history import last_claim, last_record, last_report
 from postbox.model.location import CLAIMED, DEAD, READY, REPORTED, REVIEW
 from postbox.model.message import Message
@@ -10,6 +11,8 @@ from postbox.model.names import display, short_id
 from postbox.model.notices import cause_of_death, how_to_judge, steering_in_words
 from postbox.model.text import one_line, service_label
 from postbox.model.times import iso, span
+from postbox.tasks.groups import require_members
+from postbox.tasks.obstacles import obstacle_of
 from postbox.verbs.spec import Result
 from postbox.verbs.views import labelled, message_data, near_home, task_data
 
@@ -29,7 +32,7 @@ if TYPE_CHECKING:
 def status(call: Call, *, group: str | None, session: str | None) -> Result:
     box = call.box
     box.introduce(session)
-    address = box.address_of(session)
+    address = box.reader(session).address
     overview, services = box.status(group, session=session), box.services()
 
     def data() -> dict[str, Any]:
@@ -62,7 +65,10 @@ def wait(
     box = call.box
     items = [box.item(typed) for typed in task_ids or ()]
     messages = [item.id for item in items if isinstance(item, Message)]
-    ids = [*(item.id for item in items), *(i for name in group or () for i in box.members(name))]
+    ids = [
+        *(item.id for item in items),
+        *(i for name in group or () for i in require_members(box.context, name)),
+    ]
     if messages and len(messages) != len(ids):
         raise UsageError("both tasks and messages were named", "Wait for one kind at a time.")
     if messages:
@@ -73,7 +79,9 @@ def wait(
     if ids:
         return outcomes(ids, *box.wait_or_be_asked(ids, any, timeout, session, source))
     box.introduce(session)
-    news = call.box.next_news(session, timeout, source)
+    from postbox.news.watching import next_news
+
+    news = next_news(box.context, box.reader(session, source), optional_ms(timeout))
     return Result(
         lambda: {"ok": True, "news": [_notice_data(notice) for notice in news]},
         lambda: [notice.text for notice in news],
@@ -169,7 +177,7 @@ def standing(box: Desk, task: Task) -> str:
             return f"for {span(held_ms)}"  # Its lease is kept there.
         return f"for {span(held_ms)}, {span((task.expires_ms or 0) - now_ms)} left"
     if task.state == READY:
-        obstacle = box.obstacle(task)
+        obstacle = obstacle_of(box.context, task)
         if obstacle:
             return obstacle.text
         if not steering_in_words(task):

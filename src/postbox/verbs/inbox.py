@@ -12,6 +12,8 @@ from postbox.model.names import display, short_id
 from postbox.model.notices import steering_in_words
 from postbox.model.text import count, listed, one_line
 from postbox.model.times import span
+from postbox.talk.message_inbox import MessageInbox
+from postbox.tasks.inbox import InboxIds
 from postbox.verbs.spec import Result
 from postbox.verbs.texts import items
 from postbox.verbs.views import message_data, task_data
@@ -51,9 +53,11 @@ def inbox(
     box.introduce(session if call.in_client else None)
     unseen = mark or (session is not None and not call.in_client)
     folder = None if cwd is None else os.path.abspath(cwd)
-    shelves = box.shelves(session, items(identities), folder, as_source, unseen)
+    shelves = InboxIds(box.context, session, items(identities), folder, as_source, unseen)
 
-    messages = box.mail(shelves).listed(unseen=unseen, mark=mark, deliver=style != "pointer")
+    messages = MessageInbox(box.context, shelves.mail_reader).listed(
+        unseen=unseen, mark=mark, deliver=style != "pointer"
+    )
 
     def lines() -> Iterator[str]:
         if style == "pointer":

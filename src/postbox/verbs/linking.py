@@ -44,7 +44,7 @@ def link(
         raise UsageError("--watch is for link sync, and --trust for link verify", "Drop it.")
     box = call.box
     box.require()
-    box.start_no_due_work()
+    box.context.starts_due_work = False
     if action == "add":
         return _add(box, (which or "").lower(), url, name, flags)
     if url or any(flags.values()) or (which and name):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from postbox.errors import Command, Fix, UsageError
 from postbox.mailbox.base import optional_lease_ms, optional_ms
+from postbox.model.lock import Lock
 from postbox.model.times import clock_time
 from postbox.verbs.spec import Result
 
@@ -11,7 +12,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from postbox.model.lock import Lock
     from postbox.verbs.spec import Call
 
 
@@ -66,9 +66,11 @@ def _across_fleet(
     session: str | None,
 ) -> Result:
     from postbox.links.nats.kind import fleet_locks
+    from postbox.locks import holding
 
     ttl_ms, patience_ms = optional_lease_ms(ttl), optional_ms(timeout)
-    me = call.box.lock_holder(name, session, source)
+    reader = call.box.reader(session, source)
+    me = Lock(holding.named(call.box.context, name, ())[0], reader.owner, reader.address, 0)
     with fleet_locks(call.box, me) as locks:
         if action == "list":
             return _listed(call, [(e, {"revision": n}) for e, n in locks.held(name and me.name)])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from postbox.config import caller
 from postbox.errors import UsageError
 from postbox.model.names import display, short_id
 from postbox.model.times import iso, span
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
+    from postbox.desk import Desk
     from postbox.talk.who import Agent
     from postbox.verbs.spec import Call
 
@@ -22,7 +24,7 @@ def who(call: Call, *, me: bool, session: str | None) -> Result:
     box.require()
     box.introduce(session)
     if me:
-        facts = box.identity(session)
+        facts = _identity(box, session)
         lines = [
             f"You are {display(facts['address'])}, from {facts['addressFrom']}.",
             f"Your session is {facts['session']}, from {facts['sessionFrom']}.",
@@ -38,6 +40,23 @@ def who(call: Call, *, me: bool, session: str | None) -> Result:
             yield "Nobody is known here yet: see postbox wire and postbox register."
 
     return Result(lambda: {"agents": map(_data, agents)}, every_line)
+
+
+def _identity(box: Desk, session: str | None) -> dict[str, Any]:
+    """Who the caller is, and where each part of that came from."""
+    config, reader, variable = box.config, box.reader(session), caller.session_variable()
+    named_by = "postbox register" if reader.speaks_as else config.identities and config.path
+    return {
+        "address": reader.address,
+        "addressFrom": named_by or "the folder's name",
+        "identities": box.context.identities_of(reader.owner),
+        "session": reader.owner,
+        "sessionFrom": "--session" if session else f"${variable}" if variable else "the folder",
+        "harness": caller.harness(),
+        "tenant": config.tenant,
+        "dir": box.directory,
+        "dirFrom": config._origin or "the nearest _briefs",
+    }
 
 
 def register(

@@ -9,6 +9,7 @@ from postbox.model.names import display, short_id
 from postbox.model.notices import git_position
 from postbox.model.text import one_line
 from postbox.model.times import clock_time
+from postbox.tasks.obstacles import obstacle_of
 from postbox.verbs.following import standing
 from postbox.verbs.spec import Result
 from postbox.verbs.views import (
@@ -39,7 +40,7 @@ def show(call: Call, *, task_id: str, session: str | None) -> Result:
     def described(part: Task | Message) -> dict[str, Any]:
         if isinstance(part, Message):
             return {**message_data(part), "receipts": box.receipts(part.id)}
-        obstacle = box.obstacle(part)
+        obstacle = obstacle_of(box.context, part)
         refused = [
             {
                 "at": kept.fields.get("at"),

@@ -130,7 +130,7 @@ class Call:
             self._box = Desk(config, on_warning=self.warn)
             self._box.hold_back_receipts()
             if self.for_person:
-                self._box.attend()
+                self._box.context.attended = True
         return self._box
 
     def confirm(self) -> None:
@@ -150,7 +150,7 @@ class Call:
             raise explain(error, self._box.directory if self._box else error.filename) from error
         finally:
             if self._box:
-                self._box.tend_due_work()
+                self._box.context.tend_due_work()
 
 
 class Result:

@@ -6,6 +6,7 @@ from postbox.errors import Command, Fix, UsageError, WrongState
 from postbox.model.history import last_claim, last_record
 from postbox.model.names import display, short_id
 from postbox.model.text import count
+from postbox.tasks.groups import require_members
 from postbox.verbs.spec import Result
 from postbox.verbs.texts import text_of
 from postbox.verbs.views import moved_data
@@ -57,7 +58,7 @@ def _each(
         fix = Fix(Command("status"), " lists the tasks.")
         raise UsageError("give either an ID or --group", fix)
     moved, left = [], []
-    for member in call.box.members(group):
+    for member in require_members(call.box.context, group):
         try:
             moved.append(move(member))
         except WrongState:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def sweep(call: Call) -> Result:
     box = call.box
-    box.start_no_due_work()
+    box.context.starts_due_work = False
     box.require()
     keeping.adopt(box)
     due.prepare(box)

@@ -6,6 +6,7 @@ from postbox.desk import Desk
 from postbox.model.location import DEAD
 from postbox.model.task import Claim
 from postbox.model.times import span
+from postbox.tasks.postponing import postpone
 
 # How a job can end. PAUSED and POSTPONED cost no attempt: the worker waits, or the task does.
 REPORTED, FAILED, RELEASED, LOST = "reported", "failed", "released", "lost"
@@ -24,5 +25,8 @@ def keep(box: Desk, claim: Claim, ttl_ms: int) -> None:
 
 def retry_later(box: Desk, claim: Claim, note: str, delay_ms: int, *, failed: bool) -> str:
     """Give the task back with a delay, and say what will become of it."""
-    task = box.postpone(claim.task_id, note, delay_ms, claim.session, failed=failed)
+    with box.guard:
+        task = postpone(
+            box.context, *box.identify(claim.task_id, claim.session), note, delay_ms, failed
+        )
     return "no attempt is left" if task.state == DEAD else f"again in {span(delay_ms)}"

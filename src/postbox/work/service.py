@@ -26,6 +26,7 @@ from postbox.model.task import Claim
 from postbox.model.text import one_line
 from postbox.model.times import SECOND, iso
 from postbox.runtime.relay import relayed
+from postbox.talk import who
 from postbox.verbs.spec import Result
 from postbox.work.lease import FAILED, PAUSED, POSTPONED, RELEASED, TICK_S
 
@@ -133,7 +134,7 @@ class Worker(ABC):
     def _wait_for_task(
         self, box: Desk, session: str, ttl_ms: int, identities: Iterable[str] | None, wait_s: float
     ) -> Claim | None:
-        box.end_waits_when(lambda: self._abandon_at is not None or self._must_end_wait())
+        box.context.ends_waits = lambda: self._abandon_at is not None or self._must_end_wait()
         ttl, timeout = ttl_ms / SECOND, None if self.once else wait_s
         with suppress(WaitTimeout):
             return box.claim_next(session=session, ttl=ttl, identities=identities, timeout=timeout)
@@ -152,11 +153,11 @@ class Worker(ABC):
                 self._emit(RELEASED if ending == PAUSED else ending, claim, text)
 
     def _announce(self, title: str, text: str, *, ok: bool) -> None:
-        self._box.open_session(self._name, self._addresses, self._HARNESS)
+        who.open_session(self._box.context, self._name, self._addresses, self._HARNESS)
         self._box.record_service(self._SERVICE, title, text, ok=ok, process=self._name)
 
     def _leave(self) -> None:
-        self._box.close_session(self._name, self._addresses)
+        who.close_session(self._box.context, self._name, self._addresses)
         self._box.forget_service(self._SERVICE, self._name)
 
     def _emit(self, event: str, claim: Claim | None, text: str) -> None:

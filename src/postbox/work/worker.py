@@ -36,13 +36,13 @@ class CommandWorker(Worker):
             self._update_status()
             if self._ok and (not self._running_jobs if self._pace.trouble else self._free):
                 return True
-        self._box.tend_due_work()  # Schedules and webhooks do not pause with the worker.
+        self._box.context.tend_due_work()  # Schedules and webhooks do not pause with the worker.
         return False
 
     def _claim(self) -> Claim | None:
         session = self._free[0]
         terms, box = self._terms, self._slots[session]
-        box.count_places_by(lambda: 1 if self._pace.trouble else len(self._free))
+        box.context.free_slots = lambda: 1 if self._pace.trouble else len(self._free)
         claim = self._wait_for_task(box, session, terms.ttl_ms, terms.identities, PRESENCE_S)
         if not claim and not self.once:
             self._record_status()

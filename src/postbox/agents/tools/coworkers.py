@@ -15,7 +15,7 @@ from postbox.model.names import address_key, display, short_id
 from postbox.model.task import DELEGATED_BY, DELEGATION_DEPTH, Task
 from postbox.model.text import listed, one_line
 from postbox.model.times import SECOND
-from postbox.tasks.sending import ON_BEHALF, SendOptions
+from postbox.tasks.sending import ON_BEHALF, SendOptions, draft
 from postbox.verbs.views import attachment_lines
 
 MAX_SUBTASKS, MAX_DEPTH = 20, 3
@@ -96,8 +96,8 @@ def _checked(work: Assignment, subtask: Subtask) -> tuple[str, str, list[str]]:
         raise UsageError(f'"{one_line(subtask.to, 64)}" is no coworker of yours', f"Ask {names}.")
     if not subtask.task.strip():
         raise UsageError(f"the task for {to} has no text")
-    draft = work.box.draft(to, subtask.task, {**ON_BEHALF, "session": work.session})
-    return to, draft.body, [attachments.permitted(work, path) for path in subtask.attachments]
+    checked = draft(work.box.context, to, subtask.task, {**ON_BEHALF, "session": work.session})
+    return to, checked.body, [attachments.permitted(work, path) for path in subtask.attachments]
 
 
 def _answer(task: Task, room: int) -> str:

@@ -128,7 +128,7 @@ class MailIntake:
                 pass  # It was withdrawn just now, so its sender gets the text as a message.
             try:
                 if is_new and (isinstance(item, Message) or item.outcome != said):
-                    desk.attend()
+                    desk.context.attended = True
                     desk.reply(item.id, said, session=mail_context.session, attach=paths)
             except NoRecipients:
                 return False
@@ -170,8 +170,8 @@ class MailIntake:
 
     def _refuse(self, why: str) -> bool:
         """Through the queue, like all that is mailed. A repeat gives the same message."""
-        desk = self._mail_context.box.as_address(POSTBOX)
-        desk.attend()
+        desk = self._mail_context.as_address(POSTBOX)
+        desk.context.attended = True
         text = f"Your mail was not passed on, as {why}.\n\n({self._arrival.key[:8]})"
         notice = desk.tell(MAIL + self._person, text, force=True, session=POSTBOX)
         self._record(notice.id, "")

@@ -27,7 +27,14 @@ class MailContext:
         self.session = SESSION + settings.name
 
     def desk_of(self, person: str) -> Desk:
-        return self.box.as_address(MAIL + person)
+        return self.as_address(MAIL + person)
+
+    def as_address(self, address: str) -> Desk:
+        store = self.box.context.store
+        box = Desk(self.box.config, identities=[address], on_warning=store.warn, _clock=store.clock)
+        box.config.cwd = "/"  # This folder's branch says nothing of their work.
+        box.context.starts_due_work = False
+        return box
 
     def message_id(self, *about: object) -> str:
         """The same for the same thing, and not to be guessed, so that no bounce can be forged."""
@@ -55,10 +62,10 @@ class MailContext:
         """Tell whoever waits on it. An outcome has nobody left but the link's owner."""
         text = f"The mail to {person} was not delivered: {why}"
         if isinstance(item, Message):
-            postbox = self.box.as_address(POSTBOX)
+            postbox = self.as_address(POSTBOX)
             with suppress(NoRecipients):
                 if item.source != POSTBOX and not self.was_said(item, POSTBOX, text):
-                    postbox.attend()
+                    postbox.context.attended = True
                     postbox.reply(item.id, text, session=POSTBOX)
         elif item.state == CLAIMED:
             with suppress(LeaseNotOwned):

@@ -16,6 +16,7 @@ from postbox.links.webhook.backlog import MAX_POSTS, PostBacklog
 from postbox.links.webhook.files import WebhookFiles
 from postbox.links.webhook.payloads import Payloads
 from postbox.model.times import SECOND
+from postbox.store.audit import Tail
 
 # What was posted is saved at least this often, and whoever waits for the link gets it.
 _TURN_S = 2.0
@@ -48,7 +49,7 @@ def take_turn(box: Desk, link: Link, asked: bool) -> int | None:
 
 def new_backlog(box: Desk) -> PostBacklog:
     """It begins at the end of the log: a new webhook is told nothing of the past."""
-    tail = box.tail({})
+    tail = Tail(box.context.store, {})
     tail.skip_to_end()
     return PostBacklog(tail.read)
 
@@ -57,7 +58,7 @@ def _collect(box: Desk, link: Link, backlog: PostBacklog) -> bool:
     """True if the log may hold more than there was room for."""
     payloads = Payloads(box, link.settings.get("to", []), link.settings.get("events", []))
     if len(backlog.posts) < MAX_POSTS:
-        for event in box.tail(backlog.read).events():
+        for event in Tail(box.context.store, backlog.read).events():
             if payload := payloads.of(event):
                 backlog.add(payload, box.now_ms())
                 if len(backlog.posts) == MAX_POSTS:

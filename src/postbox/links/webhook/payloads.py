@@ -11,6 +11,7 @@ from postbox.model.names import address_key, is_id
 from postbox.model.task import Task
 from postbox.model.text import one_line
 from postbox.model.times import iso
+from postbox.news import unread
 from postbox.runtime.packages import new_id
 
 _FOR_TARGET = ("send", "tell", "reply", "cancel", "supersede", "retry", "accept", "reject", "move")
@@ -60,7 +61,7 @@ class Payloads:
 
     def _count(self, key: str) -> int:
         if key not in self._unread:
-            self._unread[key] = self._box.unread(key)
+            self._unread[key] = unread.count(self._box.context, key)
         return self._unread[key]
 
 

@@ -14,6 +14,7 @@ from postbox.setup import edits
 from postbox.setup.clients import claude
 from postbox.setup.wire.members import FAILED, NEW, MemberFolder
 from postbox.setup.wire.plan import Plan
+from postbox.talk import who
 
 
 @dataclass
@@ -27,8 +28,7 @@ def wire_folders(plan: Plan, match: str = ROLE) -> None:
     if not plan.joining:
         return
     with plan.box.guard:
-        plan.box.create()
-        plan.box.keep_out_of_git()
+        plan.box.create(ignored_by_git=True)
         for member in plan.joining:
             if member.state == NEW:
                 _write_config(plan, member, match)
@@ -82,5 +82,5 @@ def _register(plan: Plan) -> None:
     for member in plan.joining:
         for address in member.addresses:
             if address_key(address) not in taken:
-                plan.box.register_folder(address, member.folder)
+                who.register_folder(plan.box.context, address, member.folder)
                 taken.add(address_key(address))

@@ -16,6 +16,7 @@ from postbox.setup.clients import claude
 from postbox.setup.wire import choosing, members, waking, worktrees
 from postbox.setup.wire.members import FAILED, SKIPPED
 from postbox.setup.wire.plan import Choice
+from postbox.talk import who
 
 REMOVED = "removed"
 _WRITTEN_BY_WIRE = {"handoff_dir", "tenant_id", "target_match", "identities"}
@@ -118,9 +119,9 @@ def _forget_addresses(config: Config) -> None:
         for address in (agent.address for agent in known if agent.folder == config.folder):
             heirs = [m for m in others if m.state == members.WIRED and m.answers_to(address)]
             if heirs:
-                box.register_folder(address, heirs[0].folder)
+                who.register_folder(box.context, address, heirs[0].folder)
             else:
-                box.forget_folder(address)
+                who.forget_folder(box.context, address)
 
 
 def _remove_config(path: str, save: bool) -> str:
