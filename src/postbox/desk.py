@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
+
 from postbox.config import caller
 from postbox.mailbox import Mailbox
 from postbox.mailbox.base import optional_ms
-from postbox.store.layout import GITIGNORE
+from postbox.store.layout import ATTACHMENTS, GITIGNORE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,11 +16,11 @@ if TYPE_CHECKING:
     from postbox.config.settings import Config
     from postbox.context.agenda import Agenda
     from postbox.context.context import Context
+    from postbox.context.guard import Guard
     from postbox.model.envelope import Envelope
     from postbox.model.message import Message
     from postbox.model.task import Task
     from postbox.store.agents import AddressRecord
-    from postbox.store.failures import Guard
     from postbox.store.health import Health
     from postbox.store.memory import Memory
     from postbox.store.services import Service
@@ -204,6 +206,9 @@ class Desk(Mailbox):
 
         with self._guard:
             return sending.send(self._context, target, body, options, fields)
+
+    def attachments_directory(self) -> str:
+        return f"{os.path.realpath(self.directory)}/{ATTACHMENTS}"
 
     def memory(self, task: Task) -> Memory:
         from postbox.store.memory import Memory

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_ai.messages import (
@@ -19,7 +19,9 @@ from pydantic_ai.messages import (
 )
 
 from postbox.model.names import ID_LENGTH
-from postbox.store.memory import Memory
+
+if TYPE_CHECKING:
+    from postbox.store.memory import Memory
 
 # Of earlier exchanges, as they are stored. It leaves any model room for the task itself.
 _MAX_RECALLED_BYTES = 200_000

@@ -7,7 +7,7 @@ import os
 from postbox.config import client_session
 from postbox.config.clients import BY_HARNESS, CLAUDE, CLIENT, CLIENT_PID, CLIENTS, client_sessions
 from postbox.hooks.hook_input import HookInput
-from postbox.store.disk import Disk
+from postbox.runtime import files
 
 _PATCHED = ("*** Add File", "*** Update File", "*** Delete File", "*** Move to")
 
@@ -47,16 +47,13 @@ def share_session(hook: HookInput) -> None:
     session, client = hook.client_session, BY_HARNESS.get(harness())
     if (client and not client.needs_note) or not (process().isdecimal() and session):
         return
-    disk, path = Disk(), client_session.path_for(harness(), process())
+    path = client_session.path_for(harness(), process())
     try:
         if hook.event in ("SessionStart", "UserPromptSubmit"):
             outer = [other for other in client_sessions() if other != session]
             if client_session.read(path) != (session, outer):
-                os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
-                staged = f"{path}.{disk.new_token()}"
-                disk.create(staged, os.fsencode("\t".join((session, *outer))))
-                disk.rename(staged, path)
+                files.replace(path, os.fsencode("\t".join((session, *outer))))
         elif hook.event == "SessionEnd" and client_session.read(path)[0] == session:
-            disk.unlink(path)
+            files.remove(path)
     except OSError:
         pass  # They then go by what the client told them.

@@ -11,7 +11,7 @@ import zlib
 
 from postbox.hooks.hook_input import HookInput
 from postbox.model.notices import HOLDING, RESERVED, Notice
-from postbox.store.disk import Disk
+from postbox.runtime import files
 
 # A hook's time limit: anything older is from an earlier firing.
 _TOGETHER_NS = 10 * 10**9
@@ -23,18 +23,18 @@ def unsaid(hook: HookInput, notices: list[Notice]) -> list[Notice]:
 
 def is_first(hook: HookInput, subject: str) -> bool:
     key = zlib.crc32(hook.payload + subject.encode(errors="replace"))
-    disk, path = Disk(), hook.note_path(f"said-{key:08x}")
+    path = hook.note_path(f"said-{key:08x}")
     speaker = os.fsencode(f"{os.environ.get('CLAUDE_PLUGIN_ROOT', '')}\0{__file__}")
     try:
         os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
         try:
-            disk.create(path, speaker)
+            files.create(path, speaker)
         except FileExistsError:
-            is_recent = time.time_ns() - disk.time_of(path) < _TOGETHER_NS
-            if is_recent and disk.read(path, 1 << 16) != speaker:
-                return False
-            disk.unlink(path)
-            disk.create(path, speaker)
+            is_recent = time.time_ns() - os.lstat(path).st_mtime_ns < _TOGETHER_NS
+            with open(path, "rb") as file:
+                if is_recent and file.read() != speaker:
+                    return False
+            files.replace(path, speaker)
     except OSError:
         pass  # Twice is better than never.
     return True

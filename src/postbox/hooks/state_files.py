@@ -7,7 +7,7 @@ import time
 
 from postbox.config.clients import OTHER_CLIENTS, OUTER_THREAD, TAKEN_BY, client_sessions
 from postbox.hooks.hook_input import PULSE_OF, HookInput
-from postbox.store.disk import Disk
+from postbox.runtime import files
 
 PROBLEM = "problem"
 WATCHER, RUNG, WAKE_UPS, FAULT = "watcher", "rung", "wake-ups", "fault"
@@ -24,11 +24,7 @@ def write(hook: HookInput, name: str, content: bytes) -> None:
 
 def replace(hook: HookInput, name: str, content: bytes) -> None:
     """For a note that must not be missed. Raises OSError."""
-    disk, path = Disk(), hook.note_path(name)
-    staged = f"{path}.{disk.new_token()}"
-    os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
-    disk.create(staged, hook.heading() + content + b"\n")
-    disk.rename(staged, path)
+    files.replace(hook.note_path(name), hook.heading() + content + b"\n")
 
 
 def take(hook: HookInput, name: str) -> bytes | None:
@@ -40,7 +36,7 @@ def take(hook: HookInput, name: str) -> bytes | None:
 
 def forget(hook: HookInput, name: str) -> None:
     try:
-        Disk().unlink(hook.note_path(name))
+        files.remove(hook.note_path(name))
     except OSError:
         pass
 
@@ -61,15 +57,16 @@ def tell_shell(hook: HookInput) -> None:
         lines = [
             f"export {name}={shlex.quote(value)}\n" for name, value in exports.items() if value
         ]
-        Disk().append(path, os.fsencode("".join(lines)))
+        with open(path, "ab") as file:
+            file.write(os.fsencode("".join(lines)))
 
 
 def prune(hook: HookInput) -> None:
     """Remove what sessions that never said goodbye have left."""
-    disk, directory = Disk(), os.path.dirname(hook.note_path(""))
+    directory = os.path.dirname(hook.note_path(""))
     try:
-        for name in disk.names(directory):
-            if disk.time_of(f"{directory}/{name}") < time.time_ns() - _KEPT_NS:
-                disk.unlink(f"{directory}/{name}")
+        for name in os.listdir(directory):
+            if os.lstat(f"{directory}/{name}").st_mtime_ns < time.time_ns() - _KEPT_NS:
+                files.remove(f"{directory}/{name}")
     except OSError:
         pass

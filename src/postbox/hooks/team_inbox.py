@@ -9,10 +9,11 @@ import json
 import os
 import re
 import time
+from contextlib import suppress
 
 from postbox.errors import ConfigError
 from postbox.model.times import iso
-from postbox.store.disk import Disk
+from postbox.runtime import files
 
 # The client's lock is a directory, whose holder keeps its time fresh.
 _STALE_NS = 10 * 10**9
@@ -36,21 +37,20 @@ class TeamInbox:
 
     def add(self, text: str, summary: str) -> bool:
         """False if someone else has the lock."""
-        disk, lock = Disk(), f"{self._path}.lock"
-        disk.make_directory(os.path.dirname(lock))
+        lock = f"{self._path}.lock"
+        with suppress(FileExistsError):
+            os.mkdir(os.path.dirname(lock), 0o700)
         try:
             os.mkdir(lock)
         except FileExistsError:
-            _break_if_stale(disk, lock)
+            _break_if_stale(lock)
             return False
         try:
             entry = {"from": "postbox", "text": text, "summary": summary, "read": False}
             entries = [*self._entries(), {**entry, "timestamp": iso(time.time_ns() // 1_000_000)}]
-            staged = f"{self._path}.tmp.{disk.new_token()}"
-            disk.create(staged, json.dumps(entries, indent=2).encode())
-            disk.rename(staged, self._path)
+            files.replace(self._path, json.dumps(entries, indent=2).encode())
         finally:
-            disk.remove_directory(lock)
+            os.rmdir(lock)
         return True
 
     def _entries(self) -> list[object]:
@@ -67,12 +67,10 @@ class TeamInbox:
         return entries
 
 
-def _break_if_stale(disk: Disk, lock: str) -> None:
-    try:
-        if time.time_ns() - disk.time_of(lock) > _STALE_NS:
-            disk.remove_directory(lock)
-    except FileNotFoundError:
-        pass
+def _break_if_stale(lock: str) -> None:
+    with suppress(FileNotFoundError):
+        if time.time_ns() - os.lstat(lock).st_mtime_ns > _STALE_NS:
+            os.rmdir(lock)
 
 
 def _file_name(name: str) -> str:

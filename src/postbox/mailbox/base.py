@@ -8,10 +8,10 @@ from postbox.config import settings
 from postbox.config.load import working_directory
 from postbox.config.settings import Config
 from postbox.context.context import Context
+from postbox.context.guard import Guard
 from postbox.model.times import duration_ms, lease_ms
 from postbox.store.clock import Clock
 from postbox.store.disk import Disk
-from postbox.store.failures import Guard
 from postbox.tasks import moves
 
 TYPE_CHECKING = False

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 SCHEMA_VERSION = 1
 # No file is read past this. It leaves room for the largest body, its outcome and its history.
 MAX_FILE_BYTES = 128 << 20
+MAX_ATTACHMENTS, MAX_ATTACHED_BYTES = 20, 25 << 20
 
 _TYPES = {field.name: field.type for field in table.FIELDS if table.UNCHECKED not in field.traits}
 _KNOWN = frozenset(_TYPES)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from postbox.errors import TooLarge, UsageError
+from postbox.model.envelope import MAX_ATTACHED_BYTES, MAX_ATTACHMENTS
 from postbox.model.text import one_line
 from postbox.store.layout import ATTACHMENTS
 
@@ -17,8 +18,6 @@ if TYPE_CHECKING:
 
     Path = Union[str, os.PathLike[str]]
     Paths = Union[Path, Iterable[Path]]
-
-MAX_FILES, MAX_BYTES = 20, 25 << 20
 
 
 def copy_in(store: Store, paths: Paths) -> list[str]:
@@ -35,17 +34,17 @@ def copy_in(store: Store, paths: Paths) -> list[str]:
 
 
 def _read_all(paths: list[Path]) -> list[tuple[str, bytes]]:
-    files, room = [], MAX_BYTES
+    files, room = [], MAX_ATTACHED_BYTES
     for path in [os.fspath(given) for given in paths]:
         if not os.path.isfile(path):
             raise UsageError(f"{one_line(path)} is not a file", "Check what you attach.")
         room -= os.path.getsize(path)
-        if room < 0 or len(paths) > MAX_FILES:
-            limit = f"at most {MAX_FILES} files and {MAX_BYTES >> 20} MiB can be attached"
-            raise TooLarge(limit, "Send the path instead.")
+        if room < 0 or len(paths) > MAX_ATTACHMENTS:
+            limit = f"{MAX_ATTACHMENTS} files and {MAX_ATTACHED_BYTES >> 20} MiB"
+            raise TooLarge(f"at most {limit} can be attached", "Send the path instead.")
         try:
             with open(path, "rb") as file:
-                data = file.read(MAX_BYTES)
+                data = file.read(MAX_ATTACHED_BYTES)
         except OSError as error:
             raise UsageError(f"{one_line(path)}: {error.strerror}", "Make it readable.") from None
         name = one_line(os.path.basename(path), 255).replace("\ufffd", "_").lstrip(".")

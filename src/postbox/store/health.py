@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from shlex import quote
 
 from postbox.model.location import (
@@ -19,25 +18,14 @@ from postbox.model.location import (
 )
 from postbox.model.matching import is_glob
 from postbox.model.names import ID_LENGTH, address_key, display, short_id
+from postbox.model.problems import WARNING, Problem, edit
 from postbox.model.sites import POOL, person_at
 from postbox.model.text import count, listed
 from postbox.store import agents, catalog, commit, lock_files, quarantine, reading, rename_proof
 from postbox.store.layout import BRIDGE, STAGING, Store
 from postbox.store.sites import site_names
 
-ERROR, WARNING, UNSAFE = "error", "warning", "unsafe"
 _PROGRESS = (READY, CLAIMED, REVIEW, DEAD, DONE)
-
-
-@dataclass
-class Problem:
-    level: str
-    problem: str
-    fix: str
-
-
-def edit(path: str) -> str:
-    return f"${{EDITOR:-vi}} {quote(path)}"
 
 
 class Health:

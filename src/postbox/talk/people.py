@@ -6,13 +6,13 @@ that is killed just after a move never writes its line.
 
 from __future__ import annotations
 
+from postbox.model.envelope import MAX_ATTACHED_BYTES
 from postbox.model.location import CLAIMED, DEAD, DONE, MESSAGES, READY
 from postbox.model.message import Message
 from postbox.model.sites import MAIL, person_at
 from postbox.model.summary import summary_of
 from postbox.model.times import DAY
 from postbox.store import reading
-from postbox.store.attachments import MAX_BYTES
 from postbox.store.receipts import Receipts
 from postbox.tasks import listing, sending
 from postbox.tasks.delivery import Deliveries
@@ -71,7 +71,7 @@ class People:
         try:
             self._store.disk.require_directory(path.rsplit("/", 2)[0])
             self._store.disk.require_directory(path.rpartition("/")[0])
-            return self._store.disk.read(path, MAX_BYTES)
+            return self._store.disk.read(path, MAX_ATTACHED_BYTES)
         except OSError:
             return None
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import threading
 
+from postbox.context.guard import Guard
 from postbox.errors import LeaseNotOwned, NoSuchTask, PostboxError
 from postbox.model.times import SECOND
-from postbox.store.failures import Guard
 from postbox.tasks import finishing, leases
 
 TYPE_CHECKING = False

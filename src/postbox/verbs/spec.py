@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from postbox.context.guard import explain
 from postbox.errors import UsageError
-from postbox.store.failures import explain
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -11,11 +11,11 @@ from collections.abc import Callable
 from postbox.desk import Desk
 from postbox.errors import LeaseNotOwned, NoSuchTask, PostboxError, StorageError, TooLarge
 from postbox.model import history
+from postbox.model.envelope import MAX_ATTACHED_BYTES
 from postbox.model.location import DEAD, READY
 from postbox.model.names import display, short_id
 from postbox.model.task import Claim
 from postbox.model.times import SECOND, backoff_ms, span
-from postbox.store.attachments import MAX_BYTES
 from postbox.verbs.claims import brief_lines
 from postbox.work import lease, output
 from postbox.work.command import Run
@@ -100,8 +100,8 @@ class CommandJob:
         started, timeout_ms = time.monotonic(), self._terms.timeout_ms
         while True:
             ended = run.ended.wait(TICK_S)
-            if run.printed_bytes() > MAX_BYTES:
-                return f"the command printed more than {MAX_BYTES >> 20} MiB"
+            if run.printed_bytes() > MAX_ATTACHED_BYTES:
+                return f"the command printed more than {MAX_ATTACHED_BYTES >> 20} MiB"
             if ended:
                 return ""
             if self._abandon.is_set():

@@ -11,9 +11,8 @@ from pydantic_ai import RunContext
 from postbox.agents.assignment import Assignment
 from postbox.agents.roster.schema import SHELL
 from postbox.errors import UsageError
+from postbox.model.envelope import MAX_ATTACHED_BYTES, MAX_ATTACHMENTS
 from postbox.model.text import one_line
-from postbox.store.attachments import MAX_BYTES, MAX_FILES
-from postbox.store.layout import ATTACHMENTS
 
 _PAGE, _PATIENCE_S = 50_000, 60
 _CONVERTER = os.path.join(os.path.dirname(__file__), "to_text.py")
@@ -36,8 +35,10 @@ async def attach_file(
     files = {**work.transcript.own.files, name: source}
     sizes = (_size(source) for source in files.values())
     # One place and a little room stay free for an answer that is too long for an envelope.
-    if len(files) >= MAX_FILES or sum(sizes) > MAX_BYTES - (1 << 20):
-        raise UsageError(f"at most {MAX_FILES - 1} files and {(MAX_BYTES >> 20) - 1} MiB fit")
+    if len(files) >= MAX_ATTACHMENTS or sum(sizes) > MAX_ATTACHED_BYTES - (1 << 20):
+        raise UsageError(
+            f"at most {MAX_ATTACHMENTS - 1} files and {(MAX_ATTACHED_BYTES >> 20) - 1} MiB fit"
+        )
     work.transcript.own.files = files
     return f"{name} will go with your answer."
 
@@ -74,7 +75,7 @@ def permitted(work: Assignment, path: str) -> str:
     """Attachments only, unless the agent has a shell, with which it can read anything anyway."""
     named = (p for p in work.task.attachments if os.path.basename(p) == path)
     real = os.path.realpath(next(named, os.path.join(work.member.folder, path)))
-    room = f"{os.path.realpath(work.box.directory)}/{ATTACHMENTS}/"
+    room = work.box.attachments_directory() + "/"
     if not (os.path.isfile(real) and (real.startswith(room) or SHELL in work.member.tools)):
         raise UsageError(f"{one_line(path)} is not an attached file")
     return real

@@ -10,7 +10,7 @@ import time
 from pydantic_ai import RunContext
 
 from postbox.agents.assignment import Assignment
-from postbox.store.attachments import MAX_BYTES
+from postbox.model.envelope import MAX_ATTACHED_BYTES
 from postbox.work import output
 from postbox.work.command import Run
 
@@ -32,7 +32,7 @@ async def shell(ctx: RunContext[Assignment], command: str, seconds: int = 120) -
         deadline, ended = time.monotonic() + seconds, False
         try:
             while not (ended := run.ended.is_set()):
-                if time.monotonic() > deadline or run.printed_bytes() > MAX_BYTES:
+                if time.monotonic() > deadline or run.printed_bytes() > MAX_ATTACHED_BYTES:
                     break
                 await asyncio.sleep(_TICK_S)
         finally:

@@ -16,12 +16,12 @@ from postbox.links.mail.ledger import MailRecord
 from postbox.links.mail.mail_context import OWN_ID, MailContext
 from postbox.links.mail.reading import Incoming, without_quote
 from postbox.links.mail.settings import ADDRESS
+from postbox.model.envelope import MAX_ATTACHED_BYTES, MAX_ATTACHMENTS
 from postbox.model.location import DEAD, DONE
 from postbox.model.message import POSTBOX, Message
 from postbox.model.names import address_key
 from postbox.model.sites import MAIL, person_at
 from postbox.model.text import one_line, trim
-from postbox.store.attachments import MAX_BYTES, MAX_FILES
 from postbox.tasks.sending import ON_BEHALF, SendOptions
 
 AttachedFiles = list[tuple[str, bytes]]
@@ -74,8 +74,12 @@ class MailIntake:
             return self._refuse("it could not be read. Please send it again as plain text")
         if settings.deny and self._is_denied(_mentioned(text, files)):
             return self._leave("its thread is denied")
-        if sum(len(data) for _, data in files) + len(text.encode()) > MAX_BYTES - (64 << 10):
-            return self._refuse(f"it holds over {MAX_BYTES >> 20} MB. Please send less, or a link")
+        if sum(len(data) for _, data in files) + len(text.encode()) > MAX_ATTACHED_BYTES - (
+            64 << 10
+        ):
+            return self._refuse(
+                f"it holds over {MAX_ATTACHED_BYTES >> 20} MB. Please send less, or a link"
+            )
         try:
             if parent and may_answer and self._answer(parent, text, files):
                 return True
@@ -216,11 +220,11 @@ def _fitted(text: str, files: AttachedFiles, longest: int) -> tuple[str, Attache
     if len(text) > longest:
         files = [*files, ("whole-text.txt", text.encode())]
         text = f"{trim(text[:longest])}\n\n[The rest is in whole-text.txt]"
-    if len(files) > MAX_FILES:
+    if len(files) > MAX_ATTACHMENTS:
         with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
-            for number, (name, data) in enumerate(files[MAX_FILES - 1 :], MAX_FILES):
+            for number, (name, data) in enumerate(files[MAX_ATTACHMENTS - 1 :], MAX_ATTACHMENTS):
                 archive.writestr(f"{number}-{name}", data)
-        files = [*files[: MAX_FILES - 1], ("more-files.zip", packed.getvalue())]
+        files = [*files[: MAX_ATTACHMENTS - 1], ("more-files.zip", packed.getvalue())]
     return text, files
 
 

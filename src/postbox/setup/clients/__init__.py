@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from importlib import import_module
 
 from postbox.config.clients import CLIENTS, Client
+from postbox.model.problems import ERROR, Problem, edit
 from postbox.setup import plugin
 from postbox.setup.parts import Hook, Part, WholeFile
-from postbox.store.health import ERROR, Problem, edit
 
 SKILL, SERVER, SANDBOX, HOOKS = "skill", "MCP server", "sandbox setting", "hooks"
 

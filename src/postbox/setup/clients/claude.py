@@ -6,11 +6,11 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+from postbox.model.problems import Problem
 from postbox.setup import hook_entries, hook_lines, plugin
 from postbox.setup.clients import HOOKS, SANDBOX, SERVER, ClientSetup, directory_from
 from postbox.setup.edits import JsonFile
 from postbox.setup.parts import Hook, JsonItem, JsonMember, Part
-from postbox.store.health import Problem
 from postbox.verbs.table import GUARDED
 
 PERMISSION = "Bash(postbox:*)"

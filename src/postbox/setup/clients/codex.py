@@ -6,11 +6,11 @@ import os
 import re
 from collections.abc import Iterator
 
+from postbox.model.problems import Problem
 from postbox.setup import edits, hook_entries, hook_lines
 from postbox.setup.clients import HOOKS, SANDBOX, SERVER, ClientSetup, directory_from
 from postbox.setup.parts import Hook, Part, TomlItem, TomlTable
 from postbox.setup.toml_text import TomlText
-from postbox.store.health import Problem
 
 # Codex starts a server with almost no environment, unless it is told what to pass on.
 _PASSED_ON = ["POSTBOX_DIR", "POSTBOX_SESSION", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"]

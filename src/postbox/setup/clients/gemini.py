@@ -6,11 +6,11 @@ import os
 from collections.abc import Iterator
 
 from postbox.config.find import ancestors
+from postbox.model.problems import Problem
 from postbox.setup import hook_entries
 from postbox.setup.clients import HOOKS, SANDBOX, SERVER, ClientSetup, directory_from
 from postbox.setup.edits import JsonFile
 from postbox.setup.parts import Hook, JsonItem, JsonMember, Part
-from postbox.store.health import Problem
 
 # The client's event, the job that postbox does there, and the tools that it is for.
 _EVENTS = (

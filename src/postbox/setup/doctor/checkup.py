@@ -10,13 +10,13 @@ from shlex import quote
 from postbox.config import caller, find
 from postbox.config.load import load_config
 from postbox.config.settings import Config
+from postbox.context.guard import explain
 from postbox.desk import Desk
 from postbox.errors import Announced, ConfigError
+from postbox.model.problems import ERROR, UNSAFE, WARNING, Problem, edit
 from postbox.setup import file_systems
 from postbox.setup.doctor import mail_logins, roster_checks, surroundings
 from postbox.setup.wire import members
-from postbox.store.failures import explain
-from postbox.store.health import ERROR, UNSAFE, WARNING, Problem, edit
 
 
 class Checkup:

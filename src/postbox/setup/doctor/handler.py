@@ -8,10 +8,10 @@ from typing import Any
 from postbox.config.clients import CLIENTS
 from postbox.config.load import working_directory
 from postbox.errors import UnsafeFileSystem
+from postbox.model.problems import ERROR, UNSAFE, WARNING
 from postbox.model.text import count, listed, one_line
 from postbox.setup.doctor.checkup import Checkup
 from postbox.setup.doctor.integrations import Integration, examine
-from postbox.store.health import ERROR, UNSAFE, WARNING
 from postbox.verbs.spec import Call, Result
 from postbox.verbs.views import near_home
 

@@ -11,6 +11,7 @@ from shlex import quote
 
 from postbox.config.clients import Client
 from postbox.errors import ConfigError
+from postbox.model.problems import ERROR, WARNING, Problem
 from postbox.runtime import extras
 from postbox.runtime.launch import own_command
 from postbox.setup import clients, edits, hook_entries, server
@@ -20,7 +21,6 @@ from postbox.setup.install.ledger import SetupLedger
 from postbox.setup.parts import Hook, Part, TomlTable
 from postbox.setup.toml_text import TomlText
 from postbox.setup.wire import choosing
-from postbox.store.health import ERROR, WARNING, Problem
 
 
 @dataclass

@@ -10,9 +10,9 @@ from shlex import quote
 from postbox.config.links import Link, read_links
 from postbox.desk import Desk
 from postbox.links.due_job import desk_for
+from postbox.model.problems import ERROR, Problem
 from postbox.runtime import extras
 from postbox.runtime.launch import own_command
-from postbox.store.health import ERROR, Problem
 
 
 def problems(box: Desk) -> Iterator[Problem]:

@@ -9,8 +9,8 @@ from importlib.util import find_spec
 
 from postbox.agents.roster import files, keys, needs
 from postbox.errors import ConfigError
+from postbox.model.problems import ERROR, WARNING, Problem, edit
 from postbox.runtime import extras
-from postbox.store.health import ERROR, WARNING, Problem, edit
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -13,10 +13,10 @@ from postbox.config.find import CONFIG_NAME, ancestors
 from postbox.desk import Desk
 from postbox.errors import ConfigError
 from postbox.model.names import display
+from postbox.model.problems import WARNING, Problem, edit
 from postbox.model.text import listed
 from postbox.setup.clients import claude
 from postbox.setup.wire import members
-from postbox.store.health import WARNING, Problem, edit
 
 _PYTHON_CHECK = "import sys; sys.exit(sys.hexversion < 0x03090000)"
 

@@ -8,13 +8,12 @@ import hashlib
 from postbox.config.settings import DEFAULT_MAX_BYTES
 from postbox.errors import MalformedEnvelope
 from postbox.model import fields as table
-from postbox.model.envelope import SCHEMA_VERSION, Envelope, serialize_envelope
+from postbox.model.envelope import MAX_ATTACHED_BYTES, SCHEMA_VERSION, Envelope, serialize_envelope
 from postbox.model.location import MESSAGES, Location
 from postbox.model.task import DEFAULT_TENANT, Task
 from postbox.model.times import iso
 from postbox.sites.items.item import ParcelItem
 from postbox.store import commit, finding
-from postbox.store.attachments import MAX_BYTES
 from postbox.store.layout import ATTACHMENTS
 from postbox.store.sites import site_names
 
@@ -135,7 +134,7 @@ def files_of(store: Store, paths: Iterable[str]) -> list[dict[str, str]]:
         directory, _, name = path.rpartition("/")
         try:
             store.disk.require_directory(directory)
-            data = base64.b64encode(store.disk.read(path, MAX_BYTES)).decode()
+            data = base64.b64encode(store.disk.read(path, MAX_ATTACHED_BYTES)).decode()
         except OSError as error:
             store.warn(f"the attachment {path} is left behind ({error.strerror})")
         else:
