@@ -73,7 +73,8 @@ def delivery(bench):
 
 
 def throughput(bench):
-    from support.machines import Machine, eventually
+    from support.machines import Machine
+    from support.waiting import eventually
 
     def trips(site, target):
         def run():
@@ -111,7 +112,7 @@ def throughput(bench):
 
 def holding(bench):
     """What a fleet costs while its agents are only working."""
-    from support.machines import eventually
+    from support.waiting import eventually
 
     def shares(*groups):
         before = [sum(cpu_seconds(each.pid) for each in group) for group in groups]

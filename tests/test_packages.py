@@ -13,6 +13,7 @@ import tomli_w
 import tomllib
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.waiting import eventually
 
 from postbox.runtime import packages, stand_ins
 
@@ -304,9 +305,7 @@ def test_closing_stops_the_watch(tmp_path):
     started = set(os.listdir("/proc/self/task")) - before
     assert started
     watch.close()
-    deadline = time.monotonic() + 5
-    while started & set(os.listdir("/proc/self/task")):
-        assert time.monotonic() < deadline
+    eventually(lambda: started.isdisjoint(os.listdir("/proc/self/task")), seconds=5)
 
 
 @pytest.mark.parametrize("flags", [(), ("-I", "-S")])

@@ -1,9 +1,10 @@
 import threading
 from pathlib import Path
 
-from support.agents import fan_out, repeat, until
+from support.agents import fan_out, repeat
 from support.model_api import tool
 from support.sending import send_with_fields
+from support.waiting import eventually
 
 from postbox.tasks.delegating import Delegation
 
@@ -111,10 +112,10 @@ def test_a_subtask_that_nobody_takes_or_needs_is_withdrawn(team, models, lead):
 
     running.until("reported", "hasty")
     assert "no answer came in time" in lead.show(hasty.id).outcome
-    (subtask,) = until(lambda: lead.show(patient.id).blocked_by)
+    (subtask,) = eventually(lambda: lead.show(patient.id).blocked_by)
     assert lead.show(subtask).state == "ready"
     lead.cancel(patient.id)
-    until(lambda: lead.show(subtask).dead_reason == "cancelled")
+    eventually(lambda: lead.show(subtask).dead_reason == "cancelled")
 
 
 def test_a_dead_subtask_still_holds_up_any_other_task(lead):
@@ -134,7 +135,7 @@ def test_a_cancelled_task_stops_its_conversation_and_the_agent_goes_on(team, mod
     models.scripts = {"helper": [lambda r: "ok" if "Quick" in r.news else str(never.wait(90))]}
     slow = lead.send("helper", "Slow")
     running = team.start()
-    until(lambda: models.requests)
+    eventually(lambda: models.requests)
 
     lead.cancel(slow.id)
 

@@ -4,9 +4,10 @@ import sys
 import threading
 from pathlib import Path
 
-from support.agents import fan_out, repeat, until
+from support.agents import fan_out, repeat
 from support.model_api import tool
 from support.signals import signal_another_thread
+from support.waiting import eventually
 
 
 def test_a_kill_at_any_point_of_a_fan_out_gives_one_set_of_subtasks_and_one_report(
@@ -51,7 +52,7 @@ def test_a_stopped_agent_gives_its_task_back_and_the_next_goes_on_from_there(tea
     models.scripts = {"helper": script}
     task = lead.send("helper", "A long job")
     running = team.start()
-    until(lambda: len(models.requests) == 2)
+    eventually(lambda: len(models.requests) == 2)
 
     for sign in (signal.SIGTERM, signal.SIGINT):
         running.process.send_signal(sign)

@@ -1,8 +1,9 @@
 import json
 
-from support.agents import repeat, until
+from support.agents import repeat
 from support.model_api import tool
 from support.sending import send_with_fields
+from support.waiting import eventually
 
 from postbox.agents.roster import files
 from postbox.desk import Desk
@@ -106,7 +107,9 @@ def test_knowledge_and_the_roster_are_read_again_when_they_change(team, models, 
 
     files.save_knowledge(team.roster, "sales/prices.md", "A hat costs 6.")
     team.write("[agents.sales]\nmax_turn = 3")
-    until(lambda: any("Did you mean max_turns?" in service.text for service in lead.services()))
+    eventually(
+        lambda: any("Did you mean max_turns?" in service.text for service in lead.services())
+    )
     assert "costs 6" in told("sales")
 
     team.write("[agents.sales]\n[agents.books]")

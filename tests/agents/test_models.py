@@ -5,8 +5,9 @@ import socket
 import threading
 import time
 
-from support.agents import KEY, repeat, until
+from support.agents import KEY, repeat
 from support.model_api import Refusal, tool
+from support.waiting import eventually
 
 LIMIT = Refusal(429, "rate_limit_error", "Slow down")
 OVERLOAD = Refusal(529, "overloaded_error", "Overloaded")
@@ -84,13 +85,13 @@ def test_a_limit_or_an_overload_costs_no_attempt_and_shows_in_status(team, model
     ids = send_to_each(lead, models.scripts)
     team.start()
 
-    until(lambda: sum(not service.ok for service in lead.services()) == 2)
+    eventually(lambda: sum(not service.ok for service in lead.services()) == 2)
     assert "is at its rate limit (429: Slow down)" in lead.services()[1].text
     models.scripts = {}
 
     done = lead.wait(*ids.values(), timeout="90s")
     assert [(task.outcome, task.attempts) for task in done] == [("ok", 0)] * 2
-    until(lambda: all(service.ok for service in lead.services()))
+    eventually(lambda: all(service.ok for service in lead.services()))
 
 
 def test_a_bad_key_a_mistyped_model_or_a_server_that_is_down_costs_no_attempt(team, models, lead):
@@ -181,7 +182,7 @@ def test_a_lease_is_kept_while_the_model_thinks(team, models, lead):
 
     def think(request):
         first_expiry_ms = lead.show(task.id).expires_ms
-        until(lambda: time.time() * 1000 > first_expiry_ms)
+        eventually(lambda: time.time() * 1000 > first_expiry_ms)
         return f"{len(lead.sweep())} lapsed"
 
     models.scripts = {"helper": [think]}

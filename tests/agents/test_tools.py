@@ -9,8 +9,9 @@ import openpyxl
 import pypdf
 import pytest
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
-from support.agents import KEY, repeat, until
+from support.agents import KEY, repeat
 from support.model_api import tool
+from support.waiting import eventually
 
 SERVER = Path(__file__).with_name("shop_server.py")
 
@@ -116,7 +117,7 @@ def test_a_shell_sees_no_key_is_stopped_in_time_and_can_attach_its_files(team, m
     assert "Exit code 3" in told and "wrong" in told and "PATH=" in told and KEY not in told
     assert "was stopped" in told
     child = team.roster.with_name("child").read_text().strip()
-    until(lambda: os.popen(f"ps -o stat= -p {child}").read().strip()[:1] in "Z")
+    eventually(lambda: os.popen(f"ps -o stat= -p {child}").read().strip()[:1] in "Z")
     (attached,) = map(Path, lead.show(task.id).attachments)
     assert (attached.name, attached.read_text()) == ("sums.csv", "1,2\n")
 

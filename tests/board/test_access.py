@@ -3,13 +3,13 @@
 import json
 import socket
 import sys
-import time
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 from support.board import Board, button
 from support.shop import REPOSITORY
+from support.waiting import eventually
 
 from postbox.board.app import ACTIONS, LOOKS
 
@@ -95,10 +95,7 @@ def test_open_gives_the_browser_a_link_that_works_once(shop, visit):
     environment = {**shop.environment, "BROWSER": str(opener)}
 
     with Board(shop.root / "lead", environment, "--port", "0", "--open") as board:
-        deadline = time.monotonic() + 60
-        while not opened.exists() and time.monotonic() < deadline:
-            time.sleep(0.05)
-        link = opened.read_text()
+        link = eventually(lambda: opened.exists() and opened.read_text())
 
         assert board.token not in link
         expect(visit(link).locator("#connection")).to_have_text("Live")

@@ -5,13 +5,13 @@ import queue
 import subprocess
 import sys
 import threading
-import time
 from contextlib import contextmanager
 
 import pytest
 from support.desktop import desktop
 from support.screen import on_screen
 from support.shop import BUNDLED, REPOSITORY
+from support.waiting import eventually
 
 from postbox import load_config
 from postbox.cli.desktop import Desktop
@@ -50,13 +50,6 @@ def piped(shop, *words, folder="lead", **variables):
         finally:
             process.terminate()
             reading.join()
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def test_the_screen_follows_a_task_and_shows_its_subject_as_text(shop):

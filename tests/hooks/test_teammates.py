@@ -4,7 +4,8 @@ import json
 import os
 
 import pytest
-from support.watchers import start_watcher, until
+from support.waiting import eventually
+from support.watchers import start_watcher
 
 SPAWNED = {"status": "teammate_spawned", "name": "reviewer", "team_name": "crew"}
 NATIVE = {"from": "team-lead", "text": "Zoë says hello", "read": False, "msgV": 1}
@@ -23,14 +24,14 @@ def inbox(shop):
 def bridge(shop, inbox):
     shop.ok("api", "wire", "--teams", "--apply")
     process = start_watcher(shop, "api", "one", "PostToolUse", tool_response=SPAWNED)
-    until(lambda: "api.reviewer" in shop.ok("lead", "who").out)
+    eventually(lambda: "api.reviewer" in shop.ok("lead", "who").out)
     yield process
     process.stderr.close()
     process.wait(60)
 
 
 def entries(inbox, number):
-    until(lambda: len(json.loads(inbox.read_text())) == number)
+    eventually(lambda: len(json.loads(inbox.read_text())) == number)
     return json.loads(inbox.read_text())
 
 
@@ -57,13 +58,13 @@ def test_the_clients_lock_is_respected_until_it_is_stale(shop, inbox, bridge):
     lock.mkdir()
     os.utime(lock, (2**31, 2**31))
     message = shop.ok("lead", "tell", "api.reviewer", "Hello").json["id"]
-    until(lambda: list(shop.mailbox.glob(f".read/*/{message}")))
+    eventually(lambda: list(shop.mailbox.glob(f".read/*/{message}")))
     inbox.write_text(json.dumps([NATIVE, NATIVE]))
 
     os.utime(lock, (0, 0))
 
     assert "Hello" in entries(inbox, 3)[2]["text"]
-    until(lambda: os.listdir(inbox.parent) == ["reviewer.json"])
+    eventually(lambda: os.listdir(inbox.parent) == ["reviewer.json"])
 
 
 def test_an_inbox_that_makes_no_sense_is_named_and_left_and_the_mail_is_kept(shop, inbox, bridge):

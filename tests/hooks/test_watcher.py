@@ -5,7 +5,8 @@ import subprocess
 import pytest
 from support import python39
 from support.parts import missing
-from support.watchers import start_watcher, until
+from support.waiting import eventually
+from support.watchers import start_watcher
 
 WAKE_UP = "<task-notification>\n<summary>postbox has news</summary>"
 
@@ -20,7 +21,9 @@ def watch(shop):
         note = shop.home / ".cache/postbox/sessions" / f"{session}.watcher"
         before = note.exists() and note.read_bytes()
         started.append(watcher := start_watcher(shop, folder, session, event, **more))
-        until(lambda: watcher.poll() is not None or (note.exists() and note.read_bytes() != before))
+        eventually(
+            lambda: watcher.poll() is not None or (note.exists() and note.read_bytes() != before)
+        )
         return watcher
 
     yield start
@@ -193,7 +196,7 @@ def test_messages_that_go_round_for_ever_trip_the_breaker_too(shop, watch):
     assert services(shop) == [("wake", "api", False)]
     shop.hook("api", "SessionStart", "two", source="startup")
     watch("two", "SessionStart", source="startup")
-    until(lambda: services(shop) == [])
+    eventually(lambda: services(shop) == [])
 
 
 def test_the_watcher_and_the_breaker_run_on_python_39(shop, watch):

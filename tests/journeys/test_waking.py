@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from support.model_api import Refusal, bash
 from support.terminal import interactive
-from support.watchers import allow_postbox, running_watchers, until
+from support.waiting import eventually
+from support.watchers import allow_postbox, running_watchers
 
 
 @pytest.fixture
@@ -96,9 +97,9 @@ def test_a_woken_session_is_reminded_and_a_wake_up_within_that_turn_shows_its_ta
     shop.send("lead", "api", "Add GET /health")
 
     def meanwhile_another_is_sent():
-        until(lambda: running_watchers(shop))
+        eventually(lambda: running_watchers(shop))
         shop.send("lead", "api", "Add GET /version")
-        until(lambda: not running_watchers(shop))
+        eventually(lambda: not running_watchers(shop))
         return bash("postbox status")
 
     script = bash("postbox claim --next"), "Claimed.", meanwhile_another_is_sent, "Seen."
@@ -137,7 +138,7 @@ def test_the_watcher_of_a_killed_client_leaves(waking, shop):
 
         os.kill(client, signal.SIGKILL)
 
-        until(lambda: not running_watchers(shop))
+        eventually(lambda: not running_watchers(shop))
 
 
 def test_a_print_run_is_not_held_up_or_woken(waking, shop):

@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from support.machines import Machine, eventually, stop
+from support.machines import Machine, stop
 from support.parts import require
+from support.waiting import eventually
 
 from postbox.desk import Desk
 

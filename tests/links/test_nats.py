@@ -6,9 +6,9 @@ import signal
 
 import pytest
 from support.fleet import reaches, runs
-from support.machines import eventually
 from support.nats_servers import Server
 from support.signals import signal_another_thread
+from support.waiting import eventually
 
 MAIL = "POSTBOX_MAIL"
 

@@ -4,8 +4,8 @@ import time
 
 import pytest
 from support.fleet import reaches, runs, set_ack_wait, stall
-from support.machines import eventually
 from support.soak import soak
+from support.waiting import eventually
 
 ACK_WAIT_S = 4
 

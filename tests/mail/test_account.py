@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from support.machines import eventually
 from support.mail_site import ANN, letter
 from support.post_office import PASSWORD, free_port, post_office
+from support.waiting import eventually
 
 from postbox.cli.demo.servers import Imap, serving
 from postbox.config.links import read_links

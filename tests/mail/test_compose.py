@@ -9,10 +9,11 @@ import urllib.request
 from contextlib import ExitStack
 
 import yaml
-from support.agents import KEY, Models, fan_out, repeat, until
+from support.agents import KEY, Models, fan_out, repeat
 from support.mail_site import ANN, letter, text_of
 from support.post_office import PASSWORD
 from support.shop import REPOSITORY
+from support.waiting import eventually
 
 SERVICES = yaml.safe_load((REPOSITORY / "compose.yaml").read_text())["services"]
 IMAGE_VARIABLES = re.search(r"^ENV (.*)", (REPOSITORY / "Dockerfile").read_text(), re.M)[1]
@@ -79,7 +80,7 @@ def test_the_services_answer_a_mail_though_they_share_only_the_mailbox(mail_cont
         running += [compose.up("mail"), compose.up("board", "--port", "0", "--json")]
         account.deliver(letter("Shall we buy it?"))
 
-        assert "We may." in text_of(until(lambda: account.sent)[0])
+        assert "We may." in text_of(eventually(lambda: account.sent)[0])
         assert compose.run("agents", "status")["counts"]["done"] == 2
         with urllib.request.urlopen(json.loads(running[2].stdout.readline())["url"]) as page:
             assert page.status == 200

@@ -11,11 +11,12 @@ from datetime import datetime, timedelta, timezone
 import pytest
 from support.agents import Models, Team, fan_out
 from support.editable import install
-from support.machines import Machine, eventually, stop
+from support.machines import Machine, stop
 from support.mail_site import ANN, files_of, letter, text_of
 from support.model_api import Refusal, tool
 from support.post_office import PASSWORD
 from support.shop import BUNDLED, REPOSITORY
+from support.waiting import eventually
 
 ROSTER = '[agents.coordinator]\n[agents.legal]\n[agents.books]\nmodel = "openai:small"'
 FAN_OUT = [fan_out(legal="May we?", books="Can we?"), lambda request: request.news]

@@ -6,7 +6,8 @@ import time
 
 import anyio
 import pytest
-from support.mcp_clients import by_hand, call, over_stdio, until
+from support.mcp_clients import by_hand, call, over_stdio
+from support.waiting import eventually
 
 from postbox import Mailbox, load_config
 from postbox.mcp.caller import Caller, ServerOptions
@@ -29,7 +30,7 @@ async def test_two_clients_are_two_sessions_and_one_that_leaves_soon_frees_its_c
         assert (await second.refused("report", id=task.id, text="x"))["reason"] == "lease-not-owned"
         await first.ok("note", id=task.id, text="Mine")
 
-    until(lambda: not any(agent.sessions for agent in lead.who()))
+    eventually(lambda: not any(agent.sessions for agent in lead.who()))
     assert lead.show(task.id).expires_ms <= (time.time() + 300) * 1000
 
 

@@ -2,7 +2,8 @@
 
 import anyio
 import pytest
-from support.mcp_clients import by_hand, call, until
+from support.mcp_clients import by_hand, call
+from support.waiting import eventually
 
 from postbox import Mailbox, load_config
 
@@ -90,7 +91,7 @@ def test_the_call_right_behind_a_cancelled_claim_gets_the_task(shop, lead):
 def test_a_server_leaves_when_its_client_does_even_in_mid_wait(shop, lead):
     with by_hand(shop, "api") as api:
         api.write(call(1, "claim", wait_seconds=50))
-        until(lambda: any(agent.sessions for agent in lead.who()))
+        eventually(lambda: any(agent.sessions for agent in lead.who()))
 
     assert not any(agent.sessions for agent in lead.who())
 

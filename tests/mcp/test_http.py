@@ -6,7 +6,8 @@ from urllib.parse import urlsplit
 import anyio
 import httpx2
 import pytest
-from support.mcp_clients import COMMAND, FROM_SOURCE, HELLO, call, listening, over_http, until
+from support.mcp_clients import COMMAND, FROM_SOURCE, HELLO, call, listening, over_http
+from support.waiting import eventually
 
 from postbox import Mailbox, load_config
 
@@ -69,7 +70,7 @@ def test_a_wait_whose_socket_was_closed_claims_nothing(shop, server, http):
     lead = Mailbox(load_config(shop.root / "lead"))
     greet(server, http)
     with http.stream("POST", server.url, json=call(1, "claim", wait_seconds=50)):
-        until(lambda: any(agent.sessions for agent in lead.who()))
+        eventually(lambda: any(agent.sessions for agent in lead.who()))
     http.post(server.url, json=call(2, "who"))
 
     task = lead.send("api", "Work")
@@ -86,9 +87,9 @@ def test_a_client_whose_stream_closes_has_left_but_may_come_back(shop, server, h
     with http.stream("GET", server.url):
         http.post(server.url, json=call(1, "claim"))
 
-    until(lambda: lead.show(task.id).expires_ms <= (time.time() + 300) * 1000)
+    eventually(lambda: lead.show(task.id).expires_ms <= (time.time() + 300) * 1000)
     http.post(server.url, json=call(2, "who"))
-    until(lambda: lead.show(task.id).expires_ms > (time.time() + 3000) * 1000)
+    eventually(lambda: lead.show(task.id).expires_ms > (time.time() + 3000) * 1000)
 
 
 @pytest.mark.anyio

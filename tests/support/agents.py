@@ -5,7 +5,6 @@ import re
 import subprocess
 import sys
 import threading
-import time
 import uuid
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -28,14 +27,6 @@ def fan_out(**tasks):
 def repeat(request):
     """A step in which the model says what it was just told."""
     return request.news
-
-
-def until(condition):
-    deadline = time.monotonic() + PATIENCE_S
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "it did not happen"
-        time.sleep(0.05)
-    return found
 
 
 @dataclass

@@ -4,7 +4,8 @@ from nats.js.api import RetentionPolicy
 
 from postbox.desk import Desk
 from postbox.links.nats import pool
-from support.machines import Machine, eventually, stop
+from support.machines import Machine, stop
+from support.waiting import eventually
 
 # It ends if its worker is killed. Its outcome names the site and the run.
 JOB = """

@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import time
 
 from support.shop import REPOSITORY, Shop
 
@@ -56,11 +55,3 @@ class Machine(Shop):
 def stop(process):
     os.killpg(process.pid, 9)
     process.wait()
-
-
-def eventually(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "it never came about"
-        time.sleep(0.1)
-    return found

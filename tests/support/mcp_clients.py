@@ -4,7 +4,6 @@ import json
 import re
 import subprocess
 import sys
-import time
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from types import SimpleNamespace
@@ -82,14 +81,6 @@ def listening(shop, folder, env=None):
             process.terminate()
             rest = process.communicate(timeout=60)[1]
     assert "Traceback" not in rest, rest
-
-
-def until(condition):
-    deadline = time.monotonic() + 60
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return found
 
 
 def call(number, tool, **arguments):

@@ -11,8 +11,8 @@ from contextlib import suppress
 
 import nats
 
-from support.machines import eventually
 from support.parts import require
+from support.waiting import eventually
 
 
 def free_port():

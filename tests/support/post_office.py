@@ -25,7 +25,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from imapclient import IMAPClient
 
 from support import parts
-from support.machines import eventually
+from support.waiting import eventually
 
 PASSWORD = 'Kennwort "für" alle'
 _CONFIG = """

@@ -3,9 +3,10 @@
 import json
 import socket
 import threading
-import time
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from support.waiting import eventually
 
 
 @dataclass
@@ -21,14 +22,6 @@ class Received:
     @property
     def subject(self):
         return self.json["data"].get("subject")
-
-
-def until(condition):
-    deadline = time.monotonic() + 60
-    while not (value := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return value
 
 
 class Receiver:
@@ -78,7 +71,7 @@ class Receiver:
         self._server.server_close()
 
     def got(self, number):
-        until(lambda: len(self.posts) >= number)
+        eventually(lambda: len(self.posts) >= number)
         return self.posts
 
     def subjects(self):

@@ -8,8 +8,8 @@ from contextlib import ExitStack, closing
 import nats.errors
 
 from support.fleet import Fleet, runs, set_ack_wait, stall
-from support.machines import eventually
 from support.nats_servers import Relay, cluster
+from support.waiting import eventually
 
 WORKERS = "8"
 

@@ -2,12 +2,9 @@
 
 import json
 import subprocess
-import time
 from pathlib import Path
 
 from support.shop import HOOKS, REPOSITORY
-
-_PATIENCE_S = 60
 
 
 def start_watcher(shop, folder, session, event="Stop", *, env=None, **fields):
@@ -53,10 +50,3 @@ def allow_postbox(shop):
     path = shop.home / ".claude" / "settings.json"
     permissions = {"defaultMode": "default", "allow": ["Bash(postbox:*)"]}
     path.write_text(json.dumps({**json.loads(path.read_text()), "permissions": permissions}))
-
-
-def until(condition):
-    deadline = time.monotonic() + _PATIENCE_S
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)

@@ -1,13 +1,5 @@
-import time
-
 import pytest
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.005)
+from support.waiting import eventually
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """Work that the release planned for later."""
 
-from support.machines import eventually
 from support.parts import require
+from support.waiting import eventually
 
 
 def test_a_schedule_sends_its_task_once_in_the_background(machine):

@@ -12,8 +12,8 @@ from slack_sdk.signature import SignatureVerifier
 from standardwebhooks import Webhook
 from support import python39
 from support.parts import missing
-from support.receiver import until
 from support.shop import BUNDLED, REPOSITORY
+from support.waiting import eventually
 
 TEXT = 'Café <b>"☃"</b>'
 
@@ -47,7 +47,7 @@ def test_a_receiver_verifies_each_style_and_gets_what_failed_while_it_was_down(
     receiver = new_receiver()
     secret = add(receiver.url, "--style", style)
     task_id = shop.send("lead", "api", TEXT)
-    assert "refused; 1 post to retry" in until(lambda: trouble(shop))[0]
+    assert "refused; 1 post to retry" in eventually(lambda: trouble(shop))[0]
 
     receiver.start()
     shop.ok("lead", "link", "sync")
@@ -63,14 +63,14 @@ def test_whatever_comes_next_makes_the_retry(shop, add, new_receiver, comes_next
     add(receiver.url)
     shop.prompt("web", "s")
     task_id = shop.send("lead", "api", "text")
-    until(lambda: trouble(shop))
-    until(lambda: not runners(shop))
+    eventually(lambda: trouble(shop))
+    eventually(lambda: not runners(shop))
     receiver.start()
 
     if comes_next == "hook":
-        until(lambda: shop.prompt("web", "s") and receiver.posts)
+        eventually(lambda: shop.prompt("web", "s") and receiver.posts)
     elif comes_next == "sweep":
-        until(lambda: shop.ok("web", "sweep") and receiver.posts)
+        eventually(lambda: shop.ok("web", "sweep") and receiver.posts)
         assert runners(shop) == []
     else:
         words = [BUNDLED, "wait", task_id]
@@ -100,7 +100,7 @@ def test_a_stalled_receiver_holds_up_neither_sends_nor_another_receiver(shop, ad
     assert runners(shop) == [runner]
     stalled.may_answer.set()
     stalled.got(5)
-    until(lambda: not runners(shop))
+    eventually(lambda: not runners(shop))
 
 
 def test_a_library_call_posts_and_leaves_no_child_behind(shop, add, receiver):
@@ -133,7 +133,7 @@ def test_a_runner_that_is_killed_midway_loses_nothing(shop, add, receiver):
 
     os.kill(runner, signal.SIGKILL)
     receiver.may_answer.set()
-    until(lambda: shop.ok("lead", "status") and len(receiver.posts) == 3)
+    eventually(lambda: shop.ok("lead", "status") and len(receiver.posts) == 3)
 
     assert receiver.subjects() == ["first", "first", "second"]
     assert receiver.posts[0].body == receiver.posts[1].body

@@ -1,11 +1,11 @@
 import json
 import subprocess
 import threading
-import time
 from contextlib import ExitStack
 
 import pytest
 from support.shop import BUNDLED
+from support.waiting import eventually
 
 
 class Worker:
@@ -44,10 +44,8 @@ def written(shop):
     """The text of a file in api, once a command has written it."""
 
     def read(name):
-        path, deadline = shop.root / "api" / name, time.monotonic() + 60
-        while not (path.exists() and path.read_text().endswith("\n")):
-            assert time.monotonic() < deadline, f"{name} was not written"
-            time.sleep(0.02)
+        path = shop.root / "api" / name
+        eventually(lambda: path.exists() and path.read_text().endswith("\n"))
         return path.read_text()
 
     return read

@@ -4,9 +4,9 @@ import signal
 import subprocess
 
 import pytest
-from support.receiver import until
 from support.shop import BUNDLED
 from support.signals import signal_another_thread
+from support.waiting import eventually
 
 from postbox import Mailbox
 
@@ -176,7 +176,7 @@ def test_a_paused_worker_still_sends_what_is_scheduled(shop, start):
 
     shop.ok("lead", "schedule", "add", "web", "Check the build", "--at", "2s")
 
-    assert "Check the build" in until(lambda: shop.files("ready"))[0].read_text()
+    assert "Check the build" in eventually(lambda: shop.files("ready"))[0].read_text()
 
 
 def test_sigterm_lets_the_task_finish_and_takes_no_other(shop, start, written):
@@ -197,7 +197,7 @@ def test_a_killed_worker_is_no_longer_shown_and_its_twin_still_is(shop, start):
         return len(shop.ok("lead", "status").json["services"]), len(api.sessions)
 
     workers = [start("cat"), start("cat")]
-    until(lambda: shown_as_running() == (2, 2))
+    eventually(lambda: shown_as_running() == (2, 2))
 
     for left in (1, 0):
         workers[left].process.kill()
