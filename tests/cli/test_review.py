@@ -2,24 +2,17 @@
 
 import json
 import subprocess
-import time
 
 import pytest
+from support.fast_path import settle
 from support.shop import BUNDLED
-
-
-def settle(shop, folder, session):
-    """Until the hook takes its idle path, which only a stamp can then end."""
-    for _ in range(3):
-        time.sleep(0.03)
-        shop.prompt(folder, session)
 
 
 def test_work_is_rejected_then_accepted_and_each_side_hears_at_its_next_prompt(shop):
     task = shop.send("lead", "api", "Add GET /health", "--review")
     later = shop.send("lead", "web", "Show the hash", "--after", task)
     shop.slash("api", "a", "/postbox:claim")
-    settle(shop, "lead", "l")
+    settle(shop, folder="lead", session="l")
     assert "accept or reject" in shop.slash("api", "a", "/postbox:report Added").person
 
     told = shop.prompt("lead", "l")
@@ -27,14 +20,14 @@ def test_work_is_rejected_then_accepted_and_each_side_hears_at_its_next_prompt(s
     assert "1 in review" in (status := shop.terminal("lead", "status"))
     assert f"REVIEW {task[-8:]} by api" in status and "Nothing needs you" not in status
     assert f"REVIEW {task}" in shop.ok("lead", "inbox").out
-    settle(shop, "api", "a")
+    settle(shop, folder="api", session="a")
     assert "api will be told" in shop.terminal("lead", "review", "reject", task, "Test it")
 
     assert "feedback: Test it" in shop.prompt("api", "a").model
     assert "Rejected (lead): Test it" in shop.slash("api", "a", "/postbox:claim").person
     shop.slash("api", "a", "/postbox:report Tested")
     assert "outcome: Tested" in shop.prompt("lead", "l").model
-    settle(shop, "web", "w")
+    settle(shop, folder="web", session="w")
     assert f"That frees {later[-8:]}" in shop.terminal("lead", "review", "accept", task)
 
     assert "ACCEPTED" in shop.prompt("api", "a").model
@@ -46,7 +39,7 @@ def test_work_is_rejected_then_accepted_and_each_side_hears_at_its_next_prompt(s
 
 def test_an_idle_session_hears_that_its_task_was_reassigned(shop):
     task = shop.send("lead", "api", "Add GET /health")
-    settle(shop, "api", "a")
+    settle(shop, folder="api", session="a")
 
     moved = shop.ok("lead", "move", task, "doing", "--to", "web").json
 

@@ -1,50 +1,27 @@
 """With nothing new a hook loads next to nothing, and yet it misses nothing."""
 
-import json
-import re
 import shutil
-import time
 
 import pytest
-from support.shop import BUNDLED
+from support.fast_path import FAST_MODULES, is_fast, loaded, settle
+from support.waiting import eventually
 
 from postbox import Mailbox
-
-FAST = {
-    "postbox",
-    "postbox.entry",
-    "postbox.hooks",
-    "postbox.hooks.fast",
-    "postbox.hooks.hook_input",
-}
-
-
-def imports(shop, code, stdin=""):
-    ran = shop.execute(["python3", "-I", "-S", "-X", "importtime", *code], "api", stdin=stdin)
-    return set(re.findall(r"\| +([\w.]+)$", ran.err, re.MULTILINE))
-
-
-def loaded(shop, event="UserPromptSubmit"):
-    payload = json.dumps({"session_id": "s", "cwd": str(shop.root / "api"), "prompt": "go"})
-    return imports(shop, [BUNDLED, "hook", event], payload) - imports(shop, ["-c", "import os"])
-
-
-def is_fast(shop, event="UserPromptSubmit"):
-    return "postbox.mailbox" not in loaded(shop, event)
-
-
-def settle(shop, event="UserPromptSubmit"):
-    """A time is trusted only once no second change can share its tick."""
-    deadline = time.monotonic() + 30
-    while not is_fast(shop, event):
-        assert time.monotonic() < deadline
 
 
 @pytest.mark.parametrize("event", ["UserPromptSubmit", "PostToolUse", "Stop"])
 def test_with_nothing_new_only_these_modules_are_loaded(shop, event):
-    settle(shop, event)
+    settle(shop, event=event)
 
-    assert loaded(shop, event) - {"__future__", "time"} == {*FAST, "postbox.pulse"}
+    assert loaded(shop, event) - {"__future__", "time"} == FAST_MODULES
+
+
+def test_news_takes_the_full_path(shop):
+    settle(shop)
+
+    shop.send("lead", "api", "text")
+
+    assert not is_fast(shop)
 
 
 def test_other_peoples_traffic_leaves_it_fast(shop):
@@ -97,9 +74,7 @@ def test_what_falls_due_is_shown_though_no_file_has_changed(shop, words, told):
     if told == "RETURNED":
         shop.ok("web", "claim", task_id, "--ttl", "1.5s")
 
-    deadline = time.monotonic() + 30
-    while told not in shop.prompt("api", "s").model:
-        assert time.monotonic() < deadline
+    eventually(lambda: told in shop.prompt("api", "s").model, seconds=30)
 
 
 @pytest.mark.parametrize("lost", ["shop/_briefs/.stamps", "home/.cache"])
