@@ -24,6 +24,7 @@ from postbox.links.mail.folder import Folder
 from postbox.links.mail.intake import MailIntake
 from postbox.links.mail.settings import MailServer
 from postbox.sites.parcels.carrier import LinkDown
+from postbox.sites.parcels.syncing import Route
 
 
 def test_old_mail_is_left_alone_and_mail_from_a_downtime_is_not(unlinked):
@@ -205,13 +206,19 @@ def test_a_server_that_takes_only_tokens(new_site, tmp_path):
         assert "the token command gave no token" in site.sync(code=1)
 
 
-def test_a_refused_login_is_not_tried_again_and_again(site):
+def test_a_refused_login_is_not_tried_again_and_again(site, monkeypatch):
     site.account.set_secret("changed")
     eventually(lambda: "IMAP server" in site.run("link", "verify").out)
     before = eventually(site.account.refused_logins)
+    outcomes, sync = [], Route.sync
 
+    def recorded_sync(route, **options):
+        outcomes.append(outcome := sync(route, **options))
+        return outcome
+
+    monkeypatch.setattr(Route, "sync", recorded_sync)
     with watching(site) as said:
-        time.sleep(4)  # A link that is merely down is tried four times in this long.
+        eventually(lambda: len(outcomes) >= 4)
 
     assert "refused" in said[0] and "To try again now: postbox link sync mail" in said[0]
     assert site.account.refused_logins() == before + 1

@@ -77,16 +77,23 @@ async def test_the_server_follows_its_client_into_a_resumed_session(shop, lead):
     def open_sessions():
         return [session.id for agent in lead.who() for session in agent.sessions]
 
+    async def claim_until_renewed(task):
+        """The file's name is the lease. A renewal shows that the server tends this session."""
+        await api.ok("claim", id=task.id)
+        (path,) = shop.mailbox.glob(f"claimed/*{task.id}*")
+        soon_ms = round((time.time() + 600) * 1000)
+        path.rename(path.with_name(f"{path.name.rsplit('.', 2)[0]}.{soon_ms}.md"))
+        await api.ok("who")
+        eventually(lambda: lead.show(task.id).expires_ms > soon_ms)
+
     client = {"CLAUDE_PID": str(os.getpid())}
     left, taken = lead.send("api", "One"), lead.send("api", "Two")
     shop.hook("api", "SessionStart", "first", source="startup", env=client)
     async with over_stdio(shop, "api", name="claude-code", env={CLAUDE: "first"}) as api:
-        await api.ok("claim", id=left.id)
-        await anyio.sleep(1.5)
+        await claim_until_renewed(left)
         shop.hook("api", "SessionEnd", "first", reason="resume", env=client)
         shop.hook("api", "SessionStart", "resumed", source="resume", env=client)
-        await api.ok("claim", id=taken.id)
-        await anyio.sleep(1.5)
+        await claim_until_renewed(taken)
 
         shop.ok("api", "report", taken.id, "Done", env={CLAUDE: "resumed"})
         assert open_sessions() == ["resumed"]

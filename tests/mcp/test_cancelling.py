@@ -2,7 +2,7 @@
 
 import anyio
 import pytest
-from support.mcp_clients import by_hand, call
+from support.mcp_clients import by_hand, call, is_waiting
 from support.waiting import eventually
 
 from postbox import Mailbox, load_config
@@ -20,11 +20,12 @@ def cancel(number):
 @pytest.mark.anyio
 async def test_a_client_times_out_just_as_something_arrives(connect, lead):
     async def give_up(tool, arrive):
-        with anyio.move_on_after(0.3) as scope:
-            await api.ok(tool, wait_seconds=50)
-        assert scope.cancelled_caught
+        async with anyio.create_task_group() as calls:
+            calls.start_soon(lambda: api.ok(tool, wait_seconds=50))
+            await anyio.to_thread.run_sync(eventually, is_waiting)
+            calls.cancel_scope.cancel()
         arrived = await anyio.to_thread.run_sync(arrive)
-        await anyio.sleep(0.5)
+        await anyio.to_thread.run_sync(eventually, lambda: not is_waiting())
         await api.ok("who")
         return arrived
 

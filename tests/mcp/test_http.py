@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 import anyio
 import httpx2
 import pytest
-from support.mcp_clients import COMMAND, FROM_SOURCE, HELLO, call, listening, over_http
+from support.mcp_clients import COMMAND, FROM_SOURCE, HELLO, call, is_waiting, listening, over_http
 from support.waiting import eventually
 
 from postbox import Mailbox, load_config
@@ -70,13 +70,12 @@ def test_a_wait_whose_socket_was_closed_claims_nothing(shop, server, http):
     lead = Mailbox(load_config(shop.root / "lead"))
     greet(server, http)
     with http.stream("POST", server.url, json=call(1, "claim", wait_seconds=50)):
-        eventually(lambda: any(agent.sessions for agent in lead.who()))
-    http.post(server.url, json=call(2, "who"))
+        eventually(is_waiting)
+    eventually(lambda: not is_waiting(), seconds=30)  # Sooner than the wait's own end.
 
     task = lead.send("api", "Work")
-    time.sleep(1)
 
-    assert task.id in http.post(server.url, json=call(3, "claim")).text
+    assert task.id in http.post(server.url, json=call(2, "claim")).text
     assert http.headers["Mcp-Session-Id"] not in shop.ok("lead", "who").out
 
 

@@ -1,10 +1,11 @@
 """The SDK's client, against real `postbox mcp` processes."""
 
 import json
+import os
 import re
 import subprocess
 import sys
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,6 +13,7 @@ import httpx2
 from mcp import Client, StdioServerParameters, types
 from mcp.client.streamable_http import streamable_http_client
 
+from support.parts import missing, require
 from support.shop import REPOSITORY
 
 COMMAND = [sys.executable, "-m", "postbox", "mcp"]
@@ -81,6 +83,23 @@ def listening(shop, folder, env=None):
             process.terminate()
             rest = process.communicate(timeout=60)[1]
     assert "Traceback" not in rest, rest
+
+
+def is_waiting():
+    """Whether a server that this test started is in a wait, which holds an inotify descriptor."""
+    if sys.platform != "linux":
+        missing("a wait is seen only in Linux's /proc")
+    for server in _servers():
+        for descriptor in Path(f"/proc/{server}/fd").iterdir():
+            with suppress(FileNotFoundError):  # It was closed after the listing.
+                if os.readlink(descriptor) == "anon_inode:inotify":
+                    return True
+    return False
+
+
+def _servers():
+    command = [require("pgrep"), "--parent", str(os.getpid()), "--full", "postbox mcp"]
+    return subprocess.run(command, capture_output=True, text=True).stdout.split()
 
 
 def call(number, tool, **arguments):
