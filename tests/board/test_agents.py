@@ -1,6 +1,7 @@
 """The page that edits the roster and the knowledge files."""
 
 import os
+import re
 from urllib.parse import quote
 
 import pytest
@@ -196,6 +197,15 @@ def test_no_secret_is_shown_and_each_is_saved_as_it_was(roster, board):
     assert roster.read_text() == f"# New\n{text}"
     roster.write_text(ROSTER)
     assert "no longer known" in save(board, "agents.toml", shown)["error"]
+
+
+def test_only_the_text_between_a_secrets_quotes_is_replaced(roster, board):
+    server = '[mcp.gh]\ncommand = "gh"\nenv = {{ GITHUB_PAT = "{}", TOKEN = \'{}\' }}\n'
+    roster.write_text(ROSTER + server.format("under-a-plain-name", "pw1"))
+
+    shown = board.api("file?name=agents.toml")["text"]
+
+    assert re.sub(r"HIDDEN-\w+", "?", shown) == ROSTER + server.format("?", "?")
 
 
 def test_a_broken_roster_can_be_mended_without_showing_its_key(roster, page):

@@ -13,9 +13,10 @@ from postbox.agents.roster.schema import VARIABLE
 
 STAND_IN = re.compile(r"HIDDEN-[0-9a-f]{12}")
 _TELLING = r"(?:key|token|secret|password|passwd|authorization|cookie|credentials?)"
+# No possessive quantifier: around a lookahead, Python 3.11.2 matches one character too many.
 _QUOTED = (
     r"""(?P<quote>(?P<long>"{3}|'{3})|["'])(?(long)\n?)"""
-    r"(?P<secret>(?:\\.|(?!(?P=quote))(?(long)[\s\S]|.)){1,8192}+)"
+    r"(?P<secret>(?:\\.|(?!(?P=quote))(?(long)[\s\S]|.)){1,8192})"
 )
 # They go by the look of a text, so they also serve for comments, and for a file that is not TOML.
 _SIGNS = [
