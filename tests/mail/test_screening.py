@@ -144,3 +144,25 @@ def test_an_exchange_with_an_unmarked_responder_ends(unlinked, keeps_thread, mon
     assert site.web.status().counts["done"] == len(site.sent) + 1
     [task] = site.takes(letter(to=None, From="t1@example.com"))
     assert site.answers(task).to == "t1@example.com"
+
+
+@pytest.mark.parametrize(
+    ("written", "sender"),
+    [
+        (f"{ANN} <{ANN}>", ANN),
+        (f"{ANN} <{EVE}>", EVE),
+        (f"{ANN}(<{EVE}>", EVE),
+        (f"Doe, Ann <{ANN}>", ANN),
+        (f"{ANN} (<{EVE}>)", ANN),
+        (f"{EVE}, <{ANN}>", ""),
+        (f"<{EVE}> <{ANN}>", ""),
+        (f"{EVE}\nFrom: <{ANN}>", ""),
+    ],
+)
+def test_an_address_in_the_senders_name_does_not_count(written, sender):
+    assert Incoming(f"From: {written}\n\n".encode()).sender == sender
+
+
+@pytest.mark.parametrize("to", [f"{ANN} <{ANN}>", f"{ANN},", f"Ann :) <{ANN}>"])
+def test_a_malformed_recipient_hides_no_other_from_the_deny_list(to):
+    assert EVE in Incoming(f"To: {to}\nCc: {EVE}\n\n".encode()).addresses("to", "cc")

@@ -5,10 +5,9 @@ from __future__ import annotations
 import mimetypes
 import re
 from collections.abc import Iterator
-from email import policy
+from email import policy, utils
 from email.message import EmailMessage, MIMEPart
 from email.parser import BytesParser
-from email.utils import getaddresses, parsedate_to_datetime
 from functools import cached_property
 
 import webencodings
@@ -23,6 +22,9 @@ from postbox.model.text import one_line, trim, unix_lines
 
 _ID = re.compile(r"<[!-;=?-~]{1,900}>")
 _LABEL = re.compile(r"(?<==\?)[\w.:-]{1,40}(?=\?[bBqQ]\?)")
+_NAME_AND_ADDRESS = re.compile(r'[^,<>]*<([^\s<>():"]+)>')
+# A Python that parses strictly finds no address at all if one is malformed, not even a denied one.
+_LENIENT = {"strict": False} if hasattr(utils, "supports_strict_parsing") else {}
 _MAX_HEADER_LENGTH, _SEARCHED_FOR_QUOTES, _MAX_IDS = 16 << 10, 8 << 10, 40
 _HTML = ParserConfig(css=CSS_PROFILES["strict"], display_links=True)
 _SIGNATURES = ("application/pgp-signature", "application/pkcs7-signature")
@@ -45,8 +47,9 @@ class Incoming:
         return next(iter(self.headers(name)), "")
 
     def addresses(self, *names: str) -> list[str]:
+        values = [value for name in names for value in self.headers(name)]
         try:
-            pairs = getaddresses([value for name in names for value in self.headers(name)])
+            pairs = utils.getaddresses(values, **_LENIENT)
         except RecursionError:
             return []
         return [address.lower() for _, address in pairs if "@" in address]
@@ -54,7 +57,8 @@ class Incoming:
     @cached_property
     def sender(self) -> str:
         """Empty unless it is from exactly one address that can be written to."""
-        found = set(self.addresses("from"))
+        named = _NAME_AND_ADDRESS.fullmatch(",".join(self.headers("from")))
+        found = {named[1].lower()} if named else set(self.addresses("from"))
         return found.pop() if len(found) == 1 and ADDRESS.fullmatch(min(found)) else ""
 
     @cached_property
@@ -83,7 +87,7 @@ class Incoming:
     def zone(self) -> str:
         """Empty where the Date does not say, as `-0000` does not."""
         try:
-            date = parsedate_to_datetime(self.header("date"))
+            date = utils.parsedate_to_datetime(self.header("date"))
         except (ValueError, OverflowError):
             return ""
         return date.isoformat()[-6:] if date.tzinfo else ""
