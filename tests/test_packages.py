@@ -271,6 +271,15 @@ def test_a_directory_that_is_made_anew_is_still_watched(either_side, tmp_path, r
         assert seconds_to_notice(watch, ready / "task") < TICK / 2
 
 
+def test_the_installed_watchfiles_has_the_private_api_that_is_used(tmp_path, monkeypatch):
+    """Without it a watch would poll, and the tests above would still pass."""
+    monkeypatch.setattr(
+        stand_ins, "changes", lambda *_: pytest.fail("the watch fell back to polls")
+    )
+    with closing(packages.changes([str(tmp_path)], TICK)) as watch:
+        assert seconds_to_notice(watch, tmp_path / "task") < TICK / 2
+
+
 def test_an_exhausted_watch_limit_falls_back_to_polling(tmp_path, monkeypatch):
     def refuse(*arguments):
         raise OSError("OS file watch limit reached")

@@ -129,7 +129,7 @@ def changes(
     """
     if not sys.flags.no_site:
         try:
-            # `watchfiles.watch` cannot say when it is up, and logs; this is its documented core.
+            # `watchfiles.watch` cannot say when it is up. This is private: see pyproject.toml.
             from watchfiles._rust_notify import RustNotify
         except ImportError:
             pass
