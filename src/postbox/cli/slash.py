@@ -11,7 +11,7 @@ from postbox.hooks import replies
 from postbox.model.names import is_id_ending, short_id
 from postbox.model.text import listed, printable
 from postbox.tasks.leases import held_by
-from postbox.verbs.spec import Call
+from postbox.verbs.spec import Call, Verb
 from postbox.verbs.table import VERBS
 
 TYPE_CHECKING = False
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from typing import Any
 
     from postbox.hooks.hook_input import HookInput
-    from postbox.verbs.spec import Verb
 
 COMMANDS = ("send", "inbox", "claim", "report", "status", "wire", "reply", "who")
 # The client swaps a hook's output for a file path past 10,000 characters.

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from postbox.errors import UsageError
 from postbox.verbs import following
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.verbs.spec import Call, Result
+from postbox.verbs.spec import Call, Result
 
 
 def status(

@@ -15,11 +15,8 @@ from postbox.model.task import NOTE_KINDS, PRIORITIES
 from postbox.model.text import one_line
 from postbox.setup.install.completion_scripts import SHELLS
 from postbox.talk import recent
+from postbox.verbs.spec import Call, Verb
 from postbox.verbs.table import COMMON, VERBS
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.verbs.spec import Call, Verb
 
 # All of these go by the labels in the table.
 _PATHS = {"DIR", "FILE", "FOLDER", "PARENT", "PATH", "-- CMD"}

@@ -12,14 +12,13 @@ from postbox.model.text import service_label
 from postbox.news.follower import Follower
 from postbox.runtime import extras
 from postbox.verbs import following
-from postbox.verbs.spec import Result
+from postbox.verbs.spec import Call, Result
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-    from postbox.verbs.spec import Call
 
 # No person needs it sooner, and looking at a few times this often costs less than a file watch.
 _TICK_S = 0.25

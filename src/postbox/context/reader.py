@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from postbox.model.location import READY
 from postbox.model.names import address_key, check_name, file_key
-from postbox.model.summary import assignee_needle
+from postbox.model.summary import Summary, assignee_needle
 from postbox.store import stamps
 
 TYPE_CHECKING = False
@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 
     from postbox.context.context import Context
     from postbox.model.matching import Audience
-    from postbox.model.summary import Summary
     from postbox.pulse import Pulse
 
 

@@ -9,15 +9,10 @@ from postbox.config.load import load_config
 from postbox.desk import Desk
 from postbox.errors import Announced, PostboxError
 from postbox.hooks import clients, dedupe, replies, state_files
-from postbox.hooks.hook_input import PULSE_OF
+from postbox.hooks.hook_input import PULSE_OF, HookInput
 from postbox.model.text import one_line
-from postbox.news.digest import HookRun
+from postbox.news.digest import Digest, HookRun
 from postbox.pulse import ABSENT
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.hooks.hook_input import HookInput
-    from postbox.news.digest import Digest, HookRun
 
 _NOT_TYPED = "<task-notification>"
 

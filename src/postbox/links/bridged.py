@@ -10,7 +10,7 @@ from __future__ import annotations
 from contextlib import ExitStack, closing
 from importlib import import_module
 
-from postbox.config.links import read_links
+from postbox.config.links import Link, read_links
 from postbox.context.agenda import AT, LOG
 from postbox.context.site_key import keyless_site
 from postbox.errors import UsageError
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-    from postbox.config.links import Link
     from postbox.desk import Desk
     from postbox.sites.parcels.syncing import Route, SyncResult
 

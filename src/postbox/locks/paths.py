@@ -5,14 +5,13 @@ from __future__ import annotations
 import os
 
 from postbox.errors import UsageError
-from postbox.model.lock import globs_overlap
+from postbox.model.lock import Lock, globs_overlap
 from postbox.model.names import check_name
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from postbox.model.lock import Lock
 
 MAX_PATHS = 100
 

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
+from postbox.context.context import Context
+from postbox.context.reader import Reader
 from postbox.errors import LockHeld
 from postbox.locks import holding
+from postbox.model.lock import Lock
 from postbox.store import stamps
 from postbox.tasks import waiting
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.context.context import Context
-    from postbox.context.reader import Reader
-    from postbox.model.lock import Lock
 
 # A lapse changes no file.
 _LOOK_AGAIN_MS = 200

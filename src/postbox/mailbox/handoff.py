@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from postbox.errors import UsageError
 from postbox.mailbox.base import Base, optional_lease_ms, optional_ms
-from postbox.model.task import Claim
+from postbox.model.task import Claim, Task
 from postbox.tasks import moves
 
 TYPE_CHECKING = False
@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 
     from postbox.model.message import Message
     from postbox.model.notices import Notice
-    from postbox.model.task import Task
     from postbox.model.times import Duration, Moment
     from postbox.store.attachments import Paths
     from postbox.tasks.holding import Hold

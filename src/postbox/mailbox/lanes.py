@@ -4,11 +4,8 @@ from __future__ import annotations
 
 from postbox.mailbox.base import Base
 from postbox.model.history import ACCEPTED, REJECTED
+from postbox.model.task import Task
 from postbox.tasks import moves
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.model.task import Task
 
 
 class Lanes(Base):

@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 
 from postbox.migrate.database import copy_of
-from postbox.migrate.import_set import ImportedAgent, address, text_of, without
+from postbox.migrate.import_set import ImportedAgent, ImportSet, address, text_of, without
 from postbox.model.history import CANCELLED, FAILED
 from postbox.model.imported import ACKNOWLEDGED, SENT, ImportedItem
 from postbox.model.location import DOING, DONE, MESSAGES, REVIEW, TODO
@@ -20,8 +20,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     import sqlite3
     from typing import Any
-
-    from postbox.migrate.import_set import ImportSet
 
     Row = dict[str, Any]
 

@@ -4,17 +4,12 @@ from __future__ import annotations
 
 import os
 import re
+from typing import Any
 
-from postbox.migrate.import_set import ImportedAgent, address, text_of, without
+from postbox.migrate.import_set import ImportedAgent, ImportSet, address, text_of, without
 from postbox.model.imported import ACKNOWLEDGED, READ, SENT, ImportedItem
 from postbox.model.location import DONE, LANES, MESSAGES, REPORTED
 from postbox.model.times import read_time
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from postbox.migrate.import_set import ImportSet
 
 TOOL = "agent-mailbox"
 _BOXES = ("inbox", "archive")

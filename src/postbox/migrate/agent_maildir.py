@@ -4,17 +4,12 @@ from __future__ import annotations
 
 import email
 import json
+from typing import Any
 
-from postbox.migrate.import_set import ImportedAgent, address, text_of, without
+from postbox.migrate.import_set import ImportedAgent, ImportSet, address, text_of, without
 from postbox.model.imported import ACKNOWLEDGED, SENT, ImportedItem
 from postbox.model.location import MESSAGES
 from postbox.model.message import TOPIC
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from postbox.migrate.import_set import ImportSet
 
 TOOL = "agent-maildir"
 _AGENTS, _SUBSCRIPTIONS = "registry/agents.json", "registry/subscriptions.json"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from postbox.errors import MalformedEnvelope
-from postbox.migrate.import_set import text_of, without
+from postbox.migrate.import_set import ImportSet, text_of, without
 from postbox.model.envelope import split_envelope
 from postbox.model.front_matter.reader import FrontMatterError, read_fields
 from postbox.model.history import CANCELLED
@@ -14,10 +14,6 @@ from postbox.model.location import DONE, MESSAGES, STATES, TODO
 from postbox.model.names import FOLDER_PREFIX, is_id
 from postbox.model.text import listed, one_line, unix_lines
 from postbox.model.times import read_time
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.migrate.import_set import ImportSet
 
 TOOL = "briefs"
 _STAGES = {"completed": DONE, "done": DONE, "abandoned": CANCELLED, "dead": CANCELLED}

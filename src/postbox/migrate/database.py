@@ -7,14 +7,11 @@ import shutil
 import sqlite3
 import tempfile
 import time
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from postbox.errors import PostboxError
 from postbox.pulse import time_of
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 _PARTS = ("", "-wal", "-journal")
 _TRIES = 10

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import os
 from collections import Counter
+from collections.abc import Iterator
+from typing import Any
 
+from postbox.desk import Desk
 from postbox.errors import ConfigError, PostboxError, UsageError
 from postbox.migrate import (
     agent_mailbox_database,
@@ -14,20 +17,13 @@ from postbox.migrate import (
     nestwork,
 )
 from postbox.migrate.import_set import ImportSet
+from postbox.model.imported import ImportedItem
 from postbox.model.location import MESSAGES, READY, STATES
 from postbox.model.names import display
 from postbox.model.text import count, listed, one_line
 from postbox.talk.importing import DIFFERENT, NEW, REFUSED, Importer
 from postbox.verbs.spec import Call, Result
 from postbox.verbs.views import near_home
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import Any
-
-    from postbox.desk import Desk
-    from postbox.model.imported import ImportedItem
 
 _STORES = (agent_mailbox_files, agent_mailbox_database, agent_maildir, nestwork)
 _SAMPLE, _MAX_TARGETS, _SLOW = 8, 12, 10_000

@@ -6,22 +6,17 @@ import json
 import os
 import re
 import zlib
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 from postbox.errors import PostboxError
-from postbox.model.imported import ACKNOWLEDGED, SENT
+from postbox.model.imported import ACKNOWLEDGED, SENT, ImportedItem
 from postbox.model.message import ALL, POSTBOX
 from postbox.model.text import one_line
 from postbox.model.times import DAY, read_time
 from postbox.talk.who import MAX_BYTES
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Collection, Iterator
-    from typing import Any
-
-    from postbox.model.imported import ImportedItem
 
 MAX_FILE_BYTES = 32 << 20
 _OPEN_MS = 7 * DAY

@@ -4,17 +4,13 @@ from __future__ import annotations
 
 import re
 
-from postbox.migrate.import_set import ImportedAgent, address, without
+from postbox.migrate.import_set import ImportedAgent, ImportSet, address, without
 from postbox.model.envelope import split_envelope
 from postbox.model.history import CANCELLED
 from postbox.model.imported import ACKNOWLEDGED, SENT, ImportedItem
 from postbox.model.location import DONE, MESSAGES, TODO
 from postbox.model.message import ALL
 from postbox.model.text import trim, unix_lines
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.migrate.import_set import ImportSet
 
 TOOL = "nestwork"
 # The first is not committed, so a checkout has it only for the agents of its own machine.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from postbox.model import lifecycle, refusals
 from postbox.model.history import ACCEPTED, MOVED, REJECTED
+from postbox.model.lifecycle import Actor, Move
 from postbox.model.location import DEAD, DOING, DONE, LANES, READY, REPORTED, REVIEW, TODO, Location
 from postbox.model.names import address_key
 
@@ -11,7 +12,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from postbox.model.lifecycle import Actor, Move
     from postbox.model.task import Task
 
 # The person's address, which may give a verdict on anyone's task.

@@ -20,7 +20,7 @@ from postbox.model.history import (
     was_reassigned,
 )
 from postbox.model.location import CLAIMED, DEAD, DOING, DONE, READY, REPORTED, REVIEW, Location
-from postbox.model.task import outcome_section
+from postbox.model.task import Task, outcome_section
 from postbox.model.times import iso
 
 TYPE_CHECKING = False
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     from typing import Any
 
     from postbox.model.envelope import Envelope
-    from postbox.model.task import Task
 
 DEFAULT_MAX_ATTEMPTS = 3
 ADDITION = "addition"

@@ -12,6 +12,7 @@ from postbox.model.history import (
     LAPSED,
     REJECTED,
     RELEASED,
+    HistoryRecord,
     last_claim,
     last_record,
     last_report,
@@ -24,7 +25,6 @@ from postbox.model.times import clock_time, span
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.model.history import HistoryRecord
     from postbox.model.lock import Lock
     from postbox.model.message import Message
     from postbox.model.task import Task

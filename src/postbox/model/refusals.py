@@ -18,6 +18,7 @@ from postbox.model.history import (
     LAPSED,
     MOVED,
     REJECTED,
+    HistoryRecord,
     end_of_claim,
     last_claim,
     last_record,
@@ -30,7 +31,6 @@ from postbox.model.times import clock_time, span
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from postbox.model.history import HistoryRecord
     from postbox.model.task import Task
 
 OTHER_WORK = Fix("For other work: ", Command("claim", next=True))

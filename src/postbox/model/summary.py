@@ -7,22 +7,17 @@ from postbox.model.history import (
     LAPSED,
     MOVED,
     RELEASED,
+    HistoryRecord,
     last_record,
     last_work,
     records,
     setbacks,
 )
-from postbox.model.location import MESSAGES
+from postbox.model.location import MESSAGES, Location
 from postbox.model.message import recipients
 from postbox.model.names import address_key
-from postbox.model.task import PRIORITIES
+from postbox.model.task import PRIORITIES, Task
 from postbox.model.text import one_line
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.model.history import HistoryRecord
-    from postbox.model.location import Location
-    from postbox.model.task import Task
 
 FIELDS = 19
 

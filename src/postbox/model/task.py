@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from postbox.errors import MalformedEnvelope
-from postbox.model.envelope import serialize_envelope
+from postbox.model.envelope import Envelope, serialize_envelope
 from postbox.model.history import last_record, rejections
-from postbox.model.location import CLAIMED, DEAD, DOING, READY, REPORTED, TODO, is_token
+from postbox.model.location import CLAIMED, DEAD, DOING, READY, REPORTED, TODO, Location, is_token
 from postbox.model.names import short_id
 from postbox.model.text import is_one_line, one_line, trim
 from postbox.model.times import LAST_MS, iso, read_time
@@ -14,8 +14,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from postbox.model.envelope import Envelope
-    from postbox.model.location import Location
 
 PRIORITIES = ("high", "normal", "low")
 NOTE_KINDS = ("intent", "progress", "outcome")

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from postbox.context.context import Context
 from postbox.context.reader import Reader
 from postbox.locks import holding, paths
 from postbox.model import notices
 from postbox.model.history import last_claim
 from postbox.model.matching import Audience
-from postbox.news.pending import News
+from postbox.model.notices import Notice
+from postbox.model.task import Task
+from postbox.news.pending import News, PendingNotice
 from postbox.pulse import MAX_AGE_MS, Pulse
 from postbox.store import lock_files, presence, sessions, stamps
 from postbox.store.catalog import OutOfTime
@@ -16,13 +19,6 @@ from postbox.talk.message_inbox import MessageInbox
 from postbox.tasks import leases
 from postbox.tasks.introductions import introduce
 from postbox.tasks.sweeping import sweep_in_passing
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.context.context import Context
-    from postbox.model.notices import Notice
-    from postbox.model.task import Task
-    from postbox.news.pending import PendingNotice
 
 # The client cuts a hook's output at 10,000 characters.
 MAX_NOTICES, MAX_CHARACTERS = 20, 6000

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from postbox.model import notices
 from postbox.model.location import CLAIMED, DONE, MESSAGES, READY, STATES
+from postbox.model.notices import Notice
 from postbox.news.pending import News
 from postbox.pulse import Pulse
 from postbox.store import reading
@@ -16,7 +17,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from postbox.context.context import Context
     from postbox.context.reader import Reader
-    from postbox.model.notices import Notice
 
 
 class Follower:

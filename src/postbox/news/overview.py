@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from postbox.model.location import CLAIMED, DEAD, DONE, LANES, MESSAGES, STATES, location_named
 from postbox.model.names import ID_LENGTH
-from postbox.model.summary import summary_of
+from postbox.model.summary import Summary, summary_of
 from postbox.model.times import SECOND
 from postbox.pulse import Pulse
 from postbox.store import catalog, commit, finding, quarantine, reading, stamps
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from postbox.context.context import Context
-    from postbox.model.summary import Summary
     from postbox.model.task import Task
 
 # A file that is edited in place leaves its directory's time as it was.

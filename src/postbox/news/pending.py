@@ -6,7 +6,8 @@ import sys
 
 from postbox.model import notices
 from postbox.model.history import CANCELLED, LAPSED, MOVED, SUPERSEDED, records
-from postbox.model.location import CLAIMED, DEAD, DONE, READY, REPORTED, STATES
+from postbox.model.location import CLAIMED, DEAD, DONE, READY, REPORTED, STATES, Location
+from postbox.model.notices import Notice
 from postbox.model.times import HOUR
 from postbox.store import quarantine, reading
 from postbox.store.catalog import OutOfTime
@@ -21,8 +22,6 @@ if TYPE_CHECKING:
 
     from postbox.context.context import Context
     from postbox.context.reader import Reader
-    from postbox.model.location import Location
-    from postbox.model.notices import Notice
     from postbox.model.summary import Summary
     from postbox.pulse import Pulse
 

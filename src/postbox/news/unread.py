@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from postbox.context.context import Context
 from postbox.context.reader import Reader, needles
 from postbox.model.location import DEAD, DONE, READY, REVIEW
 from postbox.model.matching import Audience
@@ -10,10 +11,6 @@ from postbox.talk.message_inbox import MessageInbox
 from postbox.tasks import listing
 from postbox.tasks.delivery import Deliveries
 from postbox.tasks.obstacles import Obstacles
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.context.context import Context
 
 
 def count(context: Context, key: str) -> int:

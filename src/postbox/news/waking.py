@@ -11,7 +11,7 @@ from postbox.model.history import last_claim
 from postbox.model.location import DEAD, DONE, READY
 from postbox.model.message import POSTBOX, Message
 from postbox.model.names import file_key
-from postbox.news.pending import News
+from postbox.news.pending import News, PendingNotice
 from postbox.store import presence
 from postbox.store.layout import WOKEN
 from postbox.store.receipts import Receipts
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from postbox.context.context import Context
     from postbox.model.summary import Summary
     from postbox.model.task import Task
-    from postbox.news.pending import PendingNotice
     from postbox.pulse import Pulse
 
 # What a wake-up came to.

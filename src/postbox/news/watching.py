@@ -6,6 +6,7 @@ import sys
 from itertools import islice
 
 from postbox.model import notices
+from postbox.model.notices import Notice
 from postbox.news.pending import News
 from postbox.talk.message_inbox import MessageInbox
 from postbox.tasks.sweeping import sweep_in_passing
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 
     from postbox.context.context import Context
     from postbox.context.reader import Reader
-    from postbox.model.notices import Notice
 
 # What one wait brings. The rest stays unmarked, for the next.
 _MAX_NEWS = 100

@@ -8,7 +8,7 @@ from postbox.model.text import listed, one_line
 from postbox.model.times import MAX_DURATION, MINUTE
 from postbox.schedules import occurrences
 from postbox.store.schedule_files import ScheduleFiles
-from postbox.tasks.sending import draft
+from postbox.tasks.sending import SendOptions, draft
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
     from postbox.desk import Desk
     from postbox.model.task import Task
-    from postbox.tasks.sending import SendOptions
 
 JOB = ("schedules", "all")
 MAX_SCHEDULES = 10_000

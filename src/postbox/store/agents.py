@@ -4,11 +4,7 @@ from __future__ import annotations
 
 from postbox.model.names import address_key, file_key, from_file_key
 from postbox.pulse import UNSETTLED, settled, time_of
-from postbox.store.layout import AGENTS
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.store.layout import Store
+from postbox.store.layout import AGENTS, Store
 
 _GLOB_READER = "by.glob"
 

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from postbox.errors import MalformedEnvelope
 from postbox.model.envelope import MAX_FILE_BYTES
-from postbox.model.location import location_named
+from postbox.model.location import Location, location_named
 from postbox.store import reading, stamps
-from postbox.store.layout import ARCHIVE
+from postbox.store.layout import ARCHIVE, Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from postbox.model.location import Location
     from postbox.model.task import Task
-    from postbox.store.layout import Store
 
 
 def path_of(store: Store, location: Location) -> str:

@@ -7,14 +7,12 @@ import os
 from postbox.errors import TooLarge, UsageError
 from postbox.model.envelope import MAX_ATTACHED_BYTES, MAX_ATTACHMENTS
 from postbox.model.text import one_line
-from postbox.store.layout import ATTACHMENTS
+from postbox.store.layout import ATTACHMENTS, Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
     from typing import Union
-
-    from postbox.store.layout import Store
 
     Path = Union[str, os.PathLike[str]]
     Paths = Union[Path, Iterable[Path]]

@@ -17,7 +17,7 @@ from postbox.model.history import (
 from postbox.model.location import CLAIMED, DONE, REVIEW
 from postbox.model.times import iso
 from postbox.runtime.packages import dump_json
-from postbox.store.layout import AUDIT
+from postbox.store.layout import AUDIT, Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from typing import Any
 
     from postbox.model.task import Task
-    from postbox.store.layout import Store
 
 CURRENT = "log.jsonl"
 ROTATE_AT = 10_000_000

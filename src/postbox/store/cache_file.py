@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from postbox.store.layout import CACHE, STAGING
+from postbox.store.layout import CACHE, STAGING, Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from postbox.store.layout import Store
 
 # Changes with the meaning of a line, so that two releases can share a mailbox.
 _EDITION = 4

@@ -22,13 +22,12 @@ from postbox.model.names import is_id, short_id
 from postbox.model.task import Task
 from postbox.model.times import HOUR, SECOND
 from postbox.store import audit, stamps
-from postbox.store.layout import KEYS, MOVING, STAGING
+from postbox.store.layout import KEYS, MOVING, STAGING, Store
 from postbox.store.sites import outbound
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from postbox.model.lifecycle import Move
-    from postbox.store.layout import Store
 
 MAX_MOVE_MS = 30 * SECOND
 ATTEMPTS = 10

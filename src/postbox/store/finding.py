@@ -11,18 +11,14 @@ from postbox.model.location import (
     READY,
     REVIEW,
     Location,
+    PendingMove,
     location_named,
     pending_move_named,
 )
 from postbox.model.names import ID_LENGTH
+from postbox.model.task import Task
 from postbox.store import commit, reading
-from postbox.store.layout import ARCHIVE, MOVING
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.model.location import PendingMove
-    from postbox.model.task import Task
-    from postbox.store.layout import Store
+from postbox.store.layout import ARCHIVE, MOVING, Store
 
 # This order cannot miss a task that moves forward. One that goes back can slip by a whole pass.
 _ORDER = (READY, MOVING, CLAIMED, MOVING, REVIEW, MOVING, DONE, DEAD)

@@ -9,11 +9,7 @@ from postbox.model.location import MESSAGES, STATES, Location
 from postbox.model.names import is_id
 from postbox.model.task import Task
 from postbox.store import commit, stamps
-from postbox.store.layout import KEYS, MIGRATED
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.store.layout import Store
+from postbox.store.layout import KEYS, MIGRATED, Store
 
 
 def id_under(store: Store, key_hash: str) -> str | None:

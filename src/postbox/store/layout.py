@@ -7,7 +7,16 @@ import os
 from postbox.errors import ConfigError
 from postbox.model.front_matter.reader import FrontMatterError, read_fields
 from postbox.model.front_matter.writer import write_field
-from postbox.model.location import CLAIMED, DEAD, DONE, MESSAGES, READY, REVIEW
+from postbox.model.location import (
+    CLAIMED,
+    DEAD,
+    DONE,
+    MESSAGES,
+    READY,
+    REVIEW,
+    Location,
+    PendingMove,
+)
 from postbox.model.names import file_key
 from postbox.model.task import DEFAULT_TENANT
 from postbox.model.text import is_one_line, unix_lines
@@ -16,7 +25,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
 
-    from postbox.model.location import Location, PendingMove
     from postbox.store.clock import Clock
     from postbox.store.disk import Disk
 

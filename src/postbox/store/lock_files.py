@@ -15,13 +15,12 @@ from postbox.model.lock import Lock
 from postbox.model.names import address_key, file_key
 from postbox.model.text import one_line
 from postbox.store import commit, stamps
-from postbox.store.layout import LOCKS, QUARANTINE, STAGING
+from postbox.store.layout import LOCKS, QUARANTINE, STAGING, Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from postbox.store.layout import Store
 
 _TEXTS = frozenset(("name", "address", "reach", "paths"))
 

@@ -5,12 +5,8 @@ from __future__ import annotations
 from postbox.model.envelope import MAX_FILE_BYTES
 from postbox.model.location import DEAD, REPORTED
 from postbox.model.names import address_key, file_key
-from postbox.store.layout import MEMORY
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.model.task import Task
-    from postbox.store.layout import Store
+from postbox.model.task import Task
+from postbox.store.layout import MEMORY, Store
 
 
 def thread_key(task: Task) -> str:

@@ -5,11 +5,7 @@ from __future__ import annotations
 from postbox.model.names import address_key, file_key, from_file_key
 from postbox.model.times import HOUR
 from postbox.store import processes
-from postbox.store.layout import OPEN
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.store.layout import Store
+from postbox.store.layout import OPEN, Store
 
 # A killed session cannot say that it has ended.
 _PRESUMED_OPEN_MS = 12 * HOUR

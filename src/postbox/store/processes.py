@@ -8,11 +8,7 @@ from __future__ import annotations
 import os
 
 from postbox.model.names import file_key
-from postbox.store.layout import SERVICES, STAGING
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.store.layout import Store
+from postbox.store.layout import SERVICES, STAGING, Store
 
 _SUFFIX = ".alive"
 

@@ -19,6 +19,7 @@ from postbox.store.layout import (
     REPEATS,
     STAMPS,
     WOKEN,
+    Store,
 )
 from postbox.store.sites.parcels import RECEIVED
 
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
     from postbox.model.task import Task
-    from postbox.store.layout import Store
 
 
 def delete(store: Store, task: Task, key_hash: str | None) -> None:

@@ -5,11 +5,7 @@ from __future__ import annotations
 from postbox.errors import Announced
 from postbox.model.names import file_key
 from postbox.model.text import one_line
-from postbox.store.layout import BRIDGE, QUARANTINE
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.store.layout import Store
+from postbox.store.layout import BRIDGE, QUARANTINE, Store
 
 
 class Quarantined:

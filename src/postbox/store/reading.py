@@ -6,7 +6,7 @@ import errno
 
 from postbox.errors import MalformedEnvelope
 from postbox.model.envelope import MAX_FILE_BYTES, parse_envelope
-from postbox.model.location import CLAIMED, MESSAGES, READY, location_named
+from postbox.model.location import CLAIMED, MESSAGES, READY, Location, location_named
 from postbox.model.names import ID_LENGTH, is_id
 from postbox.model.task import Task, check_schedule
 from postbox.model.text import one_line
@@ -16,7 +16,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from postbox.model.location import Location
     from postbox.store.layout import Store
 
 _UNREADABLE = {

@@ -3,11 +3,7 @@
 from __future__ import annotations
 
 from postbox.model.names import file_key
-from postbox.store.layout import ACKED, DELIVERED, PROCESSED, READ
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.store.layout import Store
+from postbox.store.layout import ACKED, DELIVERED, PROCESSED, READ, Store
 
 
 class Receipts:

@@ -4,13 +4,9 @@ from __future__ import annotations
 
 from postbox.errors import MalformedEnvelope
 from postbox.model.envelope import MAX_FILE_BYTES, Envelope, parse_envelope, serialize_envelope
+from postbox.model.task import Task
 from postbox.model.times import iso
-from postbox.store.layout import REFUSED
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.model.task import Task
-    from postbox.store.layout import Store
+from postbox.store.layout import REFUSED, Store
 
 
 def keep(store: Store, task: Task, session: str, verb: str, text: str) -> str:

@@ -14,14 +14,13 @@ from postbox.model.location import Location
 from postbox.model.names import is_id
 from postbox.model.repeats import essence
 from postbox.store import audit, commit, finding, stamps
-from postbox.store.layout import REPEATS, STAGING
+from postbox.store.layout import REPEATS, STAGING, Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
     from postbox.model.task import Task
-    from postbox.store.layout import Store
 
 
 def send(store: Store, task: Task, data: bytes, is_open: Callable[[Task], bool]) -> Task:

@@ -3,17 +3,12 @@
 from __future__ import annotations
 
 from postbox.errors import MalformedEnvelope
-from postbox.model.envelope import MAX_FILE_BYTES, parse_envelope, serialize_envelope
+from postbox.model.envelope import MAX_FILE_BYTES, Envelope, parse_envelope, serialize_envelope
 from postbox.model.location import READY, Location
 from postbox.model.names import is_id
 from postbox.model.task import Task
 from postbox.model.times import LAST_MS
-from postbox.store.layout import SCHEDULES
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.model.envelope import Envelope
-    from postbox.store.layout import Store
+from postbox.store.layout import SCHEDULES, Store
 
 
 class ScheduleFiles:

@@ -5,11 +5,7 @@ from __future__ import annotations
 from postbox.model.names import file_key
 from postbox.model.text import one_line
 from postbox.store import processes
-from postbox.store.layout import SERVICES
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.store.layout import Store
+from postbox.store.layout import SERVICES, Store
 
 _MAX_TEXT_LENGTH = 400
 

@@ -4,11 +4,7 @@ from __future__ import annotations
 
 from postbox.errors import UsageError
 from postbox.model.names import check_session, file_key
-from postbox.store.layout import SESSIONS
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.store.layout import Store
+from postbox.store.layout import SESSIONS, Store
 
 
 def owner(store: Store, session: str) -> str:

@@ -14,16 +14,14 @@ from postbox.model.location import MESSAGES, READY, STATES
 from postbox.model.message import recipients
 from postbox.model.names import address_key, file_key
 from postbox.model.summary import rank
-from postbox.pulse import SEAL, is_sealed
-from postbox.store.layout import STAMPS
+from postbox.pulse import SEAL, Pulse, is_sealed
+from postbox.store.layout import STAMPS, Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
     from postbox.model.task import Task
-    from postbox.pulse import Pulse
-    from postbox.store.layout import Store
 
 EVERYONE, BROADCAST, LOCKS, ACKS = "everyone", "broadcast", "locks", "acks"
 # Past this many recipients, one stamp that all readers watch is cheaper than one for each.

@@ -3,11 +3,7 @@
 from __future__ import annotations
 
 from postbox.model.names import file_key, from_file_key
-from postbox.store.layout import TOPICS
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.store.layout import Store
+from postbox.store.layout import TOPICS, Store
 
 
 def join(store: Store, pattern: str, key: str) -> bool:

@@ -3,13 +3,9 @@
 from __future__ import annotations
 
 from postbox.model.times import MINUTE
-from postbox.store.layout import WOKEN
+from postbox.pulse import Pulse
+from postbox.store.layout import WOKEN, Store
 from postbox.store.receipts import Receipts
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.pulse import Pulse
-    from postbox.store.layout import Store
 
 # A session that was killed, or that waits at a permission dialog, never gives its turn up.
 TURN_MS = MINUTE

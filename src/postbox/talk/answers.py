@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-from postbox.context.reader import needles
+from postbox.context.context import Context
+from postbox.context.reader import Reader, needles
 from postbox.model.location import MESSAGES
+from postbox.model.message import Message
 from postbox.model.names import address_key, short_id
+from postbox.model.summary import Summary
+from postbox.model.task import Task
 from postbox.model.text import listed
+from postbox.pulse import Pulse
 from postbox.store import stamps
 from postbox.store.receipts import Receipts
 from postbox.talk.message_inbox import MessageInbox
 from postbox.tasks import listing, waiting
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.context.context import Context
-    from postbox.context.reader import Reader
-    from postbox.model.message import Message
-    from postbox.model.summary import Summary
-    from postbox.model.task import Task
-    from postbox.pulse import Pulse
 
 
 class Answer:

@@ -6,12 +6,11 @@ from postbox.model.message import ALL, TOPIC
 from postbox.model.names import address_key, file_key
 from postbox.model.times import MINUTE
 from postbox.store import presence
-from postbox.store.layout import HOPS
+from postbox.store.layout import HOPS, Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from postbox.context.reader import Reader
-    from postbox.store.layout import Store
 
 MAX_HOPS = 20
 # An exchange that rests for this long starts afresh.

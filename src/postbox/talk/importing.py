@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from postbox.config.settings import DEFAULT_MAX_BYTES
+from postbox.context.context import Context
 from postbox.errors import PostboxError, TooLarge
 from postbox.model.envelope import MAX_FILE_BYTES, parse_envelope, serialize_envelope
-from postbox.model.imported import ACKNOWLEDGED, MIGRATE, SENT, envelope_of
+from postbox.model.imported import ACKNOWLEDGED, MIGRATE, SENT, ImportedItem, envelope_of
 from postbox.model.location import DEAD, DONE, MESSAGES
 from postbox.model.names import address_key, is_id, key_hash
 from postbox.model.text import one_line, stored
@@ -16,14 +19,6 @@ from postbox.store.layout import ATTACHMENTS, KEYS
 from postbox.store.receipts import Receipts
 from postbox.talk.topics import check_pattern
 from postbox.talk.who import check_agent
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import Any
-
-    from postbox.context.context import Context
-    from postbox.model.imported import ImportedItem
 
 NEW, KNOWN, DIFFERENT, REFUSED = "new", "known", "different", "refused"
 _BATCH, _WRITERS = 200, 16

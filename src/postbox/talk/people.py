@@ -10,7 +10,7 @@ from postbox.model.envelope import MAX_ATTACHED_BYTES
 from postbox.model.location import CLAIMED, DEAD, DONE, MESSAGES, READY
 from postbox.model.message import Message
 from postbox.model.sites import MAIL, person_at
-from postbox.model.summary import summary_of
+from postbox.model.summary import Summary, summary_of
 from postbox.model.times import DAY
 from postbox.store import reading
 from postbox.store.receipts import Receipts
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from postbox.context.context import Context
-    from postbox.model.summary import Summary
     from postbox.model.task import Task
 
 # How long an answer is waited for. An acknowledgement any sooner would end that wait.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from postbox.context.reader import target_needles
+from postbox.context.reader import Reader, target_needles
 from postbox.model.location import CLAIMED, DEAD, MESSAGES, READY, Location, location_named
 from postbox.model.names import short_id
 from postbox.store import reading
@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
     from postbox.context.context import Context
-    from postbox.context.reader import Reader
     from postbox.model.task import Task
 
 _MAX_ITEMS = 40

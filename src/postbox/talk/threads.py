@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
+from postbox.context.context import Context
 from postbox.context.reader import needles
 from postbox.errors import Command, Fix, NoSuchTask
 from postbox.model.location import MESSAGES, Location
 from postbox.model.message import Message
 from postbox.model.names import is_id, short_id
+from postbox.model.task import Task
 from postbox.store import finding, reading
 from postbox.tasks import listing, moves
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.context.context import Context
-    from postbox.model.task import Task
 
 
 def locate(context: Context, typed: str) -> Task | Message:

@@ -9,6 +9,7 @@ from postbox.model.message import ALL, POSTBOX, ROLE, TOPIC
 from postbox.model.names import address_key, check_name, display
 from postbox.model.text import one_line
 from postbox.store import agents, audit, lock_files, presence, processes, reading, sessions, topics
+from postbox.store.presence import Session
 from postbox.store.sites import site_names
 
 TYPE_CHECKING = False
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from postbox.context.reader import Reader
     from postbox.model.lock import Lock
     from postbox.model.task import Task
-    from postbox.store.presence import Session
 
 # Three times this fits in a file's name.
 MAX_BYTES = 64

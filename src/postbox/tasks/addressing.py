@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
+from postbox.context.context import Context
 from postbox.errors import Command, Fix, Flag, NotAddressed, UnknownTarget, UsageError
 from postbox.model.matching import is_glob
 from postbox.model.names import address_key, check_name, display, nearest, short_id
 from postbox.model.sites import MAIL, POOL, person_at, qualified, split
+from postbox.model.task import Task
 from postbox.model.text import listed
 from postbox.store import agents, presence
-from postbox.store.layout import BRIDGE
+from postbox.store.agents import AddressRecord
+from postbox.store.layout import BRIDGE, Store
 from postbox.store.sites import site_names
 from postbox.store.sites.free_slots import VACANCIES
 from postbox.tasks.introductions import introduce_neighbours
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.context.context import Context
-    from postbox.model.task import Task
-    from postbox.store.agents import AddressRecord
-    from postbox.store.layout import Store
 
 _MAX_NAMED = 12
 

@@ -7,7 +7,7 @@ from postbox.model import lifecycle
 from postbox.model.location import DONE, READY, Location
 from postbox.model.names import display, short_id
 from postbox.model.refusals import OTHER_WORK
-from postbox.model.task import Claim
+from postbox.model.task import Claim, Task
 from postbox.store import commit, reading
 from postbox.tasks import moves
 from postbox.tasks.obstacles import Obstacles, finished_blockers
@@ -17,7 +17,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from postbox.context.context import Context
     from postbox.model.matching import Audience
-    from postbox.model.task import Task
     from postbox.pulse import Pulse
     from postbox.store.layout import Store
     from postbox.tasks.shortlist import Shortlist

@@ -5,9 +5,10 @@ from __future__ import annotations
 from postbox.context.reader import needles
 from postbox.errors import PostboxError
 from postbox.model import lifecycle
+from postbox.model.lifecycle import Actor, Move
 from postbox.model.location import CLAIMED, DEAD, READY
 from postbox.model.names import address_key, is_id
-from postbox.model.task import DELEGATED_BY
+from postbox.model.task import DELEGATED_BY, Task
 from postbox.model.times import iso
 from postbox.store import reading
 from postbox.tasks import finishing, listing, moves, steering
@@ -19,8 +20,6 @@ if TYPE_CHECKING:
     from typing import Any
 
     from postbox.context.context import Context
-    from postbox.model.lifecycle import Actor, Move
-    from postbox.model.task import Task
 
 SNOOZED = "snoozed_until"
 

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from postbox.model.location import DEAD, DONE
-from postbox.model.summary import summary_of
+from postbox.model.summary import Summary, summary_of
 from postbox.model.times import DAY
 from postbox.store.receipts import Receipts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from postbox.context.reader import Reader
-    from postbox.model.summary import Summary
     from postbox.model.task import Task
     from postbox.store.layout import Store
 

@@ -7,8 +7,9 @@ from postbox.errors import Command, Fix, LeaseNotOwned, UsageError
 from postbox.model import lifecycle
 from postbox.model.envelope import serialize_envelope
 from postbox.model.history import last_work
+from postbox.model.lifecycle import Actor, Move
 from postbox.model.names import short_id
-from postbox.model.task import NOTE_KINDS
+from postbox.model.task import NOTE_KINDS, Task
 from postbox.model.text import listed, one_line
 from postbox.store import commit
 from postbox.tasks import leases, moves
@@ -19,8 +20,6 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from postbox.context.context import Context
-    from postbox.model.lifecycle import Actor, Move
-    from postbox.model.task import Task
     from postbox.store.attachments import Paths
 
 

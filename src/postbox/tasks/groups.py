@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
+from postbox.context.context import Context
 from postbox.context.reader import needles
 from postbox.errors import Command, Fix, NoSuchTask, UsageError
 from postbox.model.location import STATES
 from postbox.model.names import address_key, check_name, is_id_ending
 from postbox.store import commit, finding
 from postbox.tasks import listing
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.context.context import Context
 
 
 def looks_like_an_id(name: str) -> bool:

@@ -6,16 +6,13 @@ import os
 
 from postbox.config.find import CONFIG_NAME
 from postbox.config.load import load_config, main_config
+from postbox.config.settings import Config
+from postbox.context.context import Context
 from postbox.errors import ConfigError
 from postbox.model.matching import CWD_GLOB
 from postbox.model.task import DEFAULT_TENANT
 from postbox.store import agents, presence
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.config.settings import Config
-    from postbox.context.context import Context
-    from postbox.store.layout import Store
+from postbox.store.layout import Store
 
 
 def introduce(context: Context, session: str | None, harness: str | None) -> None:

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
+from postbox.context.context import Context
 from postbox.errors import LeaseNotOwned
 from postbox.model import lifecycle
 from postbox.model.history import last_claim
+from postbox.model.location import Location
 from postbox.model.task import Task
 from postbox.model.times import MAX_DURATION, MINUTE
+from postbox.pulse import Pulse
 from postbox.store import audit, commit, reading
 from postbox.tasks import moves
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.context.context import Context
-    from postbox.model.location import Location
-    from postbox.pulse import Pulse
 
 # Long enough to resume a session, and short enough that a closed one soon frees its tasks.
 AFTER_SESSION_MS = 5 * MINUTE

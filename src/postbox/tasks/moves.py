@@ -12,10 +12,11 @@ from postbox.errors import (
     PostboxError,
     WrongState,
 )
-from postbox.model.location import CLAIMED, MESSAGES
+from postbox.model.location import CLAIMED, MESSAGES, Location
 from postbox.model.names import is_id, is_id_ending, short_id
 from postbox.model.text import one_line, require_text
 from postbox.store import commit, finding
+from postbox.store.finding import Found
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,9 +24,7 @@ if TYPE_CHECKING:
 
     from postbox.context.context import Context
     from postbox.model.lifecycle import Move
-    from postbox.model.location import Location
     from postbox.model.task import Task
-    from postbox.store.finding import Found
 
 # How long a verb waits for someone else's move before it recovers that move, which is safe.
 _PATIENCE_S = 1.0

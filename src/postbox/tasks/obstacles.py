@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
+from postbox.context.context import Context
 from postbox.errors import MalformedEnvelope
 from postbox.model.location import DEAD, DONE, READY, REVIEW, Location
 from postbox.model.names import is_id, is_id_ending, short_id
+from postbox.model.summary import Summary
 from postbox.model.task import DELEGATED_BY, Task
 from postbox.model.text import one_line
 from postbox.model.times import clock_time
+from postbox.pulse import Pulse
 from postbox.store import finding, reading
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.context.context import Context
-    from postbox.model.summary import Summary
-    from postbox.pulse import Pulse
-    from postbox.store.layout import Store
+from postbox.store.layout import Store
 
 
 class Obstacle:

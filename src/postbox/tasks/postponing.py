@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
+from postbox.context.context import Context
 from postbox.model import lifecycle
+from postbox.model.lifecycle import Actor, Move
 from postbox.model.location import READY
+from postbox.model.task import Task
 from postbox.model.times import iso
 from postbox.tasks import finishing
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.context.context import Context
-    from postbox.model.lifecycle import Actor, Move
-    from postbox.model.task import Task
 
 
 def postpone(

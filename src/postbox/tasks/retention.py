@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from postbox.model.location import CLAIMED, DEAD, DONE, MESSAGES, READY, REVIEW, Location
 from postbox.model.names import key_hash, short_id
-from postbox.model.summary import summary_of
+from postbox.model.summary import Summary, summary_of
 from postbox.store import archive, catalog, commit, purge, reading
 from postbox.store.receipts import Receipts
 from postbox.tasks import listing
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from postbox.context.context import Context
-    from postbox.model.summary import Summary
 
 
 class Cleanup:

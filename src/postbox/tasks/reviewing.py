@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from postbox.errors import Blocked, Command, Fix, Flag, UsageError
 from postbox.model import lanes, lifecycle
+from postbox.model.lifecycle import Move
 from postbox.model.location import DEAD, DOING, DONE, LANES, READY, REVIEW, TODO
 from postbox.model.matching import Audience
 from postbox.model.names import address_key, short_id
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 
     from postbox.context.context import Context
     from postbox.context.reader import Reader
-    from postbox.model.lifecycle import Move
 
 
 def judge(

@@ -10,7 +10,7 @@ from postbox.model.names import ID_LENGTH, address_key
 from postbox.model.text import listed, one_line
 from postbox.model.times import DAY, moment_ms
 from postbox.store import archive, finding, reading
-from postbox.store.layout import ARCHIVE
+from postbox.store.layout import ARCHIVE, Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from postbox.context.context import Context
     from postbox.model.task import Task
     from postbox.model.times import Moment
-    from postbox.store.layout import Store
 
 
 class Query:

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
+from postbox.context.context import Context
 from postbox.context.reader import target_needles
 from postbox.model.location import DONE, READY, Location
-from postbox.pulse import time_of
+from postbox.model.matching import Audience
+from postbox.pulse import Pulse, time_of
 from postbox.store import stamps
 from postbox.tasks import listing
 from postbox.tasks.obstacles import Obstacles
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.context.context import Context
-    from postbox.model.matching import Audience
-    from postbox.pulse import Pulse
 
 # A list is kept for this many times as long as it took to make, which bounds the cost of listing.
 _LIFE = 20

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from postbox.context.context import Context
 from postbox.context.reader import Reader, needles
 from postbox.model import notices
-from postbox.model.location import CLAIMED, DEAD, DONE, READY, REVIEW, STATES
+from postbox.model.location import CLAIMED, DEAD, DONE, READY, REVIEW, STATES, Location
 from postbox.model.names import address_key
+from postbox.model.notices import Notice
+from postbox.model.summary import Summary
+from postbox.model.task import Task
 from postbox.model.times import DAY
 from postbox.store import quarantine, reading
 from postbox.tasks import listing
@@ -13,14 +17,6 @@ from postbox.tasks.delivery import Deliveries
 from postbox.tasks.groups import check_group, require_members
 from postbox.tasks.obstacles import Obstacles
 from postbox.tasks.sweeping import sweep_in_passing
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.context.context import Context
-    from postbox.model.location import Location
-    from postbox.model.notices import Notice
-    from postbox.model.summary import Summary
-    from postbox.model.task import Task
 
 SHOWN = {REVIEW: 50, CLAIMED: 50, READY: 50, DONE: 10, DEAD: 10}
 MAX_PROBLEMS = 50

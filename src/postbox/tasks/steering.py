@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
+from postbox.context.context import Context
 from postbox.model import lifecycle
+from postbox.model.task import Task
 from postbox.tasks import moves
 from postbox.tasks.posting import accepted_text
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.context.context import Context
-    from postbox.model.task import Task
 
 
 def cancel(

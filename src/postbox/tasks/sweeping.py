@@ -4,13 +4,10 @@ from __future__ import annotations
 
 from postbox.errors import TooLarge
 from postbox.model import lifecycle
+from postbox.model.task import Task
+from postbox.pulse import Pulse
 from postbox.store import commit, reading
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.model.task import Task
-    from postbox.pulse import Pulse
-    from postbox.store.layout import Store
+from postbox.store.layout import Store
 
 
 def sweep(store: Store, pulse: Pulse | None = None, deadline: float | None = None) -> list[Task]:

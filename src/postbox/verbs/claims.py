@@ -8,7 +8,7 @@ from postbox.model.location import READY, REVIEW
 from postbox.model.names import display, short_id
 from postbox.model.text import listed
 from postbox.model.times import clock_time
-from postbox.verbs.spec import Result
+from postbox.verbs.spec import Call, Result
 from postbox.verbs.texts import files, items, text_of
 from postbox.verbs.views import attachment_lines, labelled, moved_data, note_lines, task_data
 
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
     from postbox.desk import Desk
     from postbox.model.task import Claim, Task
-    from postbox.verbs.spec import Call
 
 _RESUMING = {
     "replay": "Work was begun, and may be half done; check what is there before you repeat it.",

@@ -8,12 +8,12 @@ from postbox.model.history import last_claim, last_record, last_report
 from postbox.model.location import CLAIMED, DEAD, READY, REPORTED, REVIEW
 from postbox.model.message import Message
 from postbox.model.names import display, short_id
-from postbox.model.notices import cause_of_death, how_to_judge, steering_in_words
+from postbox.model.notices import Notice, cause_of_death, how_to_judge, steering_in_words
 from postbox.model.text import one_line, service_label
 from postbox.model.times import iso, span
 from postbox.tasks.groups import require_members
 from postbox.tasks.obstacles import obstacle_of
-from postbox.verbs.spec import Result
+from postbox.verbs.spec import Call, Result
 from postbox.verbs.views import labelled, message_data, near_home, task_data
 
 TYPE_CHECKING = False
@@ -22,11 +22,9 @@ if TYPE_CHECKING:
     from typing import Any
 
     from postbox.desk import Desk
-    from postbox.model.notices import Notice
     from postbox.model.task import Task
     from postbox.store.services import Service
     from postbox.tasks.status import Status
-    from postbox.verbs.spec import Call
 
 
 def status(call: Call, *, group: str | None, session: str | None) -> Result:

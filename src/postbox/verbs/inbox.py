@@ -14,7 +14,7 @@ from postbox.model.text import count, listed, one_line
 from postbox.model.times import span
 from postbox.talk.message_inbox import MessageInbox
 from postbox.tasks.inbox import InboxIds
-from postbox.verbs.spec import Result
+from postbox.verbs.spec import Call, Result
 from postbox.verbs.texts import items
 from postbox.verbs.views import message_data, task_data
 
@@ -25,8 +25,6 @@ if TYPE_CHECKING:
 
     from postbox.model.message import Message
     from postbox.model.task import Task
-    from postbox.tasks.inbox import InboxIds
-    from postbox.verbs.spec import Call
 
 _FORMATS = ["human", "json", "pointer"]
 

@@ -9,7 +9,7 @@ from postbox.model.names import address_key, display, short_id
 from postbox.model.text import listed, one_line
 from postbox.model.times import clock_time
 from postbox.verbs.claims import what_it_frees
-from postbox.verbs.spec import Result
+from postbox.verbs.spec import Call, Result
 from postbox.verbs.texts import text_of
 from postbox.verbs.views import moved_data
 
@@ -17,7 +17,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from postbox.desk import Desk
     from postbox.model.task import Task
-    from postbox.verbs.spec import Call
 
 
 def review(

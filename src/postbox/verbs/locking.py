@@ -6,13 +6,11 @@ from postbox.errors import Command, Fix, UsageError
 from postbox.mailbox.base import optional_lease_ms, optional_ms
 from postbox.model.lock import Lock
 from postbox.model.times import clock_time
-from postbox.verbs.spec import Result
+from postbox.verbs.spec import Call, Result
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-    from postbox.verbs.spec import Call
 
 
 def lock(

@@ -6,7 +6,7 @@ from postbox.config import caller
 from postbox.errors import UsageError
 from postbox.model.names import display, short_id
 from postbox.model.times import iso, span
-from postbox.verbs.spec import Result
+from postbox.verbs.spec import Call, Result
 from postbox.verbs.views import near_home
 
 TYPE_CHECKING = False
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
     from postbox.desk import Desk
     from postbox.talk.who import Agent
-    from postbox.verbs.spec import Call
 
 
 def who(call: Call, *, me: bool, session: str | None) -> Result:

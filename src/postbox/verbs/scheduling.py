@@ -10,17 +10,15 @@ from postbox.model.text import one_line
 from postbox.model.times import SECOND, iso, span
 from postbox.runtime import extras
 from postbox.schedules import keeping, occurrences
+from postbox.schedules.keeping import Schedule
 from postbox.schedules.ticking import EXTRA
 from postbox.tasks.sending import DEFAULT_OPTIONS, SendOptions
-from postbox.verbs.spec import Result
+from postbox.verbs.spec import Call, Result
 from postbox.verbs.texts import text_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-    from postbox.schedules.keeping import Schedule
-    from postbox.verbs.spec import Call
 
 
 def schedule(

@@ -6,14 +6,12 @@ from postbox.model.message import Message
 from postbox.model.names import display, short_id
 from postbox.model.text import one_line
 from postbox.model.times import clock_time
-from postbox.verbs.spec import Result
+from postbox.verbs.spec import Call, Result
 from postbox.verbs.views import message_data, task_data
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
-
-    from postbox.verbs.spec import Call
 
 
 def search(

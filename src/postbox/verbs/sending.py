@@ -7,7 +7,7 @@ from postbox.model.names import display, short_id
 from postbox.model.text import listed
 from postbox.model.times import clock_time, duration_ms
 from postbox.tasks.sending import DEFAULT_OPTIONS, SendOptions
-from postbox.verbs.spec import Result
+from postbox.verbs.spec import Call, Result
 from postbox.verbs.texts import files, items, text_of
 from postbox.verbs.views import moved_data, state_in_words
 
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
     from postbox.desk import Desk
     from postbox.model.task import Task
-    from postbox.verbs.spec import Call
 
 
 def send(

@@ -11,7 +11,7 @@ from postbox.model.text import one_line
 from postbox.model.times import clock_time
 from postbox.tasks.obstacles import obstacle_of
 from postbox.verbs.following import standing
-from postbox.verbs.spec import Result
+from postbox.verbs.spec import Call, Result
 from postbox.verbs.views import (
     attachment_lines,
     labelled,
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 
     from postbox.desk import Desk
     from postbox.model.task import Task
-    from postbox.verbs.spec import Call
 
 
 def show(call: Call, *, task_id: str, session: str | None) -> Result:

@@ -7,7 +7,7 @@ from postbox.model.history import last_claim, last_record
 from postbox.model.names import display, short_id
 from postbox.model.text import count
 from postbox.tasks.groups import require_members
-from postbox.verbs.spec import Result
+from postbox.verbs.spec import Call, Result
 from postbox.verbs.texts import text_of
 from postbox.verbs.views import moved_data
 
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from postbox.model.task import Task
-    from postbox.verbs.spec import Call
 
 
 def cancel(

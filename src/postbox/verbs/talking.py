@@ -6,7 +6,7 @@ from postbox.errors import Command, Fix, UsageError, WaitTimeout
 from postbox.model.names import display, short_id
 from postbox.model.text import count, listed
 from postbox.model.times import duration_ms, iso, span
-from postbox.verbs.spec import Result
+from postbox.verbs.spec import Call, Result
 from postbox.verbs.texts import files, items, text_of
 from postbox.verbs.views import labelled, message_data
 
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
     from postbox.model.message import Message
     from postbox.talk.answers import Answer
-    from postbox.verbs.spec import Call
 
 _MAX_DESCRIBED = 16
 

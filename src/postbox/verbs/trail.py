@@ -5,13 +5,11 @@ from __future__ import annotations
 from postbox.model.names import display, short_id
 from postbox.model.text import one_line
 from postbox.model.times import clock_time, read_time
-from postbox.verbs.spec import Result
+from postbox.verbs.spec import Call, Result
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-    from postbox.verbs.spec import Call
 
 
 def log(call: Call, *, item_id: str | None, follow: bool) -> Result:

@@ -8,13 +8,11 @@ from postbox.model.names import short_id
 from postbox.model.text import count, service_label
 from postbox.model.times import span
 from postbox.schedules import keeping
-from postbox.verbs.spec import Result
+from postbox.verbs.spec import Call, Result
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
-
-    from postbox.verbs.spec import Call
 
 
 def sweep(call: Call) -> Result:

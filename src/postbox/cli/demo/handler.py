@@ -9,11 +9,7 @@ from postbox.cli.demo.folders import DemoFolders
 from postbox.errors import PostboxError
 from postbox.model.names import short_id
 from postbox.runtime import extras
-from postbox.verbs.spec import Result
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.verbs.spec import Call
+from postbox.verbs.spec import Call, Result
 
 _TASK = "Add GET /health; it's done when `curl` shows the build hash"
 _OUTCOME = 'Added on branch health; the JSON key is "build"'

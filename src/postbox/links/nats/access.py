@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 import re
+from ssl import SSLContext
+from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit
 
+from postbox.config.links import Link
 from postbox.errors import ConfigError
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from ssl import SSLContext
-    from typing import Any
-
-    from postbox.config.links import Link
 
 _MAX_SERVERS, _MAX_FILE_BYTES = 16, 1 << 20
 _URL = re.compile(

@@ -4,25 +4,22 @@ from __future__ import annotations
 
 import os
 from contextlib import closing, suppress
+from typing import TYPE_CHECKING, Any
 
-from postbox.config.links import read_links
+from postbox.config.links import Link, read_links
+from postbox.desk import Desk
 from postbox.errors import ConfigError, PostboxError, UsageError
 from postbox.links import bridged
 from postbox.links.nats import access
+from postbox.model.lock import Lock
 from postbox.model.sites import qualified
 from postbox.model.task import DEFAULT_TENANT
 from postbox.runtime import extras
 from postbox.sites.items.site_store import SiteStore
+from postbox.sites.parcels.carrier import Carrier
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from postbox.config.links import Link
-    from postbox.desk import Desk
+if TYPE_CHECKING:  # `link list` loads this module without the extra.
     from postbox.links.nats.locks import FleetLocks
-    from postbox.model.lock import Lock
-    from postbox.sites.parcels.carrier import Carrier
 
 
 def add(box: Desk, link: Link, *, site: str | None, **files: str | None) -> dict[str, Any]:

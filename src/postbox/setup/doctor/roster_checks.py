@@ -8,13 +8,10 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 
 from postbox.agents.roster import files, keys, needs
+from postbox.agents.roster.schema import Roster
 from postbox.errors import ConfigError
 from postbox.model.problems import ERROR, WARNING, Problem, edit
 from postbox.runtime import extras
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.agents.roster.schema import Roster
 
 
 def problems(mailbox: str) -> Iterator[Problem]:

@@ -7,10 +7,10 @@ from postbox.model.history import ACCEPTED, CANCELLED, MOVED, RETRIED, SUPERSEDE
 from postbox.model.lifecycle import DEFAULT_MAX_ATTEMPTS, Actor, Move, assignee, make_move
 from postbox.model.location import DEAD, DOING, DONE, READY, REVIEW, Location
 from postbox.model.message import POSTBOX
-from postbox.model.task import check_schedule
+from postbox.model.task import Task, check_schedule
 from postbox.sites.items import payload
 from postbox.sites.items.home import KEPT_TEXTS, OPEN
-from postbox.sites.items.item import PROGRESS
+from postbox.sites.items.item import PROGRESS, ParcelItem
 from postbox.sites.items.payload import VIA
 from postbox.store.sites import site_names
 from postbox.tasks import moves
@@ -20,8 +20,6 @@ if TYPE_CHECKING:
     from typing import Any
 
     from postbox.context.context import Context
-    from postbox.model.task import Task
-    from postbox.sites.items.item import ParcelItem
     from postbox.store.layout import Store
 
 _GIVEN_BACK = "No worker here was free, so it went back to the pool."

@@ -18,7 +18,7 @@ from postbox.model.sites import NEVER_MS, POOL, qualified, split
 from postbox.model.task import Task
 from postbox.model.times import read_time
 from postbox.sites.items import payload
-from postbox.sites.items.item import TASK, WITHDRAWAL
+from postbox.sites.items.item import TASK, WITHDRAWAL, ParcelItem
 from postbox.sites.items.payload import VIA
 from postbox.store import refused
 from postbox.store.sites import site_names
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
     from typing import Any
 
     from postbox.context.context import Context
-    from postbox.sites.items.item import ParcelItem
     from postbox.store.layout import Store
 
 OPEN = (READY, CLAIMED)

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
+from postbox.context.context import Context
 from postbox.model.location import MESSAGES
 from postbox.model.sites import is_site
+from postbox.model.task import Task
 from postbox.sites.items import messages, payload
-from postbox.store.layout import BRIDGE
+from postbox.store.layout import BRIDGE, Store
 from postbox.store.sites import outbound, parcels, site_names
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.context.context import Context
-    from postbox.model.task import Task
-    from postbox.store.layout import Store
 
 _MAX_READ = 1000
 

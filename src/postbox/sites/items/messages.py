@@ -11,7 +11,7 @@ from postbox.model.message import recipients
 from postbox.model.names import address_key, is_id
 from postbox.model.sites import qualified, split
 from postbox.sites.items import payload
-from postbox.sites.items.item import MESSAGE
+from postbox.sites.items.item import MESSAGE, ParcelItem
 from postbox.store import stamps
 from postbox.store.receipts import Receipts
 from postbox.store.sites import site_names
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from typing import Any
 
     from postbox.model.task import Task
-    from postbox.sites.items.item import ParcelItem
     from postbox.store.layout import Store
 
 _THREAD = [field.name for field in table.FIELDS if table.THREAD in field.traits]

@@ -14,7 +14,7 @@ from postbox.model.task import DEFAULT_TENANT, Task
 from postbox.model.times import iso
 from postbox.sites.items.item import ParcelItem
 from postbox.store import commit, finding
-from postbox.store.layout import ATTACHMENTS
+from postbox.store.layout import ATTACHMENTS, Store
 from postbox.store.sites import site_names
 
 TYPE_CHECKING = False
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
     from typing import Any
 
-    from postbox.store.layout import Store
 
 # On a record or a note: the site that it came from. Those without it were made here.
 VIA = "via"

@@ -10,7 +10,7 @@ from postbox.model.sites import POOL, qualified
 from postbox.model.summary import summary_of
 from postbox.sites.items import copies, home, payload
 from postbox.store import reading
-from postbox.store.layout import BRIDGE
+from postbox.store.layout import BRIDGE, Store
 from postbox.store.sites import free_slots, outbound
 from postbox.tasks import moves
 from postbox.tasks.delivery import Deliveries
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from postbox.context.context import Context
     from postbox.model.lifecycle import Move
     from postbox.model.task import Task
-    from postbox.store.layout import Store
 
 WAITING, BUSY, ENDED, ABSENT = "waiting", "busy", "ended", "absent"
 

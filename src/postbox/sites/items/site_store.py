@@ -14,7 +14,7 @@ from postbox.sites.items.exporting import Exports
 from postbox.sites.items.importing import Imports
 from postbox.sites.items.pooled import Pooled
 from postbox.store import agents, services
-from postbox.store.layout import AGENTS, BRIDGE
+from postbox.store.layout import AGENTS, BRIDGE, Store
 from postbox.store.sites import outbound, site_names
 from postbox.store.sites.free_slots import VACANCIES
 from postbox.store.sites.ledger import LEDGER, SiteLedger
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from contextlib import AbstractContextManager
     from typing import Any
 
-    from postbox.store.layout import Store
 
 _LOCKS = "locks"
 

@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
 
 from postbox.runtime.packages import new_id
 from postbox.sites.parcels.carrier import POOL
-
-if TYPE_CHECKING:
-    from postbox.store.sites.parcels import ParcelDir, ParcelDirs
+from postbox.store.sites.parcels import ParcelDir, ParcelDirs
 
 
 class UnsentParcels:

@@ -10,12 +10,11 @@ from postbox.model.envelope import serialize_envelope
 from postbox.model.location import MESSAGES, READY, Location
 from postbox.model.names import is_id
 from postbox.store import audit, commit, stamps
-from postbox.store.layout import BRIDGE
+from postbox.store.layout import BRIDGE, Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from postbox.model.task import Task
-    from postbox.store.layout import Store
     from postbox.store.sites.ledger import SiteLedger
 
 ARRIVING = "arriving"

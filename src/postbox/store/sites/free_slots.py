@@ -8,14 +8,13 @@ from __future__ import annotations
 
 import os
 
-from postbox.store.layout import BRIDGE, STAGING
+from postbox.store.layout import BRIDGE, STAGING, Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from postbox.pulse import Pulse
-    from postbox.store.layout import Store
 
 VACANCIES = "vacancies"
 _MAX_FILE_BYTES = 1 << 20

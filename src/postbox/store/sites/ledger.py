@@ -9,13 +9,12 @@ from __future__ import annotations
 import json
 
 from postbox.model.names import ID_LENGTH
-from postbox.store.layout import BRIDGE
+from postbox.store.layout import BRIDGE, Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from postbox.store.layout import Store
 
 LEDGER = "ledger"
 _PREFIX = 6

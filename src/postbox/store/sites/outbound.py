@@ -6,12 +6,8 @@ A send or a move is marked before it is made, so that no kill can leave one with
 from __future__ import annotations
 
 from postbox.model.names import ID_LENGTH, is_id
-from postbox.store.layout import BRIDGE, STAGING
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.model.task import Task
-    from postbox.store.layout import Store
+from postbox.model.task import Task
+from postbox.store.layout import BRIDGE, STAGING, Store
 
 CHANGED = "changed"
 _ADDRESSES = ("target", "source_role", "recipients")

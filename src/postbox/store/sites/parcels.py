@@ -4,11 +4,7 @@ from __future__ import annotations
 
 from postbox.model.names import file_key
 from postbox.store import quarantine
-from postbox.store.layout import BRIDGE, QUARANTINE
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.store.layout import Store
+from postbox.store.layout import BRIDGE, QUARANTINE, Store
 
 OUTBOX, HELD, RECEIVED, LINKS, SENT = "outbox", "held", "received", "links", "sent"
 PACKED = "packed"

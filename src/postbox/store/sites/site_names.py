@@ -6,13 +6,12 @@ from postbox.model import sites
 from postbox.model.envelope import MAX_FILE_BYTES
 from postbox.model.text import one_line
 from postbox.store import agents
-from postbox.store.layout import BRIDGE
+from postbox.store.layout import BRIDGE, Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from postbox.store.layout import Store
 
 OWN, ROSTERS, _MAILBOX = "site", "sites", "mailbox"
 
