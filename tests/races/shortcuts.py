@@ -6,6 +6,7 @@ from postbox import Task, parse_envelope, serialize_envelope
 from postbox.model.envelope import MAX_FILE_BYTES
 from postbox.model.lifecycle import Move
 from postbox.model.location import PendingMove
+from postbox.model.task import location_of
 from postbox.store import commit
 from postbox.store.layout import STAGING, Store
 
@@ -26,7 +27,7 @@ class Protocol:
         moved = Task(planned.envelope.updated({"rev": token}), location, store.path_of(location))
         data = serialize_envelope(moved.envelope).encode()
         entry = PendingMove(
-            task._location, location, store.clock.now_ms() + commit.MAX_MOVE_MS, token
+            location_of(task), location, store.clock.now_ms() + commit.MAX_MOVE_MS, token
         )
         staged, taken = store.path(STAGING, token), store.path_of_entry(entry)
         try:

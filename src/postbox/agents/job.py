@@ -18,6 +18,7 @@ from postbox.agents.transcript import Transcript
 from postbox.errors import LeaseNotOwned, NoSuchTask, StorageError
 from postbox.model.history import setbacks
 from postbox.model.names import address_key
+from postbox.model.task import field_text
 from postbox.model.text import count, one_line
 from postbox.model.times import HOUR, SECOND, backoff_ms, iso, span
 from postbox.verbs.views import usage_in_words
@@ -62,8 +63,8 @@ class AgentJob:
         work = self._work
         own = (t for t in work.claim.blockers if address_key(t.target) == work.member.name)
         # A task that comes `--after` one of this agent's goes on in that one's thread.
-        if not work.task._text("conversation") and (before := next(own, None)):
-            thread = before._text("conversation") or before.id
+        if not field_text(work.task, "conversation") and (before := next(own, None)):
+            thread = field_text(before, "conversation") or before.id
             work.delegation.record(self._id, {"conversation": thread})
             work.task = self._box.show(self._id)
         memory = self._box.memory(work.task)

@@ -9,7 +9,7 @@ from postbox.agents.roster import files
 from postbox.agents.roster.schema import AgentSpec, Roster
 from postbox.errors import UsageError
 from postbox.model.names import display, short_id
-from postbox.model.task import Claim, Task
+from postbox.model.task import Claim, Task, field_text
 from postbox.model.times import SECOND
 from postbox.schedules import occurrences
 from postbox.verbs.claims import brief_lines
@@ -46,13 +46,13 @@ def brief(claim: Claim, now_ms: int) -> str:
 
 
 def is_scheduled(task: Task) -> bool:
-    return task._text("key").startswith("schedule ")
+    return field_text(task, "key").startswith("schedule ")
 
 
 def zone_of(task: Task) -> str:
     """The sender's, or else this machine's."""
     try:
-        given = task._text("sender_zone")
+        given = field_text(task, "sender_zone")
         return occurrences.zone_name(given) if given else occurrences.local_zone_name()
     except UsageError:
         return "UTC"

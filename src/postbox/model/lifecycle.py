@@ -20,7 +20,7 @@ from postbox.model.history import (
     was_reassigned,
 )
 from postbox.model.location import CLAIMED, DEAD, DOING, DONE, READY, REPORTED, REVIEW, Location
-from postbox.model.task import Task, outcome_section
+from postbox.model.task import Task, location_of, outcome_section
 from postbox.model.times import iso
 
 TYPE_CHECKING = False
@@ -107,7 +107,7 @@ def note(task: Task, actor: Actor, kind: str, text: str) -> Move | None:
     if task.notes and said.items() <= task.notes[-1].items():
         return None
     notes = [*task.notes, {"at": iso(actor.now_ms), **said}]
-    return Move(task._location, task.envelope.updated({"notes": notes}))
+    return Move(location_of(task), task.envelope.updated({"notes": notes}))
 
 
 def release(task: Task, actor: Actor, note: str) -> Move | None:
@@ -129,7 +129,7 @@ def fail(task: Task, actor: Actor, note: str, retry: bool) -> Move | None:
 
 
 def expire(task: Task, now_ms: int) -> Move | None:
-    if not task.holder or task._location.expires_ms > now_ms:
+    if not task.holder or location_of(task).expires_ms > now_ms:
         return None
     holder = Actor(task.holder, last_claim(task).text("address"), now_ms)
     return _spend_attempt(task, holder, why(LAPSED, ""))

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 from postbox.model.names import FOLDER_PREFIX, address_key, short_id
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from postbox.model.task import Task
+from postbox.model.task import Task, field_text
 
 # The source of what postbox itself has to say. Nothing that is sent there is read.
 POSTBOX = "postbox"
@@ -39,8 +36,8 @@ class Message:
         self.source, self.target, self.recipients = stored.source, stored.target, recipients(stored)
         self.subject, self.body, self.attachments = stored.subject, stored.body, stored.attachments
         self.created_ms, self.repeated = stored.created_ms, stored.repeated
-        self.in_reply_to = stored._text("in_reply_to") or None
-        self.thread = stored._text("thread") or stored.id
+        self.in_reply_to = field_text(stored, "in_reply_to") or None
+        self.thread = field_text(stored, "thread") or stored.id
         """The id of the message or task that began the conversation."""
 
     def __repr__(self) -> str:
@@ -49,7 +46,7 @@ class Message:
 
 def recipients(stored: Task) -> list[str]:
     """Their keys. One string holds them all, which keeps a broadcast about as cheap as a note."""
-    names = address_key(stored._text("recipients") or stored.target).split(",")
+    names = address_key(field_text(stored, "recipients") or stored.target).split(",")
     return [name.strip().removeprefix(FOLDER_PREFIX) for name in names]
 
 

@@ -16,7 +16,7 @@ from postbox.model.history import (
 from postbox.model.location import MESSAGES, Location
 from postbox.model.message import recipients
 from postbox.model.names import address_key
-from postbox.model.task import PRIORITIES, Task
+from postbox.model.task import Task, location_of, rank
 from postbox.model.text import one_line
 
 FIELDS = 19
@@ -178,12 +178,7 @@ def _moves_to_tell(task: Task, revision: int) -> list[str]:
 
 
 def summary_of(task: Task) -> Summary:
-    return Summary(task._location, summarise(task))
-
-
-def rank(task: Task) -> int:
-    priority = task.priority
-    return PRIORITIES.index(priority if priority in PRIORITIES else "normal")
+    return Summary(location_of(task), summarise(task))
 
 
 def _word(text: str) -> str:

@@ -67,7 +67,7 @@ class Task:
     @property
     def needs_review(self) -> bool:
         """A report on it waits for its sender's verdict."""
-        return self._text("review").lower() in ("true", "yes", "y", "on", "1")
+        return field_text(self, "review").lower() in ("true", "yes", "y", "on", "1")
 
     @property
     def feedback(self) -> str | None:
@@ -85,19 +85,19 @@ class Task:
 
     @property
     def target(self) -> str:
-        return self._text("target")
+        return field_text(self, "target")
 
     @property
     def source(self) -> str | None:
-        return self._text("source_role") or None
+        return field_text(self, "source_role") or None
 
     @property
     def tenant(self) -> str:
-        return self._text("tenant_id") or DEFAULT_TENANT
+        return field_text(self, "tenant_id") or DEFAULT_TENANT
 
     @property
     def subject(self) -> str:
-        return one_line(self._text("subject") or first_line(self.body)) or "(no subject)"
+        return one_line(field_text(self, "subject") or first_line(self.body)) or "(no subject)"
 
     @property
     def body(self) -> str:
@@ -114,7 +114,7 @@ class Task:
 
     @property
     def priority(self) -> str:
-        return self._text("priority").lower() or "normal"
+        return field_text(self, "priority").lower() or "normal"
 
     @property
     def blocked_by(self) -> list[str]:
@@ -122,7 +122,7 @@ class Task:
 
     @property
     def created_ms(self) -> int:
-        created, minted_ms = self._text("created"), int(self.id[:8] + self.id[9:13], 16)
+        created, minted_ms = field_text(self, "created"), int(self.id[:8] + self.id[9:13], 16)
         # The id holds the same time, and saves every listing the import of a date parser.
         if minted_ms < LAST_MS and created[:19] == iso(minted_ms)[:19] and created[-1] == "Z":
             return minted_ms
@@ -148,7 +148,7 @@ class Task:
 
     @property
     def group(self) -> str | None:
-        return self._text("group") or None
+        return field_text(self, "group") or None
 
     @property
     def notes(self) -> list[dict[str, Any]]:
@@ -192,14 +192,29 @@ class Task:
     @property
     def dead_reason(self) -> str | None:
         """`failed`, `exhausted`, `cancelled` or `superseded`."""
-        return one_line(self._text("dead_reason"), 40) or "failed" if self.state == DEAD else None
-
-    def _text(self, key: str) -> str:
-        return str(self.envelope.fields.get(key) or "").strip()
+        return (
+            one_line(field_text(self, "dead_reason"), 40) or "failed"
+            if self.state == DEAD
+            else None
+        )
 
     def _time(self, key: str) -> int | None:
-        text = self._text(key)
+        text = field_text(self, key)
         return read_time(text) if text else None
+
+
+# These are functions, because every method of Task is part of the public API.
+def field_text(task: Task, key: str) -> str:
+    return str(task.envelope.fields.get(key) or "").strip()
+
+
+def location_of(task: Task) -> Location:
+    return task._location
+
+
+def rank(task: Task) -> int:
+    """0 is the most urgent."""
+    return PRIORITIES.index(task.priority if task.priority in PRIORITIES else "normal")
 
 
 class Claim:
@@ -248,8 +263,8 @@ def check_schedule(task: Task) -> None:
             f"priority is {one_line(task.priority, 40)}; use low, normal or high"
         )
     for key in ("not_before", "due"):
-        if task._text(key) and task._time(key) is None:
+        if field_text(task, key) and task._time(key) is None:
             raise MalformedEnvelope(
-                f"{key} is {one_line(task._text(key), 40)}; "
+                f"{key} is {one_line(field_text(task, key), 40)}; "
                 "write the year first, as in 2030-01-31T09:00"
             )

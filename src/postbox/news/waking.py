@@ -11,6 +11,7 @@ from postbox.model.history import last_claim
 from postbox.model.location import DEAD, DONE, READY
 from postbox.model.message import POSTBOX, Message
 from postbox.model.names import file_key
+from postbox.model.task import Task, field_text
 from postbox.news.pending import News, PendingNotice
 from postbox.store import presence
 from postbox.store.layout import WOKEN
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
 
     from postbox.context.context import Context
     from postbox.model.summary import Summary
-    from postbox.model.task import Task
     from postbox.pulse import Pulse
 
 # What a wake-up came to.
@@ -127,8 +127,8 @@ class WakeCheck:
         if parent is None:
             return None
         stored = parent._stored if isinstance(parent, Message) else parent
-        parties = (stored._text("source_session"), stored.holder)
-        writer = message._stored._text("source_session")
+        parties = (field_text(stored, "source_session"), stored.holder)
+        writer = field_text(message._stored, "source_session")
         return next((party for party in parties if party != writer and party in self._here), None)
 
     def _item(self, item_id: str) -> Task | Message | None:

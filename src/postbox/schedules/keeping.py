@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from postbox.errors import AmbiguousId, MalformedEnvelope, NoSuchTask, TooLarge, UsageError
 from postbox.model.names import check_name, short_id
+from postbox.model.task import Task, field_text
 from postbox.model.text import listed, one_line
 from postbox.model.times import MAX_DURATION, MINUTE
 from postbox.schedules import occurrences
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from postbox.desk import Desk
-    from postbox.model.task import Task
 
 JOB = ("schedules", "all")
 MAX_SCHEDULES = 10_000
@@ -28,8 +28,8 @@ class Schedule:
         self.task = task
         self.next_ms = next_ms
         self.id = task.id
-        self.cron = task._text("cron") or None
-        self.zone = task._text("zone") or None
+        self.cron = field_text(task, "cron") or None
+        self.zone = field_text(task, "zone") or None
 
 
 def add(
@@ -60,7 +60,10 @@ def add(
         task = draft(box.context, target, body, options)
         task.envelope = task.envelope.updated({"cron": cron, "zone": zone})
         if origin:
-            thread = {**carried(origin), "conversation": origin._text("conversation") or origin.id}
+            thread = {
+                **carried(origin),
+                "conversation": field_text(origin, "conversation") or origin.id,
+            }
             task.envelope = task.envelope.updated(thread)
         others = every(box, lambda problem: None)
         wanted = Schedule(task, first_ms)
@@ -77,7 +80,9 @@ def add(
 
 
 def carried(task: Task) -> dict[str, str]:
-    return {name: text for name in ("conversation", "sender_zone") if (text := task._text(name))}
+    return {
+        name: text for name in ("conversation", "sender_zone") if (text := field_text(task, name))
+    }
 
 
 def adopt(box: Desk) -> None:

@@ -6,6 +6,7 @@ from postbox.config import settings
 from postbox.desk import Desk
 from postbox.errors import MissingExtra, PostboxError
 from postbox.model.names import short_id
+from postbox.model.task import field_text
 from postbox.model.times import MINUTE, iso
 from postbox.runtime import extras
 from postbox.schedules import keeping, occurrences
@@ -50,7 +51,7 @@ def _fire(box: Desk, schedule: Schedule, now_ms: int) -> None:
         settings.apply(sender.config, "max_envelope_bytes", limit)
     options: SendOptions = {
         **ON_BEHALF,
-        "subject": task._text("subject") or None,
+        "subject": field_text(task, "subject") or None,
         "priority": task.priority,
         "key": f"schedule {schedule.id} {iso(schedule.next_ms)}",
         "source": task.source,

@@ -15,6 +15,7 @@ from postbox.model.history import (
     SUPERSEDED,
 )
 from postbox.model.location import CLAIMED, DONE, REVIEW
+from postbox.model.task import Task, field_text
 from postbox.model.times import iso
 from postbox.runtime.packages import dump_json
 from postbox.store.layout import AUDIT, Store
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
-    from postbox.model.task import Task
 
 CURRENT = "log.jsonl"
 ROTATE_AT = 10_000_000
@@ -62,7 +62,7 @@ def record(store: Store, event: str, session: str, address: str | None, **facts:
 
 def record_sent(store: Store, event: str, sent: Task) -> None:
     facts = {"id": sent.id, "tenant": sent.tenant, "target": sent.target, "subject": sent.subject}
-    record(store, event, sent._text("source_session"), sent.source, **facts)
+    record(store, event, field_text(sent, "source_session"), sent.source, **facts)
 
 
 def record_move(store: Store, before: Task, after: Task) -> None:

@@ -19,7 +19,7 @@ from postbox.model.location import (
     pending_move_named,
 )
 from postbox.model.names import is_id, short_id
-from postbox.model.task import Task
+from postbox.model.task import Task, location_of
 from postbox.model.times import HOUR, SECOND
 from postbox.store import audit, stamps
 from postbox.store.layout import KEYS, MOVING, STAGING, Store
@@ -107,7 +107,7 @@ def offer(store: Store, key: str, task_id: str, data: bytes) -> None:
 def move(store: Store, task: Task, as_read: bytes, planned: Move) -> Task:
     """Rewrite a task and move it, as one step. Raises Moved if it is no longer as it was read."""
     store.prepare()
-    disk, source, destination = store.disk, task._location, planned.destination
+    disk, source, destination = store.disk, location_of(task), planned.destination
     token = disk.new_token()
     moved = Task(planned.envelope.updated({"rev": token}), destination, store.path_of(destination))
     data = serialize_envelope(moved.envelope).encode()

@@ -5,12 +5,12 @@ from __future__ import annotations
 from postbox.model.envelope import MAX_FILE_BYTES
 from postbox.model.location import DEAD, REPORTED
 from postbox.model.names import address_key, file_key
-from postbox.model.task import Task
+from postbox.model.task import Task, field_text
 from postbox.store.layout import MEMORY, Store
 
 
 def thread_key(task: Task) -> str:
-    return file_key(task._text("conversation") or task.id)
+    return file_key(field_text(task, "conversation") or task.id)
 
 
 class Memory:

@@ -13,14 +13,13 @@ from postbox.model.envelope import MAX_FILE_BYTES, parse_envelope
 from postbox.model.location import Location
 from postbox.model.names import is_id
 from postbox.model.repeats import essence
+from postbox.model.task import Task, location_of
 from postbox.store import audit, commit, finding, stamps
 from postbox.store.layout import REPEATS, STAGING, Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-
-    from postbox.model.task import Task
 
 
 def send(store: Store, task: Task, data: bytes, is_open: Callable[[Task], bool]) -> Task:
@@ -33,12 +32,12 @@ def send(store: Store, task: Task, data: bytes, is_open: Callable[[Task], bool])
             commit.make_durable(store, earlier)
             earlier.repeated = True
             return earlier
-        published = _publish(store, task._location, task)
+        published = _publish(store, location_of(task), task)
     except OSError:
         store.disk.unlink(staged)
         raise
     # A repeat may have published it for us; or we were paused until a sweep cleared it.
-    if not published and not finding.find(store, task.id, task._location):
+    if not published and not finding.find(store, task.id, location_of(task)):
         raise commit.Moved
     commit.make_durable(store, task)
     audit.record_sent(store, commit.sending_event(task), task)

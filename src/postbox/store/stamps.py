@@ -13,7 +13,7 @@ from postbox.model.history import last_record
 from postbox.model.location import MESSAGES, READY, STATES
 from postbox.model.message import recipients
 from postbox.model.names import address_key, file_key
-from postbox.model.summary import rank
+from postbox.model.task import rank
 from postbox.pulse import SEAL, Pulse, is_sealed
 from postbox.store.layout import STAMPS, Store
 

@@ -8,7 +8,7 @@ from postbox.model.location import MESSAGES
 from postbox.model.message import Message
 from postbox.model.names import address_key, short_id
 from postbox.model.summary import Summary
-from postbox.model.task import Task
+from postbox.model.task import Task, field_text
 from postbox.model.text import listed
 from postbox.pulse import Pulse
 from postbox.store import stamps
@@ -116,7 +116,7 @@ def _answer(context: Context, mail: MessageInbox, message: Message) -> Answer | 
 
 def _answers(reply: Message, message: Message) -> bool:
     """One who was asked may well reply to the thread's beginning, and not to the question."""
-    session = reply._stored._text("source_session")
+    session = field_text(reply._stored, "source_session")
     writer = map(address_key, (reply.source or "", f"session:{session}"))
     was_asked = not set(writer).isdisjoint(message.recipients)
     return reply.in_reply_to == message.id or (was_asked and reply.id > message.id)

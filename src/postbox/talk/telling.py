@@ -7,6 +7,7 @@ from postbox.model.history import worker_of
 from postbox.model.location import MESSAGES
 from postbox.model.message import POSTBOX, Message, recipients, reply_subject
 from postbox.model.names import address_key, check_name, display, short_id
+from postbox.model.task import Task, field_text
 from postbox.model.times import span
 from postbox.talk import message_inbox
 from postbox.talk.hops import MAX_HOPS, QUIET_MS, Exchange, exchanges
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 
     from postbox.context.context import Context
     from postbox.context.reader import Reader
-    from postbox.model.task import Task
     from postbox.store.attachments import Paths
 
 
@@ -69,7 +69,7 @@ def _other_party(sender: Reader, parent: Task | Message) -> list[str]:
     source = address_key(parent.source or "")
     others = parent.recipients if isinstance(parent, Message) else [address_key(worker_of(parent))]
     # Where both parties share an address, only the session tells them apart.
-    by_session = stored._text("source_session") == sender.owner
+    by_session = field_text(stored, "source_session") == sender.owner
     if source in sender.source_keys and (by_session or sender.mail_keys.isdisjoint(others)):
         return others
     if not source:

@@ -7,7 +7,7 @@ from postbox.errors import Command, Fix, Flag, NotAddressed, UnknownTarget, Usag
 from postbox.model.matching import is_glob
 from postbox.model.names import address_key, check_name, display, nearest, short_id
 from postbox.model.sites import MAIL, POOL, person_at, qualified, split
-from postbox.model.task import Task
+from postbox.model.task import Task, field_text
 from postbox.model.text import listed
 from postbox.store import agents, presence
 from postbox.store.agents import AddressRecord
@@ -54,8 +54,10 @@ def require_here(store: Store, task: Task) -> None:
 
 
 def require_stays(store: Store, task: Task, target: str | None) -> None:
-    if target and task._text("home") and site_names.of(store, target):
-        cause = f"{short_id(task.id)} came from {task._text('home')}, which alone can pass it on"
+    if target and field_text(task, "home") and site_names.of(store, target):
+        cause = (
+            f"{short_id(task.id)} came from {field_text(task, 'home')}, which alone can pass it on"
+        )
         raise UsageError(cause, "Reply to its sender, or send a task of your own.")
 
 

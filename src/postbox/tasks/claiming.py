@@ -7,7 +7,7 @@ from postbox.model import lifecycle
 from postbox.model.location import DONE, READY, Location
 from postbox.model.names import display, short_id
 from postbox.model.refusals import OTHER_WORK
-from postbox.model.task import Claim, Task
+from postbox.model.task import Claim, Task, location_of
 from postbox.store import commit, reading
 from postbox.tasks import moves
 from postbox.tasks.obstacles import Obstacles, finished_blockers
@@ -45,7 +45,7 @@ def claim(
             raise
         sweep_in_passing(context.store)
         task = moves.change(context, task_id, plan, AlreadyClaimed)
-    if task.repeated and task._location.expires_ms <= context.now_ms():
+    if task.repeated and location_of(task).expires_ms <= context.now_ms():
         from postbox.tasks.leases import renew
 
         task = renew(context, task_id, owner, ttl_ms)
@@ -119,7 +119,7 @@ def refuse_resurrected(store: Store, task: Task) -> None:
         from postbox.store import quarantine
 
         quarantine.move_aside(
-            store, task.state, task._location.name, "it is a copy of a task in done/"
+            store, task.state, location_of(task).name, "it is a copy of a task in done/"
         )
         cause = f"{short_id(task.id)} is already done"
         raise AlreadyClaimed(cause, OTHER_WORK, id=task.id, state=DONE)

@@ -8,7 +8,7 @@ from postbox.model import lifecycle
 from postbox.model.lifecycle import Actor, Move
 from postbox.model.location import CLAIMED, DEAD, READY
 from postbox.model.names import address_key, is_id
-from postbox.model.task import DELEGATED_BY, Task
+from postbox.model.task import DELEGATED_BY, Task, field_text, location_of
 from postbox.model.times import iso
 from postbox.store import reading
 from postbox.tasks import finishing, listing, moves, steering
@@ -33,7 +33,7 @@ class Delegation:
 
         def plan(task: Task, actor: Actor, text: str) -> Move | None:
             lifecycle.require_holder(task, actor)
-            return lifecycle.Move(task._location, task.envelope.updated(fields))
+            return lifecycle.Move(location_of(task), task.envelope.updated(fields))
 
         finishing.finish(self._context, task_id, self._owner, "", "note", plan)
 
@@ -54,14 +54,16 @@ class Delegation:
             task
             for task in self._sent_by([source], READY)
             if address_key(task.target) == address_key(target)
-            and task._text(SNOOZED)
-            and task._text(SNOOZED) == task._text("not_before") > iso(self._context.now_ms())
+            and field_text(task, SNOOZED)
+            and field_text(task, SNOOZED)
+            == field_text(task, "not_before")
+            > iso(self._context.now_ms())
         ]
 
     def wake(self, task_id: str) -> None:
         def plan(task: Task) -> Move | None:
             woken = task.envelope.updated({"not_before": None})
-            return lifecycle.Move(task._location, woken) if task.state == READY else None
+            return lifecycle.Move(location_of(task), woken) if task.state == READY else None
 
         moves.change(self._context, task_id, plan)
 
@@ -69,7 +71,7 @@ class Delegation:
         """Cancel these senders' subtasks that are overdue, or whose own task is dead."""
         context = self._context
         for task in list(self._sent_by(senders, READY, CLAIMED)):
-            if not (parent := task._text(DELEGATED_BY)) or task._text("home"):
+            if not (parent := field_text(task, DELEGATED_BY)) or field_text(task, "home"):
                 continue
             if is_id(parent) and state_of(context.store, parent) == DEAD:
                 why = "the task that it was a part of has ended"

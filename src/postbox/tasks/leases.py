@@ -7,7 +7,7 @@ from postbox.errors import LeaseNotOwned
 from postbox.model import lifecycle
 from postbox.model.history import last_claim
 from postbox.model.location import Location
-from postbox.model.task import Task
+from postbox.model.task import Task, location_of
 from postbox.model.times import MAX_DURATION, MINUTE
 from postbox.pulse import Pulse
 from postbox.store import audit, commit, reading
@@ -21,7 +21,7 @@ _RENEW_AFTER = 10
 
 def last_seen(context: Context, task_id: str) -> Location | None:
     known = context.own_claims.get(task_id)
-    return known._location if known else next(iter(reading.claims(context.store, task_id)), None)
+    return location_of(known) if known else next(iter(reading.claims(context.store, task_id)), None)
 
 
 def held_by(context: Context, owner: str) -> list[Task]:
@@ -47,10 +47,10 @@ def renew(context: Context, task_id: str, owner: str, ttl_ms: int | None) -> Tas
         task = moves.locate_at_rest(context, task_id, hint).task
         lifecycle.require_holder(task, context.actor(owner))
         expires_ms = context.now_ms() + (ttl_ms or length_ms(context, task))
-        if expires_ms <= task._location.expires_ms:
+        if expires_ms <= location_of(task).expires_ms:
             return task
         try:
-            location = commit.renew(context.store, task._location, expires_ms)
+            location = commit.renew(context.store, location_of(task), expires_ms)
         except commit.Moved:
             hint = None
         else:
@@ -65,9 +65,11 @@ def renew(context: Context, task_id: str, owner: str, ttl_ms: int | None) -> Tas
 def keep_alive(context: Context, owner: str, pulse: Pulse) -> None:
     """The session is at work. It comes before any sweep, so a laptop's sleep costs it nothing."""
     for task in held_by(context, owner):
-        expires_ms = kept_until(context, task._location.expires_ms, length_ms(context, task), pulse)
-        if expires_ms != task._location.expires_ms:
-            _set_expiry(context, task._location, expires_ms)
+        expires_ms = kept_until(
+            context, location_of(task).expires_ms, length_ms(context, task), pulse
+        )
+        if expires_ms != location_of(task).expires_ms:
+            _set_expiry(context, location_of(task), expires_ms)
 
 
 def kept_until(context: Context, expires_ms: int, ttl_ms: int, pulse: Pulse) -> int:

@@ -14,6 +14,7 @@ from postbox.errors import (
 )
 from postbox.model.location import CLAIMED, MESSAGES, Location
 from postbox.model.names import is_id, is_id_ending, short_id
+from postbox.model.task import Task, location_of
 from postbox.model.text import one_line, require_text
 from postbox.store import commit, finding
 from postbox.store.finding import Found
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 
     from postbox.context.context import Context
     from postbox.model.lifecycle import Move
-    from postbox.model.task import Task
 
 # How long a verb waits for someone else's move before it recovers that move, which is safe.
 _PATIENCE_S = 1.0
@@ -90,7 +90,7 @@ def change(
         if found.archived:
             from postbox.store import archive
 
-            archive.restore(context.store, found.task._location)
+            archive.restore(context.store, location_of(found.task))
             continue
         try:
             return remember(context, commit.move(context.store, found.task, found.data, move))

@@ -7,7 +7,7 @@ from postbox.errors import MalformedEnvelope
 from postbox.model.location import DEAD, DONE, READY, REVIEW, Location
 from postbox.model.names import is_id, is_id_ending, short_id
 from postbox.model.summary import Summary
-from postbox.model.task import DELEGATED_BY, Task
+from postbox.model.task import DELEGATED_BY, Task, field_text
 from postbox.model.text import one_line
 from postbox.model.times import clock_time
 from postbox.pulse import Pulse
@@ -64,7 +64,7 @@ class Obstacles:
         if state == DEAD:
             dead = Obstacle(f"waits for {short_id(task_id)}, which is dead", task_id, stuck=True)
             if blocker := reading.read_listed(self._store, Location(DEAD, task_id)):
-                dead.spares = blocker._text(DELEGATED_BY)
+                dead.spares = field_text(blocker, DELEGATED_BY)
             return dead
         if state == REVIEW:
             return Obstacle(f"waits for {short_id(task_id)}, which is in review", task_id)

@@ -9,7 +9,7 @@ from postbox.model.location import DEAD, DOING, DONE, LANES, READY, REVIEW, TODO
 from postbox.model.matching import Audience
 from postbox.model.names import address_key, short_id
 from postbox.model.summary import summary_of
-from postbox.model.task import Task
+from postbox.model.task import Task, location_of
 from postbox.model.text import listed, one_line, require_text
 from postbox.tasks import addressing, claiming, moves
 from postbox.tasks.delivery import record_seen
@@ -67,7 +67,7 @@ def move(
         starts = task.lane in (TODO, DEAD) and lane not in (None, TODO)
         fields = _cleared_to_start(context, task, force=force) if starts else {}
         if lane == DOING and task.lane in (TODO, DOING) and _takes_it(reader, task, target):
-            cleared = Task(task.envelope.updated(fields), task._location, task.path)
+            cleared = Task(task.envelope.updated(fields), location_of(task), task.path)
             return lifecycle.claim(cleared, actor, context.config.lease_ms)
         may_judge = force or _may_judge(reader, task)
         return lanes.move(

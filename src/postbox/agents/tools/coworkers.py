@@ -12,7 +12,7 @@ from postbox.errors import UsageError
 from postbox.model.history import last_record
 from postbox.model.location import DEAD, DONE
 from postbox.model.names import address_key, display, short_id
-from postbox.model.task import DELEGATED_BY, DELEGATION_DEPTH, Task
+from postbox.model.task import DELEGATED_BY, DELEGATION_DEPTH, Task, field_text
 from postbox.model.text import listed, one_line
 from postbox.model.times import SECOND
 from postbox.tasks.sending import ON_BEHALF, SendOptions, draft
@@ -73,7 +73,7 @@ def _send(work: Assignment, subtasks: list[Subtask], key: str) -> list[Task]:
     # All are checked first, so that a slip sends nothing.
     plans = [_checked(work, subtask) for subtask in subtasks]
     fields = {DELEGATED_BY: task.id, DELEGATION_DEPTH: depth + 1}
-    fields["sender_zone"] = task._text("sender_zone")
+    fields["sender_zone"] = field_text(task, "sender_zone")
     shared: SendOptions = {
         **ON_BEHALF,
         "session": work.session,

@@ -8,7 +8,7 @@ from postbox.agents import prompts
 from postbox.agents.assignment import Assignment
 from postbox.errors import UsageError
 from postbox.model.names import address_key, short_id
-from postbox.model.task import DELEGATED_BY
+from postbox.model.task import DELEGATED_BY, field_text
 from postbox.model.times import MINUTE, SECOND, iso
 from postbox.schedules import keeping, occurrences
 from postbox.tasks.delegating import SNOOZED
@@ -27,7 +27,7 @@ async def snooze(ctx: RunContext[Assignment], until: str, zone: str | None = Non
     work, now_ms = ctx.deps, ctx.deps.box.now_ms()
     zone = _zone(work, zone)
     wake_ms = occurrences.moment_in(zone, until, _asked_ms(work))
-    if not (work.is_resuming and work.task._text(SNOOZED) >= iso(wake_ms)):
+    if not (work.is_resuming and field_text(work.task, SNOOZED) >= iso(wake_ms)):
         _refuse_replay(work)
         if wake_ms < _asked_ms(work):
             raise UsageError("that time has passed")
@@ -53,9 +53,9 @@ async def schedule(
     """
     work, zone = ctx.deps, _zone(ctx.deps, zone)
     _refuse_replay(work)
-    if work.task._text(DELEGATED_BY):
+    if field_text(work.task, DELEGATED_BY):
         raise UsageError("a delegated task cannot schedule", "Say so in your answer.")
-    if work.task._text("home"):  # Its occurrences' outcomes would stay here.
+    if field_text(work.task, "home"):  # Its occurrences' outcomes would stay here.
         raise UsageError("a task from another site cannot schedule", "Say so in your answer.")
     if cron:
         _check_gaps(cron, zone, work.box.now_ms())
@@ -94,7 +94,8 @@ async def unsnooze(ctx: RunContext[Assignment], id: str | None = None) -> str:
         lines = [f"There is no {wanted}."] if wanted else []
         lines += map(_line, schedules.values())
         lines += (
-            f"{key}: snoozed until {t._text(SNOOZED)}: {t.subject}" for key, t in snoozed.items()
+            f"{key}: snoozed until {field_text(t, SNOOZED)}: {t.subject}"
+            for key, t in snoozed.items()
         )
         return "\n".join(lines) or "Nothing is snoozed or scheduled for this sender."
 
@@ -102,7 +103,7 @@ async def unsnooze(ctx: RunContext[Assignment], id: str | None = None) -> str:
 
 
 def _refuse_replay(work: Assignment) -> None:
-    if prompts.is_scheduled(work.task) or work.task._text(SNOOZED):
+    if prompts.is_scheduled(work.task) or field_text(work.task, SNOOZED):
         raise UsageError("this task was put off before, and cannot be again", "Do it now.")
 
 

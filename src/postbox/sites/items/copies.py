@@ -7,7 +7,7 @@ from postbox.model.history import ACCEPTED, CANCELLED, MOVED, RETRIED, SUPERSEDE
 from postbox.model.lifecycle import DEFAULT_MAX_ATTEMPTS, Actor, Move, assignee, make_move
 from postbox.model.location import DEAD, DOING, DONE, READY, REVIEW, Location
 from postbox.model.message import POSTBOX
-from postbox.model.task import Task, check_schedule
+from postbox.model.task import Task, check_schedule, field_text, location_of
 from postbox.sites.items import payload
 from postbox.sites.items.home import KEPT_TEXTS, OPEN
 from postbox.sites.items.item import PROGRESS, ParcelItem
@@ -60,7 +60,7 @@ def update(context: Context, item: ParcelItem) -> None:
         notes = payload.with_notes(store, task.notes, item)
         if task.state not in OPEN or len(notes) == len(task.notes):
             return None
-        return Move(task._location, task.envelope.updated({"notes": notes}))
+        return Move(location_of(task), task.envelope.updated({"notes": notes}))
 
     moves.change(context, item.id, plan)
 
@@ -81,7 +81,7 @@ def withdraw(context: Context, item: ParcelItem) -> Task:
 def given_back(store: Store, task: Task) -> Move:
     """As if by its home, which need not hear of it. The same offer can queue it again."""
     actor = Actor(POSTBOX, "", store.clock.now_ms())
-    details = {"reason": CANCELLED, "note": _GIVEN_BACK, VIA: task._text("home")}
+    details = {"reason": CANCELLED, "note": _GIVEN_BACK, VIA: field_text(task, "home")}
     return make_move(task, Location(DEAD, task.id), actor, details, {"dead_reason": CANCELLED})
 
 

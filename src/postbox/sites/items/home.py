@@ -15,7 +15,7 @@ from postbox.model.location import CLAIMED, DEAD, READY, REPORTED, REVIEW, STATE
 from postbox.model.message import POSTBOX
 from postbox.model.names import short_id
 from postbox.model.sites import NEVER_MS, POOL, qualified, split
-from postbox.model.task import Task
+from postbox.model.task import Task, field_text, location_of
 from postbox.model.times import read_time
 from postbox.sites.items import payload
 from postbox.sites.items.item import TASK, WITHDRAWAL, ParcelItem
@@ -87,7 +87,11 @@ def _background(store: Store, task: Task) -> list[dict[str, Any]]:
     ]
     if task.feedback and was_reassigned(task):
         texts.append(f"An earlier report was rejected: {task.feedback}")
-    said = {"at": task._text("created"), "by": task._text("source_session"), "address": task.source}
+    said = {
+        "at": field_text(task, "created"),
+        "by": field_text(task, "source_session"),
+        "address": task.source,
+    }
     return [{**said, "kind": lifecycle.ADDITION, "text": text} for text in texts]
 
 
@@ -133,8 +137,8 @@ def _next_move(store: Store, task: Task, item: ParcelItem, steps: list[ParcelIte
     if not new and len(notes) == len(task.notes):
         return None
     if notes:
-        task = Task(task.envelope.updated({"notes": notes}), task._location, task.path)
-    move = Move(task._location, task.envelope)
+        task = Task(task.envelope.updated({"notes": notes}), location_of(task), task.path)
+    move = Move(location_of(task), task.envelope)
     for step, at_ms in zip(new, _local_times(store, task, new)):
         move = _replayed(store, Task(move.envelope, move.destination, ""), item, step, at_ms)
         if step.line("to") in REPORTED:

@@ -8,6 +8,7 @@ from postbox.model.location import DEAD, MESSAGES
 from postbox.model.message import POSTBOX
 from postbox.model.sites import POOL, split
 from postbox.model.summary import summary_of
+from postbox.model.task import Task, field_text
 from postbox.model.text import one_line
 from postbox.sites.items import copies, home, messages, payload
 from postbox.sites.items.item import ACK, MESSAGE, PROGRESS, TASK, WITHDRAWAL, ParcelItem
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 
     from postbox.context.context import Context
     from postbox.model.lifecycle import Move
-    from postbox.model.task import Task
     from postbox.store.sites.ledger import SiteLedger
 
 
@@ -129,7 +129,7 @@ class Imports:
 
     def _copy(self, item: ParcelItem) -> Task | None:
         copy = payload.look_up(self._store, item.id)
-        if copy and copy._text("home") != item.site:
+        if copy and field_text(copy, "home") != item.site:
             raise MalformedEnvelope("its id is that of something else here")
         return copy
 

@@ -10,6 +10,7 @@ from postbox.model.matching import Audience
 from postbox.model.message import recipients
 from postbox.model.names import address_key, is_id
 from postbox.model.sites import qualified, split
+from postbox.model.task import Task, field_text
 from postbox.sites.items import payload
 from postbox.sites.items.item import MESSAGE, ParcelItem
 from postbox.store import stamps
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from postbox.model.task import Task
     from postbox.store.layout import Store
 
 _THREAD = [field.name for field in table.FIELDS if table.THREAD in field.traits]
@@ -36,7 +36,7 @@ def letter(store: Store, message: Task, site: str) -> dict[str, Any]:
     return {
         "kind": MESSAGE,
         **payload.heading_of(message, table.MESSAGE),
-        **{key: message._text(key) for key in _THREAD},
+        **{key: field_text(message, key) for key in _THREAD},
         "recipients": [split(key)[0] for key in recipients(message) if split(key)[1] == site],
         "files": payload.files_of(store, message.attachments),
     }
@@ -58,7 +58,7 @@ def new(store: Store, item: ParcelItem, may_answer: Callable[[str], bool]) -> Ta
 
 def count_hop(store: Store, message: Task) -> None:
     """Or two agents on two sites could answer each other for ever."""
-    session = message._text("source_session")
+    session = field_text(message, "source_session")
     sender = Reader(Audience(()), [message.source or session], session, session)
     for exchange in exchanges(store, sender, message.target, recipients(message)):
         exchange.record(afresh=False)

@@ -10,7 +10,7 @@ from postbox.errors import MalformedEnvelope
 from postbox.model import fields as table
 from postbox.model.envelope import MAX_ATTACHED_BYTES, SCHEMA_VERSION, Envelope, serialize_envelope
 from postbox.model.location import MESSAGES, Location
-from postbox.model.task import DEFAULT_TENANT, Task
+from postbox.model.task import DEFAULT_TENANT, Task, field_text
 from postbox.model.times import iso
 from postbox.sites.items.item import ParcelItem
 from postbox.store import commit, finding
@@ -58,7 +58,7 @@ def _rows(crossing: str) -> list[table.Field]:
 
 
 def _wire_value(stored: Task, field: table.Field) -> object:
-    value, text = stored.envelope.fields.get(field.name), stored._text(field.name)
+    value, text = stored.envelope.fields.get(field.name), field_text(stored, field.name)
     if field.type == table.COUNT:
         return value if type(value) is int and value > 0 else 0
     if field.type == table.FLAG:
@@ -69,7 +69,7 @@ def _wire_value(stored: Task, field: table.Field) -> object:
 
 
 def heading_of(stored: Task, crossing: str) -> dict[str, Any]:
-    own = {"id": stored.id, "tenant": stored.tenant, "created": stored._text("created")}
+    own = {"id": stored.id, "tenant": stored.tenant, "created": field_text(stored, "created")}
     return {**fields_of(stored, crossing), **own, "body": stored.body}
 
 

@@ -8,6 +8,7 @@ from postbox.model.location import READY
 from postbox.model.message import POSTBOX
 from postbox.model.sites import POOL, qualified
 from postbox.model.summary import summary_of
+from postbox.model.task import Task, field_text
 from postbox.sites.items import copies, home, payload
 from postbox.store import reading
 from postbox.store.layout import BRIDGE, Store
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 
     from postbox.context.context import Context
     from postbox.model.lifecycle import Move
-    from postbox.model.task import Task
 
 WAITING, BUSY, ENDED, ABSENT = "waiting", "busy", "ended", "absent"
 
@@ -66,7 +66,7 @@ class Pooled:
             nonlocal moved
             if not (moved := task.state == READY):
                 return None
-            if task._text("home"):
+            if field_text(task, "home"):
                 return copies.given_back(self._store, task)
             return home.retargeted(task, qualified(task.target, POOL), self._context.now_ms())
 
@@ -92,7 +92,7 @@ class Pooled:
 
 def _is_drawn(task: Task, round_: int) -> bool:
     """It is here because of that offer, and nobody has reassigned it since."""
-    if task._text("home"):
+    if field_text(task, "home"):
         return task.envelope.fields.get("home_round") == round_
     later = [record for record in records(task)[round_:] if record.text("target")]
     return len(later) == 1 and later[0].session == POSTBOX

@@ -6,7 +6,7 @@ A send or a move is marked before it is made, so that no kill can leave one with
 from __future__ import annotations
 
 from postbox.model.names import ID_LENGTH, is_id
-from postbox.model.task import Task
+from postbox.model.task import Task, field_text
 from postbox.store.layout import BRIDGE, STAGING, Store
 
 CHANGED = "changed"
@@ -15,7 +15,7 @@ _ADDRESSES = ("target", "source_role", "recipients")
 
 def note(store: Store, *tasks: Task, token: str = "") -> None:
     """Given a move's token, the mark stays until that move is over."""
-    if any("@" in task._text(key) for task in tasks for key in _ADDRESSES):
+    if any("@" in field_text(task, key) for task in tasks for key in _ADDRESSES):
         if not store.is_bridge and store.disk.exists(store.path(BRIDGE)):
             mark(store, tasks[0].id, token)
 
