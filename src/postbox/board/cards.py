@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from postbox.board.boss import Boss, Data
 from postbox.model.history import last_claim, last_work, rejections
-from postbox.model.lifecycle import DEFAULT_MAX_ATTEMPTS
 from postbox.model.location import CLAIMED, DEAD, DONE, READY
 from postbox.model.names import display
 from postbox.model.summary import summary_of
-from postbox.model.task import Task
+from postbox.model.task import DEFAULT_MAX_ATTEMPTS, Task
 from postbox.model.text import one_line
 from postbox.tasks.obstacles import obstacle_of
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 
 from postbox.errors import ConfigError, PostboxError, UsageError
-from postbox.model.lifecycle import DEFAULT_MAX_ATTEMPTS
 from postbox.model.matching import MODES, ROLE
 from postbox.model.names import check_name
+from postbox.model.task import DEFAULT_MAX_ATTEMPTS
 from postbox.model.text import listed, one_line
 from postbox.model.times import DAY, HOUR, lease_ms
 

@@ -7,7 +7,6 @@ import os
 from postbox.config import caller
 from postbox.config.private import Private
 from postbox.errors import Command, ConfigError, Fix
-from postbox.model.lifecycle import Actor
 from postbox.model.matching import CWD_GLOB, Audience
 from postbox.model.names import check_name, check_session
 from postbox.store import sessions
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
     from postbox.config.git import Checkout
     from postbox.config.settings import Config
     from postbox.context.agenda import Agenda
+    from postbox.model.lifecycle import Actor
     from postbox.model.task import Task
     from postbox.pulse import Pulse
     from postbox.store.clock import Clock
@@ -116,6 +116,8 @@ class Context:
         return sessions.owner(self.store, self.session(session))
 
     def actor(self, owner: str) -> Actor:
+        from postbox.model.lifecycle import Actor
+
         return Actor(owner, self.identities_of(owner)[0], self.now_ms())
 
     def identities_of(self, owner: str) -> list[str]:

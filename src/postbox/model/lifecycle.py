@@ -20,7 +20,7 @@ from postbox.model.history import (
     was_reassigned,
 )
 from postbox.model.location import CLAIMED, DEAD, DOING, DONE, READY, REPORTED, REVIEW, Location
-from postbox.model.task import Task, location_of, outcome_section
+from postbox.model.task import DEFAULT_MAX_ATTEMPTS, Task, location_of, outcome_section
 from postbox.model.times import iso
 
 TYPE_CHECKING = False
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 
     from postbox.model.envelope import Envelope
 
-DEFAULT_MAX_ATTEMPTS = 3
 ADDITION = "addition"
 
 

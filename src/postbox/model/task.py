@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 PRIORITIES = ("high", "normal", "low")
 NOTE_KINDS = ("intent", "progress", "outcome")
+DEFAULT_MAX_ATTEMPTS = 3
 DEFAULT_TENANT = "default"
 OUTCOME_HEADING = "## Outcome"
 DELEGATED_BY, DELEGATION_DEPTH = "delegated_by", "delegation_depth"

@@ -81,6 +81,7 @@ CACHE = _row(".cache", "postbox.store.cache_file", _HINT)
 REPEATS = _row(".repeats", "postbox.store.repeats", _HINT)
 FORMAT = _row(".format", "postbox.store.layout", _FILE)
 GITIGNORE = _row(".gitignore", "postbox.store.layout", _FILE)
+VACANCIES = "vacancies"  # A directory in BRIDGE.
 
 _ALWAYS = [name for name, (_, durability) in NAMES.items() if durability == _CORE]
 _DURABLE = [name for name, (_, durability) in NAMES.items() if durability == _RECORD]

@@ -11,9 +11,8 @@ from postbox.model.task import Task, field_text
 from postbox.model.text import listed
 from postbox.store import agents, presence
 from postbox.store.agents import AddressRecord
-from postbox.store.layout import BRIDGE, Store
+from postbox.store.layout import BRIDGE, VACANCIES, Store
 from postbox.store.sites import site_names
-from postbox.store.sites.free_slots import VACANCIES
 from postbox.tasks.introductions import introduce_neighbours
 
 _MAX_NAMED = 12

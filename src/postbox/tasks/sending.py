@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from postbox.errors import Command, Fix, PostboxError, UsageError
-from postbox.model import lifecycle
 from postbox.model.envelope import Envelope, serialize_envelope
 from postbox.model.history import was_reassigned
 from postbox.model.location import DEAD, DONE, READY, Location
 from postbox.model.matching import is_glob
 from postbox.model.names import address_key, check_name, short_id
 from postbox.model.repeats import OWN_GROUP
-from postbox.model.task import PRIORITIES, Task
+from postbox.model.task import DEFAULT_MAX_ATTEMPTS, PRIORITIES, Task
 from postbox.model.text import one_line, stored
 from postbox.model.times import iso, moment_ms
 from postbox.tasks import moves, posting
@@ -106,7 +105,7 @@ def send(
 
         fields["group"] = check_group(group)
     # It travels with the task, so that it does not matter who sweeps.
-    if context.config.max_attempts != lifecycle.DEFAULT_MAX_ATTEMPTS:
+    if context.config.max_attempts != DEFAULT_MAX_ATTEMPTS:
         fields["max_attempts"] = context.config.max_attempts
     fields["status_history"] = []
 
@@ -236,6 +235,8 @@ def _timing(
 
 
 def _supersede(context: Context, old_id: str, successor: Task, owner: str) -> None:
+    from postbox.model import lifecycle
+
     def plan(old: Task) -> lifecycle.Move | None:
         return lifecycle.supersede(old, context.actor(owner), successor.id)
 

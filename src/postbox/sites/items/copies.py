@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from postbox.model.fields import ROUND, TASK
 from postbox.model.history import ACCEPTED, CANCELLED, MOVED, RETRIED, SUPERSEDED, last_record
-from postbox.model.lifecycle import DEFAULT_MAX_ATTEMPTS, Actor, Move, assignee, make_move
+from postbox.model.lifecycle import Actor, Move, assignee, make_move
 from postbox.model.location import DEAD, DOING, DONE, READY, REVIEW, Location
 from postbox.model.message import POSTBOX
-from postbox.model.task import Task, check_schedule, field_text, location_of
+from postbox.model.task import DEFAULT_MAX_ATTEMPTS, Task, check_schedule, field_text, location_of
 from postbox.sites.items import payload
 from postbox.sites.items.home import KEPT_TEXTS, OPEN
 from postbox.sites.items.item import PROGRESS, ParcelItem

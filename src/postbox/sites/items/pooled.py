@@ -11,7 +11,7 @@ from postbox.model.summary import summary_of
 from postbox.model.task import Task, field_text
 from postbox.sites.items import copies, home, payload
 from postbox.store import reading
-from postbox.store.layout import BRIDGE, Store
+from postbox.store.layout import BRIDGE, VACANCIES, Store
 from postbox.store.sites import free_slots, outbound
 from postbox.tasks import moves
 from postbox.tasks.delivery import Deliveries
@@ -35,7 +35,7 @@ class Pooled:
         self._context, self._store, self._callers = context, context.store, callers
 
     def invite_workers(self) -> None:
-        self._store.directory(BRIDGE, free_slots.VACANCIES)
+        self._store.directory(BRIDGE, VACANCIES)
 
     def dismiss_workers(self) -> None:
         free_slots.close(self._store)

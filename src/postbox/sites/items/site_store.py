@@ -14,9 +14,8 @@ from postbox.sites.items.exporting import Exports
 from postbox.sites.items.importing import Imports
 from postbox.sites.items.pooled import Pooled
 from postbox.store import agents, services
-from postbox.store.layout import AGENTS, BRIDGE, Store
+from postbox.store.layout import AGENTS, BRIDGE, VACANCIES, Store
 from postbox.store.sites import outbound, site_names
-from postbox.store.sites.free_slots import VACANCIES
 from postbox.store.sites.ledger import LEDGER, SiteLedger
 from postbox.store.sites.parcels import PACKED, ParcelDirs
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 
-from postbox.store.layout import BRIDGE, STAGING, Store
+from postbox.store.layout import BRIDGE, STAGING, VACANCIES, Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
     from postbox.pulse import Pulse
 
-VACANCIES = "vacancies"
 _MAX_FILE_BYTES = 1 << 20
 
 
