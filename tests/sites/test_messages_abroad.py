@@ -43,6 +43,7 @@ def test_a_worker_can_ask_about_its_task(world, laptop, cloud):
     cloud.web.reply(task, "Which page?")
     world.settle()
     [question] = laptop.lead.inbox().messages
+    cloud.clock.advance("1m")  # A thread is in order of time, and this clock stands still.
     laptop.lead.reply(question.id, "The login")
     world.settle()
 
