@@ -1,5 +1,7 @@
 import pytest
 
+from postbox.store.disk import Disk
+
 CODE = "Run this:\n\n```sh\nmake  Clean\n```\n\nThen report."
 
 
@@ -68,3 +70,35 @@ def test_a_damaged_hint_costs_one_repeat_and_no_more(send, mailbox):
     marker.write_text("noise")
 
     assert send("api", "text").id == send("api", "text").id
+
+
+class Stopped(BaseException):
+    """The sender's process is paused for good."""
+
+
+def test_a_sender_that_lost_the_race_for_a_spent_marker_is_not_published(lead, open_box, mailbox):
+    """Three senders have read the marker of a closed task, and each offers to replace it."""
+
+    def sender(before_offer, stops=False):
+        class Racing(Disk):
+            def link(self, source, destination):
+                is_offer = "." in destination.rpartition("/")[2]
+                if is_offer and before_offer:
+                    before_offer.pop()()
+                super().link(source, destination)
+                if is_offer and stops:
+                    raise Stopped
+
+        return open_box("lead", _disk=Racing())
+
+    def second():
+        with pytest.raises(Stopped):
+            sender([lambda: won.append(lead.send("api", "Same"))], stops=True).send("api", "Same")
+
+    won = []
+    lead.cancel(lead.send("api", "Same").id)
+
+    third = sender([second]).send("api", "Same")
+
+    assert (third.id, third.repeated) == (won[0].id, True)
+    assert [path.stem for path in (mailbox / "ready").iterdir()] == [third.id]

@@ -63,7 +63,11 @@ def _take_marker(
             offer = marker
         except FileExistsError:
             other_id, other = _read(store, offer)
-            replaced = other_id if offer == marker else replaced
+            if offer == marker:
+                replaced = other_id
+            elif _read(store, marker)[0] != replaced:
+                offer = marker  # That offer may have come too late, and must not be published.
+                continue
             if other == same and (earlier := _sent(store, Location(task.state, other_id))):
                 if earlier.id != task.id and is_open(earlier):
                     return earlier
