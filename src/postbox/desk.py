@@ -85,7 +85,7 @@ class Desk(Mailbox):
         store = self._context.store
         store.prepare()
         if ignored_by_git and not store.disk.exists(store.path(GITIGNORE)):
-            store.write_note("*\n", GITIGNORE)
+            store.write_small_file("*\n", GITIGNORE)
 
     def health(self) -> Health:
         from postbox.store.health import Health
@@ -129,10 +129,10 @@ class Desk(Mailbox):
         services.forget(self._context.store, kind, name)
 
     def services(self) -> list[Service]:
-        from postbox.context.site_key import stranded
+        from postbox.context.site_key import missing_key_status
         from postbox.store import services
 
-        return [*stranded(self._context), *services.known(self._context.store)]
+        return [*missing_key_status(self._context), *services.known(self._context.store)]
 
     def introduce(self, session: str | None = None) -> None:
         from postbox.tasks.introductions import introduce

@@ -72,7 +72,7 @@ def run_here(box: Desk, asked_for: Iterable[Job] | None = None) -> None:
 
 def prepare(box: Desk) -> None:
     """A part may turn the bundled CLI into the installed command, so call this first."""
-    for part in {note.job[0] for note in box.agenda.notes()} & PARTS.keys():
+    for part in {note.job[0] for note in box.agenda.entries()} & PARTS.keys():
         with suppress(PostboxError):  # Its turn will say what is wrong.
             import_module(PARTS[part]).prepare(box)
 
@@ -116,7 +116,7 @@ def _work(box: Desk, job: Job, asked: bool) -> None:
         with held(box, job):
             if not asked and job not in agenda.due():
                 return
-            served, position = agenda.notes(job), agenda.log_position()
+            served, position = agenda.entries(job), agenda.log_position()
             next_ms = _take_turn(box, job, asked)
             agenda.settle(job, served, position, next_ms)
         if next_ms is None or next_ms > box.now_ms():

@@ -5,7 +5,7 @@ import pytest
 
 from postbox.model import fields as table
 from postbox.model.envelope import Envelope
-from postbox.model.repeats import essence
+from postbox.model.repeats import comparison_key
 
 SPEC = Path(__file__).parents[2] / "SPEC.md"
 CROSSINGS = {table.TASK, table.ROUND, table.MESSAGE}
@@ -25,7 +25,9 @@ def test_the_spec_lists_each_field_once_and_says_what_it_crosses_with():
 
 @pytest.mark.parametrize("field", table.FIELDS, ids=lambda field: field.name)
 def test_a_field_tells_two_sends_apart_only_if_its_row_says_so(field):
-    differs = essence(Envelope({field.name: "x"}, "Hi")) != essence(Envelope({}, "Hi"))
+    differs = comparison_key(Envelope({field.name: "x"}, "Hi")) != comparison_key(
+        Envelope({}, "Hi")
+    )
 
     assert differs == (table.REPEAT in field.traits or table.REPEAT_SLOT in field.traits)
 
@@ -46,8 +48,8 @@ def test_no_row_changes_the_text_whose_checksum_names_a_repeat_on_disk():
         "source_role": "Lead",
     }
 
-    assert essence(Envelope(fields, "Do  It")) == (
+    assert comparison_key(Envelope(fields, "Do  It")) == (
         "lead\0web\0Shop\0brief\0high\x002030-01-31\0['one', 'two']\0['old']\0a,b\0review"
         "\0Batch\0the title\0do it"
     )
-    assert essence(Envelope({"group": "sent-1a2b3c"}, "")) == "\0" * 11
+    assert comparison_key(Envelope({"group": "sent-1a2b3c"}, "")) == "\0" * 11

@@ -82,10 +82,10 @@ def test_a_turn_that_raises_is_shown_and_planned_again(desk, chore):
     due.run_here(desk)
 
     assert ["ZeroDivisionError" in service.text for service in desk.services()] == [True]
-    assert [note.value > desk.now_ms() for note in desk.agenda.notes()] == [True]
+    assert [note.value > desk.now_ms() for note in desk.agenda.entries()] == [True]
     chore.during = lambda: None
     due.run_here(desk, [JOB])
-    assert desk.services() == desk.agenda.notes() == []
+    assert desk.services() == desk.agenda.entries() == []
 
 
 def test_notes_that_cannot_be_written_are_an_error_and_the_job_stays_due(desk, chore, monkeypatch):

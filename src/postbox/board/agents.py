@@ -55,7 +55,7 @@ def save(boss: Boss, given: RequestData) -> Data:
     shelf, name, text = boss.shelf, given.text("name"), unix_lines(given.text("text"))
     old = shelf.read_unchanged(name, given.text("revision"))
     if name == files.NAME:
-        text = Redaction(old or "").lift(text)
+        text = Redaction(old or "").restore(text)
         if lost := STAND_IN.search(text):
             line = text.count("\n", 0, lost.start()) + 1
             cause = f"line {line}: the value that {lost[0]} stood for is no longer known"

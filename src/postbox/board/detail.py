@@ -11,7 +11,7 @@ from postbox.model.history import records, rejections, worker_of
 from postbox.model.message import Message
 from postbox.model.names import address_key, display
 from postbox.model.notices import git_position
-from postbox.model.refusals import deed
+from postbox.model.refusals import action_in_words
 from postbox.model.task import Task
 from postbox.model.text import one_line
 from postbox.model.times import read_time
@@ -55,7 +55,7 @@ def _task(boss: Boss, task: Task) -> Data:
             {
                 "at": record.at_ms,
                 "by": record.actor,
-                "what": deed(record),
+                "what": action_in_words(record),
                 "note": record.text("note")
                 or (record.text("outcome_ref") if record.revision in overruled else ""),
                 "git": git_position(record),

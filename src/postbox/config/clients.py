@@ -33,7 +33,7 @@ class Client:
         self.mcp_name = mcp_name or self.harness
         self.session_variable, self.marker_variable = session_variable, marker_variable
         self.mcp_session_key, self.patch_tool = mcp_session_key, patch_tool
-        self.needs_note = not (session_variable and mcp_session_key)
+        self.needs_session_file = not (session_variable and mcp_session_key)
         """Its shells or its MCP servers must learn the session from `client_notes`."""
 
 

@@ -46,7 +46,7 @@ class Agenda:
 
     def plan(self, job: Job, at_ms: int) -> None:
         """Of several moments the earliest holds."""
-        if not any(note.kind == AT and note.value <= at_ms for note in self.notes(job)):
+        if not any(entry.kind == AT and entry.value <= at_ms for entry in self.entries(job)):
             stamps.touch(self._store, [stamps.EVERYONE])
         self._write(job, AT, at_ms)
 
@@ -55,9 +55,9 @@ class Agenda:
         self._write(job, LOG, self.log_position())
 
     def forget(self, job: Job) -> None:
-        self._remove(self.notes(job))
+        self._remove(self.entries(job))
 
-    def notes(self, job: Job | None = None) -> list[AgendaEntry]:
+    def entries(self, job: Job | None = None) -> list[AgendaEntry]:
         found = []
         try:
             names = os.listdir(self._directory)
@@ -68,7 +68,7 @@ class Agenda:
                 found.append(AgendaEntry(file))
             except ValueError:
                 continue  # A lock, or not ours.
-        return [note for note in found if job in (None, note.job)]
+        return [entry for entry in found if job in (None, entry.job)]
 
     def log_position(self) -> int:
         return audit.position(self._store)
@@ -76,11 +76,11 @@ class Agenda:
     def due(self, pulse: Pulse | None = None) -> set[Job]:
         """`pulse` learns when the others fall due."""
         jobs, now_ms, position = set(), self._store.clock.now_ms(), self.log_position()
-        for note in self.notes():
-            if note.value != position if note.kind == LOG else note.value <= now_ms:
-                jobs.add(note.job)
-            elif pulse and note.kind == AT:
-                pulse.wake_at(note.value)
+        for entry in self.entries():
+            if entry.value != position if entry.kind == LOG else entry.value <= now_ms:
+                jobs.add(entry.job)
+            elif pulse and entry.kind == AT:
+                pulse.wake_at(entry.value)
         return jobs
 
     def settle(
@@ -89,10 +89,10 @@ class Agenda:
         """`served` and `position` were read before the work began."""
         if next_ms is not None:
             self._write(job, AT, next_ms)
-            is_news = not any(note.kind == AT and note.value == next_ms for note in served)
+            is_news = not any(entry.kind == AT and entry.value == next_ms for entry in served)
             if is_news and next_ms > self._store.clock.now_ms():
                 stamps.touch(self._store, [stamps.EVERYONE])
-        if any(note.kind == LOG for note in served):
+        if any(entry.kind == LOG for entry in served):
             self._write(job, LOG, position)
         self._remove(served)
 
@@ -129,11 +129,11 @@ class Agenda:
         files.create(self._new_path(name))
         files.sync_directory(self._directory)
 
-    def _remove(self, notes: list[AgendaEntry]) -> None:
+    def _remove(self, entries: list[AgendaEntry]) -> None:
         from postbox.runtime import files
 
-        for note in notes:
-            files.remove(f"{self._directory}/{note.file}")
+        for entry in entries:
+            files.remove(f"{self._directory}/{entry.file}")
 
     def _new_path(self, name: str) -> str:
         # `makedirs` gives its mode to the last directory only, and both must be private.

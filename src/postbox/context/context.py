@@ -68,7 +68,7 @@ class Context:
 
         return Agenda(self.store, self._agenda_path())
 
-    def tend_due_work(self, pulse: Pulse | None = None) -> None:
+    def start_due_work(self, pulse: Pulse | None = None) -> None:
         """Start what has fallen due, without waiting. With nothing planned, one system call."""
         if os.access(self._agenda_path(), os.F_OK):
             try:
@@ -81,7 +81,7 @@ class Context:
         if self.store.disk.exists(self.store.path(BRIDGE)):
             agenda = self.agenda()
             try:
-                for job in {note.job for note in agenda.notes() if note.job[0] == "link"}:
+                for job in {note.job for note in agenda.entries() if note.job[0] == "link"}:
                     agenda.plan(job, self.now_ms())
             except OSError:
                 pass  # It comes at its usual time.
@@ -128,7 +128,7 @@ class Context:
     def sees(self, tenant: str) -> bool:
         return self.config.tenant in (None, tenant)
 
-    def is_held_to_address(self) -> bool:
+    def is_limited_to_own_tasks(self) -> bool:
         """A caller who named the mailbox but never themselves may take any task.
 
         One who only happens to be near a mailbox of wired folders is the folder that they are in.
@@ -145,7 +145,7 @@ class Context:
             names = [identities] if isinstance(identities, str) else identities or ()
             return Audience([check_name(name, "an address") for name in names], cwd)
         config, own = self.config, self.identities_of(owner)
-        if not (config.path or self.is_held_to_address() or own is not self.identities):
+        if not (config.path or self.is_limited_to_own_tasks() or own is not self.identities):
             return Audience(None)
         folder = config.cwd if config.target_match == CWD_GLOB else None
         return Audience([*own, f"session:{owner}"], folder)

@@ -23,7 +23,7 @@ class Reader:
         "address",
         "audience",
         "is_shell",
-        "mail_keys",
+        "message_keys",
         "owner",
         "session",
         "source_keys",
@@ -34,7 +34,7 @@ class Reader:
         self.audience = audience
         self.address = sources[0] if sources else ""
         self.source_keys = frozenset(map(address_key, sources))
-        self.mail_keys = self.source_keys | {address_key(f"session:{owner}")}
+        self.message_keys = self.source_keys | {address_key(f"session:{owner}")}
         self.session = session
         self.owner = owner
         self.is_shell = False
@@ -58,7 +58,7 @@ class Reader:
                 reader.session = f"{owner}.{file_key(address_key(source), 100)}"
         return reader
 
-    def own_mail_address(self) -> str:
+    def own_message_address(self) -> str:
         """What reaches this session and, as far as can be, no other."""
         alone = not (self.speaks_as or self.is_shell or "," in self.owner)
         return f"session:{self.owner}" if alone else self.address
@@ -75,11 +75,11 @@ class Reader:
     def news_needles(self, state: str) -> list[str] | None:
         """They also find the claims that its session has lost, and others' moves of its tasks."""
         targets = target_needles(self.audience) if state == READY else []
-        own = [f"/{self.owner}", *map(assignee_needle, self.mail_keys)]
+        own = [f"/{self.owner}", *map(assignee_needle, self.message_keys)]
         return None if targets is None else [*targets, *self.sent_needles(), *own]
 
     def watch(self, context: Context, pulse: Pulse, *more: str) -> None:
-        names = [*map(stamps.of_address, self.mail_keys), stamps.of_session(self.owner)]
+        names = [*map(stamps.of_address, self.message_keys), stamps.of_session(self.owner)]
         names += [stamps.BROADCAST, *audience_stamps(self.audience), *more]
         stamps.watch(context.store, pulse, names)
 

@@ -10,16 +10,16 @@ from postbox.store.services import Service
 from postbox.store.sites import site_names
 
 
-def keyless_site(context: Context) -> str:
+def site_without_key(context: Context) -> str:
     """This site's name if its key is missing, and otherwise empty."""
     store = context.store
     return "" if os.path.exists(Private(store.root).path("site")) else site_names.own(store)
 
 
-def stranded(context: Context) -> list[Service]:
+def missing_key_status(context: Context) -> list[Service]:
     """Links are kept by the mailbox's path, so one that was moved has none, and would not know."""
     store = context.store
-    if not (site_names.known(store) and (site := keyless_site(context))):
+    if not (site_names.known(store) and (site := site_without_key(context))):
         return []
     text = (
         f"no mail crosses, as its key and links are not in {Private(store.root).directory}. If the "

@@ -23,7 +23,7 @@ class Breaker:
     def __init__(self, hook: HookInput, box: Desk) -> None:
         self._hook, self._box = hook, box
         self._name = display(box.reader(hook.session).address)
-        kept = json.loads(hook.read_note(state_files.WAKE_UPS) or "{}")
+        kept = json.loads(hook.read_state(state_files.WAKE_UPS) or "{}")
         self._fruitless: int = kept.get("fruitless", 0)
         self._talks: int = kept.get("talks", 0)
         self._woken_ms: int = kept.get("woken_ms", 0)

@@ -45,7 +45,7 @@ def edited_paths(hook: HookInput) -> list[str]:
 def share_session(hook: HookInput) -> None:
     """With the client's shells and MCP servers, so that what they claim is this session's."""
     session, client = hook.client_session, BY_HARNESS.get(harness())
-    if (client and not client.needs_note) or not (process().isdecimal() and session):
+    if (client and not client.needs_session_file) or not (process().isdecimal() and session):
         return
     path = client_session.path_for(harness(), process())
     try:

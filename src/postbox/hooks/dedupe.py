@@ -17,13 +17,13 @@ from postbox.runtime import files
 _TOGETHER_NS = 10 * 10**9
 
 
-def unsaid(hook: HookInput, notices: list[Notice]) -> list[Notice]:
+def without_duplicates(hook: HookInput, notices: list[Notice]) -> list[Notice]:
     return [n for n in notices if n.kind not in (HOLDING, RESERVED) or is_first(hook, n.kind)]
 
 
 def is_first(hook: HookInput, subject: str) -> bool:
     key = zlib.crc32(hook.payload + subject.encode(errors="replace"))
-    path = hook.note_path(f"said-{key:08x}")
+    path = hook.state_path(f"said-{key:08x}")
     speaker = os.fsencode(f"{os.environ.get('CLAUDE_PLUGIN_ROOT', '')}\0{__file__}")
     try:
         os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)

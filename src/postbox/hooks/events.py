@@ -37,7 +37,7 @@ def handle(hook: HookInput) -> None:
                 digest.pulse.watch(os.path.join(folder, CONFIG_NAME))
             if PULSE_OF[hook.event] in ("prompt", "tool"):
                 # Whenever a watcher stands, these take the full path, to send it away.
-                digest.pulse.times[hook.note_path(state_files.WATCHER)] = ABSENT
+                digest.pulse.times[hook.state_path(state_files.WATCHER)] = ABSENT
             state_files.write(hook, PULSE_OF[hook.event], digest.pulse.to_bytes())
     except PostboxError as error:
         problems.append(str(error))
@@ -58,7 +58,7 @@ def _reset_breaker(hook: HookInput, box: Desk) -> list[str]:
     """Gives what the person should hear of it. A wake-up is a prompt too, but not theirs."""
     if hook.event not in ("UserPromptSubmit", "SessionEnd"):
         return []
-    if not hook.read_note(state_files.WAKE_UPS) or hook.text("prompt").startswith(_NOT_TYPED):
+    if not hook.read_state(state_files.WAKE_UPS) or hook.text("prompt").startswith(_NOT_TYPED):
         return []
     from postbox.hooks.breaker import Breaker
 
@@ -82,7 +82,7 @@ def _digest(hook: HookInput, visit: HookRun) -> Digest | None:
         return visit.edit(clients.edited_paths(hook), hook.text("cwd") or hook.folder)
     if hook.event == "Stop":
         # The client counts a wake-up as a Stop hook's block, though nobody was reminded yet.
-        was_woken = state_files.take(hook, state_files.RUNG) is not None
+        was_woken = state_files.take(hook, state_files.WOKEN_FOR) is not None
         return visit.stop(tell=was_woken or not hook.value("stop_hook_active"))
     state_files.forget_pulses(hook)
     if hook.event == "SessionStart":
@@ -99,7 +99,7 @@ def _reply(hook: HookInput, digest: Digest | None, address: str, problems: list[
             replies.remind(digest, address)
         return
     if digest:
-        digest.notices = dedupe.unsaid(hook, digest.notices)
+        digest.notices = dedupe.without_duplicates(hook, digest.notices)
     person, model = [], []
     if digest and digest.notices:
         person.append(replies.for_person(digest))
@@ -118,7 +118,7 @@ def _unsaid(hook: HookInput, problems: list[str]) -> str:
             state_files.forget(hook, state_files.PROBLEM)
         return ""
     line = f"postbox: {one_line(first, 600)}"
-    if hook.read_note(state_files.PROBLEM) == line.encode() or not dedupe.is_first(hook, line):
+    if hook.read_state(state_files.PROBLEM) == line.encode() or not dedupe.is_first(hook, line):
         return ""
     state_files.write(hook, state_files.PROBLEM, line.encode())
     return line

@@ -22,7 +22,7 @@ def receive(event: str) -> HookInput:
 def is_idle(hook: HookInput) -> bool:
     """In any doubt, False."""
     if hook.event in PULSE_OF and hook.event != "SessionStart":
-        if note := hook.read_note(PULSE_OF[hook.event]):
+        if note := hook.read_state(PULSE_OF[hook.event]):
             try:
                 return Pulse.from_bytes(note).is_quiet(time.time_ns() // 1_000_000)
             except ValueError:

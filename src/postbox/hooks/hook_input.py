@@ -55,16 +55,16 @@ class HookInput:
             self._parsed = parsed if isinstance(parsed, dict) else {}
         return self._parsed.get(key)
 
-    def note_path(self, name: str) -> str:
+    def state_path(self, name: str) -> str:
         """Outside the mailbox, since a note must also say that the mailbox cannot be used."""
         cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
         session = (self.session or "")[:128].replace("/", "_").replace("\0", "_")
         return f"{cache}/postbox/sessions/{session}.{name}"
 
-    def read_note(self, name: str) -> bytes | None:
+    def read_state(self, name: str) -> bytes | None:
         """None unless it was written whole, for this same folder and mailbox."""
         try:
-            descriptor = os.open(self.note_path(name), os.O_RDONLY)
+            descriptor = os.open(self.state_path(name), os.O_RDONLY)
         except OSError:
             return None
         try:

@@ -10,7 +10,7 @@ from postbox.hooks.hook_input import PULSE_OF, HookInput
 from postbox.runtime import files
 
 PROBLEM = "problem"
-WATCHER, RUNG, WAKE_UPS, FAULT = "watcher", "rung", "wake-ups", "fault"
+WATCHER, WOKEN_FOR, WAKE_UPS, FAULT = "watcher", "rung", "wake-ups", "fault"
 # Longer than a watcher may wait, as it leaves once its note is gone.
 _KEPT_NS = 30 * 86_400 * 10**9
 
@@ -24,19 +24,19 @@ def write(hook: HookInput, name: str, content: bytes) -> None:
 
 def replace(hook: HookInput, name: str, content: bytes) -> None:
     """For a note that must not be missed. Raises OSError."""
-    files.replace(hook.note_path(name), hook.heading() + content + b"\n")
+    files.replace(hook.state_path(name), hook.heading() + content + b"\n")
 
 
 def take(hook: HookInput, name: str) -> bytes | None:
     """Read a note that is for once."""
-    if (content := hook.read_note(name)) is not None:
+    if (content := hook.read_state(name)) is not None:
         forget(hook, name)
     return content
 
 
 def forget(hook: HookInput, name: str) -> None:
     try:
-        files.remove(hook.note_path(name))
+        files.remove(hook.state_path(name))
     except OSError:
         pass
 
@@ -63,7 +63,7 @@ def tell_shell(hook: HookInput) -> None:
 
 def prune(hook: HookInput) -> None:
     """Remove what sessions that never said goodbye have left."""
-    directory = os.path.dirname(hook.note_path(""))
+    directory = os.path.dirname(hook.state_path(""))
     try:
         for name in os.listdir(directory):
             if os.lstat(f"{directory}/{name}").st_mtime_ns < time.time_ns() - _KEPT_NS:

@@ -1,4 +1,4 @@
-"""The watcher: it waits while its session is idle, and exits with RING when there is work."""
+"""The watcher: it waits while its session is idle, and wakes it by exiting when there is work."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from postbox.news.waking import Reason, WakeCheck
 from postbox.pulse import Pulse
 
 # The hook's line turns this into the client's 2. Python's own failures exit with 1 or 2.
-RING = 75
+WAKE_EXIT_CODE = 75
 # A burst is over after this much quiet, or else when the longer time is up.
 _QUIET_S, _BURST_S = 0.3, 0.8
 # A session with a claim in hand lets its free neighbours go first.
@@ -38,10 +38,10 @@ def watch(post: HookContext) -> int:
         return 0
     reasons = watcher.next_reasons()
     breaker.woke_for(reasons)
-    state_files.write(hook, state_files.RUNG, b"")
+    state_files.write(hook, state_files.WOKEN_FOR, b"")
     sys.stderr.write(replies.for_woken(reasons))
     sys.stderr.flush()
-    return RING
+    return WAKE_EXIT_CODE
 
 
 class _Watcher:
@@ -55,7 +55,7 @@ class _Watcher:
     def await_greeting(self) -> None:
         """SessionStart's other hook runs beside this one, and shows what was already waiting."""
         end = time.monotonic() + _GREETING_S
-        while self._hook.read_note("prompt") is None and time.monotonic() < end:
+        while self._hook.read_state("prompt") is None and time.monotonic() < end:
             self._post.pause()
 
     def next_reasons(self) -> list[Reason]:
@@ -85,5 +85,5 @@ class _Watcher:
 
     def _pause(self, *seconds: float) -> None:
         self._post.pause(*seconds)
-        if self._hook.read_note(state_files.WATCHER) != self._token:
+        if self._hook.read_state(state_files.WATCHER) != self._token:
             raise StopWaiting

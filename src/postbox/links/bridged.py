@@ -12,7 +12,7 @@ from importlib import import_module
 
 from postbox.config.links import Link, read_links
 from postbox.context.agenda import AT, LOG
-from postbox.context.site_key import keyless_site
+from postbox.context.site_key import site_without_key
 from postbox.errors import UsageError
 from postbox.links import kinds
 from postbox.links.due_job import PART, desk_for
@@ -35,7 +35,7 @@ def add(box: Desk, link: Link, site: str | None) -> dict[str, Any]:
     from postbox.sites.parcels.identity import Identity
 
     site_store = SiteStore(box.context)
-    if site_store.has_carried_mail() and (former := keyless_site(box.context)):
+    if site_store.has_carried_mail() and (former := site_without_key(box.context)):
         if site is not None and check_site(site) != former:
             fix = "Drop --site: a name is fixed once mail has crossed."
             raise UsageError(f"this mailbox is the site {former} already", fix)
@@ -63,7 +63,7 @@ def remove(box: Desk, link: Link) -> None:
 def take_turn(box: Desk, link: Link, asked: bool) -> int | None:
     """An event that concerns no other site costs no contact."""
     job, now_ms = (PART, link.name), box.now_ms()
-    notes = box.agenda.notes(job)
+    notes = box.agenda.entries(job)
     if not asked and SiteStore(box.context).is_locked(_watching(link)):
         return now_ms + MINUTE
     if not any(note.kind == LOG for note in notes):

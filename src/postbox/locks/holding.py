@@ -81,7 +81,7 @@ def acquire(context: Context, me: Reader, name: str, globs: list[str], ttl_ms: i
         lock = Lock(
             name, me.owner, me.address, context.now_ms() + (ttl_ms or context.config.lease_ms)
         )
-        lock.paths, lock._ttl_ms, lock._reach = globs, ttl_ms or 0, me.own_mail_address()
+        lock.paths, lock._ttl_ms, lock._reach = globs, ttl_ms or 0, me.own_message_address()
         if lock_files.take(store, lock):
             try:
                 # Two names can cover one file. Whoever sees the other backs off.

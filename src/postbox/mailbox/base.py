@@ -61,7 +61,7 @@ class Base:
         if lease_ttl is not None:
             config.lease_ms = lease_ms(lease_ttl)
         self._context = Context(config, _disk or Disk(), _clock or Clock(), on_warning or _log)
-        self._guard = Guard(config.directory, self._context.tend_due_work)
+        self._guard = Guard(config.directory, self._context.start_due_work)
 
     def __repr__(self) -> str:
         return f"<Mailbox {self.directory} as {self.address}>"

@@ -107,7 +107,7 @@ class Handoff(Base):
 
         with self._guard:
             shelves = InboxIds(self._context, session, identities, cwd, as_source, unseen or mark)
-            messages = MessageInbox(self._context, shelves.mail_reader).listed(
+            messages = MessageInbox(self._context, shelves.message_reader).listed(
                 unseen=unseen, mark=mark
             )
             return Inbox(shelves, list(messages), mark=mark)

@@ -54,7 +54,7 @@ class Caller:
             note = client_session.nearest(harness, below=os.environ.get("CLAUDE_PID", ""))
         elif row and row.mcp_session_key and isinstance(meta.get(row.mcp_session_key), str):
             known = meta[row.mcp_session_key]
-        elif row and row.needs_note:
+        elif row and row.needs_session_file:
             note = client_session.nearest(harness)
         known = client_session.read(note)[0] or known
         if chosen := chosen_session(known):

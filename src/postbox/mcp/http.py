@@ -82,7 +82,7 @@ class HttpServer(ToolServer):
             over.set_result(None)
             line.requests, line.heard = line.requests - 1, time.monotonic()
 
-    async def drop_the_silent(self) -> None:
+    async def drop_idle(self) -> None:
         """One whose stream has closed may yet call again, and is then the same session."""
         while True:
             await asyncio.sleep(_RECONNECT_S / 5)
@@ -99,10 +99,10 @@ class HttpServer(ToolServer):
             await self.part(line.session)
 
     def caller_of(self, context: Context) -> Caller:
-        line = self._lines[self.line_of(context)]
+        line = self._lines[self.connection_of(context)]
         return Caller.remote(self._post, client_name(context), line.session)
 
-    def line_of(self, context: Context) -> str:
+    def connection_of(self, context: Context) -> str:
         return str(context.request.headers.get(_ID, "")) if context.request else ""
 
     def when_cut_off(self, context: Context, then: Callable[[], None]) -> None:
@@ -141,7 +141,7 @@ async def serve(
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, server.handle_exit)
     async with door.manager.run(), asyncio.TaskGroup() as tasks:
-        chores = [tasks.create_task(job()) for job in (door.attend, door.drop_the_silent)]
+        chores = [tasks.create_task(job()) for job in (door.attend, door.drop_idle)]
         ready()
         await server.serve([listener])
         await door.part()

@@ -61,7 +61,7 @@ class ToolServer(ABC):
     @abstractmethod
     def caller_of(self, context: Context) -> Caller: ...
 
-    def line_of(self, context: Context) -> str:
+    def connection_of(self, context: Context) -> str:
         return ""
 
     def when_cut_off(self, context: Context, then: Callable[[], None]) -> None:  # noqa: B027
@@ -112,14 +112,16 @@ class ToolServer(ABC):
         self._flights.discard(flight)
         self._lease_keeper.note(caller)
         if tool_call.waited:
-            key = (self.line_of(context), str(context.request_id))
+            key = (self.connection_of(context), str(context.request_id))
             self._just_answered[key] = flight
             loop.call_later(_CROSSING_S, self._just_answered.pop, key, None)
         return result
 
     async def _cancelled(self, context: Context, params: types.CancelledNotificationParams) -> None:
         """The SDK deals with a call that is under way. This is for a wait that had just ended."""
-        if flight := self._just_answered.pop((self.line_of(context), str(params.request_id)), None):
+        if flight := self._just_answered.pop(
+            (self.connection_of(context), str(params.request_id)), None
+        ):
             self._abandon(flight)
 
     def _abandon_unanswered(self, flight: _RunningCall) -> None:

@@ -19,7 +19,7 @@ from postbox.model.history import (
 )
 from postbox.model.location import CLAIMED, READY
 from postbox.model.names import display, short_id
-from postbox.model.refusals import deed, way_back, whereabouts
+from postbox.model.refusals import action_in_words, way_back, whereabouts
 from postbox.model.text import count, one_line, printable
 from postbox.model.times import clock_time, span
 
@@ -95,7 +95,7 @@ def of_outcome(task: Task) -> Notice:
     report, last, claim = last_report(task), last_record(task), last_claim(task)
     facts = f"by {report.actor}"
     if not report.is_report and report.revision:
-        facts += f", who {deed(report)}"
+        facts += f", who {action_in_words(report)}"
     elif report.holder and claim.at_ms and report.at_ms:
         facts += f", in {span(report.at_ms - claim.at_ms)}"
     brief = f"{report.actor} finished {_named(task)}"
@@ -112,11 +112,11 @@ def of_outcome(task: Task) -> Notice:
 
 def of_move(task: Task, move: HistoryRecord) -> Notice:
     """For its assignee."""
-    facts = f"from {display(task.source)}, {move.actor} {deed(move)}"
+    facts = f"from {display(task.source)}, {move.actor} {action_in_words(move)}"
     if move.reason == REJECTED and not move.text("target"):
         facts += f" ({way_back(task)})"
     text = _line(move.reason.upper(), task, facts) + _quote("note", move.text("note"), task)
-    return Notice(MOVED, task, text, f"{_named(task)}: {move.actor} {deed(move)}")
+    return Notice(MOVED, task, text, f"{_named(task)}: {move.actor} {action_in_words(move)}")
 
 
 def of_death(task: Task) -> Notice:
@@ -141,7 +141,7 @@ def of_loss(task: Task, ending: HistoryRecord, now_ms: int) -> Notice:
         return Notice(LOST, task, _line("LOST", task, facts), f"lease lost on {_named(task)}")
     facts = f"by {ending.actor}"
     if ending.reason == MOVED:
-        facts += f", who {deed(ending)}"
+        facts += f", who {action_in_words(ending)}"
     text = _line(ending.reason.upper(), task, f"{facts}; you no longer hold it")
     text += _quote("reason", ending.text("note"), task)
     return Notice(LOST, task, text, f"{ending.actor} {ending.reason} {_named(task)}")
@@ -187,14 +187,14 @@ def setback_in_words(setback: HistoryRecord) -> str:
     if setback.reason == LAPSED:
         return f"{setback.actor}'s lease lapsed"
     if setback.reason == MOVED:
-        return f"{setback.actor} {deed(setback)}"
+        return f"{setback.actor} {action_in_words(setback)}"
     return f"{setback.actor} {'released it' if setback.reason == RELEASED else 'failed'}"
 
 
 def steering_in_words(task: Task) -> str:
     """Who put it in its lane, if that was its last move."""
     last = last_record(task)
-    return f"{last.actor} {deed(last)}" if last.reason in (MOVED, REJECTED) else ""
+    return f"{last.actor} {action_in_words(last)}" if last.reason in (MOVED, REJECTED) else ""
 
 
 def how_to_judge(task: Task) -> str:

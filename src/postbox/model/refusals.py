@@ -64,7 +64,7 @@ def not_held(task: Task, session: str, now_ms: int) -> LeaseNotOwned:
     elif reported and last_record(task).reason == REJECTED:
         cause = f"your report on {short} was rejected by {last_record(task).actor}"
     elif ended and ended.reason == MOVED:
-        cause = f"you no longer hold {short}: {ended.actor} {deed(ended)}"
+        cause = f"you no longer hold {short}: {ended.actor} {action_in_words(ended)}"
     elif ended and ended.reason == LAPSED:
         when = clock_time(ended.at_ms, now_ms)
         cause = f"your lease on {short} lapsed at {when}, and {whereabouts(task)}"
@@ -119,13 +119,13 @@ def changed(task: Task, revision: str) -> TaskChanged:
     short, last = short_id(task.id), last_record(task)
     how = "it was edited, or has a new note"
     if last.revision and revision.partition(".")[0] != str(last.revision):
-        how = f"{last.actor} {deed(last)}"
+        how = f"{last.actor} {action_in_words(last)}"
     cause = f"{short} has changed since you read it: {how}"
     fix = f"It is in {task.lane}; look at it again."
     return TaskChanged(cause, fix, id=task.id, state=task.state, revision=task.revision)
 
 
-def deed(record: HistoryRecord) -> str:
+def action_in_words(record: HistoryRecord) -> str:
     """What a move's maker did."""
     if target := record.text("target"):
         what = "rejected it, and reassigned" if record.reason == REJECTED else "reassigned"

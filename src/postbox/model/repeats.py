@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 OWN_GROUP = "sent-"
 
 
-def essence(envelope: Envelope) -> str:
+def comparison_key(envelope: Envelope) -> str:
     """Equal for two that say the same, from and to the same addresses, on the same terms."""
     parts = []
     for field in FIELDS:

@@ -75,7 +75,7 @@ class HookRun:
         self._tend(reader.owner)
         self._fill_with_mail(reader)
         news = News(context, reader, self._digest.pulse)
-        self._fill(news, news.leads(self._deadline, _MAX_LEADS))
+        self._fill(news, news.pending_notices(self._deadline, _MAX_LEADS))
         if not self._digest.more:
             self._digest.notices += news.take_quarantined(3)
         return self._digest
@@ -90,7 +90,9 @@ class HookRun:
             context, Reader(Audience(()), [], self._session, reader.owner), self._digest.pulse
         )
         lost = [
-            lead for lead in news.leads(self._deadline, _MAX_LEADS) if lead.kind == notices.LOST
+            lead
+            for lead in news.pending_notices(self._deadline, _MAX_LEADS)
+            if lead.kind == notices.LOST
         ]
         news.left_out = 0
         if tell:
@@ -141,7 +143,7 @@ class HookRun:
             return
         leases.wind_down(context, owner)
         holding.wind_down(context, owner)
-        presence.note_closed(context.store, context.identities_of(owner)[0], owner)
+        presence.record_closed(context.store, context.identities_of(owner)[0], owner)
 
     def _tend_own(self) -> str:
         owner = self._context.owner(self._session)
@@ -153,7 +155,7 @@ class HookRun:
         leases.keep_alive(self._context, owner, self._digest.pulse)
         holding.keep_alive(self._context, owner, self._digest.pulse)
         sweep_in_passing(self._context.store, self._digest.pulse, self._deadline)
-        self._context.tend_due_work(self._digest.pulse)
+        self._context.start_due_work(self._digest.pulse)
 
     def _fill_with_mail(self, reader: Reader) -> None:
         context, digest, mail = self._context, self._digest, MessageInbox(self._context, reader)
@@ -173,16 +175,16 @@ class HookRun:
                 mail.mark_read(message)
                 digest.notices.append(notice)
 
-    def _fill(self, news: News, leads: list[PendingNotice]) -> None:
+    def _fill(self, news: News, pending_notices: list[PendingNotice]) -> None:
         digest = self._digest
         if news.left_out:
             digest.leave_out(news.left_out)
-        for index, lead in enumerate(leads):
+        for index, lead in enumerate(pending_notices):
             notice = news.notice(lead)
             if notice is None:
                 digest.look_again_next_time()
             elif not digest.has_room_for(notice):
-                digest.leave_out(len(leads) - index)
+                digest.leave_out(len(pending_notices) - index)
                 return
             elif news.take(lead):
                 digest.notices.append(notice)

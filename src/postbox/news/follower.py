@@ -48,18 +48,23 @@ class Follower:
             News(context, reader, self._pulse or Pulse(now_ms)),
             MessageInbox(context, reader),
         )
-        leads, letters = look.leads(), mail.unshown(self._began_ms)
+        pending_notices, letters = look.pending_notices(), mail.unshown(self._began_ms)
         # Someone who looks on from no folder sent nothing, and hears of every outcome.
         finished = listing.summaries(context, DONE, None) if reader.audience.keys is None else ()
         outcomes = {s.marker: s.location for s in finished if s.changed_ms >= self._began_ms}
-        leads = [lead for lead in leads if lead.marker not in outcomes]
-        known, self._known = self._known, {*letters, *outcomes, *(lead.marker for lead in leads)}
+        pending_notices = [lead for lead in pending_notices if lead.marker not in outcomes]
+        known, self._known = (
+            self._known,
+            {*letters, *outcomes, *(lead.marker for lead in pending_notices)},
+        )
         if known is None:
             return []
         done = reading.read_all(context.store, (outcomes[m] for m in outcomes if m not in known))
         messages = mail.read(letter for letter in letters if letter not in known)
         return [
             *(notices.of_message(message, now_ms) for message in messages),
-            *filter(None, (look.notice(lead) for lead in leads if lead.marker not in known)),
+            *filter(
+                None, (look.notice(lead) for lead in pending_notices if lead.marker not in known)
+            ),
             *map(notices.of_outcome, done),
         ]

@@ -59,7 +59,9 @@ class News:
         self._seen = Receipts.of_session(context.store, reader.owner)
         self._deliveries = Deliveries(context.store)
 
-    def leads(self, deadline: float | None = None, most: int = sys.maxsize) -> list[PendingNotice]:
+    def pending_notices(
+        self, deadline: float | None = None, most: int = sys.maxsize
+    ) -> list[PendingNotice]:
         """Most pressing first. Past the deadline, what was found; the next look finds more."""
         reader = self._reader
         found: list[PendingNotice] = []
@@ -161,7 +163,7 @@ class News:
     def _for_assignee(self, summary: Summary, lost: int) -> Iterator[PendingNotice]:
         """`lost` is the move that ended this session's claim, of which it hears anyway."""
         reader = self._reader
-        for number, key, by, at_ms in summary.moves_to_tell(reader.mail_keys):
+        for number, key, by, at_ms in summary.moves_to_tell(reader.message_keys):
             marker = f"{summary.location.task_id}.{number}.moved"
             if number == lost or by == reader.owner or marker in self._seen:
                 continue

@@ -23,5 +23,5 @@ def events(context: Context, item_id: str | None, *, follow: bool) -> Iterator[d
                     yield event
         if not follow:
             return
-        context.tend_due_work()
+        context.start_due_work()
         context.store.clock.sleep(_POLL_S)

@@ -62,10 +62,10 @@ class WakeCheck:
         """Those that it was not yet woken for, and at which no other session is having its turn."""
         if not self.is_holding:  # Waiting for its user must not cost a session its own claim.
             sweep_in_passing(self._context.store, self._pulse)
-        self._context.tend_due_work(self._pulse)
+        self._context.start_due_work(self._pulse)
         news = _Unoffered(self._context, self._reader, self._pulse, self._offered, set(self._here))
         found = list(islice(self._messages(), _MAX_REASONS))
-        for lead in news.leads(most=_MAX_REASONS):
+        for lead in news.pending_notices(most=_MAX_REASONS):
             found.append(Reason(lead.kind, lead.location.task_id, lead.marker))
         return [reason for reason in found if self._turns.is_free(reason.marker)]
 
@@ -98,7 +98,7 @@ class WakeCheck:
     def _result_of(self, reason: Reason) -> str:
         item = self._item(reason.item)
         if isinstance(item, Message):
-            keys = self._reader.mail_keys.intersection(item.recipients)
+            keys = self._reader.message_keys.intersection(item.recipients)
             return (
                 NOTHING if message_inbox.awaits_anyone(self._context.store, item.id, keys) else TALK
             )
@@ -112,7 +112,7 @@ class WakeCheck:
         reader, store = self._reader, self._context.store
         inbox, own = message_inbox.MessageInbox(self._context, reader), self._here.get(reader.owner)
         for message in inbox.read(inbox.unshown(own.since_ms if own else None)):
-            key = min(reader.mail_keys.intersection(message.recipients), default="")
+            key = min(reader.message_keys.intersection(message.recipients), default="")
             marker = f"{message.id}.{file_key(key, 100)}"
             if message.source == POSTBOX or marker in self._offered:
                 continue

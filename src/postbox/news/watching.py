@@ -55,8 +55,8 @@ def news(
                 mail.mark_read(message)
             gave = True
             yield notices.of_message(message, context.now_ms())
-        leads = look.leads(most=len(given) + most)
-        for lead in leads:
+        pending_notices = look.pending_notices(most=len(given) + most)
+        for lead in pending_notices:
             if lead.marker not in given and (notice := look.notice(lead)):
                 if mark:
                     look.acknowledge(lead)
@@ -66,5 +66,5 @@ def news(
             return
         if look.left_out:
             pulse.wake_at(0)  # All that this look kept had moved on, and there is more.
-        given = {*unshown, *(lead.marker for lead in leads)}
-        del leads  # They may be very many, and the next look may be hours away.
+        given = {*unshown, *(lead.marker for lead in pending_notices)}
+        del pending_notices  # They may be very many, and the next look may be hours away.

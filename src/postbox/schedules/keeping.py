@@ -88,7 +88,7 @@ def carried(task: Task) -> dict[str, str]:
 def adopt(box: Desk) -> None:
     """The agenda is the user's own, so a mailbox that was moved or restored is not yet on it."""
     with box.guard:
-        if (times := ScheduleFiles(box.context.store).times()) and not box.agenda.notes(JOB):
+        if (times := ScheduleFiles(box.context.store).times()) and not box.agenda.entries(JOB):
             box.agenda.plan(JOB, min(times.values()))
 
 

@@ -22,7 +22,7 @@ def group_of(line: str, timeout: int, matcher: str) -> dict[str, Any]:
 
 def group_for(client: Client, event: str, timeout: int, matcher: str) -> dict[str, Any]:
     """For a client other than Claude Code. Its user is shown the line, so the line is short."""
-    process = f" {CLIENT_PID}=$PPID" if client.needs_note else ""
+    process = f" {CLIENT_PID}=$PPID" if client.needs_session_file else ""
     line = f"{CLIENT}={client.harness}{process} {shlex.join(own_command())} hook {event}"
     mend = f"setup --{client.name}" if event == "UserPromptSubmit" else ""
     return group_of(hook_lines.guarded(line, mend), timeout, matcher)

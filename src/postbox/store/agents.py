@@ -53,7 +53,7 @@ def keys(store: Store) -> list[str]:
 
 
 def register_glob_reader(store: Store) -> None:
-    store.write_note("", AGENTS, _GLOB_READER)
+    store.write_small_file("", AGENTS, _GLOB_READER)
 
 
 def any_reads_globs(store: Store) -> bool:

@@ -120,7 +120,7 @@ def move(store: Store, task: Task, as_read: bytes, planned: Move) -> Task:
     taken = store.path_of_entry(entry)
     change = stamps.Change(store, destination.state, source.state)
     try:
-        outbound.note(store, task, moved, token=token)
+        outbound.mark_if_remote(store, task, moved, token=token)
         rename(store, store.path_of(source), taken)  # the lock
         if disk.read(taken, MAX_FILE_BYTES) != as_read:
             raise Moved  # It left and came back.

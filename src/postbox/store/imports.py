@@ -65,9 +65,9 @@ def _publish(store: Store, key_hash: str) -> str | None:
 
 def recall(store: Store, name: str) -> str | None:
     """What was noted under this name, also by the Node tool."""
-    note = store.read_note(MIGRATED, name)
+    note = store.read_small_file(MIGRATED, name)
     return note and note.strip()
 
 
 def remember(store: Store, name: str, text: str) -> None:
-    store.write_note(text, MIGRATED, name)
+    store.write_small_file(text, MIGRATED, name)

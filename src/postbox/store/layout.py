@@ -189,7 +189,7 @@ class Store:
         if self.durable:
             self.disk.sync_directory(directory)
 
-    def read_note(self, *names: str) -> str | None:
+    def read_small_file(self, *names: str) -> str | None:
         """One of the small files beside the tasks."""
         path = self.path(*names)
         try:
@@ -199,7 +199,7 @@ class Store:
             return None
         return None if data is None else data.decode(errors="replace").removeprefix("\ufeff")
 
-    def write_note(self, text: str, *names: str, sync: bool = False) -> str:
+    def write_small_file(self, text: str, *names: str, sync: bool = False) -> str:
         """Put a file beside the tasks, whole or not at all."""
         directory = self.directory(*names[:-1])
         path = f"{directory}/{names[-1]}"
@@ -210,7 +210,7 @@ class Store:
 
     def read_record(self, *names: str) -> dict[str, str]:
         """A note of one-line fields. Empty if it is missing or makes no sense."""
-        text = self.read_note(*names)
+        text = self.read_small_file(*names)
         try:
             fields = read_fields(unix_lines(text))[0] if text else {}
         except FrontMatterError:
@@ -218,7 +218,7 @@ class Store:
         return {k: str(v) for k, v in fields.items() if v is not None and is_one_line(str(v))}
 
     def write_record(self, fields: Mapping[str, object], *names: str) -> None:
-        self.write_note("".join(write_field(k, v) for k, v in fields.items() if v), *names)
+        self.write_small_file("".join(write_field(k, v) for k, v in fields.items() if v), *names)
 
     def place_file(self, path: str, data: bytes, *, sync: bool) -> None:
         """Whole or not at all. The caller makes the directory, and syncs it."""
@@ -251,7 +251,7 @@ class Store:
         return [name for name in (*_ALWAYS, FORMAT) if name not in present]
 
     def _check_format(self) -> None:
-        version = (self.read_note(FORMAT) or "").strip() or "1"
+        version = (self.read_small_file(FORMAT) or "").strip() or "1"
         if not version.isdecimal() or len(version) > 9:
             raise ConfigError(
                 f"{self.path(FORMAT)} should hold a number", "Delete it; postbox writes it anew."

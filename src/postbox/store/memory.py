@@ -41,4 +41,4 @@ class Memory:
             return None
 
     def write(self, text: str) -> None:
-        self._store.write_note(text, MEMORY, self._thread, self.own, sync=True)
+        self._store.write_small_file(text, MEMORY, self._thread, self.own, sync=True)

@@ -28,11 +28,11 @@ class Session:
         return f"<Session {self.id}>"
 
 
-def note_seen(store: Store, address: str) -> None:
+def record_seen(store: Store, address: str) -> None:
     store.disk.set_time(store.directory(OPEN, _name(store, address)), _now_ns(store))
 
 
-def note_open(
+def record_open(
     store: Store, address: str, session: str, harness: str | None, folder: str, process: str = ""
 ) -> None:
     names = (OPEN, _name(store, address), file_key(session))
@@ -41,10 +41,10 @@ def note_open(
         fields = {"session": session, "harness": harness, "folder": folder, "since": since}
         store.write_record({**fields, "process": process}, *names)
     store.disk.set_time(store.path(*names), _now_ns(store))
-    note_seen(store, address)
+    record_seen(store, address)
 
 
-def note_closed(store: Store, address: str, session: str) -> None:
+def record_closed(store: Store, address: str, session: str) -> None:
     store.disk.unlink(store.path(OPEN, _name(store, address), file_key(session)))
 
 

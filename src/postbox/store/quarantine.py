@@ -35,7 +35,7 @@ def move_aside(store: Store, state: str, name: str, problem: str) -> None:
         if len(name.encode(errors="replace")) > 200 or disk.exists(f"{directory}/{name}"):
             name = f"{name[:40]}.{disk.new_token()}.md"
         token = disk.new_token()
-        store.write_note(
+        store.write_small_file(
             f"{state}\n{one_line(problem, 300)}\n{token}\n", QUARANTINE, f".{name}.why"
         )
         disk.rename(source, f"{directory}/{name}")
@@ -55,7 +55,7 @@ def contents(store: Store, task_id: str = "") -> list[Quarantined]:
     found = []
     for name in sorted(store.disk.names(store.path(QUARANTINE))):
         if not name.startswith(".") and task_id in name[:36]:
-            why = store.read_note(QUARANTINE, f".{name}.why") or "ready\nit could not be read"
+            why = store.read_small_file(QUARANTINE, f".{name}.why") or "ready\nit could not be read"
             state, problem, token, *_ = [one_line(line, 300) for line in f"{why}\n\n".split("\n")]
             path = store.path(QUARANTINE, name)
             found.append(Quarantined(name, path, state, problem, file_key(token or name)))

@@ -18,7 +18,7 @@ def keep(store: Store, task: Task, session: str, verb: str, text: str) -> str:
     fields = {"id": task.id, "target": task.target, "at": iso(now_ms), "by": session, "verb": verb}
     name = f"{now_ms}.{store.disk.new_token()}.md"
     content = serialize_envelope(Envelope(fields, text))
-    return store.write_note(content, REFUSED, task.id, name, sync=True)
+    return store.write_small_file(content, REFUSED, task.id, name, sync=True)
 
 
 def read(store: Store, task_id: str) -> dict[str, Envelope]:

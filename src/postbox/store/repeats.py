@@ -12,7 +12,7 @@ from postbox.errors import MalformedEnvelope
 from postbox.model.envelope import MAX_FILE_BYTES, parse_envelope
 from postbox.model.location import Location
 from postbox.model.names import is_id
-from postbox.model.repeats import essence
+from postbox.model.repeats import comparison_key
 from postbox.model.task import Task, location_of
 from postbox.store import audit, commit, finding, stamps
 from postbox.store.layout import REPEATS, STAGING, Store
@@ -48,7 +48,7 @@ def _take_marker(
     store: Store, task: Task, staged: str, is_open: Callable[[Task], bool]
 ) -> Task | None:
     """None once the marker is ours, or cannot be had."""
-    disk, same = store.disk, essence(task.envelope)
+    disk, same = store.disk, comparison_key(task.envelope)
     marker = offer = f"{store.root}/{REPEATS}/{zlib.crc32(same.encode()):08x}"
     replaced = ""
     for _ in range(commit.ATTEMPTS):
@@ -90,7 +90,7 @@ def _read(store: Store, marker: str) -> tuple[str, str]:
     except (MalformedEnvelope, OSError):
         return "damaged", ""
     task_id = envelope.fields.get("id") or ""
-    return (task_id, essence(envelope)) if is_id(task_id) else ("damaged", "")
+    return (task_id, comparison_key(envelope)) if is_id(task_id) else ("damaged", "")
 
 
 def _sent(store: Store, location: Location) -> Task | None:

@@ -39,7 +39,9 @@ class ScheduleFiles:
 
     def add(self, envelope: Envelope, at_ms: int) -> str:
         name = f"{envelope.fields['id']}.{at_ms}.md"
-        return self._store.write_note(serialize_envelope(envelope), SCHEDULES, name, sync=True)
+        return self._store.write_small_file(
+            serialize_envelope(envelope), SCHEDULES, name, sync=True
+        )
 
     def advance(self, schedule_id: str, at_ms: int, next_ms: int) -> None:
         """Not synced: if it is undone, the occurrence's key keeps it from being sent again."""

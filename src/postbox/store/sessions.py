@@ -9,7 +9,7 @@ from postbox.store.layout import SESSIONS, Store
 
 def owner(store: Store, session: str) -> str:
     """The id that the session had first, which is the one in its claims' names."""
-    first = store.read_note(SESSIONS, file_key(session))
+    first = store.read_small_file(SESSIONS, file_key(session))
     try:
         return check_session(first) if first else session
     except UsageError:
@@ -18,12 +18,12 @@ def owner(store: Store, session: str) -> str:
 
 def leave_for_successor(store: Store, client: str, session: str) -> None:
     """The client ends one id and starts the next in two calls; only its process links them."""
-    store.write_note(owner(store, session), SESSIONS, _handover(client))
+    store.write_small_file(owner(store, session), SESSIONS, _handover(client))
 
 
 def succeed(store: Store, client: str, session: str) -> None:
-    if first := store.read_note(SESSIONS, _handover(client)):
-        store.write_note(first, SESSIONS, file_key(session))
+    if first := store.read_small_file(SESSIONS, _handover(client)):
+        store.write_small_file(first, SESSIONS, file_key(session))
         store.disk.unlink(store.path(SESSIONS, _handover(client)))
 
 

@@ -121,7 +121,7 @@ class Importer:
         """Before the envelope is there, so that it is never news for a moment."""
         store = self._store
         for name, text in item.files.items():
-            store.write_note(text, ATTACHMENTS, self._token(item), name, sync=True)
+            store.write_small_file(text, ATTACHMENTS, self._token(item), name, sync=True)
         if item.state in (DONE, DEAD):
             Receipts.of_address(store, address_key(item.source)).write(item_id)
         for recipient, standing in item.receipts.items():

@@ -29,20 +29,20 @@ class MessageInbox:
     def __init__(self, context: Context, reader: Reader) -> None:
         self._context, self._store, self._reader = context, context.store, reader
         self._acknowledged = {
-            k: Receipts.acknowledged_by(context.store, k) for k in reader.mail_keys
+            k: Receipts.acknowledged_by(context.store, k) for k in reader.message_keys
         }
         self.shown = Receipts.of_session(context.store, reader.session)
 
     def addressed(self, needle: str = "", deadline: float | None = None) -> Iterator[Summary]:
         """Its messages, in no order. A session's own never come back to it."""
         reader = self._reader
-        needles = [needle] if needle else [f",{key}," for key in reader.mail_keys]
+        needles = [needle] if needle else [f",{key}," for key in reader.message_keys]
         for summary in listing.summaries(self._context, MESSAGES, needles, deadline):
-            if not reader.wrote(summary) and not reader.mail_keys.isdisjoint(summary.recipients):
+            if not reader.wrote(summary) and not reader.message_keys.isdisjoint(summary.recipients):
                 yield summary
 
     def is_open(self, summary: Summary) -> bool:
-        keys = self._reader.mail_keys.intersection(summary.recipients)
+        keys = self._reader.message_keys.intersection(summary.recipients)
         return any(summary.location.task_id not in self._acknowledged[key] for key in keys)
 
     def waiting(self) -> list[str]:
@@ -72,19 +72,19 @@ class MessageInbox:
                     self.mark_read(message)
 
     def mark_read(self, message: Message) -> None:
-        for key in self._reader.mail_keys.intersection(message.recipients):
+        for key in self._reader.message_keys.intersection(message.recipients):
             Receipts.read_by(self._store, key).add(message.id)
 
     def acknowledge(self, message: Message) -> bool:
         """False if it had been acknowledged already."""
         reader = self._reader
-        keys = reader.mail_keys.intersection(message.recipients)
+        keys = reader.message_keys.intersection(message.recipients)
         if not keys:
             cause = f"{short_id(message.id)} is not in your inbox: it went to {message.target}"
             raise NoSuchTask(cause, Fix(Command("inbox"), " lists your messages."), id=message.id)
         written = [self._acknowledged[key].write(message.id) for key in keys]
         self.shown.take(message.id)
-        outbound.note(self._store, message._stored)
+        outbound.mark_if_remote(self._store, message._stored)
         if any(written):
             stamps.touch(self._store, [stamps.ACKS])
             facts = {"id": message.id, "tenant": message._stored.tenant}

@@ -45,7 +45,7 @@ def reply(
     context: Context, sender: Reader, parent: Task | Message, body: str, attach: Paths, to: str = ""
 ) -> Message:
     """It goes to the other party, unless `to` is given, and acknowledges what it answers."""
-    is_mine = isinstance(parent, Message) and not sender.mail_keys.isdisjoint(parent.recipients)
+    is_mine = isinstance(parent, Message) and not sender.message_keys.isdisjoint(parent.recipients)
     inbox = message_inbox.MessageInbox(context, sender)
     if isinstance(parent, Message) and parent.source == POSTBOX:
         inbox.acknowledge(parent)
@@ -70,7 +70,7 @@ def _other_party(sender: Reader, parent: Task | Message) -> list[str]:
     others = parent.recipients if isinstance(parent, Message) else [address_key(worker_of(parent))]
     # Where both parties share an address, only the session tells them apart.
     by_session = field_text(stored, "source_session") == sender.owner
-    if source in sender.source_keys and (by_session or sender.mail_keys.isdisjoint(others)):
+    if source in sender.source_keys and (by_session or sender.message_keys.isdisjoint(others)):
         return others
     if not source:
         cause = f"{short_id(parent.id)} names no sender"

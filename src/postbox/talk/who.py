@@ -64,12 +64,12 @@ def open_session(context: Context, session: str, addresses: Iterable[str], harne
     processes.begin(context.store, session)
     for address in addresses:
         make_known(context, check_name(address, "an address"))
-        presence.note_open(context.store, address, session, harness, context.config.cwd, session)
+        presence.record_open(context.store, address, session, harness, context.config.cwd, session)
 
 
 def close_session(context: Context, session: str, addresses: Iterable[str]) -> None:
     for address in addresses:
-        presence.note_closed(context.store, address, session)
+        presence.record_closed(context.store, address, session)
 
 
 def register_folder(context: Context, address: str, folder: str) -> None:
@@ -105,11 +105,11 @@ def register(
     is_new = not agents.look_up(store, address)
     agents.register(store, record)
     sessions.set_name(store, reader.owner, None if is_folders else record.address)
-    presence.note_seen(store, address)
+    presence.record_seen(store, address)
     if address_key(reader.address) != address_key(address):
-        presence.note_closed(store, reader.address, reader.owner)
+        presence.record_closed(store, reader.address, reader.owner)
     if not reader.is_shell:
-        presence.note_open(store, address, reader.owner, caller.harness(), context.config.cwd)
+        presence.record_open(store, address, reader.owner, caller.harness(), context.config.cwd)
     if is_new:
         audit.record(store, "register", reader.owner, record.address)
     return _agent(context, record)
@@ -124,7 +124,7 @@ def remove(context: Context, reader: Reader, name: str | None) -> str:
     for pattern in topics.patterns(store):
         topics.leave(store, pattern, address_key(address))
     for session in (reader.owner, *(s.id for s in presence.open_at(store, address))):
-        presence.note_closed(store, address, session)
+        presence.record_closed(store, address, session)
         if address_key(sessions.name_of(store, session) or "") == address_key(address):
             sessions.set_name(store, session, None)
     agents.forget(store, address)

@@ -54,7 +54,7 @@ def claim(
 
 
 def enforced_audience(context: Context, owner: str) -> Audience | None:
-    return context.audience(owner) if context.is_held_to_address() else None
+    return context.audience(owner) if context.is_limited_to_own_tasks() else None
 
 
 def claim_next(

@@ -41,7 +41,7 @@ class InboxIds:
     ) -> None:
         self._context = context
         self._reader = reader = Reader.of(context, session)
-        self._speaks_for_any = not context.is_held_to_address()
+        self._speaks_for_any = not context.is_limited_to_own_tasks()
         sweep_in_passing(context.store)
         self._seen = Receipts.of_session(context.store, reader.session) if unseen else None
         self._deliveries = Deliveries(context.store)
@@ -51,12 +51,12 @@ class InboxIds:
         as_other = identities is not None or cwd is not None
         if as_other:
             reader.audience = context.audience(reader.owner, identities, cwd)
-        self.mail_reader = reader
+        self.message_reader = reader
         if as_other:
             names = sorted(reader.audience.keys or ())
-            self.mail_reader = Reader(reader.audience, names, reader.session, reader.owner)
+            self.message_reader = Reader(reader.audience, names, reader.session, reader.owner)
         elif as_source is not None:
-            self.mail_reader = Reader.of(context, session, as_source)
+            self.message_reader = Reader.of(context, session, as_source)
         if as_source is None or reader.audience.keys is not None:
             self._shelve_tasks(reader)
         if as_source is not None:

@@ -25,9 +25,9 @@ def introduce(context: Context, session: str | None, harness: str | None) -> Non
     owner = context.owner(session)
     own = context.identities_of(owner)
     if harness:
-        presence.note_open(store, own[0], owner, harness, config.cwd)
+        presence.record_open(store, own[0], owner, harness, config.cwd)
     elif config.identities or own is not context.identities:
-        presence.note_seen(store, own[0])
+        presence.record_seen(store, own[0])
 
 
 def introduce_neighbours(context: Context) -> None:

@@ -95,13 +95,15 @@ def _write(
     task = Task(Envelope(fields, text), location, store.path_of(location))
     data = serialize_envelope(task.envelope).encode()
     check_size(context, len(data))
-    outbound.note(store, task)
+    outbound.mark_if_remote(store, task)
     if key := fields.get("key"):
         first_id = commit.send_once(store, task, data, key_hash(task.tenant, key))
         if first_id != task.id:
             task = moves.locate(context, first_id).task
             task.repeated = True
-            outbound.note(store, task)  # Its first sender may have died before publishing it.
+            outbound.mark_if_remote(
+                store, task
+            )  # Its first sender may have died before publishing it.
         return task
     if not (is_open and context.config.dedupe):
         commit.send(store, task, data)

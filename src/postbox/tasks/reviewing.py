@@ -119,7 +119,7 @@ def _takes_it(reader: Reader, task: Task, target: str | None) -> bool:
     """An agent that starts its own task claims it. A person has no hooks to keep a lease."""
     if _is_boss(reader) or (target and address_key(target) != address_key(task.target)):
         return False
-    return Audience(reader.mail_keys, reader.audience.folder).accepts(task.target)
+    return Audience(reader.message_keys, reader.audience.folder).accepts(task.target)
 
 
 def _cleared_to_start(context: Context, task: Task, *, force: bool) -> dict[str, Any]:

@@ -48,7 +48,7 @@ def polls(context: Context, timeout_ms: int | None) -> Iterator[Pulse]:
         for _ in watch:
             if context.ends_waits():
                 return
-            context.tend_due_work()
+            context.start_due_work()
             if not pulse.is_quiet(context.now_ms()):
                 pulse = Pulse(context.now_ms())
                 yield pulse

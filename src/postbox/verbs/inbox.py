@@ -53,7 +53,7 @@ def inbox(
     folder = None if cwd is None else os.path.abspath(cwd)
     shelves = InboxIds(box.context, session, items(identities), folder, as_source, unseen)
 
-    messages = MessageInbox(box.context, shelves.mail_reader).listed(
+    messages = MessageInbox(box.context, shelves.message_reader).listed(
         unseen=unseen, mark=mark, deliver=style != "pointer"
     )
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from postbox import due
 from postbox.config.links import Link, is_link_name, read_links, write_links
-from postbox.context.site_key import stranded
+from postbox.context.site_key import missing_key_status
 from postbox.desk import Desk
 from postbox.errors import ConfigError, MissingExtra, UsageError
 from postbox.links import kinds
@@ -50,7 +50,7 @@ def link(
     if url or any(flags.values()) or (which and name):
         raise UsageError(f"link {action} takes only a name", "See postbox link --help.")
     links = _chosen(box, which or name, just_one=action == "remove")
-    for lost in stranded(box.context) if action == "sync" and not links else ():
+    for lost in missing_key_status(box.context) if action == "sync" and not links else ():
         raise ConfigError(f"this is the site {lost.name}, but {lost.text.rstrip('.')}")
     if action == "remove":
         return _remove(box, links[0])

@@ -150,7 +150,7 @@ class Call:
             raise explain(error, self._box.directory if self._box else error.filename) from error
         finally:
             if self._box:
-                self._box.context.tend_due_work()
+                self._box.context.start_due_work()
 
 
 class Result:

@@ -36,7 +36,7 @@ class CommandWorker(Worker):
             self._update_status()
             if self._ok and (not self._running_jobs if self._pace.trouble else self._free):
                 return True
-        self._box.context.tend_due_work()  # Schedules and webhooks do not pause with the worker.
+        self._box.context.start_due_work()  # Schedules and webhooks do not pause with the worker.
         return False
 
     def _claim(self) -> Claim | None:

@@ -36,7 +36,7 @@ _SALT = os.urandom(16)
 
 
 class Redaction:
-    """`text` has a stand-in for each secret, and `lift` puts them back into an edited copy."""
+    """`text` has a stand-in for each secret, and `restore` puts them back into an edited copy."""
 
     def __init__(self, text: str) -> None:
         self._secrets: dict[str, str] = {}
@@ -50,7 +50,7 @@ class Redaction:
     def __len__(self) -> int:
         return len(self._secrets)
 
-    def lift(self, edited: str) -> str:
+    def restore(self, edited: str) -> str:
         return STAND_IN.sub(lambda found: self._secrets.get(found[0], found[0]), edited)
 
     def _hide(self, found: re.Match[str]) -> str:

@@ -56,12 +56,12 @@ class MailCarrier(Carrier):
             return self._folder.begin(client, validity, unread=unread)
 
     def listen(self, wake: Callable[[], None]) -> None:
-        def rouse() -> None:
+        def interrupt() -> None:
             self._has_mail.set()
             wake()
 
         self._ledger.hurry()
-        self._listener = Listener(self._account, rouse)
+        self._listener = Listener(self._account, interrupt)
         self._listener.start()
 
     def has_news(self) -> bool:

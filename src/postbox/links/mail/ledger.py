@@ -86,7 +86,7 @@ class MailLedger:
     def is_ours(self, message_id: str) -> bool:
         return bool(self._letters("message_id = ? AND is_ours", message_id))
 
-    def letters_on(self, item_id: str, person: str) -> list[MailRecord]:
+    def records_on(self, item_id: str, person: str) -> list[MailRecord]:
         return self._letters("item = ? AND +person = ?", item_id, person)
 
     def has_written(self, person: str) -> bool:

@@ -19,9 +19,9 @@ _FIRST_RETRY_S = 1.0
 
 
 class Listener(threading.Thread):
-    def __init__(self, account: Account, rouse: Callable[[], None]) -> None:
+    def __init__(self, account: Account, interrupt: Callable[[], None]) -> None:
         super().__init__(daemon=True)
-        self._account, self._rouse = account, rouse
+        self._account, self._rouse = account, interrupt
         self.login_works = threading.Event()
         """Set by a pass that got in. So only passes try a login that is being refused."""
         self.ended = threading.Event()

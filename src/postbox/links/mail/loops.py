@@ -15,7 +15,7 @@ STRANGERS = "strangers"
 _RUN = "run"
 
 
-def note_answer(ledger: MailLedger, run: str, now_ms: int) -> None:
+def record_answer(ledger: MailLedger, run: str, now_ms: int) -> None:
     rounds, _, _ = ledger.get(_RUN, run) or (0, 0, False)
     ledger.put(_RUN, run, [rounds, now_ms, True])
 

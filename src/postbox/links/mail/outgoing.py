@@ -108,7 +108,7 @@ class Outgoing:
                 raise
             text += _left_out([name for name, _ in files], "Too large to mail")
             post.send(letter.person, compose(headers, text))
-        loops.note_answer(self._ledger, letter.run, self._box.now_ms())
+        loops.record_answer(self._ledger, letter.run, self._box.now_ms())
 
     def _letter(self, person: str, item: Task | Message) -> MailRecord:
         root = self._mail_context.item(item.thread) if isinstance(item, Message) else item
@@ -126,12 +126,12 @@ class Outgoing:
             run=conversation,
             is_ours=True,
         )
-        own = self._ledger.letters_on(root_id, person)
+        own = self._ledger.records_on(root_id, person)
         if not isinstance(item, Message) and item.state != CLAIMED:
             letter.agent = worker_of(item)
             letter.files = sum(each.files for each in own if not each.is_ours)
         # It answers their latest mail on the task; failing that, it follows the thread's others.
-        earlier = [*self._ledger.letters_on(conversation, person), *own]
+        earlier = [*self._ledger.records_on(conversation, person), *own]
         earlier = [each for each in earlier if each.message_id != letter.message_id]
         if parent := next(
             reversed([each for each in earlier if not each.is_ours] or earlier), None

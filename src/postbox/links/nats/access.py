@@ -38,7 +38,7 @@ def without_secret(server: SplitResult) -> str:
     return f"{server.scheme}://{server.netloc.rpartition('@')[2]}"
 
 
-def ways_in(link: Link) -> dict[str, dict[str, Any]]:
+def connection_options(link: Link) -> dict[str, dict[str, Any]]:
     """Each server with its options for the client. A login on one server serves the others."""
     found, files = servers(link.url), link.settings
     logins = [_login(server) for server in found]

@@ -20,7 +20,7 @@ from postbox.sites.items.site_store import SiteStore
 from postbox.sites.parcels.carrier import MAIL, POOL, ROSTER, Carrier, Parcel
 
 # It is rarer while there is much to list, so that it takes a steady share of the time.
-STOCKTAKING_S, _STOCKTAKING_S_PER_PARCEL = 15.0, 0.005
+FULL_SCAN_S, _STOCKTAKING_S_PER_PARCEL = 15.0, 0.005
 # Of a watch, so that a flood of mail does not hold up what is to leave.
 _MAX_IN_A_PASS = 200
 
@@ -133,7 +133,7 @@ class NatsCarrier(Carrier):
             if post.own_roster in handed:
                 over |= {s for s in stock - handed.keys() if s.startswith("postbox.pool.")}
                 await post.drop_parts(stock, set(handed))
-                pause_s = max(STOCKTAKING_S, len(handed) * _STOCKTAKING_S_PER_PARCEL)
+                pause_s = max(FULL_SCAN_S, len(handed) * _STOCKTAKING_S_PER_PARCEL)
                 self._stock, self._stock_due_at = None, time.monotonic() + pause_s
         self.resend_after_s = float("inf")
         await together(map(self._pool.withdraw, over))

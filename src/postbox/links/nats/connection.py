@@ -26,7 +26,7 @@ from postbox.sites.parcels.carrier import LinkDown
 
 Value = TypeVar("Value")
 
-PATIENCE_S = 5
+TIMEOUT_S = 5
 # What the client raises when the network or the server fails it.
 TROUBLE = (errors.Error, OSError, asyncio.TimeoutError)
 _HUNG_UP = (ssl.SSLError, ConnectionResetError, BrokenPipeError, errors.UnexpectedEOF)
@@ -50,7 +50,7 @@ class Connection:
 
     @property
     def js(self) -> JetStreamContext:
-        return self.client.jetstream(timeout=PATIENCE_S)
+        return self.client.jetstream(timeout=TIMEOUT_S)
 
     def call(self, work: Coroutine[Any, Any, Value]) -> Value:
         """Raises LinkDown, and the next `open` then begins anew."""
@@ -71,7 +71,7 @@ class Connection:
         async with self._opening:
             if self.client.is_connected:
                 return None
-            ways, failures = list(access.ways_in(self._link).items()), []
+            ways, failures = list(access.connection_options(self._link).items()), []
             self._first += 1
             for number in range(len(ways)):
                 self._where, options = ways[(self._first + number) % len(ways)]
@@ -123,7 +123,7 @@ class Connection:
     async def delete(self, stream: str, sequence: int) -> None:
         """Unless it is gone. The client's own call has the server overwrite it first."""
         request = b'{"seq": %d, "no_erase": true}' % sequence
-        await self.client.request(f"$JS.API.STREAM.MSG.DELETE.{stream}", request, PATIENCE_S)
+        await self.client.request(f"$JS.API.STREAM.MSG.DELETE.{stream}", request, TIMEOUT_S)
 
     async def _connect(self, options: dict[str, Any]) -> None:
         client, heard = Client(), list[Exception]()

@@ -28,7 +28,7 @@ def add(box: Desk, link: Link, *, site: str | None, **files: str | None) -> dict
         flag: os.path.abspath(os.path.expanduser(path)) for flag, path in files.items() if path
     }
     try:
-        access.ways_in(link)
+        access.connection_options(link)
     except ConfigError as error:
         raise UsageError(error.cause, error.fix) from None
     told = bridged.add(box, link, site)

@@ -11,7 +11,7 @@ from nats.aio.msg import Msg
 from nats.js import api
 from nats.js.errors import NotFoundError
 
-from postbox.links.nats.connection import PATIENCE_S, Connection, together
+from postbox.links.nats.connection import TIMEOUT_S, Connection, together
 
 POOL_STREAM = "POSTBOX_POOL"
 ACK_WAIT_S = 30.0
@@ -53,7 +53,7 @@ class Pool:
         subject = f"$JS.API.CONSUMER.MSG.NEXT.{POOL_STREAM}.{pool}"
         await client.publish(subject, request, inbox.subject)
         try:
-            while len(found) < most and (message := await inbox.next_msg(PATIENCE_S)).reply:
+            while len(found) < most and (message := await inbox.next_msg(TIMEOUT_S)).reply:
                 found.append(message)
         except asyncio.CancelledError:  # The client's way to say that the connection has closed.
             raise errors.ConnectionClosedError from None

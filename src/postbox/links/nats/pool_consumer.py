@@ -17,7 +17,7 @@ from nats.aio.msg import Msg
 
 from postbox.config.links import Link
 from postbox.errors import PostboxError
-from postbox.links.nats.connection import PATIENCE_S, TROUBLE, Connection
+from postbox.links.nats.connection import TIMEOUT_S, TROUBLE, Connection
 from postbox.links.nats.messages import ParcelMessages, pool_of, token
 from postbox.links.nats.pool import ACK_WAIT_S, POOL_STREAM, Pool
 from postbox.sites.items.pooled import ABSENT, ENDED, WAITING
@@ -163,7 +163,7 @@ class PoolConsumer:
                 with suppress(*TROUBLE, PostboxError):
                     await self._connection.reach()
                     await self._answer([hold.reply for hold in holds], _STILL_MINE)
-                    await self._connection.client.flush(PATIENCE_S)
+                    await self._connection.client.flush(TIMEOUT_S)
                     renewed_at = now
             await asyncio.sleep(_TICK_S)
 

@@ -113,7 +113,7 @@ def _carry_out(ledger: SetupLedger, owner: str, change: FileChange) -> None:
             if not earlier and change.before is not None:
                 ledger.back_up(path, change.before)
             entry.parts = had + [part for part in change.parts if part not in had]
-            ledger.note_directories(path)
+            ledger.record_directories(path)
             ledger.save()
         change.error = _write(change)
         entry.parts = had

@@ -49,7 +49,7 @@ class SetupLedger:
     def back_up(self, path: str, text: str) -> None:
         self._write(self._backup(path), text)
 
-    def note_directories(self, path: str) -> None:
+    def record_directories(self, path: str) -> None:
         """Those that writing this file will make."""
         for directory in ancestors(os.path.dirname(os.path.realpath(path))):
             if not (os.path.exists(directory) or directory in self._made):
@@ -64,7 +64,7 @@ class SetupLedger:
         if not self.owners:
             edits.remove(self._path)
             return
-        self.note_directories(self._path)
+        self.record_directories(self._path)
         owners = {
             owner: {
                 path: {
@@ -88,5 +88,5 @@ class SetupLedger:
 
     def _write(self, path: str, text: str) -> None:
         # Settings may hold secrets.
-        self.note_directories(path)
+        self.record_directories(path)
         edits.replace(path, edits.encoded(text), 0o600)

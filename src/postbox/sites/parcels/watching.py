@@ -20,7 +20,7 @@ def watch(routes: list[Route]) -> Iterator[tuple[Route, SyncResult]]:
     site_store = routes[0].site_store
     directories = site_store.busy_directories()
 
-    def keep_in_step(route: Route, wake: threading.Event) -> None:
+    def keep_synced(route: Route, wake: threading.Event) -> None:
         try:
             for outcome in _passes(route, wake, stop):
                 passes.put((route, outcome))
@@ -42,7 +42,7 @@ def watch(routes: list[Route]) -> Iterator[tuple[Route, SyncResult]]:
 
     threads = [threading.Thread(target=hear_changes, daemon=True)]
     threads += [
-        threading.Thread(target=keep_in_step, args=a, daemon=True) for a in zip(routes, wakes)
+        threading.Thread(target=keep_synced, args=a, daemon=True) for a in zip(routes, wakes)
     ]
     for thread in threads:
         thread.start()

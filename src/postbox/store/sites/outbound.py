@@ -13,7 +13,7 @@ CHANGED = "changed"
 _ADDRESSES = ("target", "source_role", "recipients")
 
 
-def note(store: Store, *tasks: Task, token: str = "") -> None:
+def mark_if_remote(store: Store, *tasks: Task, token: str = "") -> None:
     """Given a move's token, the mark stays until that move is over."""
     if any("@" in field_text(task, key) for task in tasks for key in _ADDRESSES):
         if not store.is_bridge and store.disk.exists(store.path(BRIDGE)):

@@ -18,19 +18,19 @@ OWN, ROSTERS, _MAILBOX = "site", "sites", "mailbox"
 
 def own(store: Store) -> str:
     """Empty if the mailbox was never linked."""
-    return (store.read_note(BRIDGE, OWN) or "").strip()
+    return (store.read_small_file(BRIDGE, OWN) or "").strip()
 
 
 def set_own(store: Store, site: str) -> None:
     if own(store) != site:
-        store.write_note(f"{site}\n", BRIDGE, OWN, sync=True)
+        store.write_small_file(f"{site}\n", BRIDGE, OWN, sync=True)
 
 
 def own_mailbox(store: Store) -> str:
     """It tells this mailbox from any other that has been this site. Only for the bridge."""
-    if not (token := (store.read_note(BRIDGE, _MAILBOX) or "").strip()):
+    if not (token := (store.read_small_file(BRIDGE, _MAILBOX) or "").strip()):
         token = store.disk.new_token()
-        store.write_note(f"{token}\n", BRIDGE, _MAILBOX, sync=True)
+        store.write_small_file(f"{token}\n", BRIDGE, _MAILBOX, sync=True)
     return token
 
 
@@ -71,7 +71,7 @@ def remember(store: Store, site: str, links: dict[str, dict[str, Any]]) -> None:
     import json
 
     if links:
-        store.write_note(json.dumps(links), BRIDGE, ROSTERS, site, sync=True)
+        store.write_small_file(json.dumps(links), BRIDGE, ROSTERS, site, sync=True)
     else:
         store.disk.unlink(store.path(BRIDGE, ROSTERS, site))
 
