@@ -89,7 +89,7 @@ __all__ = [
 ]
 
 # Any other public name is an error class.
-_HOMES = {
+_MODULES = {
     "Agent": "talk.who",
     "Answer": "talk.answers",
     "Claim": "model.task",
@@ -114,7 +114,7 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'postbox' has no attribute {name!r}")
-        return getattr(__import__(f"postbox.{_HOMES.get(name, 'errors')}", fromlist=[name]), name)
+        return getattr(__import__(f"postbox.{_MODULES.get(name, 'errors')}", fromlist=[name]), name)
 
     def __dir__() -> list[str]:
         return [*__all__, "__version__"]

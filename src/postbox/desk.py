@@ -1,4 +1,4 @@
-"""What postbox's own front doors need of a mailbox beyond the public methods."""
+"""What postbox's own front ends need of a mailbox beyond the public methods."""
 
 from __future__ import annotations
 
@@ -48,11 +48,11 @@ class Desk(Mailbox):
     reader, identify = Mailbox._reader, Mailbox._identify
 
     def hold_back_receipts(self) -> None:
-        """What could not be printed must not count as seen."""
+        """Defer receipts until `confirm_receipts`, so that unprinted news is not marked as seen."""
         self._context.store.unconfirmed = {}
 
     def confirm_receipts(self) -> list[str]:
-        """Gives the receipts that are new, which `withdraw_receipts` takes."""
+        """Write the deferred receipts. Returns the new ones, for `withdraw_receipts`."""
         if not self._context.store.unconfirmed:
             return []
         from postbox.store import receipts
@@ -75,7 +75,7 @@ class Desk(Mailbox):
         return self._context.store.open()
 
     def is_wired(self) -> bool:
-        """The mailbox is there, or a setting says where it belongs."""
+        """Whether the mailbox exists, or a setting says where it belongs."""
         return self.exists() or bool(self.config._origin)
 
     def require(self) -> None:
@@ -97,7 +97,7 @@ class Desk(Mailbox):
         return self._context.agenda()
 
     def as_tenant(self, tenant: str | None) -> Desk:
-        """For due work, which is done for whoever planned it."""
+        """The same mailbox under another tenant, for due work that this tenant scheduled."""
         store = self._context.store
         other = Desk(self.directory, tenant=tenant, on_warning=store.warn, _clock=store.clock)
         other.context.starts_due_work = False
@@ -110,7 +110,7 @@ class Desk(Mailbox):
         return site_names.own(self._context.store)
 
     def site_of(self, address: str) -> str:
-        """Empty if the address is here."""
+        """Empty if the address is local."""
         from postbox.store.sites import site_names
 
         return site_names.of(self._context.store, address)
@@ -118,7 +118,7 @@ class Desk(Mailbox):
     def record_service(
         self, kind: str, name: str, text: str, *, ok: bool, process: str = ""
     ) -> None:
-        """`process` is a session given to `open_session`: the line then ends with it."""
+        """`process` is a session passed to `open_session`. The line is shown while it runs."""
         from postbox.store import services
 
         services.record(self._context.store, kind, name, ok, text, process)
@@ -142,7 +142,7 @@ class Desk(Mailbox):
         try:
             introduce(self._context, session, harness)
         except OSError:
-            pass  # A reader in a sandbox; its hooks will do it.
+            pass  # A sandboxed reader cannot write. Its hooks will introduce it.
 
     def last_seen_ms(self, address: str) -> int | None:
         from postbox.store import presence
@@ -178,13 +178,13 @@ class Desk(Mailbox):
         return agents.known(self._context.store)
 
     def takes_only_tasks(self, address: str) -> bool:
-        """All who read there now are model-driven agents."""
+        """Whether the address has open sessions, and all of them are model-driven agents."""
         from postbox.store import presence
 
         return {s.harness for s in presence.open_at(self._context.store, address)} == {"agent"}
 
     def is_away(self, address: str) -> bool:
-        """A known folder with no session open in it."""
+        """Whether the address is known but has no open session."""
         from postbox.store import agents, presence
 
         store = self._context.store

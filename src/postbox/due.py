@@ -1,8 +1,8 @@
-"""Do the slow work that has fallen due: in a detached process, or in the foreground for `sweep`.
+"""Run slow jobs that have fallen due: in a detached process, or in the foreground for `sweep`.
 
-A part asks for a turn with `box.agenda.plan((part, name), at_ms)` or `follow_log`. Its function
-gets a mailbox, the name and whether a person asked for this turn. It gives the next moment at
-which it has work, or None. A turn should be short, and harmless when repeated.
+A part schedules a job with `box.agenda.plan((part, name), at_ms)` or `follow_log`. Its `take_turn`
+receives a mailbox, the job's name, and whether a person asked for this run. It returns the time at
+which the job is next due, or None. A run should be short, and harmless when repeated.
 """
 
 from __future__ import annotations
@@ -25,12 +25,12 @@ if TYPE_CHECKING:
 
     from postbox.context.agenda import Job
 
-# All that can ever be run. Each module has `take_turn`, and `prepare` for the start of a runner.
+# The only modules that can be run. Each has `take_turn`, and `prepare` for when a runner starts.
 PARTS = {"link": "postbox.links.due_job", "schedules": "postbox.schedules.ticking"}
 
 _SERVICE = "due work"
 _POLL_S = 0.05
-# A runner stays this long after its last turn, so that a burst of events needs only the one.
+# A runner stays alive this long after its last job, so that a burst of events needs only one.
 _LINGER_S = 2.0
 
 
@@ -40,13 +40,13 @@ def run_detached(directory: str) -> int:
     box = _open(directory)
     prepare(box)
     lock = launch.settle_detached()
-    workers: dict[Job, _Runner] = {}
+    workers: dict[Job, _JobThread] = {}
     last_busy = time.monotonic()
     while time.monotonic() - last_busy < _LINGER_S and os.path.isdir(directory):
-        # One that could not even keep its notes is not started again, or it would spin.
+        # A job whose thread failed, as on an unwritable agenda, is not restarted: it would spin.
         workers = {job: each for job, each in workers.items() if each.is_alive() or each.error}
         for job in box.agenda.due() - workers.keys():
-            workers[job] = _Runner(directory, job, asked=False)
+            workers[job] = _JobThread(directory, job, asked=False)
         if any(not each.error for each in workers.values()):
             last_busy = time.monotonic()
         time.sleep(_POLL_S)
@@ -54,15 +54,15 @@ def run_detached(directory: str) -> int:
         return 1
     os.ftruncate(lock, 0)
     os.close(lock)
-    # Whoever brought work since the last look found the lock taken, and relies on us.
+    # A process that added work since the last check found the lock taken, and relies on this one.
     box.agenda.tend(None, start=True)
     return 0
 
 
 def run_here(box: Desk, asked_for: Iterable[Job] | None = None) -> None:
-    """What is due, or else these jobs whether they are or not. It returns when they are done."""
+    """Run the due jobs, or else `asked_for` whether due or not, and wait for them to finish."""
     jobs = box.agenda.due() if asked_for is None else asked_for
-    workers = [_Runner(box.directory, job, asked=asked_for is not None) for job in jobs]
+    workers = [_JobThread(box.directory, job, asked=asked_for is not None) for job in jobs]
     for worker in workers:
         worker.join()
     for worker in workers:
@@ -71,15 +71,15 @@ def run_here(box: Desk, asked_for: Iterable[Job] | None = None) -> None:
 
 
 def prepare(box: Desk) -> None:
-    """A part may turn the bundled CLI into the installed command, so call this first."""
-    for part in {note.job[0] for note in box.agenda.entries()} & PARTS.keys():
-        with suppress(PostboxError):  # Its turn will say what is wrong.
+    """Call this first: a part may replace the bundled CLI's process with the installed command."""
+    for part in {entry.job[0] for entry in box.agenda.entries()} & PARTS.keys():
+        with suppress(PostboxError):  # Running the job will report the error.
             import_module(PARTS[part]).prepare(box)
 
 
 @contextmanager
 def held(box: Desk, job: Job) -> Iterator[None]:
-    """Waits for the job's turn to end, and keeps another from beginning."""
+    """Wait for the job's current run to end, and keep another from starting."""
     lock = box.agenda.open_lock(job)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -94,7 +94,7 @@ def _open(directory: str) -> Desk:
     return box
 
 
-class _Runner(threading.Thread):
+class _JobThread(threading.Thread):
     def __init__(self, directory: str, job: Job, *, asked: bool) -> None:
         super().__init__(daemon=True)
         self._directory, self._job, self._asked = directory, job, asked
@@ -122,14 +122,14 @@ def _work(box: Desk, job: Job, asked: bool) -> None:
         if next_ms is None or next_ms > box.now_ms():
             return
         asked = False
-        time.sleep(_POLL_S)  # Whoever waits for the job gets it now.
+        time.sleep(_POLL_S)  # Lets a process that is waiting for the job's lock take it.
 
 
 def _take_turn(box: Desk, job: Job, asked: bool) -> int | None:
     (part, name), title = job, " ".join(job)
     try:
         if part not in PARTS:
-            raise PostboxError("a newer postbox planned it", "Upgrade this one.")
+            raise PostboxError("a newer version of postbox scheduled this job", "Upgrade postbox.")
         next_ms: int | None = import_module(PARTS[part]).take_turn(box, name, asked)
         box.forget_service(_SERVICE, title)
     except Exception as error:  # Nobody reads this process's stderr.

@@ -15,7 +15,7 @@ def main() -> None:
 
         os._exit(run_detached(words[1]))
     code = _hook("".join(words[1:2])) if words[:1] == ["hook"] else _command(words)
-    # All is flushed, and taking the interpreter apart would add a tenth to the run.
+    # Output is already flushed, and interpreter shutdown would add a tenth to the run time.
     os._exit(code)
 
 
@@ -33,7 +33,7 @@ def _hook(event: str) -> int:
         return run(hook)
     else:
         from postbox.hooks.events import handle
-    _speak_utf8()
+    _use_utf8_output()
     handle(hook)
     return 0
 
@@ -44,11 +44,11 @@ def _command(words: list[str]) -> int:
     gc.set_threshold(50_000)  # Most runs end before a collection could be of any use.
     from postbox.cli.main import run
 
-    _speak_utf8()
+    _use_utf8_output()
     return run(words)
 
 
-def _speak_utf8() -> None:
+def _use_utf8_output() -> None:
     for name in ("stdout", "stderr"):
         if stream := getattr(sys, name):
             stream.reconfigure(encoding="utf-8", errors="replace")

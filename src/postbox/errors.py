@@ -25,9 +25,9 @@ class Command:
 
 
 class Fix(str):
-    """A fix in the command line's wording, with the `parts` that another front end words anew.
+    """A fix worded for the command line. Other front ends reword its Command and Flag `parts`.
 
-    Text among the parts is never reworded. A front end that lacks a part says `otherwise`.
+    Plain text is never reworded. A front end that cannot express a part shows `otherwise` instead.
     """
 
     parts: tuple[str | Command | Flag, ...]
@@ -40,7 +40,7 @@ class Fix(str):
 
 
 class PostboxError(Exception):
-    """Base of all that postbox raises on purpose. `details` join `reason` in JSON."""
+    """Base of the errors that postbox raises on purpose. JSON output has `reason` and `details`."""
 
     reason = "error"
     exit_code = 1
@@ -81,7 +81,7 @@ class MalformedEnvelope(PostboxError):
 
 
 class WrongState(PostboxError):
-    """The task is not where this verb can act on it."""
+    """The task's state does not allow this verb."""
 
     reason = "wrong-state"
 
@@ -93,7 +93,7 @@ class TaskChanged(WrongState):
 
 
 class NotSender(PostboxError):
-    """The verdict on a task is its sender's to give."""
+    """The caller did not send the task, and so may not accept or reject its report."""
 
     reason = "not-sender"
 
@@ -106,19 +106,19 @@ class UsageError(PostboxError):
 
 
 class UnknownTarget(UsageError):
-    """The target looks like a slip for a known address."""
+    """The target looks like a typo of a known address."""
 
     reason = "unknown-target"
 
 
 class AmbiguousId(UsageError):
-    """Several ids end that way."""
+    """Several ids end with the given characters."""
 
     reason = "ambiguous-id"
 
 
 class TooLarge(UsageError):
-    """The text is past `max_envelope_bytes`."""
+    """The text exceeds `max_envelope_bytes`."""
 
     reason = "too-large"
 
@@ -194,7 +194,7 @@ class NoSuchTask(PostboxError):
 
 
 class WaitTimeout(PostboxError):
-    """Nothing came in time."""
+    """The wait timed out."""
 
     reason = "timeout"
     exit_code = 7

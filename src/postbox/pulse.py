@@ -1,7 +1,7 @@
-"""Has anything changed since a reader last looked? Answered from file times alone.
+"""Detect, from file times alone, whether anything has changed since a reader last scanned.
 
 This runs before every prompt, so it imports nothing but `os`. `store/stamps.py` is the writers'
-half of the agreement, and SPEC.md ("Change stamps") describes both.
+half of the protocol, and SPEC.md ("Change stamps") describes both.
 """
 
 from __future__ import annotations
@@ -9,9 +9,9 @@ from __future__ import annotations
 import os
 
 ABSENT, UNSETTLED = -1, -2
-# The nanoseconds, within the millisecond, of a directory whose last change was stamped.
+# A directory is "sealed" if its mtime ends in these nanoseconds: its last change was stamped.
 SEAL = 424_242
-# A reader looks again this often whatever the times say: it bounds any missed change.
+# A reader scans at least this often whatever the times say, which bounds any missed change.
 MAX_AGE_MS = 600_000
 
 
@@ -27,13 +27,13 @@ def is_sealed(time_ns: int) -> bool:
 
 
 def settled(time_ns: int, now_ms: int) -> int:
-    """A time so recent that a second change could share its tick matches nothing later."""
+    """Returns UNSETTLED, which matches no mtime, if a second change could still get this mtime."""
     tick_ms = 20 if time_ns % 1_000_000_000 else 2000
     return UNSETTLED if abs(now_ms - time_ns // 1_000_000) < tick_ms else time_ns
 
 
 class Pulse:
-    """The times that a reader saw before it looked, and when it must look again anyway."""
+    """The mtimes that a reader saw before it scanned, and when it must scan again anyway."""
 
     __slots__ = ("taken_ms", "times", "wake_ms")
 
@@ -43,7 +43,7 @@ class Pulse:
         self.times: dict[str, int] = {}
 
     def watch(self, path: str) -> None:
-        """End a state directory's path with a slash: it is quiet for as long as it is sealed."""
+        """Record a path's mtime. A path that ends in `/` counts as unchanged while it is sealed."""
         if path not in self.times:
             self.times[path] = settled(time_of(path), self.taken_ms)
 

@@ -56,14 +56,14 @@ def session_variable() -> str | None:
 
 
 def _client() -> tuple[clients.Client | None, str | None]:
-    """The innermost client and its session. Its hooks have said which sessions it inherited."""
+    """The innermost client and its session. Hooks record which sessions a client inherited."""
     for client in clients.OTHER_CLIENTS:
         if client.marker_variable and client.marker_variable in os.environ:
             from postbox.config import client_session
 
-            noted, outer = client_session.read(client_session.nearest(client.harness))
-            if noted and set(clients.client_sessions()) <= set(outer):
-                return client, noted
+            recorded, outer = client_session.read(client_session.nearest(client.harness))
+            if recorded and set(clients.client_sessions()) <= set(outer):
+                return client, recorded
     claude = os.environ.get(clients.CLAUDE.session_variable)
     inherited = os.environ.get(clients.OUTER_THREAD, "").split("\t") if claude else []
     for client in clients.OTHER_CLIENTS:

@@ -1,7 +1,7 @@
-"""Which session a client is in now, for those of its children that it does not tell.
+"""Find a client's current session id, for child processes that the client does not tell.
 
 Gemini CLI tells only its hooks. Claude Code tells an MCP server once, and that id is wrong after
-`--continue` or `/resume`. So the hooks leave the session's id under the client's process id.
+`--continue` or `/resume`. So the hooks write the id to a file named after the client's process id.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ def read(path: str) -> tuple[str, list[str]]:
 
 
 def nearest(harness: str, *, below: str = "") -> str:
-    """The path of the nearest ancestor's note, or "". It looks no further than process `below`."""
+    """The session file of the nearest ancestor process, or "". The search stops at pid `below`."""
     process = os.getppid()
     for _ in range(_MAX_GENERATIONS):
         if first_line(path := path_for(harness, process)):

@@ -34,7 +34,7 @@ class Client:
         self.session_variable, self.marker_variable = session_variable, marker_variable
         self.mcp_session_key, self.patch_tool = mcp_session_key, patch_tool
         self.needs_session_file = not (session_variable and mcp_session_key)
-        """Its shells or its MCP servers must learn the session from `client_notes`."""
+        """True if its shells or MCP servers must get the session id from `client_session`."""
 
 
 CLAUDE = Client(

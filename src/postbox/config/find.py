@@ -27,7 +27,7 @@ def find_config(folder: str) -> str | None:
 
 
 def in_main_checkout(folder: str) -> str:
-    """A worktree's folder as the main checkout has it; any other folder as it is."""
+    """Map a folder in a git worktree to the main checkout. Other folders are returned as is."""
     for current in ancestors(folder):
         if main := main_checkout(current):
             return os.path.normpath(os.path.join(main, os.path.relpath(folder, current)))

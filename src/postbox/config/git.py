@@ -1,4 +1,4 @@
-"""The branch and commit of a folder. Read from git's files: starting git would double a report."""
+"""A folder's branch and commit, read from git's files. Running git would double a report's time."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ from postbox.model.text import one_line
 
 
 class Checkout:
-    """The repository that a folder lies in, looked for until it is found."""
+    """The repository that contains a folder. Each call searches for it until one finds it."""
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
         self._git = self._common = ""
 
     def position(self) -> dict[str, str]:
-        """`branch` and `commit`, each where there is one."""
+        """The `branch` and the `commit`. Either key is left out if it has no value."""
         if not self._git:
             self._git = next(filter(None, map(git_directory, ancestors(self._folder))), "")
             self._common = self._git and common_directory(self._git)
@@ -50,10 +50,9 @@ def _packed(common: str, reference: str) -> str:
 def _ask_git(folder: str, *arguments: str) -> str:
     import subprocess
 
+    command = ["git", *arguments]
     try:
-        answer = subprocess.run(
-            ["git", *arguments], cwd=folder, capture_output=True, timeout=5, check=False
-        )
+        answer = subprocess.run(command, cwd=folder, capture_output=True, timeout=5, check=False)
     except (OSError, subprocess.TimeoutExpired):
         return ""
     return os.fsdecode(answer.stdout).strip()

@@ -13,7 +13,7 @@ _SUBJECT = "links"
 
 
 class Link:
-    """`settings` belong to its kind. `url` may hold a secret: show what its kind describes."""
+    """`settings` depend on the kind. `url` may hold a secret, so show the kind's description."""
 
     __slots__ = ("kind", "name", "settings", "tenant", "url")
 

@@ -1,4 +1,4 @@
-"""From a folder to its settings."""
+"""Load the settings that apply to a folder."""
 
 from __future__ import annotations
 
@@ -39,14 +39,14 @@ def load_config(
 
 
 def folder_config(folder: str) -> Config:
-    """What the files say for a real path, whatever the environment and the flags do."""
+    """The settings from files alone, without the environment or flags. `folder` is a real path."""
     config = Config("", folder)
     config.path = find.find_config(folder)
     config.directory = os.path.join(config.folder, find.DEFAULT_MAILBOX)
     if config.path:
         config._origin = config.path
         _read_file(config, config.path)
-        _leave_worktree(config)
+        _use_main_checkout_mailbox(config)
     else:
         config._origin = ""
         config.directory = find.find_unconfigured_mailbox(folder) or config.directory
@@ -60,8 +60,8 @@ def working_directory() -> str:
         raise ConfigError("the working directory was deleted", "cd to one that exists.") from None
 
 
-def _leave_worktree(config: Config) -> None:
-    """A committed file's relative `handoff_dir` was meant from the main checkout."""
+def _use_main_checkout_mailbox(config: Config) -> None:
+    """In a worktree, a committed relative `handoff_dir` may be meant from the main checkout."""
     main = find.in_main_checkout(config.folder)
     if main != config.folder:
         relative = os.path.relpath(config.directory, config.folder)
@@ -73,7 +73,7 @@ def _leave_worktree(config: Config) -> None:
 
 
 def main_config(config: Config) -> Config | None:
-    """For a worktree's own file, what the same file says in the main checkout."""
+    """Given a worktree's settings, load the same file from the main checkout."""
     there = Config("", find.in_main_checkout(config.folder))
     if there.cwd == config.folder:
         return None
@@ -115,4 +115,4 @@ def _read_values(path: str) -> dict[str, object]:
     except UnicodeDecodeError:
         raise ConfigError(f"{path} is not UTF-8", "Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
-        raise ConfigError(f"{path}: {one_line(str(error))}", "Mend that line.") from None
+        raise ConfigError(f"{path}: {one_line(str(error))}", "Correct that line.") from None

@@ -1,4 +1,4 @@
-"""The user's own settings for one mailbox: commands, URLs, secrets and leave to wake.
+"""The user's own settings for one mailbox: commands, URLs, secrets and wake permission.
 
 A `.postbox.toml`, or the mailbox itself, may come with a cloned repository, so neither holds these.
 """
@@ -42,7 +42,7 @@ class Private:
         return settings
 
     def write(self, subject: str, settings: dict[str, Any]) -> None:
-        """Whole or not at all. With no settings, the file goes."""
+        """Write the file atomically, or delete it if `settings` is empty."""
         import json
 
         from postbox.runtime import files

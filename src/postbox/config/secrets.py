@@ -11,13 +11,13 @@ _MAX_SECRET_LENGTH = 1024
 
 
 def read_secret(path: str) -> str:
-    """A file of one line; `-` is stdin."""
+    """Read a secret from a one-line file. `-` means stdin."""
     name, source = ("stdin", 0) if path == "-" else (one_line(path), os.path.expanduser(path))
     try:
         with open(source, encoding="utf-8-sig", closefd=source != 0) as file:
             secret = file.read(2 * _MAX_SECRET_LENGTH).strip()
     except OSError as error:
-        # Not its name: someone may have typed the secret itself in the path's place.
+        # Do not print the path: the user may have typed the secret itself by mistake.
         cause = f"the secret's file cannot be read ({error.strerror})"
         raise UsageError(cause, "Give --secret-file a file's path, or - for stdin.") from None
     except UnicodeDecodeError:

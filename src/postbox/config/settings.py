@@ -103,9 +103,8 @@ def _choice(*choices: str) -> Callable[[object, Config], str]:
     def check(value: object, _: Config) -> str:
         word = _text(value).strip().lower().replace("_", "-")
         if word not in choices:
-            raise UsageError(
-                f'"{one_line(word, 40)}" is unknown', f"Use {listed([*choices], 'or')}."
-            )
+            fix = f"Use {listed([*choices], 'or')}."
+            raise UsageError(f'"{one_line(word, 40)}" is unknown', fix)
         return word
 
     return check

@@ -1,4 +1,4 @@
-"""The secret that a local server asks of its callers."""
+"""The access token that a local server requires from its callers."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Token:
         self.origin = origin
 
     def matches(self, offered: str | None) -> bool:
-        """In constant time."""
+        """Compares in constant time, to prevent timing attacks."""
         return hmac.compare_digest((offered or "").encode(errors="replace"), self.value.encode())
 
 
@@ -37,11 +37,11 @@ def token_for(mailbox: str, subject: str, variable: str) -> Token:
     path, fix = private.path(name), "Delete the file, and a new token is made."
     try:
         if not os.path.exists(path):
-            # If another server starts at the same moment, one token holds for both.
+            # If another server starts at the same moment, both use the same token.
             files.write_once(path, b'{"token": "%s"}\n' % secrets.token_urlsafe(32).encode())
         if os.stat(path).st_mode & 0o077:
             raise ConfigError(f"other users may read the token in {path}", fix)
         return Token(private.read(name).get("token"), path, fix)
     except OSError as error:
         cause = f"the token cannot be kept in {path} ({error.strerror})"
-        raise ConfigError(cause, f"Allow that, or set ${variable}.") from None
+        raise ConfigError(cause, f"Make that path writable, or set ${variable}.") from None

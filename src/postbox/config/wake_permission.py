@@ -1,4 +1,4 @@
-"""The folders in which the person lets postbox spend tokens that no prompt asked for."""
+"""The folders in which the user lets postbox start a model's turn, and spend tokens, unprompted."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-# To wake an idle session, and to pass mail to the teammates that a session leads.
+# Permission to wake an idle session, and to pass messages to the teammates that a session leads.
 WAKE, TEAMS = KINDS = ("wake", "teams")
-# The hooks' shell line looks for this subject's file before it starts Python.
+# The hooks' shell command checks for this subject's file before it starts Python.
 SUBJECT = "wake"
 
 
@@ -35,14 +35,14 @@ class WakePermission:
         return list(self._settings.get(kind, ()))
 
     def grant(self, kind: str, folders: Iterable[str], *, save: bool = True) -> list[str]:
-        """Gives those that did not have it."""
+        """Returns the folders that did not have the permission yet."""
         new = [folder for folder in folders if folder not in self.folders(kind)]
         if new and save:
             self._save({kind: self.folders(kind) + new})
         return new
 
     def withdraw(self, folders: Iterable[str], *, save: bool = True) -> list[str]:
-        """Leave of every kind. Gives those that had any."""
+        """Withdraw every kind of permission. Returns the folders that had any."""
         had = [folder for folder in folders if any(folder in self.folders(k) for k in KINDS)]
         if had and save:
             self._save({k: [f for f in self.folders(k) if f not in had] for k in KINDS})

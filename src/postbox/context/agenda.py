@@ -1,12 +1,12 @@
-"""When each job next has work, and starting the process that does it.
+"""Record when each job is next due, and start the process that runs due jobs.
 
-A job is a part of postbox and a name, such as one link. Its notes are empty files among the user's
-private settings, so nothing in a mailbox can ask for a process:
+A job is a part of postbox plus a name, such as one link. Its entries are empty files in the user's
+private settings, so that nothing in a mailbox can cause a process to start:
 
-    due/<part>.<name>.at.<ms>.<token>          it has work at that moment
-    due/<part>.<name>.log.<position>.<token>   it has work once the audit log is elsewhere
+    due/<part>.<name>.at.<ms>.<token>          due at that time
+    due/<part>.<name>.log.<position>.<token>   due once the audit log has left that position
 
-Notes go only after the work is done and the next ones are written, so a crash repeats work.
+Entries are removed only after the work is done and the next are written, so a crash repeats work.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 AT, LOG = "at", "log"
 ENTRY = "due-work"
-# A runner that died is not followed by another sooner than this after its start.
+# If a runner dies, the next one starts no sooner than this after the dead one started.
 _RESTART_MS = 10 * SECOND
 
 
@@ -45,13 +45,13 @@ class Agenda:
         self._store, self._directory = store, directory
 
     def plan(self, job: Job, at_ms: int) -> None:
-        """Of several moments the earliest holds."""
+        """Make the job due at that time. If it has several times, the earliest applies."""
         if not any(entry.kind == AT and entry.value <= at_ms for entry in self.entries(job)):
             stamps.touch(self._store, [stamps.EVERYONE])
         self._write(job, AT, at_ms)
 
     def follow_log(self, job: Job) -> None:
-        """From now on, every event gives the job work."""
+        """From now on, every event in the audit log makes the job due."""
         self._write(job, LOG, self.log_position())
 
     def forget(self, job: Job) -> None:
@@ -67,14 +67,14 @@ class Agenda:
             try:
                 found.append(AgendaEntry(file))
             except ValueError:
-                continue  # A lock, or not ours.
+                continue  # A lock file, or an unrelated one.
         return [entry for entry in found if job in (None, entry.job)]
 
     def log_position(self) -> int:
         return audit.position(self._store)
 
     def due(self, pulse: Pulse | None = None) -> set[Job]:
-        """`pulse` learns when the others fall due."""
+        """The jobs that are due now. `pulse` is set to wake when the next one falls due."""
         jobs, now_ms, position = set(), self._store.clock.now_ms(), self.log_position()
         for entry in self.entries():
             if entry.value != position if entry.kind == LOG else entry.value <= now_ms:
@@ -86,7 +86,7 @@ class Agenda:
     def settle(
         self, job: Job, served: list[AgendaEntry], position: int, next_ms: int | None
     ) -> None:
-        """`served` and `position` were read before the work began."""
+        """Record a finished run. `served` and `position` must have been read before it began."""
         if next_ms is not None:
             self._write(job, AT, next_ms)
             is_news = not any(entry.kind == AT and entry.value == next_ms for entry in served)
@@ -102,15 +102,15 @@ class Agenda:
         return os.open(self._new_path(f"{name}.lock"), os.O_RDWR | os.O_CREAT, 0o600)
 
     def start_runner(self) -> None:
-        """Unless one runs. It inherits the lock, so no second one can start meanwhile."""
-        # A sandbox, which has no network either, fails here and leaves the work to the next hook.
+        """Start a runner unless one is running. It inherits the lock, which keeps out a second."""
+        # In a sandbox this fails and leaves the work to the next hook. It has no network anyway.
         lock = self.open_lock()
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             last = os.fstat(lock)
             since_ms = self._store.clock.now_ms() - last.st_mtime_ns // 1_000_000
             if not last.st_size or abs(since_ms) >= _RESTART_MS:
-                os.write(lock, b".")  # A runner that ends well empties the file.
+                os.write(lock, b".")  # A runner that exits cleanly empties the file.
                 launch.detach([ENTRY, self._store.root], lock)
         finally:
             os.close(lock)
@@ -136,7 +136,7 @@ class Agenda:
             files.remove(f"{self._directory}/{entry.file}")
 
     def _new_path(self, name: str) -> str:
-        # `makedirs` gives its mode to the last directory only, and both must be private.
+        # `makedirs` applies its mode to the last directory only, and both must be private.
         for directory in (os.path.dirname(self._directory), self._directory):
             os.makedirs(directory, 0o700, exist_ok=True)
         return f"{self._directory}/{name}"

@@ -46,9 +46,9 @@ class Context:
         self.shell_session = caller.shell_session(self.address, config.cwd)
         self.default_session = caller.named_session() or self.shell_session
         self.attended = False
-        """A person typed this, so it is no part of a loop between agents."""
+        """True if a person typed the command, so that it is not part of a loop between agents."""
         self.own_claims: dict[str, Task] = {}
-        """What this process claimed, as it last saw it: a guess that saves looking."""
+        """The tasks that this process claimed, as last seen. A hint that saves searching."""
         self.shortlist: object = None
         """What `claim_next` remembers between calls."""
         self.met_neighbours = False
@@ -60,7 +60,7 @@ class Context:
         self.starts_due_work = True
         """False for a caller that does the due work in its own process."""
         self.claims_as_target = False
-        """One process reads for many agents, and each claim is made in its agent's name."""
+        """True if one process serves many agents, and claims each task in its agent's name."""
         self._agenda_directory = ""
 
     def agenda(self) -> Agenda:
@@ -69,22 +69,22 @@ class Context:
         return Agenda(self.store, self._agenda_path())
 
     def start_due_work(self, pulse: Pulse | None = None) -> None:
-        """Start what has fallen due, without waiting. With nothing planned, one system call."""
+        """Start due work in the background. With nothing planned, this costs one system call."""
         if os.access(self._agenda_path(), os.F_OK):
             try:
                 self.agenda().tend(pulse, start=self.starts_due_work)
             except OSError:
-                pass  # A runner has it, or it stays due for the next process.
+                pass  # Either a runner is running, or the work stays due for the next process.
 
     def sync_soon(self) -> None:
-        """If there are other sites, every link falls due."""
+        """If the mailbox is linked to other sites, make every link due now."""
         if self.store.disk.exists(self.store.path(BRIDGE)):
             agenda = self.agenda()
             try:
-                for job in {note.job for note in agenda.entries() if note.job[0] == "link"}:
+                for job in {entry.job for entry in agenda.entries() if entry.job[0] == "link"}:
                     agenda.plan(job, self.now_ms())
             except OSError:
-                pass  # It comes at its usual time.
+                pass  # The sync will run at its usual time.
 
     def _agenda_path(self) -> str:
         if not self._agenda_directory:
@@ -95,19 +95,15 @@ class Context:
         return self.store.clock.now_ms()
 
     def open(self) -> None:
-        """A mailbox that is not there is a mistake to report, never an empty one."""
+        """Raise ConfigError if the mailbox does not exist, rather than treating it as empty."""
         if self.store.open():
             return
         root, origin = self.store.root, self.config._origin
         if origin:
-            raise ConfigError(
-                f"there is no mailbox at {root}, which {origin} names",
-                Fix("Correct the path; a first ", Command("send"), " makes a new mailbox."),
-            )
-        raise ConfigError(
-            f"{self.config.cwd} is not wired to a mailbox",
-            "Run postbox wire (in Claude Code, /postbox:wire), or pass --dir.",
-        )
+            fix = Fix("Correct the path; a first ", Command("send"), " makes a new mailbox.")
+            raise ConfigError(f"there is no mailbox at {root}, which {origin} names", fix)
+        cause = f"{self.config.cwd} is not wired to a mailbox"
+        raise ConfigError(cause, "Run postbox wire (in Claude Code, /postbox:wire), or pass --dir.")
 
     def session(self, session: str | None) -> str:
         return check_session(self.default_session if session is None else session)
@@ -121,7 +117,7 @@ class Context:
         return Actor(owner, self.identities_of(owner)[0], self.now_ms())
 
     def identities_of(self, owner: str) -> list[str]:
-        """The folder's, after the name that the session registered, if it did."""
+        """The name that the session registered, if any, followed by the folder's addresses."""
         name = sessions.name_of(self.store, owner)
         return [name, *self.identities] if name else self.identities
 
@@ -129,9 +125,9 @@ class Context:
         return self.config.tenant in (None, tenant)
 
     def is_limited_to_own_tasks(self) -> bool:
-        """A caller who named the mailbox but never themselves may take any task.
+        """A caller who specified a mailbox but no address may take any task.
 
-        One who only happens to be near a mailbox of wired folders is the folder that they are in.
+        If the mailbox was found by default and has known addresses, the caller acts as its folder.
         """
         if caller.declares_addresses(self.config):
             return True

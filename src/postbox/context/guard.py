@@ -1,4 +1,4 @@
-"""What the disk's errors mean to a user."""
+"""Translate OSError into errors that tell the user the cause and the fix."""
 
 from __future__ import annotations
 
@@ -10,14 +10,13 @@ from postbox.model.text import one_line
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
-    from types import TracebackType
     from typing import TypeVar
 
     Item = TypeVar("Item")
 
 
 class Guard:
-    """Within it, an OSError becomes one line with the cause and the fix. `then` follows it."""
+    """A context manager that turns an OSError into a PostboxError. It calls `then` on exit."""
 
     __slots__ = ("_root", "_then")
 
@@ -31,12 +30,7 @@ class Guard:
     def __enter__(self) -> None:
         pass
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if self._then:
             self._then()
         if isinstance(error, OSError):
@@ -48,10 +42,9 @@ def explain(error: OSError, root: str) -> PostboxError:
         cause = f"there is no room to write in {root} ({error.strerror})"
         return StorageError(cause, "Nothing was changed; free some space and try again.")
     if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
-        return StorageError(
-            f"this process may not use the mailbox {root} ({error.strerror})",
-            "Allow writing to that directory; in a sandbox, postbox wire --allow does it.",
-        )
+        cause = f"this process may not use the mailbox {root} ({error.strerror})"
+        fix = "Allow writing to that directory; in a sandbox, postbox wire --allow does it."
+        return StorageError(cause, fix)
     if error.errno == errno.ENOTDIR and error.filename == root:
         return ConfigError(f"the mailbox {root} is not a directory", "Correct the path.")
     where = one_line(str(error.filename or root), 500)

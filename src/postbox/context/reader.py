@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Reader:
-    """Takes the tasks for `audience`, and hears of those sent by `sources` or by its session."""
+    """May claim tasks for `audience`, and gets news of those that `sources` or its session sent."""
 
     __slots__ = (
         "address",
@@ -38,9 +38,9 @@ class Reader:
         self.session = session
         self.owner = owner
         self.is_shell = False
-        """Its session is the one that all of a folder's shells and scripts share."""
+        """True if the session is the one that all of a folder's shells and scripts share."""
         self.speaks_as = False
-        """It was told its address, and did not get it from its folder."""
+        """True if the address was passed in or registered, rather than taken from the folder."""
 
     @classmethod
     def of(cls, context: Context, session: str | None, source: str | None = None) -> Reader:
@@ -50,16 +50,14 @@ class Reader:
         reader = cls(context.audience(owner), own, context.session(session), owner)
         reader.is_shell = owner == context.shell_session
         reader.speaks_as = own is not context.identities
-        if source is not None and address_key(source) not in map(
-            address_key, context.identities_of(owner)
-        ):
+        if source and address_key(source) not in map(address_key, context.identities_of(owner)):
             reader.audience = context.audience(owner, own)
             if reader.is_shell:  # Scripts in one folder must not use up each other's news.
                 reader.session = f"{owner}.{file_key(address_key(source), 100)}"
         return reader
 
     def own_message_address(self) -> str:
-        """What reaches this session and, as far as can be, no other."""
+        """The address that reaches this session and, as far as possible, no other."""
         alone = not (self.speaks_as or self.is_shell or "," in self.owner)
         return f"session:{self.owner}" if alone else self.address
 
@@ -73,7 +71,7 @@ class Reader:
         return needles([self.owner, *self.source_keys])
 
     def news_needles(self, state: str) -> list[str] | None:
-        """They also find the claims that its session has lost, and others' moves of its tasks."""
+        """Catalog search strings for its news, including lost claims and moves of its tasks."""
         targets = target_needles(self.audience) if state == READY else []
         own = [f"/{self.owner}", *map(assignee_needle, self.message_keys)]
         return None if targets is None else [*targets, *self.sent_needles(), *own]

@@ -1,4 +1,4 @@
-"""Notice that the user's private settings lack this site's key, as after the mailbox was moved."""
+"""Detect that the user's private settings lack this site's key, as after a mailbox is moved."""
 
 from __future__ import annotations
 
@@ -17,12 +17,12 @@ def site_without_key(context: Context) -> str:
 
 
 def missing_key_status(context: Context) -> list[Service]:
-    """Links are kept by the mailbox's path, so one that was moved has none, and would not know."""
+    """Links are stored under the mailbox's path, so a moved mailbox would silently lose them."""
     store = context.store
     if not (site_names.known(store) and (site := site_without_key(context))):
         return []
     text = (
-        f"no mail crosses, as its key and links are not in {Private(store.root).directory}. If the "
-        "mailbox was moved, give its old folder there that name; or else add the link again."
+        f"nothing syncs, as its key and links are not in {Private(store.root).directory}. If you "
+        "moved the mailbox, rename its old settings folder to that; otherwise add the link again."
     )
     return [Service("site", site, False, text, store.clock.now_ms())]

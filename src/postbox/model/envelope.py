@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 SCHEMA_VERSION = 1
-# No file is read past this. It leaves room for the largest body, its outcome and its history.
+# No larger file is read. It allows for the largest body, plus its outcome and history.
 MAX_FILE_BYTES = 128 << 20
 MAX_ATTACHMENTS, MAX_ATTACHED_BYTES = 20, 25 << 20
 
@@ -35,7 +35,7 @@ _NEVER_NUMBERS = frozenset((*_TEXTS, *_ID_LISTS))
 class Envelope:
     """The fields and body of one file.
 
-    Change it with `updated`: a field that is not set anew is written as it was spelled.
+    Change it with `updated`: unchanged fields keep their original spelling when written.
     """
 
     __slots__ = ("_spelling", "body", "fields")
@@ -46,10 +46,9 @@ class Envelope:
         self._spelling: dict[str, tuple[object, str]] = {}
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Envelope) and (self.fields, self.body) == (
-            other.fields,
-            other.body,
-        )
+        if not isinstance(other, Envelope):
+            return False
+        return (self.fields, self.body) == (other.fields, other.body)
 
     def __repr__(self) -> str:
         return f"Envelope({self.fields!r}, {self.body!r})"
@@ -72,7 +71,7 @@ def serialize_envelope(envelope: Envelope) -> str:
 
 
 def parse_envelope(content: str | bytes) -> Envelope:
-    """Read an envelope, however it was saved. Raises MalformedEnvelope."""
+    """Parse an envelope, with any line endings and an optional BOM. Raises MalformedEnvelope."""
     try:
         text = content.decode() if isinstance(content, bytes) else content
     except UnicodeDecodeError as error:
@@ -109,7 +108,7 @@ def split_envelope(text: str) -> tuple[str, int, str]:
 
 
 def _without_surrogates(value: Any) -> Any:
-    """An escape can spell half a character, which no output could encode."""
+    """Replace lone surrogates, which a YAML escape can produce but no output can encode."""
     if isinstance(value, dict):
         return {_without_surrogates(key): _without_surrogates(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -143,9 +142,8 @@ def _check(fields: dict[str, Any]) -> None:
     for key in _COUNTS:
         value = get(key)
         if value is not None and (type(value) is not int or value < 0):
-            raise MalformedEnvelope(
-                f"{key} must be a whole number, not {one_line(repr(value), 40)}"
-            )
+            shown = one_line(repr(value), 40)
+            raise MalformedEnvelope(f"{key} must be a whole number, not {shown}")
     if (get("schema_version") or 0) > SCHEMA_VERSION:
         raise MalformedEnvelope("its schema_version is newer than this postbox; upgrade postbox")
     for key in _ID_LISTS:

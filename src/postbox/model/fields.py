@@ -1,4 +1,4 @@
-"""Every field of an envelope. Reading a file, finding a repeat and crossing sites follow its row.
+"""The table of envelope fields. It drives parsing, repeat detection and sync between sites.
 
 A field stays on its own site unless its row says otherwise, so that another site cannot set a
 field that acts on anything here. SPEC.md has the same table, with each meaning in full.
@@ -6,27 +6,27 @@ field that acts on anything here. SPEC.md has the same table, with each meaning 
 
 from __future__ import annotations
 
-# Types. All of the first row are text, and all but TEXT must arrive from a site as one short line.
-# A NAME or ADDRESS is one line in a file too. An ADDRESS or SESSION gains `@site` as it arrives.
+# Types. Those on the first line are strings; from another site, all but TEXT must be a short line.
+# A NAME or ADDRESS must be one line in a file too. An ADDRESS or SESSION gains `@site` on arrival.
 TEXT, LINE, NAME, ADDRESS, SESSION = "text", "line", "name", "address", "session"
 COUNT, FLAG, LIST, RECORDS, MAPPING = "count", "flag", "list", "records", "mapping"
 
-# It crosses with a task once, with a task in every round, or with a message.
+# Traits. The field is sent to other sites: once with a task, in every round, or with a message.
 TASK, ROUND, MESSAGE = "task", "round", "message"
-# It crosses by code of its own, not by its type, as RECORDS and a MAPPING must.
+# Dedicated code, not the generic code for its type, sends it. RECORDS and MAPPING need this.
 CUSTOM = "custom"
-# It ties a reply to its thread. A reply from another site keeps all such fields or none.
+# The field ties a reply to its thread. A reply from another site keeps all such fields or none.
 THREAD = "thread"
-# Two sends that differ in it are not repeats of each other.
+# Two sends that differ in this field are not repeats of each other.
 REPEAT = "repeat"
 # As REPEAT, but it has a position in a checksum on disk: never add, drop or reorder these rows.
 REPEAT_SLOT = "repeat slot"
-# A file may hold any value there, so whoever reads the field checks it.
+# The parser accepts any value, so the code that reads the field must check it.
 UNCHECKED = "unchecked"
 
 
 class Field:
-    """`wire` is its key in a parcel, where that is not its name."""
+    """`wire` is the field's key in a parcel, if that differs from its name."""
 
     __slots__ = ("meaning", "name", "traits", "type", "wire")
 
@@ -72,7 +72,7 @@ FIELDS = (
     Field("sender_zone", LINE, "its sender's offset from UTC", TASK, UNCHECKED),
     Field("conversation", LINE, "the id of the first task of its thread", UNCHECKED),
     Field("delegated_by", LINE, "the id of the task that it is a part of", UNCHECKED),
-    # Unless it crossed, agents on two sites could pass work to and fro for ever.
+    # Sent to other sites, or else agents on two sites could delegate back and forth for ever.
     Field("delegation_depth", COUNT, "how often it was passed on", TASK, UNCHECKED),
     Field("snoozed_until", LINE, "the time until which an agent put it off", UNCHECKED),
     Field("usage", MAPPING, "the requests and tokens that an agent spent on it", UNCHECKED),

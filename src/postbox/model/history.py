@@ -1,4 +1,4 @@
-"""What a task's records say. Anyone may have edited them, so nothing in one is assumed."""
+"""Queries on a task's history. It may have been edited by hand, so no field is assumed to exist."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class HistoryRecord:
 
     @property
     def actor(self) -> str:
-        """Who made the move, as people know them."""
+        """The display name of whoever made the move."""
         return display(self.text("address") or self.session)
 
     @property
@@ -73,7 +73,7 @@ def last_claim(task: Task) -> HistoryRecord:
 
 
 def last_report(task: Task) -> HistoryRecord:
-    """The move that brought it its outcome: a report, or someone's move in place of one."""
+    """The move that finished the work: a report, or a manual move to review or done."""
     ends = [r for r in records(task) if r.text("to") in REPORTED and r.text("from") != REVIEW]
     return ends[-1] if ends else HistoryRecord({}, 0)
 
@@ -85,13 +85,13 @@ def last_work(task: Task) -> HistoryRecord:
 
 
 def rejections(task: Task) -> list[tuple[HistoryRecord, HistoryRecord]]:
-    """Each report that was sent back, with the verdict on it."""
+    """Each rejected report, paired with its rejection."""
     every = records(task)
     return [pair for pair in zip(every, every[1:]) if pair[1].reason == REJECTED]
 
 
 def worker_of(task: Task) -> str:
-    """The address that last worked on it, unless it has a new target since."""
+    """The address that last worked on the task, or its target if it was reassigned since."""
     work = last_work(task)
     reassigned = was_reassigned(task, work.revision)
     return task.target if reassigned else work.text("address") or task.target

@@ -1,4 +1,4 @@
-"""A task or a message that another tool kept, and the envelope that it becomes."""
+"""A task or message imported from another tool, and its conversion to an envelope."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from postbox.model.text import one_line, stored
 from postbox.model.times import iso
 
 SENT, READ, ACKNOWLEDGED = "sent", "read", "acknowledged"
-# Stands where a session would, so that no living session takes the history for its own.
+# The session id in imported history, so that no real session mistakes that history for its own.
 MIGRATE = "migrate"
 _STATES = {TODO: READY, DOING: READY, FAILED: DEAD, CANCELLED: DEAD}
 _MAX_SUBJECT_LENGTH = 1000
@@ -32,12 +32,12 @@ _MAX_SUBJECT_LENGTH = 1000
 
 @dataclass
 class ImportedItem:
-    """`name` is what its tool called it, and other items name it by that."""
+    """`name` is the item's id in the other tool. Other items refer to it by that id."""
 
     tool: str
     name: str
     where: str
-    """For a person: the file or row that it was read from."""
+    """The file or row that the item was read from, for display."""
     stage: str
     """A lane, `failed`, `cancelled` or `messages`."""
     source: str
@@ -47,21 +47,21 @@ class ImportedItem:
     created_ms: int
     changed_ms: int = 0
     outcome: str = ""
-    """Or why it is dead."""
+    """The report, or the reason why the task is dead."""
     priority: str = ""
     due_ms: int | None = None
     group: str = ""
     notes: list[tuple[int, str, str]] = field(default_factory=list)
-    """When, who and what."""
+    """The time, author and text of each note."""
     receipts: dict[str, str] = field(default_factory=dict)
-    """How far each recipient of a message had come with it."""
+    """For each recipient of a message: SENT, READ or ACKNOWLEDGED."""
     parent: str = ""
     conversation: str = ""
     links: dict[str, list[str]] = field(default_factory=dict)
     """`blocked_by`, `supersedes` and `related`."""
     files: dict[str, str] = field(default_factory=dict)
     rest: dict[str, Any] = field(default_factory=dict)
-    """What postbox has no field for."""
+    """The other tool's fields that have no equivalent in postbox."""
     is_brief: bool = False
 
     @property
@@ -70,7 +70,7 @@ class ImportedItem:
 
 
 def envelope_of(item: ImportedItem, item_id: str, tenant: str, ties: dict[str, Any]) -> Envelope:
-    """`ties` are the fields that name other envelopes and files."""
+    """`ties` are the fields that refer to other envelopes and to attachments."""
     kind, body = "message" if item.state == MESSAGES else "brief", stored(item.body)
     subject, rest = one_line(item.subject, _MAX_SUBJECT_LENGTH), dict(item.rest)
     if subject != item.subject:
@@ -120,7 +120,7 @@ def _task_fields(item: ImportedItem) -> dict[str, Any]:
 
 
 def _last_move(item: ImportedItem, at_ms: int) -> dict[str, Any]:
-    """Nobody is given a lease on work under way: no session is there to keep it."""
+    """Work in progress is imported unclaimed, because no session exists to renew a lease."""
     worked = item.stage in (REVIEW, DONE, FAILED)
     move = {"at": iso(at_ms), "from": CLAIMED if worked else READY, "to": item.state, "by": MIGRATE}
     move["address"] = item.source if item.stage == CANCELLED else item.target

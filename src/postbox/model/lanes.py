@@ -1,4 +1,4 @@
-"""Verdicts, and moves from lane to lane. A move that was made already gives None."""
+"""Plan review verdicts and moves between lanes. A move that was already made returns None."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ if TYPE_CHECKING:
 
     from postbox.model.task import Task
 
-# The person's address, which may give a verdict on anyone's task.
+# The address of the person at the board, who may give a verdict on anyone's task.
 BOSS = "boss"
-# Dead work comes back by way of `todo`.
+# `dead` comes first, because a dead task returns by way of `todo`.
 _ORDER = (DEAD, *LANES)
 
 
@@ -41,7 +41,7 @@ def move(
     may_judge: bool,
     fields: dict[str, Any],
 ) -> Move | None:
-    """With no lane it stays in its own. `fields` are set too."""
+    """With no `lane`, the task stays in its current one. The move also sets `fields`."""
     lane = lane or task.lane
     if target and address_key(target) == address_key(task.target):
         target = None
@@ -70,7 +70,7 @@ def _to_lane(
     why: dict[str, Any],
     fields: dict[str, Any],
 ) -> Move:
-    """No lease is made for someone else: it would lapse, and the task would fall back."""
+    """A move to `doing` makes no claim: nobody would renew its lease, so it would lapse."""
     reassigned = {"target": target} if target else {}
     details = {**why, "lane": lane, "assignee": lifecycle.assignee(task), **reassigned}
     fields = {**fields, **reassigned, "lease_exp": None}

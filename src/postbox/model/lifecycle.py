@@ -1,4 +1,4 @@
-"""The legal moves, and what each writes. A move that was made already gives None."""
+"""Plan the legal moves, and what each writes. A move that was already made returns None."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ def claim(task: Task, actor: Actor, ttl_ms: int) -> Move | None:
 def report(
     task: Task, actor: Actor, outcome: str, git: dict[str, str], files: list[str], addressed: bool
 ) -> Move | None:
-    """`addressed` says that it waits in `doing` for this actor, who then need not claim it."""
+    """`addressed` means that the task waits in `doing` for this actor, who need not claim it."""
     if task.state in REPORTED and (earlier := last_report(task)).is_report:
         if (earlier.session, task.outcome or "") == (actor.session, outcome):
             return None
@@ -82,14 +82,14 @@ def awaits_assignee(task: Task) -> bool:
 
 
 def returns_to(task: Task, session: str) -> bool:
-    """It was sent back to this session, which may take it whatever its target is."""
+    """Whether review sent the task back to this session, which may claim it whatever its target."""
     last = last_record(task)
     sent_back = last.text("from") == REVIEW and not last.text("target")
     return sent_back and last_work(task).session == session
 
 
 def _is_fresh(task: Task, actor: Actor, outcome: str) -> bool:
-    """Not a rejected report over again, nor one from a holder who has been replaced."""
+    """False if the report repeats a rejected one, or comes from a holder who was replaced."""
     work = last_work(task)
     replaced = work.session != actor.session or was_reassigned(task, work.revision)
     if replaced and end_of_claim(task, actor.session):
@@ -99,7 +99,7 @@ def _is_fresh(task: Task, actor: Actor, outcome: str) -> bool:
 
 
 def note(task: Task, actor: Actor, kind: str, text: str) -> Move | None:
-    """Its holder records how far it has come. Anyone may add to a task that waits."""
+    """Only the holder may record progress. Anyone may append an ADDITION to a ready task."""
     if task.state != READY or kind != ADDITION:
         require_holder(task, actor)
     said = {"by": actor.session, "address": actor.address, "kind": kind, "text": text}
@@ -113,9 +113,8 @@ def release(task: Task, actor: Actor, note: str) -> Move | None:
     if just_did(task, actor, RELEASED, note):
         return None
     require_holder(task, actor)
-    return make_move(
-        task, Location(READY, task.id), actor, why(RELEASED, note), {"lease_exp": None}
-    )
+    ready = Location(READY, task.id)
+    return make_move(task, ready, actor, why(RELEASED, note), {"lease_exp": None})
 
 
 def fail(task: Task, actor: Actor, note: str, retry: bool) -> Move | None:
@@ -123,15 +122,15 @@ def fail(task: Task, actor: Actor, note: str, retry: bool) -> Move | None:
         return None
     require_holder(task, actor)
     if retry:
-        return _spend_attempt(task, actor, why(FAILED, note))
-    return _bury(task, actor, why(FAILED, note), FAILED, {"attempts": task.attempts + 1})
+        return _count_attempt(task, actor, why(FAILED, note))
+    return _make_dead(task, actor, why(FAILED, note), FAILED, {"attempts": task.attempts + 1})
 
 
 def expire(task: Task, now_ms: int) -> Move | None:
     if not task.holder or location_of(task).expires_ms > now_ms:
         return None
     holder = Actor(task.holder, last_claim(task).text("address"), now_ms)
-    return _spend_attempt(task, holder, why(LAPSED, ""))
+    return _count_attempt(task, holder, why(LAPSED, ""))
 
 
 def cancel(task: Task, actor: Actor, note: str) -> Move | None:
@@ -139,13 +138,13 @@ def cancel(task: Task, actor: Actor, note: str) -> Move | None:
         return None
     if task.state in (DONE, DEAD):
         raise refusals.finished(task, "cancel")
-    return _bury(task, actor, why(CANCELLED, note), CANCELLED, {})
+    return _make_dead(task, actor, why(CANCELLED, note), CANCELLED, {})
 
 
 def supersede(task: Task, actor: Actor, successor: str) -> Move | None:
     if task.state in (DONE, DEAD):
         return None
-    return _bury(task, actor, why(SUPERSEDED, f"replaced by {successor}"), SUPERSEDED, {})
+    return _make_dead(task, actor, why(SUPERSEDED, f"replaced by {successor}"), SUPERSEDED, {})
 
 
 def retry(task: Task, actor: Actor) -> Move | None:
@@ -158,7 +157,7 @@ def retry(task: Task, actor: Actor) -> Move | None:
 
 
 def assignee(task: Task) -> str:
-    """The address to tell of a move: that of whoever did the work, or else the target."""
+    """The address to notify of a move: the reporter of a task in review, or else the target."""
     report = last_report(task)
     return (task.state == REVIEW and report.is_report and report.text("address")) or task.target
 
@@ -180,15 +179,15 @@ def why(reason: str, note: str) -> dict[str, Any]:
     return {"reason": reason, "note": note} if note else {"reason": reason}
 
 
-def _spend_attempt(task: Task, actor: Actor, details: dict[str, Any]) -> Move:
-    spent = {"attempts": task.attempts + 1}
+def _count_attempt(task: Task, actor: Actor, details: dict[str, Any]) -> Move:
+    counted = {"attempts": task.attempts + 1}
     # The sender's limit travels in the envelope, so it does not matter who sweeps.
     if task.attempts + 1 >= (task.envelope.fields.get("max_attempts") or DEFAULT_MAX_ATTEMPTS):
-        return _bury(task, actor, details, EXHAUSTED, spent)
-    return make_move(task, Location(READY, task.id), actor, details, {**spent, "lease_exp": None})
+        return _make_dead(task, actor, details, EXHAUSTED, counted)
+    return make_move(task, Location(READY, task.id), actor, details, {**counted, "lease_exp": None})
 
 
-def _bury(
+def _make_dead(
     task: Task, actor: Actor, details: dict[str, Any], dead_reason: str, fields: dict[str, Any]
 ) -> Move:
     fields = {**fields, "lease_exp": None, "dead_reason": dead_reason}
@@ -205,7 +204,7 @@ def make_move(
         section = outcome_section(fields.get("outcome_ref") or "(none)")
         body = f"{task.body}\n\n{section}".lstrip("\n")
     elif task.state == REVIEW and destination.state != DONE:
-        # The report's own record keeps its text.
+        # The outcome is cleared, but the report's history record still has its text.
         body, fields = task.body, {**fields, "outcome_ref": None}
     record = {"at": iso(actor.now_ms), "from": task.state, "to": destination.state}
     record["by"] = actor.session

@@ -1,4 +1,4 @@
-"""Where a task lies. The path is its state, and a claim's file name is its lease."""
+"""Where a task's file is. The directory is its state, and a claim's file name holds its lease."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ READY, CLAIMED, REVIEW, DONE, DEAD = STATES = ("ready", "claimed", "review", "do
 REPORTED = (REVIEW, DONE)
 TODO, DOING = "todo", "doing"
 LANES = (TODO, DOING, REVIEW, DONE)
-# A message lies there for good, and is read like a task that never moves.
+# Messages stay in this directory permanently. They are read like tasks that never move.
 MESSAGES = "messages"
 
 
@@ -29,7 +29,7 @@ class Location:
 
 
 class PendingMove:
-    """A task in mid-move. Its name alone says where it came from and where it goes."""
+    """A move in progress. The file's name alone records its source and destination."""
 
     __slots__ = ("deadline_ms", "destination", "source", "token")
 
@@ -44,15 +44,14 @@ class PendingMove:
     @property
     def name(self) -> str:
         source, destination = self.source, self.destination
-        name = (
-            f"{source.task_id}.{self.deadline_ms}.{self.token}.{source.state}.{destination.state}"
-        )
+        states = f"{source.state}.{destination.state}"
+        name = f"{source.task_id}.{self.deadline_ms}.{self.token}.{states}"
         claim = source if source.state == CLAIMED else destination
         return f"{name}.{claim.expires_ms}.{claim.session}" if claim.state == CLAIMED else name
 
 
 def location_named(state: str, name: str) -> Location | None:
-    """The place that a file name in that directory stands for, if it is a task's."""
+    """Parse a file name in that state's directory. Returns None if it is not a task's name."""
     task_id, rest = name[:ID_LENGTH], name[ID_LENGTH:]
     if not is_id(task_id):
         return None
@@ -77,12 +76,8 @@ def pending_move_named(name: str) -> PendingMove | None:
         return None
     if bool(session) != (CLAIMED in (source, destination)):
         return None
-    start, end = (
-        Location(state, task_id, session, int(expiry))
-        if state == CLAIMED
-        else Location(state, task_id)
-        for state in (source, destination)
-    )
+    claim = Location(CLAIMED, task_id, session, int(expiry))
+    start, end = (claim if s == CLAIMED else Location(s, task_id) for s in (source, destination))
     return PendingMove(start, end, int(deadline), token)
 
 

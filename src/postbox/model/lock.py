@@ -21,8 +21,8 @@ class Lock:
         self.expires_ms = expires_ms
         self.paths: list[str] = []
         self._path = ""
-        self._reach = address  # where mail for the role goes
-        self._ttl_ms = 0  # not 0 if its holder chose a length, which hooks then leave alone
+        self._reach = address  # the address that messages to this role are delivered to
+        self._ttl_ms = 0  # the lease length if the holder chose one; hooks then do not renew it
 
     def __repr__(self) -> str:
         return f"<Lock {self.name!r} held by {self.holder}>"
@@ -42,9 +42,8 @@ def globs_overlap(first: str, second: str) -> bool:
         if x == y == "":
             return True
         steps = [(i + 1, j)] * x.startswith("*") + [(i, j + 1)] * y.startswith("*")
-        steps += [(i + 2, j)] * (a[i : i + 3] == _FOLDERS) + [(i, j + 2)] * (
-            b[j : j + 3] == _FOLDERS
-        )
+        steps += [(i + 2, j)] * (a[i : i + 3] == _FOLDERS)
+        steps += [(i, j + 2)] * (b[j : j + 3] == _FOLDERS)
         if x and y and _share_a_character(x, y):
             steps.append((i + (x[0] != "*"), j + (y[0] != "*")))
         waiting += set(steps) - seen

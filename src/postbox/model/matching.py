@@ -1,4 +1,4 @@
-"""Which targets are whose: by role, by an explicit list of folders, or by a glob on the folder."""
+"""Match a task's target to a reader: by role, by a list of folders, or by a glob on the folder."""
 
 from __future__ import annotations
 
@@ -41,14 +41,14 @@ def matches_target(
     lists `cwd` or a folder above it, and `cwd-glob` reads the target as a glob on `cwd`.
     """
     if mode not in MODES:
-        raise UsageError(f'"{mode}" is not a way to match', f"Use one of {', '.join(MODES)}.")
+        raise UsageError(f'"{mode}" is not a matching mode', f"Use one of {', '.join(MODES)}.")
     listed = listed_for(cwd, targets or {}) if mode == EXPLICIT_LIST and cwd else []
     names = [identities] if isinstance(identities, str) else identities
     return Audience([*names, *listed], cwd if mode == CWD_GLOB else None).accepts(target)
 
 
 def listed_for(folder: str, targets: Mapping[str, Iterable[str]]) -> list[str]:
-    """The addresses that list this folder, or else the nearest one above it that any lists."""
+    """The addresses that list this folder, or else those that list its nearest listed ancestor."""
     while not (listed := [a for a, folders in targets.items() if folder in folders]):
         if "/" not in folder:
             break
@@ -61,7 +61,7 @@ def is_glob(target: str) -> bool:
 
 
 def glob_matches(glob: str, path: str) -> bool:
-    """`**` crosses `/`; `*` and `?` do not. No backtracking, as the glob is someone else's text."""
+    """`**` crosses `/`; `*` and `?` do not. Avoids backtracking, because the glob is untrusted."""
     if not is_glob(glob):
         return glob == path
     reached, start = {0}, 0  # the lengths of `path` that the glob so far can match

@@ -5,7 +5,7 @@ from __future__ import annotations
 from postbox.model.names import FOLDER_PREFIX, address_key, short_id
 from postbox.model.task import Task, field_text
 
-# The source of what postbox itself has to say. Nothing that is sent there is read.
+# The sender of postbox's own messages. Nobody reads what is sent to this address.
 POSTBOX = "postbox"
 ALL, TOPIC, ROLE = "all", "#", "@"
 
@@ -45,7 +45,7 @@ class Message:
 
 
 def recipients(stored: Task) -> list[str]:
-    """Their keys. One string holds them all, which keeps a broadcast about as cheap as a note."""
+    """The recipients' address keys. They are stored as one string, to keep a broadcast cheap."""
     names = address_key(field_text(stored, "recipients") or stored.target).split(",")
     return [name.strip().removeprefix(FOLDER_PREFIX) for name in names]
 

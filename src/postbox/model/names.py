@@ -30,24 +30,18 @@ def is_id_ending(text: str) -> bool:
 
 
 def short_id(task_id: str) -> str:
-    """The end of an id. Its start is the time, which tasks sent together share."""
+    """The last 8 characters. An id starts with a timestamp, which tasks sent together share."""
     return task_id[-8:]
 
 
 def check_name(name: str, what: str, limit: int = MAX_NAME_BYTES) -> str:
-    """A name that fits on one line of a header or a hook's output."""
+    """Return the name stripped. It must fit on one line of a header or of a hook's output."""
     name = require_text(name, what).strip()
     size = len(name.encode(errors="ignore"))
-    if (
-        not size
-        or size > limit
-        or not is_one_line(name)
-        or size != len(name.encode(errors="replace"))
-    ):
-        raise UsageError(
-            f'"{one_line(name, 60)}" cannot be {what}',
-            f"Use one line of 1 to {limit} bytes, without control characters.",
-        )
+    is_utf8 = size == len(name.encode(errors="replace"))
+    if not (0 < size <= limit and is_one_line(name) and is_utf8):
+        fix = f"Use one line of 1 to {limit} bytes, without control characters."
+        raise UsageError(f'"{one_line(name, 60)}" cannot be {what}', fix)
     return name
 
 
@@ -59,7 +53,7 @@ def check_session(session: str) -> str:
 
 
 def address_key(address: str) -> str:
-    """What two spellings of one address share: `Web`, `web` and `product:web` give `web`."""
+    """The normal form of an address: `Web`, `web` and `product:web` all become `web`."""
     if not address.isascii():
         import unicodedata
 
@@ -72,7 +66,7 @@ def display(address: str | None) -> str:
 
 
 def file_key(key: str, longest: int = 200) -> str:
-    """A file name for any text, the same on file systems that ignore letter case."""
+    """Encode any text as a file name that is also unique on case-insensitive file systems."""
     raw = key.encode(errors="surrogatepass")
     name = key
     if raw.translate(None, _FILE_SAFE):
@@ -81,12 +75,12 @@ def file_key(key: str, longest: int = 200) -> str:
         return name
     import hashlib
 
-    # No spelled-out name holds `=`, so a key that is itself a digest stays apart.
+    # An escaped name never contains `=`, so a hashed name cannot collide with one.
     return "=" + hashlib.sha256(raw).hexdigest()
 
 
 def from_file_key(name: str) -> str | None:
-    """None if it is a digest, or no file key at all."""
+    """The inverse of `file_key`. Returns None for a hashed or invalid name."""
     if not name.encode(errors="replace").translate(None, _FILE_SAFE):
         return name
     first, *escaped = name.split("%")
@@ -104,17 +98,17 @@ def key_hash(tenant: str, key: str) -> str:
     return hashlib.sha256(f"{tenant}\0{key}".encode()).hexdigest()
 
 
-def nearest(word: str, known: Iterable[str], slips: int | None = None) -> str | None:
-    """The known word that `word` is most likely a slip for."""
-    if slips is None:
-        slips = 0 if len(word) < 3 else 1 if len(word) < 6 else 2
-    close = [(_distance(word, k), k) for k in known if abs(len(k) - len(word)) <= slips]
+def nearest(word: str, known: Iterable[str], max_edits: int | None = None) -> str | None:
+    """The known word that `word` is most likely a typo of, if any is close enough."""
+    if max_edits is None:
+        max_edits = 0 if len(word) < 3 else 1 if len(word) < 6 else 2
+    close = [(_distance(word, k), k) for k in known if abs(len(k) - len(word)) <= max_edits]
     best = min(close, default=None)
-    return best[1] if best and best[0] <= slips else None
+    return best[1] if best and best[0] <= max_edits else None
 
 
 def _distance(a: str, b: str) -> int:
-    """Edits from `a` to `b`. Swapped neighbours count once, which difflib cannot do."""
+    """The edit distance. Swapping adjacent letters counts as one edit, unlike in difflib."""
     rows = [list(range(len(b) + 1))]
     for i, left in enumerate(a):
         row = [i + 1]

@@ -1,7 +1,7 @@
-"""News in words: a line for the model and a phrase for the person.
+"""The wording of news: a line for the model, and a short phrase for the person.
 
-Whatever a sender wrote comes last on its line or is indented below it, so none of it can pass for
-a line of ours.
+Text that a sender wrote comes last on its line or is indented below it, so that it cannot be
+mistaken for a line from postbox.
 """
 
 from __future__ import annotations
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from postbox.model.message import Message
     from postbox.model.task import Task
 
-# In the order in which they are shown: what is cut off is what can wait.
+# In display order, most urgent first, so that truncation drops what can wait.
 KINDS = (
     *("lost", "holding", "message", "dead", "stuck", "overdue"),
     *("review", "done", "returned", "moved", "task", "quarantined"),
@@ -91,7 +91,7 @@ def of_message(message: Message, now_ms: int) -> Notice:
 
 
 def of_outcome(task: Task) -> Notice:
-    """Of a task that is done, or in review."""
+    """The notice for a task that is done or in review."""
     report, last, claim = last_report(task), last_record(task), last_claim(task)
     facts = f"by {report.actor}"
     if not report.is_report and report.revision:
@@ -111,7 +111,7 @@ def of_outcome(task: Task) -> Notice:
 
 
 def of_move(task: Task, move: HistoryRecord) -> Notice:
-    """For its assignee."""
+    """The notice that tells a task's assignee about someone else's move."""
     facts = f"from {display(task.source)}, {move.actor} {action_in_words(move)}"
     if move.reason == REJECTED and not move.text("target"):
         facts += f" ({way_back(task)})"
@@ -192,7 +192,7 @@ def setback_in_words(setback: HistoryRecord) -> str:
 
 
 def steering_in_words(task: Task) -> str:
-    """Who put it in its lane, if that was its last move."""
+    """Who moved or rejected the task, if that was its last move. Otherwise empty."""
     last = last_record(task)
     return f"{last.actor} {action_in_words(last)}" if last.reason in (MOVED, REJECTED) else ""
 

@@ -1,4 +1,4 @@
-"""Why a move is not allowed from where the task now is, and how to go on."""
+"""The errors for moves that a task's current state does not allow, each with its fix."""
 
 from __future__ import annotations
 
@@ -68,7 +68,7 @@ def not_held(task: Task, session: str, now_ms: int) -> LeaseNotOwned:
     elif ended and ended.reason == LAPSED:
         when = clock_time(ended.at_ms, now_ms)
         cause = f"your lease on {short} lapsed at {when}, and {whereabouts(task)}"
-        # While someone else has the task, scripts know this refusal as lease-not-owned.
+        # Once another session has taken the task, scripts expect lease-not-owned instead.
         if task.state in (READY, DEAD):
             return LeaseExpired(cause, fix, id=task.id, state=task.state)
     else:
@@ -93,8 +93,8 @@ def not_in_review(task: Task) -> WrongState:
 
 
 def not_sender(task: Task) -> NotSender:
-    cause = f"{display(task.source)} sent {short_id(task.id)}, so the verdict is theirs"
-    return NotSender(cause, Fix("To give it in their place, add ", Flag("force"), "."), id=task.id)
+    cause = f"{display(task.source)} sent {short_id(task.id)}, and a task is reviewed by its sender"
+    return NotSender(cause, Fix("To review it anyway, add ", Flag("force"), "."), id=task.id)
 
 
 def final(task: Task) -> WrongState:
@@ -126,7 +126,7 @@ def changed(task: Task, revision: str) -> TaskChanged:
 
 
 def action_in_words(record: HistoryRecord) -> str:
-    """What a move's maker did."""
+    """What the move's actor did, as a phrase such as "released it"."""
     if target := record.text("target"):
         what = "rejected it, and reassigned" if record.reason == REJECTED else "reassigned"
         return f"{what} it to {display(target)}"
@@ -154,9 +154,8 @@ def way_back(task: Task) -> str:
     if task.state == READY:
         return Fix("To take it: ", Command("claim", short))
     if task.dead_reason == "exhausted":
-        return Fix(
-            "To take it again: ", Command("retry", short), ", then ", Command("claim", short)
-        )
+        retry, claim = Command("retry", short), Command("claim", short)
+        return Fix("To take it again: ", retry, ", then ", claim)
     return Fix("See: ", Command("show", short))
 
 

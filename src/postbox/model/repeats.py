@@ -1,4 +1,4 @@
-"""When a task or message only repeats another."""
+"""Decide whether a task or message repeats another."""
 
 from __future__ import annotations
 
@@ -9,12 +9,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from postbox.model.envelope import Envelope
 
-# Begins the name of a group that postbox made up, which says nothing about the task.
+# The prefix of group names that postbox generates. The comparison ignores such groups.
 OWN_GROUP = "sent-"
 
 
 def comparison_key(envelope: Envelope) -> str:
-    """Equal for two that say the same, from and to the same addresses, on the same terms."""
+    """Equal for two envelopes with the same text, sender, recipients and options."""
     parts = []
     for field in FIELDS:
         value = envelope.fields.get(field.name)
@@ -34,7 +34,7 @@ def _comparable(name: str, text: str) -> str:
 
 
 def _text(body: str) -> str:
-    """Letter case and spacing do not matter in prose, and do in fenced code."""
+    """Normalise letter case and spacing in prose, but not in fenced code."""
     if "```" not in body and "~~~" not in body:
         return _prose(body)
     parts: list[str] = []

@@ -7,9 +7,9 @@ from postbox.model.text import one_line
 
 # Not a site: a task for `name@any` is offered to whichever site has such a worker.
 POOL = "any"
-# The site that works on a task keeps its lease, so the claim that mirrors it at home never lapses.
+# The expiry of the home site's mirror of a remote claim. The remote site enforces the real lease.
 NEVER_MS = 9_999_999_999_999
-# `mail:ann@example.org` is a person, whom a mail link reaches, and example.org no site.
+# `mail:ann@example.org` is a person reached by email, so example.org is not a site there.
 MAIL = "mail:"
 
 _MAX_LEN = 63
@@ -17,7 +17,7 @@ _LETTERS = "abcdefghijklmnopqrstuvwxyz0123456789"
 
 
 def is_site(text: str) -> bool:
-    """It must also do as the name of a file and of a git branch."""
+    """A site's name must also be valid as a file name and as a git branch name."""
     return (
         len(text) <= _MAX_LEN
         and all(part and part[0] in _LETTERS for part in text.split("."))
@@ -42,11 +42,11 @@ def split(address: str) -> tuple[str, str]:
 
 
 def person_at(address: str) -> str:
-    """The email address in it, if it is one."""
+    """The email address in a `mail:` address. Empty for any other address."""
     is_mail = address[: len(MAIL)].lower() == MAIL and address.count("@") == 1
     return address[len(MAIL) :].lower() if is_mail else ""
 
 
 def qualified(name: str, site: str) -> str:
-    """What a site calls one of its own, as it is known here. No name can escape the suffix."""
+    """A remote name as it is known here. The suffix is always added, which prevents spoofing."""
     return f"{name}@{site}"

@@ -23,7 +23,7 @@ FIELDS = 19
 
 
 class Summary:
-    """Fields are cut from the line on demand: most lines are for someone else."""
+    """Fields are converted on demand, because most lines concern some other reader."""
 
     __slots__ = ("_parts", "location")
 
@@ -84,12 +84,12 @@ class Summary:
 
     @property
     def gave_out(self) -> bool:
-        """Its last move was a lapse or a failure, and not someone's decision."""
+        """Whether the last move was a lapse or a failure, rather than someone's decision."""
         return any(n == self.revision and why in (LAPSED, FAILED) for n, why, _ in self.setbacks)
 
     @property
     def foreign(self) -> bool:
-        """No postbox move wrote these bytes."""
+        """Whether the file has no `rev` field, which means that no postbox move wrote it."""
         return not self._parts[12]
 
     @property
@@ -106,12 +106,12 @@ class Summary:
         return self._parts[15].split(",")[1:-1]
 
     def worked_since(self, revision: int, session: str) -> bool:
-        """The latest claim or report is this session's, and came after that move."""
+        """Whether the latest claim or report is this session's, and came after `revision`."""
         number, _, worker = self._parts[16].partition("/")
         return worker == session and int(number) > revision
 
     def moves_to_tell(self, keys: frozenset[str]) -> list[tuple[int, str, str, int]]:
-        """The revision, assignee, maker and time of each move that these have to hear of."""
+        """The revision, assignee, session and time of each move to tell these addresses about."""
         if not self._parts[17]:
             return []
         words, wanted = self._parts[17].split("/"), {_word(key): key for key in keys}
@@ -124,7 +124,7 @@ class Summary:
 
     @property
     def marker(self) -> str:
-        """What a receipt for this revision is called. The Node tool's name the id alone."""
+        """The name of this revision's receipt. The Node tool names its receipts by id alone."""
         task_id = self.location.task_id
         return task_id if self.foreign or not self.revision else f"{task_id}.{self.revision}"
 
@@ -167,7 +167,7 @@ def _ending(setback: HistoryRecord) -> str:
 
 
 def _moves_to_tell(task: Task, revision: int) -> list[str]:
-    """A later move outdates any but a reassignment."""
+    """The moves to tell assignees about: the last move, and any earlier reassignment."""
     latest = {
         _word(address_key(record.text("assignee"))): record
         for record in records(task)

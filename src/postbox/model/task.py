@@ -1,4 +1,4 @@
-"""A task: an envelope together with the place where it lies."""
+"""A task: an envelope together with the location of its file."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ class Task:
     def lane(self) -> str:
         """`todo`, `doing`, `review`, `done` or `dead`.
 
-        One that was moved or sent back to `doing` stays there, ready, until it is claimed.
+        A task that was moved or sent back to `doing` has the state `ready` until it is claimed.
         """
         if self.state == READY:
             return DOING if last_record(self).text("lane") == DOING else TODO
@@ -67,12 +67,12 @@ class Task:
 
     @property
     def needs_review(self) -> bool:
-        """A report on it waits for its sender's verdict."""
+        """Whether a report on this task must wait for the sender's verdict."""
         return field_text(self, "review").lower() in ("true", "yes", "y", "on", "1")
 
     @property
     def feedback(self) -> str | None:
-        """What its latest rejection said."""
+        """The text of the latest rejection, if any."""
         return next((verdict.text("note") for _, verdict in rejections(self)[-1:]), None) or None
 
     @property
@@ -106,7 +106,7 @@ class Task:
         body = self.envelope.body
         if self.state not in REPORTED:
             return body
-        # By lines, as an editor may have added or taken spaces at their ends.
+        # Compared line by line, because an editor may have added or removed trailing spaces.
         section = [line.rstrip() for line in outcome_section(self.outcome or "(none)").split("\n")]
         lines = body.rsplit("\n", len(section))
         if [line.rstrip() for line in lines[-len(section) :]] != section:
@@ -124,7 +124,7 @@ class Task:
     @property
     def created_ms(self) -> int:
         created, minted_ms = field_text(self, "created"), int(self.id[:8] + self.id[9:13], 16)
-        # The id holds the same time, and saves every listing the import of a date parser.
+        # The id holds the same time, and reading it there spares listings the import of a parser.
         if minted_ms < LAST_MS and created[:19] == iso(minted_ms)[:19] and created[-1] == "Z":
             return minted_ms
         return read_time(created) or min(minted_ms, LAST_MS - 1)
@@ -163,7 +163,7 @@ class Task:
         if self.state not in (READY, CLAIMED):
             return "skip"
         notes = self.notes
-        # What was noted on the way to a rejected report says nothing of the work that is left.
+        # Notes from before the latest rejection say nothing about the work that is left.
         for _, verdict in rejections(self)[-1:] if notes else ():
             notes = [note for note in notes if str(note.get("at")) > verdict.text("at")]
         kinds = [note.get("kind") for note in notes if note.get("kind") in NOTE_KINDS]
@@ -193,11 +193,8 @@ class Task:
     @property
     def dead_reason(self) -> str | None:
         """`failed`, `exhausted`, `cancelled` or `superseded`."""
-        return (
-            one_line(field_text(self, "dead_reason"), 40) or "failed"
-            if self.state == DEAD
-            else None
-        )
+        reason = one_line(field_text(self, "dead_reason"), 40) or "failed"
+        return reason if self.state == DEAD else None
 
     def _time(self, key: str) -> int | None:
         text = field_text(self, key)
@@ -246,7 +243,7 @@ class Claim:
 
 
 def first_line(body: str) -> str:
-    """The line that stands for a body: its first with words, without a heading's marks."""
+    """The first line of a body that has words in it, without Markdown heading marks."""
     for line in body[:4096].split("\n"):
         if line.strip("#-`= \t"):
             return line.lstrip("#") if line.lstrip("#").startswith(" ") else line
@@ -260,12 +257,9 @@ def outcome_section(outcome: str) -> str:
 def check_schedule(task: Task) -> None:
     """A waiting task whose priority or times cannot be read must not run as if it had none."""
     if task.priority not in PRIORITIES:
-        raise MalformedEnvelope(
-            f"priority is {one_line(task.priority, 40)}; use low, normal or high"
-        )
+        shown = one_line(task.priority, 40)
+        raise MalformedEnvelope(f"priority is {shown}; use low, normal or high")
     for key in ("not_before", "due"):
         if field_text(task, key) and task._time(key) is None:
-            raise MalformedEnvelope(
-                f"{key} is {one_line(field_text(task, key), 40)}; "
-                "write the year first, as in 2030-01-31T09:00"
-            )
+            cause = f"{key} is {one_line(field_text(task, key), 40)}"
+            raise MalformedEnvelope(f"{cause}; write the year first, as in 2030-01-31T09:00")

@@ -1,12 +1,12 @@
-"""People's text: how it is stored, and how it is shown without becoming anything else."""
+"""Normalise users' text for storage, and sanitise it for display."""
 
 from __future__ import annotations
 
 from postbox.errors import UsageError
 
-# Terminal escapes, the line breaks other than LF, and the overrides that reorder what is read.
+# Terminal escapes, the line breaks other than LF, and the bidirectional text overrides.
 _UNSAFE = (*range(9), *range(11, 32), *range(0x7F, 0xA0), *range(0x2028, 0x202F))
-_DEFUSED = dict.fromkeys((*_UNSAFE, *range(0x2066, 0x206A)), "\ufffd")
+_REPLACEMENTS = dict.fromkeys((*_UNSAFE, *range(0x2066, 0x206A)), "\ufffd")
 
 
 def unix_lines(text: str) -> str:
@@ -14,7 +14,7 @@ def unix_lines(text: str) -> str:
 
 
 def trim(text: str) -> str:
-    """Drop the blank lines at both ends; the blanks of the lines that stay are kept."""
+    """Drop the blank lines at both ends, but keep the spaces on the remaining lines."""
     first, last = len(text) - len(text.lstrip()), len(text.rstrip())
     if not last:
         return ""
@@ -29,7 +29,7 @@ def require_text(value: object, what: str) -> str:
 
 
 def stored(text: str) -> str:
-    """Text as an envelope keeps it."""
+    """Normalise text for storage in an envelope. Raises UsageError if it is not UTF-8."""
     try:
         text.encode()
     except UnicodeEncodeError:
@@ -40,7 +40,7 @@ def stored(text: str) -> str:
 def printable(text: str) -> str:
     if text.isprintable():
         return text
-    return text.translate(_DEFUSED).encode(errors="replace").decode()
+    return text.translate(_REPLACEMENTS).encode(errors="replace").decode()
 
 
 def one_line(text: str, limit: int = 200) -> str:
@@ -61,6 +61,6 @@ def listed(words: list[str], joint: str = "and") -> str:
 
 
 def service_label(kind: str, name: str, ok: bool = True) -> str:
-    """Its kind, in capitals if it is in trouble, and its name unless that only repeats the kind."""
+    """A service's kind, in capitals if it is failing, and then its name if that differs."""
     shown = kind if ok else kind.upper()
     return shown if name == kind else f"{shown} {name}"

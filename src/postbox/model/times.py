@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     Moment = Union[str, float, timedelta, datetime]
 
 SECOND, MINUTE, HOUR, DAY = 1000, 60_000, 3_600_000, 86_400_000
-# Keeps an expiry at thirteen digits, which the length of file names counts on.
+# Keeps an expiry within thirteen digits, which the limit on a file name's length assumes.
 MAX_DURATION = 36_500 * DAY
 LAST_MS = 253_402_300_800_000  # the end of the year 9999
 
@@ -38,17 +38,15 @@ def duration_ms(value: str | float | timedelta) -> int:
     else:
         amount = value.total_seconds() * SECOND
     if not 0 <= amount <= MAX_DURATION:
-        raise UsageError(
-            f'"{one_line(str(value), 40)}" is not a duration',
-            "Write a number and a unit (ms, s, m, h or d), such as 30m; 100 years at most.",
-        )
+        fix = "Write a number and a unit (ms, s, m, h or d), such as 30m; 100 years at most."
+        raise UsageError(f'"{one_line(str(value), 40)}" is not a duration', fix)
     return round(amount)
 
 
 def lease_ms(value: str | float | timedelta) -> int:
     length = duration_ms(value)
     if not length:
-        raise UsageError("a lease cannot be zero long", "Give a duration such as 30m.")
+        raise UsageError("a lease must be longer than zero", "Give a duration such as 30m.")
     return length
 
 
@@ -71,7 +69,7 @@ def moment_ms(value: Moment, now_ms: int, *, ago: bool = False) -> int:
     direction = -1 if ago else 1
     if isinstance(value, (int, float)):
         if value > _LOOKS_LIKE_A_TIMESTAMP:
-            raise UsageError("a number is seconds from now", "For a moment, pass a datetime.")
+            raise UsageError("a number means seconds from now", "For a date, pass a datetime.")
         return now_ms + direction * duration_ms(value)
     if not isinstance(value, str):
         from datetime import datetime, timedelta
@@ -84,10 +82,8 @@ def moment_ms(value: Moment, now_ms: int, *, ago: bool = False) -> int:
     else:
         moment = read_time(value)
     if moment is None:
-        raise UsageError(
-            f'"{one_line(str(value), 40)}" is not a time',
-            "Write a duration, such as 30m, or a date, year first: 2030-01-31T09:00.",
-        )
+        fix = "Write a duration, such as 30m, or a date, year first: 2030-01-31T09:00."
+        raise UsageError(f'"{one_line(str(value), 40)}" is not a time', fix)
     return moment
 
 

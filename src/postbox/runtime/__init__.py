@@ -1,1 +1,1 @@
-"""What any program needs from Python and the operating system. It knows no mailbox."""
+"""What any program needs from Python and the operating system. Nothing here uses a mailbox."""

@@ -1,4 +1,4 @@
-"""The heavy parts, which the bundled CLI cannot import and the package installs on request."""
+"""Extras: optional dependencies, which the bundled CLI cannot import and the user installs."""
 
 from __future__ import annotations
 
@@ -29,7 +29,10 @@ def is_present(extra: str) -> bool:
 
 
 def require(extra: str, what: str) -> None:
-    """The bundled CLI becomes the installed command, with the same words: call this first."""
+    """Raise MissingExtra if the extra is not installed.
+
+    The bundled CLI instead execs the installed command, if there is one, so call this first.
+    """
     handed_over = os.environ.pop(_HANDED_OVER, None)
     if is_present(extra):
         return
@@ -37,7 +40,7 @@ def require(extra: str, what: str) -> None:
         try:
             os.execve(command, [command, *sys.argv[1:]], {**os.environ, _HANDED_OVER: "1"})
         except OSError:
-            pass  # Its Python is gone, which installing it again mends.
+            pass  # Its interpreter is gone. Reinstalling, as advised below, fixes that.
     fix = f"Install it: {install_command(extra)}"
     raise MissingExtra(f"{what} needs the {extra} extra", fix, extra=extra)
 
@@ -55,7 +58,7 @@ def install_command(extra: str) -> str:
     if sys.flags.no_site:
         return shlex.join(["uv", "tool", "install", f"{_ROOT}[{extra}]"])
     if os.path.exists(f"{sys.prefix}/uv-receipt.toml") and (source := _source()) is not None:
-        # uv makes a tool's environment anew, and would drop the extras that are not named.
+        # uv recreates a tool's environment, and would drop any extra that is not named.
         extras = ",".join(name for name in MODULES if name == extra or is_present(name))
         return shlex.join(["uv", "tool", "install", f"claude-postbox[{extras}]{source}"])
     wanted = f"claude-postbox[{extra}]"
@@ -65,7 +68,7 @@ def install_command(extra: str) -> str:
 
 
 def _is_installed(command: str) -> bool:
-    """The bundled CLI and the Node tool are called postbox too. A shim hides what it runs."""
+    """Rule out the bundled CLI and the Node tool, which share the name. A shim is trusted."""
     try:
         with open(command, "rb") as script:
             ours = b"from postbox.entry import" in script.read(4096)
@@ -75,7 +78,7 @@ def _is_installed(command: str) -> bool:
 
 
 def _source() -> str | None:
-    """What follows the name in a requirement for this same package. None if that is gone."""
+    """The ` @ url` that this package was installed from: "" for an index, None if it is gone."""
     import json
     from importlib.metadata import distribution
     from urllib.parse import unquote

@@ -1,6 +1,6 @@
 """Change files outside a mailbox: the user's private settings, and a client's own files.
 
-New files and directories are for the user alone. A link in a file's place is never followed.
+New files and directories are for the user alone. If a path is a symlink, it is not followed.
 """
 
 from __future__ import annotations
@@ -60,7 +60,7 @@ def sync_directory(path: str) -> None:
 
 
 def _staging_path(path: str) -> str:
-    """In the file's directory, which is made if need be: a rename cannot leave a file system."""
+    """A temporary name beside the file, as a rename cannot cross file systems. Makes the folder."""
     os.makedirs(directory := os.path.dirname(path), 0o700, exist_ok=True)
     return f"{directory}/.r{os.urandom(8).hex()}"
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-_HANDED = 3
+_INHERITED_FD = 3
 _SOURCE = os.path.abspath(f"{__file__}/../../..")
 
 
@@ -17,13 +17,13 @@ def own_command() -> list[str]:
 
 
 def detach(words: list[str], descriptor: int) -> None:
-    """Start postbox with nobody to wait for it, and hand it one open file."""
+    """Start postbox as a detached process, and pass it one open file descriptor."""
     environment = dict(os.environ)
     if not _SOURCE.endswith("-packages"):  # A program may have put us on `sys.path` by itself.
         paths = [_SOURCE, environment.get("PYTHONPATH", "")]
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
-    # The shell leaves at once, so a long-lived caller collects no zombie. Importing subprocess
-    # would cost a send more than all of this.
+    # The shell exits at once, so a long-lived caller is left with no zombie. `subprocess` is not
+    # used, because importing it would slow a send down more than all of this does.
     script = 'exec 3<&0 </dev/null >/dev/null 2>&1; "$@" &'
     shell = os.posix_spawn(
         "/bin/sh",
@@ -36,8 +36,8 @@ def detach(words: list[str], descriptor: int) -> None:
 
 
 def settle_detached() -> int:
-    """Let go of the starter's terminal and pipes. Gives the file that it handed over."""
+    """Detach from the parent's terminal and pipes. Returns the descriptor that `detach` passed."""
     os.setsid()
-    os.closerange(_HANDED + 1, 1024)
-    os.set_inheritable(_HANDED, False)
-    return _HANDED
+    os.closerange(_INHERITED_FD + 1, 1024)
+    os.set_inheritable(_INHERITED_FD, False)
+    return _INHERITED_FD

@@ -20,7 +20,7 @@ _RETRY_WATCH_SECONDS = 5.0
 
 
 class _Ids:
-    """Puts this process's ids in order, by counting in the twelve bits after the time."""
+    """Keeps this process's ids in order, with a counter in the twelve bits after the timestamp."""
 
     def __init__(self) -> None:
         self.last = 0
@@ -124,8 +124,8 @@ def changes(
 ) -> Generator[None, None, None]:
     """Yield once the watch is up, when a directory may have changed, and every `tick` seconds.
 
-    A yield is a hint to scan. A change made during that scan brings another. An `eager` watch
-    hears sooner, and costs more while idle.
+    A yield is a hint to scan. A change made during that scan causes another yield. An `eager` watch
+    reacts sooner, and uses more CPU while idle.
     """
     if not sys.flags.no_site:
         try:
@@ -141,7 +141,7 @@ def changes(
                     with watcher:
                         yield from _notified(watcher.watch, directories, tick, step_ms)
                 except (OSError, RuntimeError, UnicodeError):
-                    # A missing directory or an exhausted inotify limit, either of which may pass.
+                    # A missing directory or an exhausted inotify limit, and both may be temporary.
                     yield from _polled(directories, tick, _RETRY_WATCH_SECONDS)
     yield from _polled(directories, tick, float("inf"))
 

@@ -1,4 +1,4 @@
-"""Hand the main thread what other threads have made."""
+"""Pass results from other threads to the main thread."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _MAX_SLEEP_S = 0.5
 
 
 def relayed(made: SimpleQueue[Item | BaseException | None]) -> Iterator[Item]:
-    """Until None comes. An error is raised here."""
+    """Yield items from the queue until None arrives. An exception in the queue is raised."""
     while True:
         try:
             item = made.get(timeout=_MAX_SLEEP_S)

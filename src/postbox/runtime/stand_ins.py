@@ -36,7 +36,7 @@ def uuid7() -> int:
 
 
 def changes(directories: list[str], tick: float) -> Generator[None, None, None]:
-    """Poll the directories' own times."""
+    """Poll the directories' mtimes."""
     seen = None
     settled = due = 0.0
     unsure = False
@@ -148,7 +148,7 @@ class _Toml:
         return text[start : self.at]
 
     def _skip(self, blanks: str) -> str:
-        """Pass blanks and comments, and give the next character."""
+        """Skip blanks and comments, and return the next character."""
         self._run(blanks)
         while self._peek() == "#":
             end = self.text.find("\n", self.at)

@@ -1,4 +1,4 @@
-"""The known addresses."""
+"""The records of known addresses, in `.agents/`."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ _GLOB_READER = "by.glob"
 
 
 class AddressRecord:
-    """`folder` is empty for a name that was registered, and is no wired folder's."""
+    """`folder` is empty for a registered name that belongs to no wired folder."""
 
     __slots__ = ("address", "description", "folder", "harness")
 
@@ -44,12 +44,13 @@ def known(store: Store) -> list[AddressRecord]:
 
 
 def keys(store: Store) -> list[str]:
-    """Every agent's key, from the names of the files alone, for a broadcast to very many."""
+    """Every address key, read from file names alone so that a large broadcast stays fast."""
     changed_ns = settled(time_of(store.path(AGENTS)), store.clock.now_ms())
-    if changed_ns == UNSETTLED or store.roster[0] != changed_ns:
+    if changed_ns == UNSETTLED or store.key_cache[0] != changed_ns:
         found = (from_file_key(name) or _long_key(store, name) for name in store.own_names(AGENTS))
-        store.roster = changed_ns, sorted(k for k in found if k and not k.startswith("session:"))
-    return store.roster[1]
+        addresses = sorted(key for key in found if key and not key.startswith("session:"))
+        store.key_cache = changed_ns, addresses
+    return store.key_cache[1]
 
 
 def register_glob_reader(store: Store) -> None:
@@ -71,9 +72,7 @@ def _long_key(store: Store, name: str) -> str:
 
 def _read(store: Store, name: str) -> AddressRecord | None:
     fields = store.read_record(AGENTS, name)
-    # A record cannot redirect mail: it speaks only for the address that names its file.
+    # A record counts only for the address in its file's name, so it cannot redirect messages.
     if not fields or _file(store, fields.get("address", "")) != name:
         return None
-    return AddressRecord(
-        *(fields.get(key, "") for key in ("address", "folder", "harness", "description"))
-    )
+    return AddressRecord(**{key: fields.get(key, "") for key in AddressRecord.__slots__})

@@ -1,4 +1,4 @@
-"""Old finished work. It moves by one rename, as its bytes do not change."""
+"""The archive of old finished tasks. Their bytes do not change, so one rename moves each."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def path_of(store: Store, location: Location) -> str:
 
 
 def put(store: Store, state: str, locations: Iterable[Location]) -> int:
-    """Gives how many were still there to be moved."""
+    """Archive these tasks. Returns how many were still there to be moved."""
     moved, directory = 0, ""
     for location in locations:
         directory = directory or store.directory(ARCHIVE, state)
@@ -42,7 +42,7 @@ def restore(store: Store, location: Location) -> None:
     try:
         store.disk.rename(path_of(store, location), store.path_of(location))
     except FileNotFoundError:
-        return  # Someone else did.
+        return  # Another process restored it.
     store.sync(store.path(location.state))
     store.sync(store.path(ARCHIVE, location.state))
 

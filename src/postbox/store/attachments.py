@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def copy_in(store: Store, paths: Paths) -> list[str]:
-    """Gives `<token>/<name>` for each, which is how an envelope names it."""
+    """Copy files into the mailbox. Returns `<token>/<name>` for each, as envelopes list them."""
     files = _read_all([paths] if isinstance(paths, (str, os.PathLike)) else list(paths))
     stored = []
     for name, data in files:
@@ -32,12 +32,12 @@ def copy_in(store: Store, paths: Paths) -> list[str]:
 
 
 def _read_all(paths: list[Path]) -> list[tuple[str, bytes]]:
-    files, room = [], MAX_ATTACHED_BYTES
+    files, bytes_left = [], MAX_ATTACHED_BYTES
     for path in [os.fspath(given) for given in paths]:
         if not os.path.isfile(path):
-            raise UsageError(f"{one_line(path)} is not a file", "Check what you attach.")
-        room -= os.path.getsize(path)
-        if room < 0 or len(paths) > MAX_ATTACHMENTS:
+            raise UsageError(f"{one_line(path)} is not a file", "Check the path to attach.")
+        bytes_left -= os.path.getsize(path)
+        if bytes_left < 0 or len(paths) > MAX_ATTACHMENTS:
             limit = f"{MAX_ATTACHMENTS} files and {MAX_ATTACHED_BYTES >> 20} MiB"
             raise TooLarge(f"at most {limit} can be attached", "Send the path instead.")
         try:
@@ -51,7 +51,7 @@ def _read_all(paths: list[Path]) -> list[tuple[str, bytes]]:
 
 
 def discard(store: Store, stored: list[str]) -> None:
-    """What they were to go with was not sent."""
+    """Delete attachments that were copied in for a send or report that did not happen."""
     for name in stored:
         store.disk.unlink(store.path(ATTACHMENTS, name))
         store.disk.remove_directory(store.path(ATTACHMENTS, name.partition("/")[0]))

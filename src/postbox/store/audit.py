@@ -83,7 +83,7 @@ def record_move(store: Store, before: Task, after: Task) -> None:
 
 
 def position(store: Store) -> int:
-    """A number that is another after every event."""
+    """A number that changes with every event."""
     try:
         time_ns, size = store.disk.extent_of(f"{store.root}/{AUDIT}/{CURRENT}")
     except FileNotFoundError:
@@ -92,13 +92,13 @@ def position(store: Store) -> int:
 
 
 def rotated(store: Store) -> list[str]:
-    """The full logs' paths, the oldest first."""
+    """The paths of the rotated logs, oldest first."""
     names = sorted(store.disk.names(store.path(AUDIT)))
     return [store.path(AUDIT, n) for n in names if n.endswith(".jsonl") and n[:1].isdigit()]
 
 
 class Tail:
-    """Reads on from where it stopped, across rotations. `read` is that place, and may be kept."""
+    """Reads new events, across rotations. `read` holds its offsets, which the caller may save."""
 
     def __init__(self, store: Store, read: dict[str, int] | None = None) -> None:
         self._store = store
@@ -132,4 +132,4 @@ def _rotate(store: Store, path: str) -> None:
     try:
         store.disk.rename(path, store.path(AUDIT, name))
     except FileNotFoundError:
-        pass  # Another writer filled it at the same moment.
+        pass  # Another writer rotated it at the same moment.

@@ -9,17 +9,17 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
 
-# Changes with the meaning of a line, so that two releases can share a mailbox.
-_EDITION = 4
+# Raise this when the line format changes, so that two releases can share a mailbox.
+_LINE_FORMAT = 4
 _HEADER = len("#\tr0123456789abcdef\n")
 
 
 class CacheFile:
-    """Lines are only ever appended. The first names this copy, so a mark cannot outlive it."""
+    """Append-only. The first line is this copy's token, so a mark is valid in no other copy."""
 
     def __init__(self, store: Store, state: str) -> None:
         self._store = store
-        self._path = store.path(CACHE, f"{state}.{_EDITION}")
+        self._path = store.path(CACHE, f"{state}.{_LINE_FORMAT}")
         self._copy = self._part(0, _HEADER)[2:-1]
 
     def pages(self) -> Iterator[bytes]:
@@ -29,7 +29,7 @@ class CacheFile:
             return
 
     def mark(self, time_ns: int) -> str:
-        """As the last line: this copy lists exactly what the directory held at that time."""
+        """While this line is last, it says that the cache matches the directory at that mtime."""
         return f"#\t{self._copy}\t{time_ns}"
 
     def is_marked(self, time_ns: int) -> bool:
@@ -42,7 +42,7 @@ class CacheFile:
 
     def add(self, lines: list[str]) -> None:
         try:
-            # The first line break closes whatever a killed writer left unfinished.
+            # The leading newline ends any line that a killed writer left unfinished.
             self._store.disk.append(self._path, "\n".join(("", *lines, "")).encode())
         except OSError:
             pass
@@ -57,7 +57,7 @@ class CacheFile:
                 disk.append(staged, page.encode())
             disk.rename(staged, self._path)
         except OSError:
-            return  # A sweep clears what was staged.
+            return  # A sweep removes the staged file.
         self._copy = token
 
     def _part(self, start: int, size: int) -> str:

@@ -1,7 +1,7 @@
 """List a state's tasks without opening each file, through a cache that may be deleted.
 
-The cache has a line per file: its name, its version, its summary and a closing dot. A line counts
-only while the directory holds that name in that version, so the cache can hide nothing.
+The cache has a line per file: its name, its version, its summary and a closing dot. A line is used
+only while the directory holds that name in that version, so a stale cache cannot hide a task.
 """
 
 from __future__ import annotations
@@ -19,12 +19,12 @@ if TYPE_CHECKING:
 
     from postbox.store.layout import Store
 
-# Fewer files than this are read faster than a cache is kept.
+# With fewer files than this, reading them all is faster than maintaining a cache.
 _WORTH_SAVING = 16
 _BATCH = 1000
-# Each is a pass over the page, so for more it is cheaper to give every line.
+# Each needle (a substring to search for) costs a pass. With more, returning all lines is cheaper.
 _MAX_NEEDLES = 64
-# These grow large and no verb depends on an edit there, so their own times can vouch for them.
+# These grow large, and no verb depends on in-place edits there, so their mtimes are trusted.
 _UNCHANGING = (DONE, MESSAGES)
 _AFTER_NAME = ID_LENGTH + len(".md\t")
 
@@ -36,7 +36,7 @@ class OutOfTime(Exception):
 def scan(
     store: Store, state: str, needles: list[str] | None = None, deadline: float | None = None
 ) -> Iterator[Summary]:
-    """Summaries in no order. Given needles, it may leave out the lines that hold none of them."""
+    """Yield summaries in no order. Lines that contain none of the `needles` may be skipped."""
     if state == CLAIMED:
         yield from map(summary_of, reading.read_all(store, reading.claims(store)))
         return
@@ -44,12 +44,12 @@ def scan(
         changed_ns = settled(store.disk.time_of(store.path(state)), store.clock.now_ms())
     except FileNotFoundError:
         return
-    vouching_ns = changed_ns if state in _UNCHANGING and changed_ns != UNSETTLED else None
+    trusted_ns = changed_ns if state in _UNCHANGING and changed_ns != UNSETTLED else None
     cache = CacheFile(store, state)
-    if vouching_ns and needles is not None and cache.is_marked(vouching_ns):
+    if trusted_ns and needles is not None and cache.is_marked(trusted_ns):
         lines = _cached(cache, needles)
     else:
-        lines = _reconciled(store, state, cache, vouching_ns, needles, deadline)
+        lines = _reconciled(store, state, cache, trusted_ns, needles, deadline)
     for line in lines:
         yield Summary(Location(state, line[:ID_LENGTH]), line.split("\t")[2:])
 
@@ -67,11 +67,11 @@ def _reconciled(
     store: Store,
     state: str,
     cache: CacheFile,
-    vouching_ns: int | None,
+    trusted_ns: int | None,
     needles: list[str] | None,
     deadline: float | None,
 ) -> Iterator[str]:
-    """The cache's lines that still hold, then new ones for the files that have none."""
+    """Yield the cached lines that are still valid, then new lines for the remaining files."""
     unread = _versions(store, state)
     files, lines, marks = len(unread), 0, 0
     for page in cache.pages():
@@ -80,13 +80,13 @@ def _reconciled(
         current = _take_current(page, unread)
         yield from current if needles is None else {*_lines_with(page, needles)} & {*current}
     stale = lines - (files - len(unread))
-    if (stale and vouching_ns) or stale + marks > files + _WORTH_SAVING:
+    if (stale and trusted_ns) or stale + marks > files + _WORTH_SAVING:
         listed = _versions(store, state)
         cache.replace(_joined(_take_current(page, listed)) for page in cache.pages())
-        vouching_ns = None
+        trusted_ns = None
 
-    saving = len(unread) >= _WORTH_SAVING or bool(vouching_ns and files >= _WORTH_SAVING)
-    # Only a copy that is begun empty can be marked as whole.
+    saving = len(unread) >= _WORTH_SAVING or bool(trusted_ns and files >= _WORTH_SAVING)
+    # Only a cache that starts empty can be marked as complete.
     if saving and len(unread) == files:
         cache.begin()
     fresh: list[str] = []
@@ -99,15 +99,15 @@ def _reconciled(
             fresh.append("\t".join((version, *summarise(task), ".")))
             yield fresh[-1]
         else:
-            vouching_ns = None
+            trusted_ns = None
         late = deadline is not None and store.clock.elapsed() > deadline
         if late or len(fresh) == _BATCH:
             cache.add(fresh)
             fresh = []
         if late:
             raise OutOfTime
-    if vouching_ns and (fresh or not cache.is_marked(vouching_ns)):
-        fresh.append(cache.mark(vouching_ns))
+    if trusted_ns and (fresh or not cache.is_marked(trusted_ns)):
+        fresh.append(cache.mark(trusted_ns))
     if saving and fresh:
         cache.add(fresh)
 

@@ -1,4 +1,4 @@
-"""Time, as an argument, so that tests can move it."""
+"""The clock, which is passed as an argument so that tests can replace it."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ class Clock:
         return time.time_ns() // 1_000_000
 
     def elapsed(self) -> float:
-        """Seconds that only ever go forward, for time-outs."""
+        """Monotonic seconds, for time-outs."""
         return time.monotonic()
 
     def sleep(self, seconds: float) -> None:

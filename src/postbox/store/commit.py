@@ -1,6 +1,6 @@
-"""The commit protocol: the order of the calls that change a task. SPEC.md gives the argument.
+"""The commit protocol: the order of the calls that change a task. SPEC.md says why it is safe.
 
-A rename fails when its source is gone, so each step tries one and reads the failure.
+A rename fails when its source is gone, so each step tries one, and a failure means a lost race.
 """
 
 from __future__ import annotations
@@ -34,7 +34,7 @@ ATTEMPTS = 10
 
 
 class Moved(Exception):
-    """Someone else moved the task first, and nothing of ours took effect. Look again."""
+    """Another process moved the task first, and this change had no effect. Read the task again."""
 
 
 def send(store: Store, task: Task, data: bytes) -> None:
@@ -47,7 +47,7 @@ def send(store: Store, task: Task, data: bytes) -> None:
             break
         except OSError as error:
             store.disk.unlink(staged)
-            # ENOENT: paused for so long that a sweep cleared the staged file.
+            # ENOENT means that this process stalled until a sweep removed the staged file.
             if error.errno != errno.ENOENT or not attempt:
                 raise
     change.announce(stamps.concerned(task))
@@ -62,16 +62,16 @@ def sending_event(task: Task) -> str:
 
 
 def send_once(store: Store, task: Task, data: bytes, key_hash: str) -> str:
-    """Send unless the key is taken. Gives the id of the one task that the key stands for."""
+    """Send unless the key is taken. Returns the id of the one task that has the key."""
     key = f"{store.directory(KEYS)}/{key_hash}"
     offers = 0
-    # The last offer may be the one that wins, so a look follows every offer.
+    # The last offer may be the one that wins, so the key is read again after every offer.
     while not (task_id := next(filter(is_id, store.disk.names(key)), None)):
         if offers == ATTEMPTS:
             raise OSError(errno.ENOTEMPTY, "a stray file holds this key", key)
         offer(store, key, task.id, data)
         offers += 1
-    # The winner may have died here, so every sender publishes.
+    # The winner may have died before publishing its task, so every sender tries to.
     store.sync(store.path(KEYS))
     change = stamps.Change(store, READY)
     try:
@@ -87,7 +87,7 @@ def send_once(store: Store, task: Task, data: bytes, key_hash: str) -> str:
 
 
 def offer(store: Store, key: str, task_id: str, data: bytes) -> None:
-    """A directory cannot be renamed onto one that holds something, so one offer wins."""
+    """Try to take the key. A rename onto a non-empty directory fails, so only one offer wins."""
     disk, staged = store.disk, store.path(STAGING, store.disk.new_token())
     try:
         disk.make_directory(staged)
@@ -98,7 +98,7 @@ def offer(store: Store, key: str, task_id: str, data: bytes) -> None:
     except OSError as error:
         _discard_directory(store, staged)
         if error.errno == errno.ENOENT:
-            store.mend()
+            store.create_missing()
             store.directory(KEYS)
         elif error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
             raise
@@ -123,7 +123,7 @@ def move(store: Store, task: Task, as_read: bytes, planned: Move) -> Task:
         outbound.mark_if_remote(store, task, moved, token=token)
         rename(store, store.path_of(source), taken)  # the lock
         if disk.read(taken, MAX_FILE_BYTES) != as_read:
-            raise Moved  # It left and came back.
+            raise Moved  # The task was moved away and back since it was read.
         disk.rename(staged, taken)  # the commit
     except (Moved, FileNotFoundError):
         recover(store, entry)
@@ -155,14 +155,14 @@ def _publish(store: Store, taken: str, destination: str) -> None:
 
 
 def renew(store: Store, location: Location, expires_ms: int) -> Location:
-    """The name is the lease, so this writes no bytes."""
+    """Renew by a rename alone, because the lease's expiry is in the file's name."""
     renewed = Location(CLAIMED, location.task_id, location.session, expires_ms)
     change = stamps.Change(store, CLAIMED)
     try:
         store.disk.rename(store.path_of(location), store.path_of(renewed))
     except FileNotFoundError:
         raise Moved from None
-    # Readers have planned to look at the old expiry, which only a shorter lease makes too late.
+    # Readers plan to check at the old expiry, which is too late only if the lease got shorter.
     change.announce([stamps.EVERYONE] if expires_ms < location.expires_ms else [])
     _sync(store, location.task_id, CLAIMED)
     return renewed
@@ -187,7 +187,7 @@ def is_stale(entry: PendingMove, now_ms: int) -> bool:
 def recover(store: Store, entry: PendingMove) -> None:
     """Finish or undo a move. Safe at any time, by any number of processes."""
     disk, taken = store.disk, store.path_of_entry(entry)
-    disk.unlink(store.path(STAGING, entry.token))  # the fence: the bytes cannot change after it
+    disk.unlink(store.path(STAGING, entry.token))  # the fence: the mover can no longer commit
     try:
         location = resting_location(entry, disk.read(taken, MAX_FILE_BYTES))
         change = stamps.Change(store, location.state)
@@ -224,7 +224,7 @@ def clear_staging(store: Store) -> None:
 
 
 def _discard_directory(store: Store, path: str) -> None:
-    # Emptied where it lies, its paused owner could still take a key with it.
+    # Rename it first. If it were emptied in place, a stalled owner could still take a key with it.
     disk, doomed = store.disk, store.path(STAGING, store.disk.new_token())
     try:
         disk.rename(path, doomed)
@@ -241,7 +241,7 @@ def stage(store: Store, token: str, data: bytes) -> str:
         try:
             store.disk.create(staged, data, sync=store.durable)
         except FileNotFoundError:
-            store.mend()
+            store.create_missing()
             store.disk.create(staged, data, sync=store.durable)
     except OSError:
         store.disk.unlink(staged)
@@ -250,20 +250,20 @@ def stage(store: Store, token: str, data: bytes) -> str:
 
 
 def rename(store: Store, source: str, destination: str) -> None:
-    """ENOENT from here means that the source is gone, never that a directory is."""
+    """Recreates missing directories, so that ENOENT always means that the source is gone."""
     try:
         store.disk.rename(source, destination)
     except FileNotFoundError:
         if not store.disk.exists(source):
             raise
-        store.mend()
+        store.create_missing()
         if destination.startswith(store.path(MESSAGES, "")):
             store.directory(MESSAGES)
         store.disk.rename(source, destination)
 
 
 def _sync(store: Store, task_id: str, *directories: str) -> None:
-    """The change is made, so a failure here must not read as a refusal."""
+    """The change is already made, so a failure here is a warning and not an error."""
     if not store.durable:
         return
     try:

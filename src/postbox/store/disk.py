@@ -1,4 +1,4 @@
-"""Every system call that touches a mailbox. No link inside one is ever followed."""
+"""Every system call that touches a mailbox. Symbolic links inside one are never followed."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-# Without O_NONBLOCK, opening a named pipe that lies among the tasks would hang every reader.
-_CAREFUL = os.O_NOFOLLOW | os.O_NONBLOCK
+# Without O_NONBLOCK, a named pipe among the task files would hang every reader that opened it.
+_SAFE_OPEN = os.O_NOFOLLOW | os.O_NONBLOCK
 _CHUNK = 1 << 16
 
 
@@ -22,7 +22,7 @@ class Disk:
 
     def read(self, path: str, limit: int) -> bytes:
         """A whole regular file. EFBIG past the limit, EINVAL or ELOOP for any other kind."""
-        descriptor = os.open(path, os.O_RDONLY | _CAREFUL)
+        descriptor = os.open(path, os.O_RDONLY | _SAFE_OPEN)
         try:
             status = os.fstat(descriptor)
             if not stat.S_ISREG(status.st_mode):
@@ -35,18 +35,18 @@ class Disk:
 
     def pages(self, path: str) -> Iterator[bytes]:
         """A file of any length, in pieces that end with a line."""
-        with open(os.open(path, os.O_RDONLY | _CAREFUL), "rb") as file:
+        with open(os.open(path, os.O_RDONLY | _SAFE_OPEN), "rb") as file:
             while page := file.read(_CHUNK):
                 yield page + file.readline()
 
     def new_lines(self, path: str, read: dict[str, int]) -> Iterator[bytes]:
-        """The whole lines past the offset that `read` holds for this file, which moves on.
+        """Yield the complete lines after this file's offset in `read`, and advance that offset.
 
-        A file is known by its first line, which a rename or a copy keeps. Inodes are used again.
+        A file is identified by its first line, which survives a rename or copy. Inodes get reused.
         """
         import zlib
 
-        with open(os.open(path, os.O_RDONLY | _CAREFUL), "rb") as file:
+        with open(os.open(path, os.O_RDONLY | _SAFE_OPEN), "rb") as file:
             if not (first := file.readline()).endswith(b"\n"):
                 return
             key = f"{zlib.crc32(first):08x}"
@@ -57,7 +57,7 @@ class Disk:
 
     def part(self, path: str, start: int, size: int) -> bytes:
         """A negative start counts from the end."""
-        descriptor = os.open(path, os.O_RDONLY | _CAREFUL)
+        descriptor = os.open(path, os.O_RDONLY | _SAFE_OPEN)
         try:
             os.lseek(descriptor, start, os.SEEK_END if start < 0 else os.SEEK_SET)
             return os.read(descriptor, size)
@@ -72,12 +72,12 @@ class Disk:
             return []
 
     def subdirectories(self, directory: str) -> dict[str, bool]:
-        """Each name in a directory, and whether it is a true directory."""
+        """Each name in a directory, and whether it is a directory (and not a link to one)."""
         with os.scandir(directory) as entries:
             return {entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}
 
     def versions(self, directory: str, *, edited: bool) -> Iterator[str]:
-        """`name<TAB>version` for each file. Seeing an edit in place costs a call per file."""
+        """`name<TAB>version` for each file. `edited` detects in-place edits, at one stat each."""
         descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
         try:
             with os.scandir(descriptor) as entries:
@@ -97,7 +97,7 @@ class Disk:
         return os.lstat(path).st_mtime_ns
 
     def extent_of(self, path: str) -> tuple[int, int]:
-        """A file's time and length."""
+        """A file's mtime and size."""
         status = os.lstat(path)
         return status.st_mtime_ns, status.st_size
 
@@ -119,19 +119,19 @@ class Disk:
         self._write(path, os.O_EXCL, data, sync)
 
     def append(self, path: str, data: bytes, *, sync: bool = False) -> int:
-        """Gives the file's length after it."""
+        """Returns the file's new length."""
         return self._write(path, os.O_APPEND, data, sync)
 
     def open_lock(self, path: str) -> int:
         """A descriptor for a bridge to `flock`."""
-        return os.open(path, os.O_RDWR | os.O_CREAT | _CAREFUL, 0o600)
+        return os.open(path, os.O_RDWR | os.O_CREAT | _SAFE_OPEN, 0o600)
 
     def is_locked(self, path: str) -> bool:
-        """Whether a process holds this file by `flock`. Asking needs no right to write."""
+        """Whether a process holds this file by `flock`. Needs no write permission."""
         import fcntl
 
         try:
-            descriptor = os.open(path, os.O_RDONLY | _CAREFUL)
+            descriptor = os.open(path, os.O_RDONLY | _SAFE_OPEN)
         except OSError:
             return False
         try:
@@ -143,7 +143,7 @@ class Disk:
         return False
 
     def link(self, source: str, destination: str) -> None:
-        """A second name for a file. Fails if that name is taken."""
+        """Make a hard link. Fails if the new name is taken."""
         os.link(source, destination)
 
     def rename(self, source: str, destination: str) -> None:
@@ -176,7 +176,7 @@ class Disk:
             os.close(descriptor)
 
     def _write(self, path: str, mode: int, data: bytes, sync: bool) -> int:
-        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | _CAREFUL | mode, 0o600)
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | _SAFE_OPEN | mode, 0o600)
         try:
             while data:
                 data = data[os.write(descriptor, data) :]
@@ -191,7 +191,7 @@ def _sync(descriptor: int) -> None:
     if sys.platform == "darwin":
         import fcntl
 
-        # There, fsync leaves the bytes in the drive's own cache.
+        # On macOS, fsync leaves the bytes in the drive's own cache.
         fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
     else:
         os.fsync(descriptor)

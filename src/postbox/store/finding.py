@@ -1,4 +1,4 @@
-"""Find a task by its id, wherever it lies and while others are moving it."""
+"""Find a task by its id, in any state, even while other processes are moving it."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from postbox.model.task import Task
 from postbox.store import commit, reading
 from postbox.store.layout import ARCHIVE, MOVING, Store
 
-# This order cannot miss a task that moves forward. One that goes back can slip by a whole pass.
+# This order cannot miss a task that moves forward. One that moves back can evade a whole pass.
 _ORDER = (READY, MOVING, CLAIMED, MOVING, REVIEW, MOVING, DONE, DEAD)
 _PASSES = 3
 _MAX_PASSES = 30
@@ -35,7 +35,7 @@ class Found:
         self.task = task
         self.data = data
         self.entry = entry
-        """Set while it is in mid-move; `task` then has the state that recovery would give it."""
+        """Set during a move. `task` then has the state that recovery would put it in."""
         self.archived = archived
 
 
@@ -60,15 +60,16 @@ def ids_ending(store: Store, ending: str) -> list[str]:
     for _ in range(_PASSES):
         for directory in (*_ORDER, MESSAGES, f"{ARCHIVE}/{DONE}", f"{ARCHIVE}/{DEAD}"):
             for name in store.disk.names(store.path(directory)):
-                if name.startswith(ending, start) and (
-                    pending_move_named(name)
-                    if directory == MOVING
-                    else location_named(directory, name)
-                ):
+                if name.startswith(ending, start) and _names_a_task(directory, name):
                     found.add(name[:ID_LENGTH])
         if found:
             break
     return sorted(found)
+
+
+def _names_a_task(directory: str, name: str) -> bool:
+    parsed = pending_move_named(name) if directory == MOVING else location_named(directory, name)
+    return parsed is not None
 
 
 def _look_everywhere(store: Store, task_id: str) -> Found | None:

@@ -1,4 +1,4 @@
-"""What is wrong inside a mailbox, each with the command that mends it."""
+"""The checks that `doctor` runs inside a mailbox. Each problem comes with a command to fix it."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Health:
         self._store = store
 
     def is_in_use(self) -> bool:
-        """An empty directory is a fine place for a mailbox, and looking must not make it one."""
+        """Whether any state directory exists. An empty directory is fine, and must stay empty."""
         return any(self._store.disk.exists(self._store.path(state)) for state in STATES)
 
     def rename_fault(self) -> str | None:
@@ -41,7 +41,7 @@ class Health:
         return rename_proof.find_fault(disk, staging if disk.exists(staging) else self._store.root)
 
     def closed_directories(self) -> list[str]:
-        """Those that this process may not change, be it by mode, mount or sandbox."""
+        """The directories that this process cannot write to, because of mode, mount or sandbox."""
         disk, root = self._store.disk, self._store.root
         inside = [f"{root}/{name}" for name, real in disk.subdirectories(root).items() if real]
         return [path for path in (root, *sorted(inside)) if not disk.may_change(path)]
@@ -63,7 +63,7 @@ class Health:
         for directory in lock_files.damaged(self._store):
             fix = f"postbox doctor --repair --dir {quote(self._store.root)}"
             yield Problem(WARNING, f"the lock {directory} is damaged, so nobody can take it", fix)
-        yield from self._unanswered(own)  # It reads ready/, so it may add to the quarantine.
+        yield from self._unanswered(own)  # Runs first, as it may quarantine files in ready/.
         for file in quarantine.contents(self._store):
             back = quote(self._store.path(file.state if file.state in STATES else READY))
             fix = f"{edit(file.path)} && mv -n {quote(file.path)} {back}"
@@ -72,7 +72,7 @@ class Health:
 
     def _loose_permissions(self) -> Iterator[Problem]:
         root = self._store.root
-        # A closed top directory closes all that is in it.
+        # Only the top directory matters: if it is private, so is everything in it.
         if (mode := self._store.disk.mode_of(root)) & 0o077:
             problem = f"other users can look into {root} (mode {mode:o})"
             yield Problem(WARNING, problem, f"chmod -R go-rwx {quote(os.path.realpath(root))}")
@@ -120,20 +120,16 @@ class Health:
                 yield Problem(WARNING, problem, " && ".join(moves))
 
     def _unanswered(self, own: Iterable[str]) -> Iterator[Problem]:
-        known = [
-            agent.address
-            for agent in (*agents.known(self._store), *site_names.everyone(self._store))
-        ]
+        records = (*agents.known(self._store), *site_names.everyone(self._store))
+        known = [record.address for record in records]
         keys = set(map(address_key, (*known, *own)))
         waiting: dict[str, list[str]] = {}
         for task in catalog.scan(self._store, READY, None, None):
             # Any session answers to its own id, and with no known address anybody may take a task.
             by_glob = is_glob(task.target) and agents.any_reads_globs(self._store)
             open_to_some = not known or by_glob or task.target.startswith("session:")
-            open_to_some |= site_names.of(self._store, task.target) == POOL or bool(
-                person_at(task.target)
-            )
-            if not open_to_some and task.target_key not in keys:
+            is_remote = site_names.of(self._store, task.target) == POOL or person_at(task.target)
+            if not (open_to_some or is_remote or task.target_key in keys):
                 waiting.setdefault(task.target, []).append(task.location.task_id)
         for target, ids in sorted(waiting.items()):
             problem = (

@@ -1,4 +1,4 @@
-"""Bring an envelope in exactly once, under a key that outlives it."""
+"""Import an envelope exactly once, under a key that remains after the envelope is deleted."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ def id_under(store: Store, key_hash: str) -> str | None:
 
 
 def is_stranded(store: Store, key_hash: str, item_id: str) -> bool:
-    """Whoever took the key died before publishing."""
+    """Whether the process that took the key has not published the envelope, as after a crash."""
     return store.disk.exists(store.path(KEYS, key_hash, f"{item_id}.md"))
 
 
@@ -32,29 +32,27 @@ def take_key(store: Store, key_hash: str, item_id: str, data: bytes) -> None:
 
 
 def publish(store: Store, key_hashes: list[str]) -> set[str]:
-    """The second half, into any state, for many at once. Gives those that nobody else had done."""
+    """The second half, in bulk and into any state. Returns the keys that this call published."""
     if not key_hashes:
         return set()
     store.sync(store.path(KEYS))
-    homes = {key: home for key in key_hashes if (home := _publish(store, key))}
-    for directory in (*set(homes.values()), *(store.path(KEYS, key) for key in homes)):
+    published = {key: directory for key in key_hashes if (directory := _publish(store, key))}
+    for directory in (*set(published.values()), *(store.path(KEYS, key) for key in published)):
         store.sync(directory)
-    return set(homes)
+    return set(published)
 
 
 def _publish(store: Store, key_hash: str) -> str | None:
-    """Gives the directory that it went to."""
+    """Returns the directory that the envelope went to, or None if it was already published."""
     winner = id_under(store, key_hash) or ""
     waiting = store.path(KEYS, key_hash, f"{winner}.md")
     try:
-        # The winner's bytes say where they go: the source may have changed since it read them.
+        # The stored envelope decides the state, as the source may have changed since it was read.
         envelope = parse_envelope(store.disk.read(waiting, MAX_FILE_BYTES))
         status = envelope.fields.get("status")
         location = Location(status if status in STATES else MESSAGES, winner)
-        directory, task = (
-            store.directory(location.state),
-            Task(envelope, location, store.path_of(location)),
-        )
+        directory = store.directory(location.state)
+        task = Task(envelope, location, store.path_of(location))
         change = stamps.Change(store, location.state)
         store.disk.rename(waiting, task.path)
     except FileNotFoundError:
@@ -64,9 +62,9 @@ def _publish(store: Store, key_hash: str) -> str | None:
 
 
 def recall(store: Store, name: str) -> str | None:
-    """What was noted under this name, also by the Node tool."""
-    note = store.read_small_file(MIGRATED, name)
-    return note and note.strip()
+    """The text that `remember`, or the Node tool, stored under this name."""
+    text = store.read_small_file(MIGRATED, name)
+    return text and text.strip()
 
 
 def remember(store: Store, name: str, text: str) -> None:

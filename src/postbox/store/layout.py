@@ -30,10 +30,10 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 
-# What a name holds decides when it is made, and what deleting it costs.
+# Durability classes. They decide when a name is created, and what is lost if it is deleted.
 _CORE = "core"  # The tasks themselves. Made and synced before the first write.
 _RECORD = "record"  # The only copy of someone's work, or of a promise. Synced when it is made.
-_NOTE = "note"  # Who is known, what was seen and what happened. A power cut may lose the newest.
+_INFO = "info"  # Known addresses, receipts and logs. A power cut may lose the newest.
 _HINT = "hint"  # A cache or a hint, which may be deleted at any time.
 _FILE = "file"  # The only kind that is not a directory. Written when the mailbox is made.
 
@@ -63,19 +63,19 @@ LOCKS = _row(".locks", "postbox.store.lock_files", _RECORD)
 BRIDGE = _row(".bridge", "postbox.store.sites.site_names", _RECORD)
 SCHEDULES = _row("schedules", "postbox.store.schedule_files", _RECORD)
 MEMORY = _row("memory", "postbox.store.memory", _RECORD)
-PROCESSED = _row(".processed", "postbox.store.receipts", _NOTE)
-DELIVERED = _row(".delivered", "postbox.store.receipts", _NOTE)
-READ = _row(".read", "postbox.store.receipts", _NOTE)
-ACKED = _row(".acked", "postbox.store.receipts", _NOTE)
-AGENTS = _row(".agents", "postbox.store.agents", _NOTE)
-SESSIONS = _row(".sessions", "postbox.store.sessions", _NOTE)
-OPEN = _row(".open", "postbox.store.presence", _NOTE)
-TOPICS = _row(".topics", "postbox.store.topics", _NOTE)
-AUDIT = _row("audit", "postbox.store.audit", _NOTE)
-SERVICES = _row(".services", "postbox.store.services", _NOTE)
-HOPS = _row(".hops", "postbox.talk.hops", _NOTE)
-WOKEN = _row(".woken", "postbox.store.wake_turns", _NOTE)
-MIGRATED = _row(".migrated", "postbox.store.imports", _NOTE)
+PROCESSED = _row(".processed", "postbox.store.receipts", _INFO)
+DELIVERED = _row(".delivered", "postbox.store.receipts", _INFO)
+READ = _row(".read", "postbox.store.receipts", _INFO)
+ACKED = _row(".acked", "postbox.store.receipts", _INFO)
+AGENTS = _row(".agents", "postbox.store.agents", _INFO)
+SESSIONS = _row(".sessions", "postbox.store.sessions", _INFO)
+OPEN = _row(".open", "postbox.store.presence", _INFO)
+TOPICS = _row(".topics", "postbox.store.topics", _INFO)
+AUDIT = _row("audit", "postbox.store.audit", _INFO)
+SERVICES = _row(".services", "postbox.store.services", _INFO)
+HOPS = _row(".hops", "postbox.talk.hops", _INFO)
+WOKEN = _row(".woken", "postbox.store.wake_turns", _INFO)
+MIGRATED = _row(".migrated", "postbox.store.imports", _INFO)
 STAMPS = _row(".stamps", "postbox.store.stamps", _HINT)
 CACHE = _row(".cache", "postbox.store.cache_file", _HINT)
 REPEATS = _row(".repeats", "postbox.store.repeats", _HINT)
@@ -113,11 +113,11 @@ class Store:
         self._scope = "" if self.tenant == DEFAULT_TENANT else f"@{file_key(self.tenant, 48)[:48]}"
         self.has_audit = False
         self.is_bridge = False
-        """Its changes came from another site, and need not be told to one."""
-        self.roster: tuple[int, list[str]] = (0, [])
-        """The agents' keys, and the time of their directory when it was listed."""
+        """True if this store's changes come from another site, and so need not be sent to one."""
+        self.key_cache: tuple[int, list[str]] = (0, [])
+        """The mtime of `.agents/` when it was last listed, and the address keys found in it."""
         self.unconfirmed: dict[tuple[str, str], list[str]] | None = None
-        """Set by a front door: the receipts to write once its answer is out."""
+        """Set by a front end: the receipts to write once its output has been delivered."""
         self._opened = False
         self._complete = False
 
@@ -134,9 +134,9 @@ class Store:
         """Each tenant has its own agents, topics and locks."""
         return name + self._scope
 
-    def own_names(self, room: str) -> list[str]:
-        """This tenant's names in a directory of scoped ones, without the scope."""
-        names = [name for name in self.disk.names(self.path(room)) if "." not in name]
+    def own_names(self, directory: str) -> list[str]:
+        """This tenant's names in a directory of `scoped` names, without the tenant's suffix."""
+        names = [name for name in self.disk.names(self.path(directory)) if "." not in name]
         if not self._scope:
             return [name for name in names if "@" not in name]
         return [name.removesuffix(self._scope) for name in names if name.endswith(self._scope)]
@@ -152,11 +152,11 @@ class Store:
         return True
 
     def prepare(self) -> None:
-        """Before a first write: git keeps no empty directory, and the Node tool makes fewer."""
+        """Call before writing. Git drops empty directories, and the Node tool creates only some."""
         if not self._complete:
-            self.mend()
+            self.create_missing()
 
-    def mend(self) -> None:
+    def create_missing(self) -> None:
         if not self.disk.exists(self.root):
             self._make_directory(self.root)
         missing = self._missing()
@@ -190,7 +190,7 @@ class Store:
             self.disk.sync_directory(directory)
 
     def read_small_file(self, *names: str) -> str | None:
-        """One of the small files beside the tasks."""
+        """Read a small metadata file. Returns None if it is missing."""
         path = self.path(*names)
         try:
             # Most are absent, and asking is much cheaper than failing.
@@ -200,7 +200,7 @@ class Store:
         return None if data is None else data.decode(errors="replace").removeprefix("\ufeff")
 
     def write_small_file(self, text: str, *names: str, sync: bool = False) -> str:
-        """Put a file beside the tasks, whole or not at all."""
+        """Write a small metadata file atomically. Returns its path."""
         directory = self.directory(*names[:-1])
         path = f"{directory}/{names[-1]}"
         self.place_file(path, text.encode(errors="replace"), sync=sync and self.durable)
@@ -209,7 +209,7 @@ class Store:
         return path
 
     def read_record(self, *names: str) -> dict[str, str]:
-        """A note of one-line fields. Empty if it is missing or makes no sense."""
+        """Read a file of one-line fields. Empty if it is missing or malformed."""
         text = self.read_small_file(*names)
         try:
             fields = read_fields(unix_lines(text))[0] if text else {}
@@ -221,7 +221,7 @@ class Store:
         self.write_small_file("".join(write_field(k, v) for k, v in fields.items() if v), *names)
 
     def place_file(self, path: str, data: bytes, *, sync: bool) -> None:
-        """Whole or not at all. The caller makes the directory, and syncs it."""
+        """Write a file atomically. The caller creates its directory, and syncs that."""
         staged = self.path(STAGING, self.disk.new_token())
         try:
             self.disk.create(staged, data, sync=sync)
@@ -253,9 +253,8 @@ class Store:
     def _check_format(self) -> None:
         version = (self.read_small_file(FORMAT) or "").strip() or "1"
         if not version.isdecimal() or len(version) > 9:
-            raise ConfigError(
-                f"{self.path(FORMAT)} should hold a number", "Delete it; postbox writes it anew."
-            )
+            fix = "Delete it, and postbox will recreate it."
+            raise ConfigError(f"{self.path(FORMAT)} should hold a number", fix)
         if int(version) > FORMAT_VERSION:
             raise ConfigError(
                 f"the mailbox {self.root} has format {version}, newer than this postbox reads",

@@ -26,7 +26,7 @@ _TEXTS = frozenset(("name", "address", "reach", "paths"))
 
 
 class Damaged(Exception):
-    """Something that is no lock lies where one should, so nobody can take it."""
+    """The lock's directory holds something other than one valid lock, so nobody can take it."""
 
 
 def path_of(store: Store, name: str) -> str:
@@ -34,7 +34,7 @@ def path_of(store: Store, name: str) -> str:
 
 
 def read(store: Store, directory: str) -> Lock | None:
-    """Whoever holds it, even if the lease has lapsed. Raises Damaged."""
+    """The lock in that directory, even if its lease has lapsed. Raises Damaged."""
     for _ in range(commit.ATTEMPTS):
         try:
             store.disk.require_directory(directory)
@@ -60,7 +60,7 @@ def every(store: Store) -> Iterator[Lock]:
             if lock := read(store, directory):
                 yield lock
         except Damaged:
-            continue  # `doctor` names it, and so does whoever wants it.
+            continue  # Reported by `doctor`, and to whoever tries to take the lock.
 
 
 def damaged(store: Store) -> Iterator[str]:
@@ -113,22 +113,22 @@ def remove(store: Store, lock: Lock) -> None:
 
 
 def move_strays_aside(store: Store, directory: str) -> None:
-    """Only what is no lock: the directory itself may be a new holder's by now."""
+    """Quarantine all but one valid lock file. The directory stays: it may have a new holder."""
     disk, aside = store.disk, f"{store.directory(QUARANTINE)}/.lock."
     try:
         disk.require_directory(directory)
     except NotADirectoryError:
         disk.rename(directory, aside + disk.new_token())
         return
-    sound = []
+    valid = []
     for path in (f"{directory}/{name}" for name in disk.names(directory)):
         try:
-            sound.append((_parse(path, disk.read(path, 1 << 20).decode()).expires_ms, path))
+            valid.append((_parse(path, disk.read(path, 1 << 20).decode()).expires_ms, path))
         except FileNotFoundError:
             continue
         except (OSError, ValueError, FrontMatterError):
             disk.rename(path, aside + disk.new_token())
-    for _, path in sorted(sound)[:-1]:
+    for _, path in sorted(valid)[:-1]:
         disk.rename(path, aside + disk.new_token())
 
 

@@ -1,4 +1,4 @@
-"""`memory/<thread>/<task>.<round>.<agent>.json`: what an agent and its model said over a task."""
+"""An agent's conversation with its model, in `memory/<thread>/<task>.<round>.<agent>.json`."""
 
 from __future__ import annotations
 
@@ -33,10 +33,9 @@ class Memory:
         return sorted((n for n in names if n.endswith(self._ending) and n < self.own), reverse=True)
 
     def read(self, name: str) -> bytes | None:
+        path = self._store.path(MEMORY, self._thread, name)
         try:
-            return self._store.disk.read(
-                self._store.path(MEMORY, self._thread, name), MAX_FILE_BYTES
-            )
+            return self._store.disk.read(path, MAX_FILE_BYTES)
         except FileNotFoundError:
             return None
 

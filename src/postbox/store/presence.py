@@ -7,12 +7,12 @@ from postbox.model.times import HOUR
 from postbox.store import processes
 from postbox.store.layout import OPEN, Store
 
-# A killed session cannot say that it has ended.
+# A killed session cannot record its end, so one that is silent this long counts as closed.
 _PRESUMED_OPEN_MS = 12 * HOUR
 
 
 class Session:
-    """One open session. `folder` tells a worktree from its main checkout."""
+    """One open session. `folder` distinguishes a worktree from its main checkout."""
 
     __slots__ = ("folder", "harness", "id", "last_seen_ms", "since_ms")
 
@@ -67,7 +67,7 @@ def open_anywhere(store: Store) -> list[Session]:
 
 
 def address_key_of(store: Store, session: str) -> str | None:
-    """Where a session is open."""
+    """The key of the address at which a session is open, if any."""
     names, wanted = store.own_names(OPEN), file_key(session)
     there = (n for n in names if store.disk.exists(store.path(OPEN, store.scoped(n), wanted)))
     return next(map(from_file_key, there), None)

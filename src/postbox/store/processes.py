@@ -1,6 +1,7 @@
-"""Which workers and rosters still run, since one that is killed cannot say that it has gone.
+"""Detect which workers are still running, since one that is killed cannot record its exit.
 
-Each keeps a file locked, which the system frees when it dies. Its records name that file.
+Each process keeps a file locked, and the system frees the lock when it dies. The session and
+service records of that process name the file.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ _SUFFIX = ".alive"
 
 
 def begin(store: Store, process: str) -> None:
-    """For as long as this process lives. The files of those that have ended are removed."""
+    """Lock this process's file until it exits, and remove the files of processes that ended."""
     import fcntl
 
     directory = store.directory(SERVICES)
@@ -24,7 +25,7 @@ def begin(store: Store, process: str) -> None:
     if not store.disk.exists(_path(store, process)):
         descriptor = store.disk.open_lock(staged := store.path(STAGING, store.disk.new_token()))
         try:
-            os.fchmod(descriptor, 0o644)  # Whoever shares the mailbox may ask.
+            os.fchmod(descriptor, 0o644)  # Other users of the mailbox must be able to test it.
             fcntl.flock(descriptor, fcntl.LOCK_EX)
             store.disk.rename(staged, _path(store, process))
         except OSError:

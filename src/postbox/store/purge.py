@@ -1,4 +1,4 @@
-"""The only code that deletes a task, and what lies beside one."""
+"""The only code that deletes a task, and the files that belong to it."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 
 def delete(store: Store, task: Task, key_hash: str | None) -> None:
-    # The key goes first: one that outlived its task could never be sent under again.
+    # Delete the key first: a key that outlived its task would block every later send with it.
     if key_hash:
         store.disk.unlink(store.path(KEYS, key_hash, task.id))
         _remove_if_empty(store, store.path(KEYS, key_hash))
@@ -48,7 +48,7 @@ def delete(store: Store, task: Task, key_hash: str | None) -> None:
 
 
 def remove(store: Store, path: str) -> None:
-    """A file, or a directory of files."""
+    """Remove a file, or a directory of files."""
     try:
         store.disk.require_directory(path)
     except (FileNotFoundError, NotADirectoryError):
@@ -60,8 +60,8 @@ def remove(store: Store, path: str) -> None:
 
 
 def delete_receipts(store: Store, task_ids: set[str]) -> None:
-    for room in (PROCESSED, DELIVERED, READ, ACKED, WOKEN):
-        for directory in _directories(store, room):
+    for top in (PROCESSED, DELIVERED, READ, ACKED, WOKEN):
+        for directory in _directories(store, top):
             for name in store.disk.names(directory):
                 if name[:ID_LENGTH] in task_ids:
                     store.disk.unlink(f"{directory}/{name}")
@@ -69,10 +69,10 @@ def delete_receipts(store: Store, task_ids: set[str]) -> None:
 
 
 def residue(store: Store, before_ms: int) -> Iterator[str]:
-    """Spent hints, full audit logs, and the marks of sessions that are long gone."""
-    spent_ms = max(before_ms, store.clock.now_ms() - DAY)
-    rooms = {STAMPS: before_ms, REPEATS: spent_ms, HOPS: spent_ms}
-    directories = {store.path(room): limit_ms for room, limit_ms in rooms.items()}
+    """The paths of expired hints, old audit logs and parcels, and long-gone sessions' records."""
+    expired_ms = max(before_ms, store.clock.now_ms() - DAY)
+    limits = {STAMPS: before_ms, REPEATS: expired_ms, HOPS: expired_ms}
+    directories = {store.path(top): limit_ms for top, limit_ms in limits.items()}
     directories.update(dict.fromkeys(_directories(store, OPEN), before_ms))
     directories.update(dict.fromkeys(_directories(store, BRIDGE, RECEIVED), before_ms))
     for directory, limit_ms in directories.items():
@@ -90,14 +90,14 @@ def _older(store: Store, paths: Iterable[str], limit_ms: int) -> Iterator[str]:
             continue
 
 
-def _directories(store: Store, room: str, only: str = "") -> Iterator[str]:
-    """Never a link: deleting through one would leave the mailbox."""
-    for name in [only] if only else store.disk.names(store.path(room)):
+def _directories(store: Store, top: str, only: str = "") -> Iterator[str]:
+    """Subdirectories, skipping links: deleting through a link would reach outside the mailbox."""
+    for name in [only] if only else store.disk.names(store.path(top)):
         try:
-            store.disk.require_directory(store.path(room, name))
+            store.disk.require_directory(store.path(top, name))
         except (FileNotFoundError, NotADirectoryError):
             continue
-        yield store.path(room, name)
+        yield store.path(top, name)
 
 
 def _remove_if_empty(store: Store, directory: str) -> None:

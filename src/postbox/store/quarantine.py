@@ -1,4 +1,4 @@
-"""Files that are not envelopes are moved aside, whole, each with the reason."""
+"""Move files that are not valid envelopes into `quarantine/`, unchanged, and record why."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Quarantined:
             return f"{one_line(self.path, 500)} came over a link, but {self.problem}. Delete it"
         return (
             f"{one_line(self.path, 500)} was moved out of {self.state}/ because {self.problem}. "
-            "Mend it and move it back, or delete it"
+            "Fix it and move it back, or delete it"
         )
 
 
@@ -35,18 +35,15 @@ def move_aside(store: Store, state: str, name: str, problem: str) -> None:
         if len(name.encode(errors="replace")) > 200 or disk.exists(f"{directory}/{name}"):
             name = f"{name[:40]}.{disk.new_token()}.md"
         token = disk.new_token()
-        store.write_small_file(
-            f"{state}\n{one_line(problem, 300)}\n{token}\n", QUARANTINE, f".{name}.why"
-        )
+        why = f"{state}\n{one_line(problem, 300)}\n{token}\n"
+        store.write_small_file(why, QUARANTINE, f".{name}.why")
         disk.rename(source, f"{directory}/{name}")
         store.sync(directory)
     except FileNotFoundError:
         return  # Another reader did it.
     except OSError as error:
-        store.warn(
-            f"{one_line(source, 500)} is left out because {problem}, "
-            f"and cannot be moved aside ({error.strerror})"
-        )
+        skipped = f"{one_line(source, 500)} is left out because {problem}"
+        store.warn(f"{skipped}, and cannot be moved aside ({error.strerror})")
     else:
         store.warn(Announced(Quarantined(name, f"{directory}/{name}", state, problem, token)))
 

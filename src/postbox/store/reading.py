@@ -1,4 +1,4 @@
-"""Read the task in a known place. What is not an envelope goes to quarantine on the way."""
+"""Read the task at a known location. A file that is not a valid envelope is quarantined."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ def read_at(store: Store, location: Location) -> tuple[Task, bytes] | None:
 
 
 def read_listed(store: Store, location: Location) -> Task | None:
-    """For listings, which one file that cannot be opened must not stop."""
+    """Like `read_at`, but a file without read permission is skipped, so that a listing goes on."""
     try:
         found = read_at(store, location)
     except PermissionError:
@@ -57,15 +57,14 @@ def read_listed(store: Store, location: Location) -> Task | None:
 
 
 def read_all(store: Store, locations: Iterable[Location]) -> Iterator[Task]:
-    """Those that are still there, one at a time."""
+    """Lazily read the tasks that are still at these locations."""
     return filter(None, (read_listed(store, location) for location in locations))
 
 
 def claims(store: Store, task_id: str = "") -> list[Location]:
     names = store.disk.names(store.path(CLAIMED))
-    return [
-        p for name in names if name.startswith(task_id) and (p := location_named(CLAIMED, name))
-    ]
+    found = (location_named(CLAIMED, name) for name in names if name.startswith(task_id))
+    return list(filter(None, found))
 
 
 def task_from(store: Store, location: Location, path: str, data: bytes) -> Task:
@@ -73,7 +72,7 @@ def task_from(store: Store, location: Location, path: str, data: bytes) -> Task:
     fields = envelope.fields
     if (fields.get("id") or location.task_id).lower() != location.task_id:
         raise MalformedEnvelope(f"its id, {one_line(fields['id'], 40)}, is not its file's name")
-    # The limit is the sender's: what postbox accepted stays readable, however it has grown.
+    # Honour the sender's limit, and exempt a task that has moved: postbox itself made it grow.
     limit = max(store.max_bytes, fields.get("max_bytes") or 0)
     if len(data) > limit and not fields.get("status_history"):
         raise MalformedEnvelope(f"it is larger than max_envelope_bytes ({limit})")
@@ -84,9 +83,9 @@ def task_from(store: Store, location: Location, path: str, data: bytes) -> Task:
 
 
 def notice_stray(store: Store, state: str, name: str) -> None:
-    """Someone who drops `todo.md` into ready/ must hear that it is no task."""
-    litter = name.startswith((".", "#", "~")) or not name.lower().endswith(".md")
-    if state in (READY, MESSAGES) and not litter and not is_copy(name):
+    """Quarantine a misnamed file such as `ready/todo.md`, so its author learns it is not a task."""
+    ignored = name.startswith((".", "#", "~")) or not name.lower().endswith(".md")
+    if state in (READY, MESSAGES) and not ignored and not is_copy(name):
         from postbox.store import quarantine
 
         problem = "its name is not <id>.md; postbox send --body-file makes a task of a file"
@@ -94,7 +93,7 @@ def notice_stray(store: Store, state: str, name: str) -> None:
 
 
 def is_copy(name: str) -> bool:
-    """What a sync tool leaves beside a task: `<id> 2.md`, `<id>.sync-conflict-….md`."""
+    """Whether it is a sync tool's copy of a task: `<id> 2.md`, `<id>.sync-conflict-….md`."""
     return is_id(name[:ID_LENGTH]) and name.endswith(".md") and name[ID_LENGTH:] != ".md"
 
 

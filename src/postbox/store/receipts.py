@@ -1,4 +1,4 @@
-"""Who has been shown what: an empty file per thing, for each session and each address."""
+"""Receipts record who has been shown what: one empty file per item, per session or address."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ from postbox.store.layout import ACKED, DELIVERED, PROCESSED, READ, Store
 
 
 class Receipts:
-    def __init__(self, store: Store, room: str, owner: str) -> None:
+    def __init__(self, store: Store, directory: str, owner: str) -> None:
         self._store = store
-        self._names = (room, owner)
-        self._directory = store.path(room, owner)
+        self._names = (directory, owner)
+        self._directory = store.path(directory, owner)
         self._made = False
 
     @classmethod
@@ -34,7 +34,7 @@ class Receipts:
         return cls(store, ACKED, file_key(key))
 
     def write(self, marker: str) -> bool:
-        """Like `take`, for a receipt that someone asked for: failing to write it is an error."""
+        """Like `take`, but a failed write raises. For a receipt that was explicitly requested."""
         try:
             self._store.disk.create(f"{self._store.directory(*self._names)}/{marker}")
         except FileExistsError:
@@ -48,14 +48,14 @@ class Receipts:
         self._store.disk.unlink(f"{self._store.directory(*self._names)}/{marker}")
 
     def add(self, marker: str) -> None:
-        """Now, or once the answer is out if the store is holding its receipts back."""
+        """Write the receipt now, or at `confirm` if the store is holding receipts back."""
         if self._store.unconfirmed is None:
             self.take(marker)
         else:
             self._store.unconfirmed.setdefault(self._names, []).append(marker)
 
     def take(self, marker: str) -> bool:
-        """False if it was there already, so of two hooks that race, one shows the thing."""
+        """Returns False if the receipt exists, so only one of two racing hooks shows the item."""
         try:
             if not self._made:
                 self._store.directory(*self._names)
@@ -64,12 +64,12 @@ class Receipts:
         except FileExistsError:
             return False
         except OSError:
-            self._made = False  # Where nothing can be written, showing it again beats hiding it.
+            self._made = False  # Without a receipt it is shown again, which beats hiding it.
         return True
 
 
 def confirm(store: Store) -> list[str]:
-    """The answer has reached its reader. Gives the paths of the receipts that are new."""
+    """Write the held-back receipts once the output is delivered. Returns the new ones' paths."""
     made: list[str] = []
     while store.unconfirmed:
         names, markers = store.unconfirmed.popitem()
@@ -79,6 +79,6 @@ def confirm(store: Store) -> list[str]:
 
 
 def withdraw(store: Store, made: list[str]) -> None:
-    """The reader had stopped listening after all."""
+    """Undo `confirm`, when the output turns out not to have reached its reader."""
     for path in made:
         store.disk.unlink(path)

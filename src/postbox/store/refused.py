@@ -10,7 +10,7 @@ from postbox.store.layout import REFUSED, Store
 
 
 def keep(store: Store, task: Task, session: str, verb: str, text: str) -> str:
-    """Gives the path. A session that repeats itself leaves one copy."""
+    """Save the text and return its path. The same text from the same session is saved once."""
     for path, kept in read(store, task.id).items():
         if (kept.fields.get("by"), kept.body) == (session, text):
             return path
@@ -28,5 +28,5 @@ def read(store: Store, task_id: str) -> dict[str, Envelope]:
         try:
             kept[path] = parse_envelope(store.disk.read(path, MAX_FILE_BYTES))
         except (MalformedEnvelope, OSError):
-            continue  # An editor's litter.
+            continue  # Probably an editor's temporary file.
     return kept

@@ -1,4 +1,4 @@
-"""Try, on this very disk, the three things that the commit protocol asks of rename."""
+"""Test that a disk's rename has the three properties that the commit protocol relies on."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from postbox.store.disk import Disk
 
 RACERS, ROUNDS = 8, 25
 _OLD, _NEW = b"old" * 1000, b"new" * 2000
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 
 
 def find_fault(disk: Disk, directory: str) -> str | None:
-    """What rename got wrong there, if anything. It leaves nothing behind."""
+    """Describe how rename misbehaved in that directory, if it did. Leaves no files behind."""
     trial = _Trial(disk, directory)
     try:
         with ThreadPoolExecutor(RACERS) as pool:
@@ -27,7 +27,7 @@ def find_fault(disk: Disk, directory: str) -> str | None:
 
 
 class _Trial:
-    """Threads race in earnest: each makes its own system call, outside the interpreter's lock."""
+    """The threads really do race, because each system call releases the interpreter's lock."""
 
     def __init__(self, disk: Disk, directory: str) -> None:
         self._disk = disk
@@ -36,7 +36,7 @@ class _Trial:
         self._directories: list[str] = []
 
     def take(self, pool: ThreadPoolExecutor) -> str | None:
-        source, start = self._file(_OLD), threading.Barrier(RACERS, timeout=_PATIENCE_SECONDS)
+        source, start = self._file(_OLD), threading.Barrier(RACERS, timeout=_TIMEOUT_SECONDS)
         goals = [self._name(self._files) for _ in range(RACERS)]
 
         def grab(goal: str) -> bool:

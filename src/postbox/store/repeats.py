@@ -1,7 +1,7 @@
-"""Send unless the same is still open, so that of many identical sends at once, one lands.
+"""Send unless an identical send is still open. Of many simultaneous ones, only one is stored.
 
-`.repeats/<checksum>` is a second name for the bytes of the latest send with that checksum. `link`
-cannot overwrite, so one sender makes it. It is only a hint: without it, a repeat is sent again.
+The marker `.repeats/<checksum>` is a hard link to the latest send with that checksum. `link` cannot
+overwrite, so only one sender creates it. It is only a hint: without it, a repeat is sent again.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def send(store: Store, task: Task, data: bytes, is_open: Callable[[Task], bool]) -> Task:
-    """Gives the task that was sent, or the earlier one. Raises Moved if nothing was sent."""
+    """Returns the task that was sent, or the earlier one. Raises Moved if nothing was sent."""
     store.prepare()
     staged = commit.stage(store, _token(task.id), data)
     try:
@@ -36,7 +36,7 @@ def send(store: Store, task: Task, data: bytes, is_open: Callable[[Task], bool])
     except OSError:
         store.disk.unlink(staged)
         raise
-    # A repeat may have published it for us; or we were paused until a sweep cleared it.
+    # Either a repeat published it for us, or we stalled until a sweep removed the staged file.
     if not published and not finding.find(store, task.id, location_of(task)):
         raise commit.Moved
     commit.make_durable(store, task)
@@ -47,7 +47,7 @@ def send(store: Store, task: Task, data: bytes, is_open: Callable[[Task], bool])
 def _take_marker(
     store: Store, task: Task, staged: str, is_open: Callable[[Task], bool]
 ) -> Task | None:
-    """None once the marker is ours, or cannot be had."""
+    """Returns the open task that this one repeats. None if we took the marker, or cannot."""
     disk, same = store.disk, comparison_key(task.envelope)
     marker = offer = f"{store.root}/{REPEATS}/{zlib.crc32(same.encode()):08x}"
     replaced = ""
@@ -59,7 +59,7 @@ def _take_marker(
             if _read(store, marker)[0] == replaced:
                 disk.rename(offer, marker)
                 return None
-            disk.unlink(offer)  # Another sender replaced it, and was gone before we came.
+            disk.unlink(offer)  # Another sender had already replaced the marker.
             offer = marker
         except FileExistsError:
             other_id, other = _read(store, offer)
@@ -71,18 +71,18 @@ def _take_marker(
             if other == same and (earlier := _sent(store, Location(task.state, other_id))):
                 if earlier.id != task.id and is_open(earlier):
                     return earlier
-            # Those who would replace a spent marker race for a name made from it.
+            # Senders that want to replace an outdated marker race for a name derived from its id.
             offer = f"{marker}.{other_id}" if other_id else marker
         except FileNotFoundError:
             store.directory(REPEATS)
             offer = marker
         except OSError:
-            break  # No hard links here, or no room for one.
+            break  # No hard links here, or no space for one.
     return None
 
 
 def _read(store: Store, marker: str) -> tuple[str, str]:
-    """Its id and essence. The id is empty if it has gone."""
+    """The marker's task id and comparison key. The id is empty if the marker is gone."""
     try:
         envelope = parse_envelope(store.disk.read(marker, MAX_FILE_BYTES))
     except FileNotFoundError:
@@ -94,7 +94,7 @@ def _read(store: Store, marker: str) -> tuple[str, str]:
 
 
 def _sent(store: Store, location: Location) -> Task | None:
-    """Its sender may be paused or dead before the rename, so every repeat tries it."""
+    """Find the earlier task, publishing it first in case its sender stalled or died."""
     _publish(store, location, None)
     try:
         found = finding.find(store, location.task_id, location)

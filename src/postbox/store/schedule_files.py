@@ -16,7 +16,7 @@ class ScheduleFiles:
         self._store = store
 
     def times(self) -> dict[str, int]:
-        """When each is next due. Of a schedule and its copy, the one that has come further."""
+        """When each schedule is next due. If a schedule has two files, the later time wins."""
         names = (name.split(".") for name in self._store.disk.names(self._store.path(SCHEDULES)))
         found = [
             (int(parts[1]), parts[0])
@@ -26,7 +26,7 @@ class ScheduleFiles:
         return {schedule_id: at_ms for at_ms, schedule_id in sorted(found) if at_ms < LAST_MS}
 
     def read(self, schedule_id: str, at_ms: int) -> Task | None:
-        """The task that it sends. None if it has moved on. Raises MalformedEnvelope."""
+        """The task to send, or None if the schedule's file has gone. Raises MalformedEnvelope."""
         path = self._path(schedule_id, at_ms)
         try:
             envelope = parse_envelope(self._store.disk.read(path, MAX_FILE_BYTES))
@@ -39,16 +39,14 @@ class ScheduleFiles:
 
     def add(self, envelope: Envelope, at_ms: int) -> str:
         name = f"{envelope.fields['id']}.{at_ms}.md"
-        return self._store.write_small_file(
-            serialize_envelope(envelope), SCHEDULES, name, sync=True
-        )
+        text = serialize_envelope(envelope)
+        return self._store.write_small_file(text, SCHEDULES, name, sync=True)
 
     def advance(self, schedule_id: str, at_ms: int, next_ms: int) -> None:
-        """Not synced: if it is undone, the occurrence's key keeps it from being sent again."""
+        """Not synced: if a crash undoes it, the occurrence's key prevents a second send."""
+        old, new = self._path(schedule_id, at_ms), self._path(schedule_id, next_ms)
         try:
-            self._store.disk.rename(
-                self._path(schedule_id, at_ms), self._path(schedule_id, next_ms)
-            )
+            self._store.disk.rename(old, new)
         except FileNotFoundError:
             pass  # Another process advanced it, or it was removed.
 

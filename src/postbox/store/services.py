@@ -1,4 +1,4 @@
-"""How the things that stand on the queue are doing: each leaves a line for `status` to show."""
+"""The health of services, such as links and workers. Each records a line that `status` shows."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _MAX_TEXT_LENGTH = 400
 
 
 class Service:
-    """`kind` is what it is, such as a webhook, and `name` which one. `text` is for a person."""
+    """`kind` is the type, such as webhook, and `name` the instance. `text` is for display."""
 
     __slots__ = ("at_ms", "kind", "name", "ok", "text")
 
@@ -24,25 +24,22 @@ class Service:
 
 
 def record(store: Store, kind: str, name: str, ok: bool, text: str, process: str = "") -> None:
-    """With `process`, the line is that process's own, and holds only while it lives."""
+    """With `process`, the line belongs to that process, and is shown only while it runs."""
     if process:
         _forget_ended(store)
-    fields = {
-        "kind": kind,
-        "name": one_line(name, _MAX_TEXT_LENGTH),
-        "text": one_line(text, _MAX_TEXT_LENGTH),
-    }
+    shown_name, text = one_line(name, _MAX_TEXT_LENGTH), one_line(text, _MAX_TEXT_LENGTH)
+    fields = {"kind": kind, "name": shown_name, "text": text}
     state = {"state": "ok" if ok else "trouble", "at": store.clock.now_ms(), "process": process}
     store.write_record({**fields, **state}, SERVICES, _file_name(store, kind, process or name))
 
 
 def forget(store: Store, kind: str, name: str) -> None:
-    """A process's own line goes by that process's name."""
+    """For a line that belongs to a process, `name` is the process's name."""
     store.disk.unlink(store.path(SERVICES, _file_name(store, kind, name)))
 
 
 def known(store: Store) -> list[Service]:
-    """Those in trouble come first."""
+    """Every service, the failing ones first."""
     found = []
     for key in store.own_names(SERVICES):
         fields = store.read_record(SERVICES, store.scoped(key))

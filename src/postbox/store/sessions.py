@@ -1,4 +1,4 @@
-"""One session under two ids: `/clear` changes the id, and its claims must stay its own."""
+"""A session's owner id and registered name. `/clear` changes its id, but it keeps its claims."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ def owner(store: Store, session: str) -> str:
 
 
 def leave_for_successor(store: Store, client: str, session: str) -> None:
-    """The client ends one id and starts the next in two calls; only its process links them."""
+    """`/clear` ends one id and starts the next in two hook calls, linked only by `client`."""
     store.write_small_file(owner(store, session), SESSIONS, _handover(client))
 
 

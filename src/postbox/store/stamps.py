@@ -1,8 +1,8 @@
-"""Tell readers whom a change concerns, so that all the others need not look.
+"""Tell readers whom a change concerns, so that all other readers can skip scanning.
 
-A writer touches the stamps of those concerned, then seals the time of each directory that it
-changed. Whatever else changes a directory (a person, another tool, a writer that died) leaves it
-unsealed, which concerns everyone. Stamps are hints: no error here may fail a verb.
+A writer touches the stamps of those concerned, then seals each directory that it changed, by giving
+it a recognisable mtime. Any other change (by a person, another tool or a writer that died) leaves a
+directory unsealed, so that everyone scans. Stamps are hints: no error here may fail a verb.
 """
 
 from __future__ import annotations
@@ -38,7 +38,7 @@ def of_session(session: str) -> str:
 
 
 def concerned(task: Task, former_holder: str | None = None) -> Iterator[str]:
-    """The stamps to touch now that the task lies where it does."""
+    """The stamps to touch after the task has arrived in its current state."""
     if task.state == MESSAGES:
         keys = recipients(task)
         yield from map(of_address, keys) if len(keys) <= _MAX_NAMED else [BROADCAST]
@@ -52,13 +52,13 @@ def concerned(task: Task, former_holder: str | None = None) -> Iterator[str]:
 
 
 class Change:
-    """Made just before the renames in these directories, and announced just after."""
+    """Create this just before renaming in these directories, and call `announce` just after."""
 
     __slots__ = ("_directories", "_store", "_unexplained")
 
     def __init__(self, store: Store, *states: str) -> None:
         self._store = store
-        # Where nobody has ever watched there is nobody to spare a look, and no need to seal.
+        # If no reader has ever watched this mailbox, sealing would save nobody a scan.
         watched = store.disk.exists(f"{store.root}/{STAMPS}")
         self._directories = [f"{store.root}/{state}" for state in states] if watched else []
         try:
@@ -79,11 +79,11 @@ class Change:
             for directory in self._directories:
                 store.disk.set_time(directory, now_ns - now_ns % 1_000_000 + SEAL)
         except OSError:
-            pass  # Left unsealed, so everyone looks.
+            pass  # Left unsealed, so every reader scans.
 
 
 def touch(store: Store, names: Iterable[str]) -> None:
-    """For a change that is in no sealed directory."""
+    """Announce a change outside the directories that are sealed."""
     for name in names:
         try:
             store.disk.set_time(path_to(store, name), time.time_ns())
@@ -92,7 +92,7 @@ def touch(store: Store, names: Iterable[str]) -> None:
 
 
 def watch(store: Store, pulse: Pulse, names: Iterable[str]) -> None:
-    """Note the times that will tell of a change. Call it before reading the directories."""
+    """Record in `pulse` the mtimes that reveal a change. Call it before reading the directories."""
     trust_seals = "/"
     for name in (EVERYONE, *names):
         if not make(store, name):
@@ -113,7 +113,7 @@ def make(store: Store, name: str) -> bool:
         if not store.disk.exists(path):
             store.directory(STAMPS)
             store.disk.append(path, b"")
-            # Old, so that it counts as settled; yet unlike any time that another reader saw.
+            # Backdated so that it counts as settled, but unlike any mtime that a reader saw before.
             store.disk.set_time(path, time.time_ns() - 3_000_000_000)
     except OSError:
         return False

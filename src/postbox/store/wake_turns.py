@@ -1,4 +1,4 @@
-"""Of the idle sessions that could be woken for one thing, one at a time has the turn."""
+"""When several idle sessions could be woken for one item, they take turns, one at a time."""
 
 from __future__ import annotations
 
@@ -14,18 +14,18 @@ _TURNS = "all.turns"
 
 
 class WakeTurns:
-    """Turn n is a file `<marker>.t<n>`. It lasts from that file's time, and is never reused."""
+    """Turn n is the file `<marker>.t<n>`. It starts at that file's mtime, and is never reused."""
 
     def __init__(self, store: Store, pulse: Pulse) -> None:
         self._store, self._pulse = store, pulse
         self._files = Receipts(store, WOKEN, _TURNS)
 
     def is_free(self, marker: str) -> bool:
-        """If it is not, the pulse learns when it will be."""
+        """Whether a turn can be taken now. If not, the pulse is set to wake when one can."""
         return bool(self._next(marker))
 
     def take(self, marker: str) -> str:
-        """The turn's name, or nothing if another session has it."""
+        """Returns the turn's name, or "" if another session has the turn."""
         turn = self._next(marker)
         return turn if turn and self._files.write(turn) else ""
 

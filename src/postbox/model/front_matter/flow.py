@@ -121,7 +121,7 @@ class _Flow:
         return line[start:end].rstrip(" \t")
 
     def _peek(self) -> str:
-        """Move to the next character that is not blank or a comment, and give it."""
+        """Move to the next character that is not blank or a comment, and return it."""
         source = self.source
         while source.row < source.end:
             line = source.lines[source.row]
@@ -137,6 +137,5 @@ class _Flow:
                 return char
             source.row += 1
             self.column = 0
-        raise FrontMatterError(
-            self.opened + 1, "a bracket is never closed; close it, or quote the value"
-        )
+        problem = "a bracket is never closed; close it, or quote the value"
+        raise FrontMatterError(self.opened + 1, problem)

@@ -61,7 +61,7 @@ def without_comment(text: str) -> str:
 
 
 def find_key_colon(text: str) -> int:
-    """Find the first colon that YAML takes for the end of a key, or give -1."""
+    """Find the first colon that YAML takes for the end of a key, or return -1."""
     return (text.replace("\t", " ") + " ").find(": ")
 
 

@@ -29,7 +29,7 @@ _BAD_ESCAPE = "a backslash starts no known escape; double it, or use single quot
 
 
 def read_quoted(source: Source, column: int, parent: int) -> tuple[str, int]:
-    """Read the scalar that opens at `column`; give its text and the column after it closes."""
+    """Read the scalar that opens at `column`. Returns its text and the column after it."""
     opened = source.row
     line = source.lines[opened]
     quote = line[column]
@@ -44,9 +44,8 @@ def read_quoted(source: Source, column: int, parent: int) -> tuple[str, int]:
         line = source.lines[row]
         # Stopping at the indentation keeps a stray quote from swallowing the fields below it.
         if row == source.end or len(line) - len(line.lstrip(" ")) <= parent:
-            raise FrontMatterError(
-                opened + 1, "a quote is never closed; close it, and indent any further lines"
-            )
+            problem = "a quote is never closed; close it, and indent any further lines"
+            raise FrontMatterError(opened + 1, problem)
         parts.append("\n" * (row - source.row - 1) or joiner)
         source.row = row
         start = len(line) - len(line.lstrip(" \t"))
@@ -55,7 +54,7 @@ def read_quoted(source: Source, column: int, parent: int) -> tuple[str, int]:
 
 
 def find_closing_quote(line: str, start: int, quote: str) -> int:
-    """Find the first unescaped `quote` from `start`, or give -1."""
+    """Find the first unescaped `quote` from `start`, or return -1."""
     while (found := line.find(quote, start)) >= 0:
         if quote == "'" and line.startswith("''", found):
             start = found + 2
@@ -71,7 +70,7 @@ def _ends_in_escape(text: str) -> bool:
 
 
 def _trim_line_end(text: str, quote: str) -> tuple[str, str]:
-    """Give what counts of a line that the scalar runs past, and what joins it to the next."""
+    """For a line that the scalar continues past, return its text and the joiner to the next."""
     trimmed = text.rstrip(" \t")
     if quote == "'" or not _ends_in_escape(trimmed):
         return trimmed, " "
@@ -104,7 +103,7 @@ def _decode(source: Source, text: str, quote: str) -> str:
 
 
 def _read_code(source: Source, text: str, backslash: int) -> tuple[int, int]:
-    """Read a hexadecimal escape; give its code point and the index after it."""
+    """Read a hexadecimal escape. Returns its code point and the index after it."""
     width = _HEX_WIDTHS.get(text[backslash + 1 : backslash + 2], 0)
     end = backslash + 2 + width
     digits = text[backslash + 2 : end]

@@ -36,10 +36,10 @@ _lowered_keys: dict[frozenset[str], frozenset[str]] = {}
 def read_fields(
     text: str, text_keys: frozenset[str] = frozenset()
 ) -> tuple[dict[str, Any], dict[str, str]]:
-    """Give the top-level fields' values, and the source text of those that can be copied as is.
+    """Return the top-level fields' values, and the source text of those that can be copied as is.
 
     Under a key in `text_keys`, in any case and at any depth, numbers and booleans stay as typed.
-    Spellings can be joined in any order, and mixed with `write_field`'s output.
+    The source texts can be joined in any order, and mixed with `write_field`'s output.
     """
     if text_keys not in _lowered_keys:
         _lowered_keys[text_keys] = frozenset(key.lower() for key in text_keys)
@@ -94,7 +94,7 @@ def _read_mapping(
     depth: int,
     starts: list[tuple[int, str | None]] | None = None,
 ) -> dict[str, Any]:
-    """Read `key: value` entries; at the top level, note in `starts` where each begins."""
+    """Read `key: value` entries; at the top level, record in `starts` where each begins."""
     if depth > MAX_DEPTH:
         raise source.error(TOO_DEEP)
     mapping: dict[str, Any] = {}
@@ -136,7 +136,7 @@ _COMPLEX = object()
 
 
 def _simple_value(text: str, as_text: bool) -> object:
-    """Read the values that most lines have, or give `_COMPLEX`."""
+    """Read the values that most lines have, or return `_COMPLEX`."""
     if text[0] not in _NOT_SIMPLE:
         if "#" in text or ": " in text or "\t" in text or text[-1] in ": ":
             return _COMPLEX
@@ -147,7 +147,7 @@ def _simple_value(text: str, as_text: bool) -> object:
 
 
 def _find_entry_colon(content: str) -> int:
-    """Find the colon after the key that `content` starts with, or give -1 if it has none."""
+    """Find the colon after the key that `content` starts with, or return -1 if it has none."""
     if content[0] in "[{|>":
         return -1
     if content[0] not in "'\"":
@@ -196,9 +196,8 @@ def _is_unquoted_prose(content: str) -> bool:
     """Tell whether a value is text that a person typed without the quotes that YAML wants."""
     if content[0] in "@`":
         return True
-    starts_plain = content[0] not in INDICATORS or (
-        content[0] in "-?:" and content[1:2] not in " \t"
-    )
+    first, second = content[0], content[1:2]
+    starts_plain = first not in INDICATORS or (first in "-?:" and second not in " \t")
     return starts_plain and find_key_colon(without_comment(content)) >= 0
 
 

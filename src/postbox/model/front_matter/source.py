@@ -1,4 +1,4 @@
-"""The text being read, how far the reading has come, and how it fails."""
+"""The reader's input, its position in that input, and its error type."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ TOO_DEEP = f"lists and mappings nest more than {MAX_DEPTH} levels deep; flatten 
 
 
 class FrontMatterError(ValueError):
-    """Front matter that cannot be read. `line` counts from 1; `problem` gives cause and fix."""
+    """Front matter that cannot be read. `line` counts from 1; `problem` has the cause and fix."""
 
     def __init__(self, line: int, problem: str) -> None:
         super().__init__(line, problem)
@@ -41,7 +41,7 @@ class Source:
         return self.error(f"the key {key[:40]!r} appears twice; remove one")
 
     def next_content(self) -> tuple[int, str]:
-        """Pass blank lines and comments; give the line's indent and text, or -1 at the end."""
+        """Skip blank lines and comments. Returns the next indent and text, or -1 at the end."""
         while self.row < self.end:
             line = self.lines[self.row]
             content = line.lstrip(" \t")

@@ -19,7 +19,7 @@ _SHORT, _MAX_RECENT = 200, 2048
 
 
 def write_field(key: str, value: object) -> str:
-    """Give one top-level field as YAML, ending in a newline.
+    """Return one top-level field as YAML, ending in a newline.
 
     Raises TypeError for a value that YAML's core schema cannot hold, and ValueError for one
     nested deeper than the reader accepts.

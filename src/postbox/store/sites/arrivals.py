@@ -1,7 +1,7 @@
-"""Put envelopes from another site into the mailbox, each once, however often a sync is killed.
+"""Store each envelope from another site exactly once, even if a sync is killed.
 
 An envelope is staged, then entered in the ledger, which is the commit, and then renamed into
-place. So whoever comes next publishes the staged ones that the ledger has, and drops the others.
+place. Recovery publishes the staged envelopes that are in the ledger, and deletes the others.
 """
 
 from __future__ import annotations
@@ -51,7 +51,7 @@ class Arrivals:
     def recover(self) -> None:
         store, self.staged = self._store, {}
         self._ledger.discard_unwritten()
-        # Through `directory`, which follows no link: this deletes what it does not know.
+        # This loop deletes unknown files, so it uses `directory`, which refuses to follow a link.
         for name in store.disk.names(store.directory(BRIDGE, ARRIVING)):
             item_id, _, rest = name.partition(".")
             round_, _, state = rest.partition(".")

@@ -1,7 +1,7 @@
-"""Who is waiting to claim, so that a bridge draws from a pool only what can start at once.
+"""Record who is waiting to claim, so that a bridge takes only pool tasks that can start at once.
 
-A vacancy is a file that its reader keeps locked, so it ends with that process. Only a mailbox
-whose link has a pool has the directory, and others write nothing.
+Each waiting reader keeps a file locked, so its offer ends when its process does. The directory
+exists only in a mailbox whose link has a pool. In other mailboxes, readers write nothing.
 """
 
 from __future__ import annotations
@@ -20,20 +20,20 @@ _MAX_FILE_BYTES = 1 << 20
 
 
 class FreeSlots:
-    """Its file holds the number of places, the tenant and each address, one to a line."""
+    """The file holds the number of free slots, the tenant and each address, one to a line."""
 
     def __init__(self, store: Store, addresses: Iterable[str]) -> None:
         self._store, self._addresses = store, addresses
         self._posted: tuple[str, int] | None = None
 
-    def post(self, locations: int, pulse: Pulse) -> None:
+    def post(self, slots: int, pulse: Pulse) -> None:
         store, directory = self._store, self._store.path(BRIDGE, VACANCIES)
         if not store.disk.exists(directory):
             pulse.watch(directory)
             return
         import fcntl
 
-        token, lines = store.disk.new_token(), [str(locations), store.tenant, *self._addresses]
+        token, lines = store.disk.new_token(), [str(slots), store.tenant, *self._addresses]
         staged = store.path(STAGING, token)
         store.disk.create(staged, "\n".join(lines).encode(errors="replace"))
         self._posted = path, descriptor = f"{directory}/{token}", store.disk.open_lock(staged)
@@ -56,12 +56,12 @@ def close(store: Store) -> None:
         store.disk.unlink(f"{directory}/{name}")
     try:
         store.disk.remove_directory(directory)
-    except OSError:  # One was posted meanwhile, which does no harm.
+    except OSError:  # A reader posted a file meanwhile, which does no harm.
         pass
 
 
 def posted(store: Store) -> list[tuple[int, str, list[str]]]:
-    """The places, tenant and addresses of each. Those of readers that were killed are removed."""
+    """Each waiting reader's slots, tenant and addresses. Removes the files of killed readers."""
     import fcntl
 
     found = []
@@ -71,10 +71,8 @@ def posted(store: Store) -> list[tuple[int, str, list[str]]]:
             fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
             store.disk.unlink(path)
         except BlockingIOError:
-            locations, tenant, *addresses = (
-                os.read(descriptor, _MAX_FILE_BYTES).decode().split("\n")
-            )
-            found.append((int(locations), tenant, addresses))
+            slots, tenant, *addresses = os.read(descriptor, _MAX_FILE_BYTES).decode().split("\n")
+            found.append((int(slots), tenant, addresses))
         finally:
             os.close(descriptor)
     return found

@@ -1,7 +1,7 @@
-"""What has crossed, by id. Retention leaves it alone, so a late replay recreates nothing.
+"""The ids exchanged with other sites. Cleanup keeps them, so a late replay recreates nothing.
 
-A file holds the ids that begin alike, which were minted within a few hours. It is only appended
-to, and an id's last line counts. Only the holder of the bridge's lock may use it.
+Each file holds the ids with one prefix, which were all created within a few hours. It is
+append-only, and an id's last line wins. Only the holder of the bridge's lock may use it.
 """
 
 from __future__ import annotations

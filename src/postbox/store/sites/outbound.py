@@ -1,6 +1,6 @@
-"""Marks on what has changed and may concern another site, so that a sync never has to scan.
+"""Mark the changed items that may concern another site, so that a sync never has to scan.
 
-A send or a move is marked before it is made, so that no kill can leave one without its mark.
+A send or a move is marked before it is made, so that a crash cannot leave a change unmarked.
 """
 
 from __future__ import annotations
@@ -35,5 +35,5 @@ def marks(store: Store) -> dict[str, list[str]]:
 
 
 def is_under_way(store: Store, mark_path: str) -> bool:
-    """A move's staged file is there until it commits or is fenced."""
+    """Whether the marked move is unfinished: its staged file exists until commit or recovery."""
     return store.disk.exists(store.path(STAGING, mark_path.rpartition(".")[2]))

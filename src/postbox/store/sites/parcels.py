@@ -1,4 +1,4 @@
-"""Signed parcels as files: those that wait for a receipt, for trust, or only for `link verify`."""
+"""Signed parcels on disk: awaiting a receipt, held until trusted, or kept for `link verify`."""
 
 from __future__ import annotations
 
@@ -13,12 +13,12 @@ SUFFIX = ".parcel"
 
 
 def pool_key(name: str) -> str:
-    """An address or a tenant, in the name of a parcel for the pool."""
+    """Encode an address or a tenant for use in the name of a pool parcel."""
     return file_key(name, 64)
 
 
 def count_in(file: str) -> int:
-    """The items in a parcel of the outbox, from its name."""
+    """The number of items in an outbox parcel, read from its file name."""
     count = [*file.split("+"), "", ""][2]
     return int(count) if count.isascii() and count.isdigit() else 0
 
@@ -62,7 +62,7 @@ class ParcelDir:
             store.sync(directory)
 
     def stamp(self, name: str) -> None:
-        """An empty file that says when, by this site's clock."""
+        """Record the current time, by this site's clock, as the mtime of an empty file."""
         self._store.directory(*self._names)
         self._store.disk.append(self.path(name), b"")
         self._store.disk.set_time(self.path(name), self._store.clock.now_ms() * 1_000_000)
@@ -90,11 +90,11 @@ class ParcelDirs:
         return ParcelDir(self._store, BRIDGE, LINKS, link, SENT)
 
     def times(self, link: str) -> ParcelDir:
-        """That link's roster, and when things last happened on it."""
+        """That link's site roster, and the times of its latest events."""
         return ParcelDir(self._store, BRIDGE, LINKS, link)
 
     def set_aside(self, name: str, data: bytes, problem: str) -> None:
-        """By way of `held`, so that moving it back there has it tried again."""
+        """Quarantine a parcel by way of `held`, so that moving it back there retries it."""
         self.held.put({name: data})
         quarantine.move_aside(self._store, f"{BRIDGE}/{HELD}", name + SUFFIX, problem)
 

@@ -27,7 +27,7 @@ def set_own(store: Store, site: str) -> None:
 
 
 def own_mailbox(store: Store) -> str:
-    """It tells this mailbox from any other that has been this site. Only for the bridge."""
+    """A token that distinguishes mailboxes that have used this site name. Only for the bridge."""
     if not (token := (store.read_small_file(BRIDGE, _MAILBOX) or "").strip()):
         token = store.disk.new_token()
         store.write_small_file(f"{token}\n", BRIDGE, _MAILBOX, sync=True)
@@ -39,7 +39,7 @@ def mailbox_at(store: Store, site: str) -> str:
 
 
 def of(store: Store, address: str) -> str:
-    """The other site that an address is on, if it is. An `@` alone does not make it so."""
+    """The site that a remote address is on, or "". A local address may also contain `@`."""
     site = sites.split(address)[1] if "@" in address else ""
     return site if site and own(store) and not agents.look_up(store, address) else ""
 
@@ -49,7 +49,7 @@ def known(store: Store) -> list[str]:
 
 
 def links_to(store: Store, site: str) -> dict[str, dict[str, Any]]:
-    """Each link on which it was heard: its `tenant`, and the fields of the roster."""
+    """For each link that the site was heard on: the link's `tenant`, and the site roster."""
     import json
 
     try:
@@ -81,7 +81,7 @@ def is_reached(store: Store, site: str, tenant: str) -> bool:
 
 
 def agents_at(store: Store, site: str) -> list[agents.AddressRecord]:
-    """This tenant's, each under its address from here."""
+    """The site's addresses in this tenant, each as `name@site`."""
     theirs = {
         one_line(agent["address"]): agent
         for heard in links_to(store, site).values()
