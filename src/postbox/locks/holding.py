@@ -1,4 +1,4 @@
-"""Take, keep and give up a lock. Nobody takes one from a holder whose lease is live."""
+"""Acquire, renew and release locks. A lock is never taken from a holder whose lease is live."""
 
 from __future__ import annotations
 
@@ -22,11 +22,11 @@ if TYPE_CHECKING:
 
 
 class HeldAlready(LockHeld):
-    """By the caller, for other paths, so there is nothing to wait for."""
+    """The caller itself holds the lock, for other paths, so waiting would not help."""
 
 
 def named(context: Context, name: str | None, typed: Iterable[str]) -> tuple[str, list[str]]:
-    """The lock's name and globs. A reservation without a name is called after its paths."""
+    """Return the lock's name and globs. An unnamed reservation is named after its paths."""
     globs = paths.absolute(typed, context.config.cwd)
     if name is None:
         return check_name(" ".join(globs) or DEFAULT_LOCK, "a reservation's paths", 4096), globs
@@ -48,7 +48,7 @@ def matching(context: Context, name: str | None, typed: Iterable[str]) -> list[L
 
 
 def own_names(context: Context, me: Reader, name: str | None, typed: Iterable[str]) -> list[str]:
-    """What a renewal or a release means: paths stand for the caller's locks that reserve them."""
+    """Return the locks to renew or release. Paths select the caller's locks that reserve them."""
     called, globs = named(context, name, typed)
     if name is not None or not globs:
         return [called]
@@ -75,16 +75,15 @@ def acquire(context: Context, me: Reader, name: str, globs: list[str], ttl_ms: i
         if held and _is_mine(held, me) and globs in ([], held.paths):
             return renew(context, me, name, ttl_ms)
         if held and held.expires_ms > context.now_ms():
-            raise _held(context, me, held)
+            raise _held_error(context, me, held)
         if held:
             lock_files.remove(store, held)
-        lock = Lock(
-            name, me.owner, me.address, context.now_ms() + (ttl_ms or context.config.lease_ms)
-        )
+        expires_ms = context.now_ms() + (ttl_ms or context.config.lease_ms)
+        lock = Lock(name, me.owner, me.address, expires_ms)
         lock.paths, lock._ttl_ms, lock._reach = globs, ttl_ms or 0, me.own_message_address()
         if lock_files.take(store, lock):
             try:
-                # Two names can cover one file. Whoever sees the other backs off.
+                # Two locks can race for one path. A taker that sees the other lock backs off.
                 _refuse_overlap(context, me, globs)
             except LockHeld:
                 lock_files.remove(store, lock)
@@ -96,7 +95,7 @@ def acquire(context: Context, me: Reader, name: str, globs: list[str], ttl_ms: i
 
 def renew(context: Context, me: Reader, name: str, ttl_ms: int | None) -> Lock:
     for _ in range(commit.ATTEMPTS):
-        lock = _own(context, me, name)
+        lock = _require_own(context, me, name)
         if lock.expires_ms <= context.now_ms():
             _refuse_overlap(context, me, lock.paths)
         expires_ms = context.now_ms() + (ttl_ms or lock._ttl_ms or context.config.lease_ms)
@@ -106,20 +105,20 @@ def renew(context: Context, me: Reader, name: str, ttl_ms: int | None) -> Lock:
 
 
 def release(context: Context, me: Reader, name: str) -> bool:
-    """False if it was free already."""
+    """Return False if the lock was already free."""
     released = None
-    # Again after each unlink, in case this session's own hook renamed the file just before.
+    # Read again after each unlink: this session's own hook may have just renamed the file.
     while (lock := _read(context, name)) and _is_mine(lock, me):
         lock_files.remove(context.store, released := lock)
     if released:
         _log(context, me, "unlock", released)
     elif lock and lock.expires_ms > context.now_ms():
-        _own(context, me, name)
+        _require_own(context, me, name)
     return bool(released)
 
 
 def keep_alive(context: Context, owner: str, pulse: Pulse) -> None:
-    """A lock that was taken with no length of its own lasts as long as its session works."""
+    """Renew an active session's locks, except those that were taken with an explicit ttl."""
     for lock in lock_files.every(context.store):
         if lock.holder == owner and not lock._ttl_ms:
             expires_ms = leases.kept_until(context, lock.expires_ms, context.config.lease_ms, pulse)
@@ -139,12 +138,12 @@ def wind_down(context: Context, owner: str) -> None:
 
 
 def _is_mine(lock: Lock, me: Reader) -> bool:
-    """A session that acts as two addresses is two holders; one that only changes folder is one."""
+    """A session that acts as two addresses is two holders; changing folder keeps it the same."""
     as_itself = lock._reach == f"session:{me.owner}" and not me.speaks_as
     return lock.holder == me.owner and (as_itself or address_key(lock.address) in me.source_keys)
 
 
-def _own(context: Context, me: Reader, name: str) -> Lock:
+def _require_own(context: Context, me: Reader, name: str) -> Lock:
     lock = _read(context, name)
     if lock and _is_mine(lock, me):
         return lock
@@ -165,10 +164,10 @@ def _read(context: Context, name: str) -> Lock | None:
 def _refuse_overlap(context: Context, me: Reader, globs: list[str]) -> None:
     for lock in paths.overlapping(live(context), globs) if globs else ():
         if not _is_mine(lock, me):
-            raise _held(context, me, lock)
+            raise _held_error(context, me, lock)
 
 
-def _held(context: Context, me: Reader, lock: Lock) -> LockHeld:
+def _held_error(context: Context, me: Reader, lock: Lock) -> LockHeld:
     what = f"has reserved {', '.join(lock.paths)}" if lock.paths else f"holds the lock {lock.name}"
     cause = f"{lock._who()} {what} until {clock_time(lock.expires_ms, context.now_ms())}"
     facts = {"holder": lock.holder, "address": lock.address, "leaseExpMs": lock.expires_ms}

@@ -1,4 +1,4 @@
-"""Reservations of paths. Only `*`, `**` and `?` are special, so `app/[id]/page.tsx` is itself."""
+"""Path reservations. Only `*`, `**` and `?` are wildcards, so `app/[id]/page.tsx` is literal."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ MAX_PATHS = 100
 
 
 def absolute(typed: str | Iterable[str], cwd: str) -> list[str]:
-    """A directory stands for all that is under it."""
+    """Turn typed paths into absolute globs. A directory covers everything under it."""
     names = [typed] if isinstance(typed, str) else list(typed)
     if len(names) > MAX_PATHS:
         raise UsageError(f"a lock reserves at most {MAX_PATHS} paths", "Use a glob.")
@@ -25,7 +25,7 @@ def absolute(typed: str | Iterable[str], cwd: str) -> list[str]:
 
 
 def overlapping(locks: Iterable[Lock], globs: list[str]) -> list[Lock]:
-    """The reservations of some path that these cover."""
+    """Return the locks that reserve any path that these globs cover."""
     return [k for k in locks if any(globs_overlap(a, b) for a in globs for b in k.paths)]
 
 
@@ -34,7 +34,7 @@ def covering(locks: Iterable[Lock], path: str, cwd: str) -> list[Lock]:
 
 
 def are_among(reserved: list[str], globs: list[str]) -> bool:
-    """A folder may have been made, or removed, since it was reserved."""
+    """Ignores a trailing `/**`: a folder may have been made or removed since it was reserved."""
     named = {glob.removesuffix("/**") for glob in globs}
     return bool(reserved) and all(glob.removesuffix("/**") in named for glob in reserved)
 

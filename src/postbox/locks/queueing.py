@@ -10,8 +10,8 @@ from postbox.model.lock import Lock
 from postbox.store import stamps
 from postbox.tasks import waiting
 
-# A lapse changes no file.
-_LOOK_AGAIN_MS = 200
+# A lease lapses without changing any file, so the wait must also poll.
+_POLL_MS = 200
 
 
 def acquire(
@@ -24,7 +24,7 @@ def acquire(
 ) -> Lock:
     for pulse in waiting.polls(context, timeout_ms):
         stamps.watch(context.store, pulse, [stamps.LOCKS])
-        pulse.wake_at(context.now_ms() + _LOOK_AGAIN_MS)
+        pulse.wake_at(context.now_ms() + _POLL_MS)
         try:
             return holding.acquire(context, me, name, globs, ttl_ms)
         except holding.HeldAlready:

@@ -1,6 +1,6 @@
-"""The way into a queue.
+"""`Mailbox`, the public API.
 
-Each method imports its own part, so that a command pays only for the verb that it runs.
+Each method imports what it needs, so that a command loads only the code for its own verb.
 """
 
 from postbox.mailbox.conversation import Conversation
@@ -10,9 +10,9 @@ from postbox.mailbox.locking import Locking
 
 
 class Mailbox(Handoff, Lanes, Conversation, Locking):
-    """One queue, as one caller sees it. Making one touches nothing on disk.
+    """One queue, as one caller sees it. Creating one touches nothing on disk.
 
-    An id may be any unambiguous end of one. A duration is text such as `"30m"`, a number of
+    An id may be any unambiguous suffix of one. A duration is text such as `"30m"`, a number of
     seconds or a timedelta. `session` defaults to `$POSTBOX_SESSION`, then the client's session,
     then the folder's name; workers that run side by side must each have their own.
     """

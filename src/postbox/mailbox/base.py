@@ -1,4 +1,4 @@
-"""What all of a Mailbox's methods stand on: its settings, and who is calling."""
+"""The base class of Mailbox, which holds its settings and the caller's identity."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class Base:
         _disk: Disk | None = None,
         _clock: Clock | None = None,
     ) -> None:
-        """`where` is what `load_config` gave, or the mailbox's directory.
+        """`where` is the result of `load_config`, or the mailbox's directory.
 
         The keywords override the settings. Warnings go to the `postbox` logger by default.
         """
@@ -72,7 +72,7 @@ class Base:
 
     @property
     def address(self) -> str:
-        """What this caller sends from."""
+        """The address that this caller sends from."""
         return self._context.address
 
     def _reader(self, session: str | None, source: str | None = None) -> Reader:

@@ -64,7 +64,7 @@ class Conversation(Base):
     def ack(
         self, *message_ids: str, source: str | None = None, session: str | None = None
     ) -> list[Message]:
-        """Take messages out of the caller's inbox. Their senders can see that."""
+        """Acknowledge messages, which removes them from the inbox. Their senders can see this."""
         from postbox.talk import message_inbox, threads
 
         with self._guard:
@@ -86,9 +86,8 @@ class Conversation(Base):
         from postbox.talk import message_inbox, threads
 
         with self._guard:
-            return message_inbox.receipts(
-                self._context.store, threads.locate_message(self._context, message_id)
-            )
+            message = threads.locate_message(self._context, message_id)
+            return message_inbox.receipts(self._context.store, message)
 
     def wait_for_answer(
         self,
@@ -98,34 +97,31 @@ class Conversation(Base):
         source: str | None = None,
         session: str | None = None,
     ) -> list[Answer]:
-        """The first reply or acknowledgement to each message, or to `any`. Raises WaitTimeout."""
+        """Wait for a reply or acknowledgement to each message, or to `any`. Raises WaitTimeout."""
         from postbox.talk import answers, threads
 
         with self._guard:
-            asked = {
-                m.id: m for m in (threads.locate_message(self._context, i) for i in message_ids)
-            }
+            messages = (threads.locate_message(self._context, typed) for typed in message_ids)
+            asked = list({message.id: message for message in messages}.values())
             reader, timeout_ms = self._reader(session, source), optional_ms(timeout)
-            return answers.for_messages(
-                self._context, reader, [*asked.values()], timeout_ms, first=any
-            )
+            return answers.for_messages(self._context, reader, asked, timeout_ms, first=any)
 
     def join(self, pattern: str, *, source: str | None = None, session: str | None = None) -> bool:
-        """Subscribe to the topics that match. False if the caller had already."""
+        """Subscribe to the topics that match. Returns False if already subscribed."""
         from postbox.talk import topics
 
         with self._guard:
             return topics.join(self._context, self._reader(session, source), pattern)
 
     def leave(self, pattern: str, *, source: str | None = None, session: str | None = None) -> bool:
-        """End that subscription. False if there was none."""
+        """Unsubscribe from a pattern. Returns False if there was no such subscription."""
         from postbox.talk import topics
 
         with self._guard:
             return topics.leave(self._context, self._reader(session, source), pattern)
 
     def topics(self, pattern: str | None = None) -> dict[str, list[str]]:
-        """Each subscribed pattern, or those that bear on this one, with its subscribers."""
+        """Map each subscribed pattern to its subscribers; `pattern` keeps those that overlap it."""
         from postbox.talk import topics
 
         with self._guard:
@@ -140,7 +136,7 @@ class Conversation(Base):
         description: str | None = None,
         session: str | None = None,
     ) -> Agent:
-        """Make the caller known. A `name` becomes its session's address."""
+        """Register the caller as an agent. A `name` becomes its session's address."""
         from postbox.talk import who
 
         with self._guard:
@@ -148,7 +144,7 @@ class Conversation(Base):
             return who.register(self._context, self._reader(session), name, harness, description)
 
     def unregister(self, name: str | None = None, *, session: str | None = None) -> str:
-        """Forget an agent, by default the caller, and keep its mail. Gives its address."""
+        """Forget an agent, by default the caller, but keep its inbox. Returns its address."""
         from postbox.talk import who
 
         with self._guard:

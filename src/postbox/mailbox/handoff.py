@@ -44,10 +44,10 @@ class Handoff(Base):
         dedupe: bool = True,
         review: bool = False,
     ) -> Task:
-        """Queue a task. `after` takes ids and groups. With `review`, it ends with your verdict.
+        """Queue a task. `after` takes ids and groups. With `review`, you must accept its outcome.
 
-        A second send with the same `key` gives the first task. So does one that only repeats a
-        task of the last 24 hours that is still open, unless `dedupe` is off.
+        A second send with the same `key` returns the first task. So does a send that repeats an
+        open task from the last 24 hours, unless `dedupe` is off.
         """
         from postbox.tasks import sending
 
@@ -97,7 +97,7 @@ class Handoff(Base):
         unseen: bool = False,
         mark: bool = False,
     ) -> Inbox:
-        """Tasks for the caller, what came of those it sent, and what it holds.
+        """Tasks for the caller, the results of those that it sent, and the tasks that it holds.
 
         `identities` or `cwd` lists another reader's tasks, and `as_source` all of one sender's
         results. `unseen` leaves out what the session was shown; `mark` also records the rest.
@@ -106,14 +106,12 @@ class Handoff(Base):
         from postbox.tasks.inbox import Inbox, InboxIds
 
         with self._guard:
-            shelves = InboxIds(self._context, session, identities, cwd, as_source, unseen or mark)
-            messages = MessageInbox(self._context, shelves.message_reader).listed(
-                unseen=unseen, mark=mark
-            )
-            return Inbox(shelves, list(messages), mark=mark)
+            ids = InboxIds(self._context, session, identities, cwd, as_source, unseen or mark)
+            messages = MessageInbox(self._context, ids.message_reader)
+            return Inbox(ids, list(messages.listed(unseen=unseen, mark=mark)), mark=mark)
 
     def show(self, task_id: str) -> Task:
-        """The task, wherever it is. Takes and acknowledges nothing."""
+        """Return a task in any state, without claiming it or marking it as seen."""
         with self._guard:
             return moves.locate(self._context, moves.resolve(self._context, task_id)).task
 
@@ -162,7 +160,7 @@ class Handoff(Base):
     def renew(
         self, task_id: str, *, session: str | None = None, ttl: Duration | None = None
     ) -> Claim:
-        """Keep a task until `ttl` from now, by default the length it was claimed for."""
+        """Extend a claim to `ttl` from now, by default the length that it was claimed for."""
         from postbox.tasks import leases, obstacles
 
         with self._guard:
@@ -177,9 +175,8 @@ class Handoff(Base):
         from postbox.tasks import finishing
 
         with self._guard:
-            return finishing.report(
-                self._context, *self._identify(task_id, session), outcome, attach
-            )
+            whole_id, owner = self._identify(task_id, session)
+            return finishing.report(self._context, whole_id, owner, outcome, attach)
 
     def note(
         self, task_id: str, text: str, *, kind: str | None = None, session: str | None = None
@@ -204,9 +201,8 @@ class Handoff(Base):
         from postbox.tasks import finishing
 
         with self._guard:
-            return finishing.fail(
-                self._context, *self._identify(task_id, session), note, retry=retry
-            )
+            whole_id, owner = self._identify(task_id, session)
+            return finishing.fail(self._context, whole_id, owner, note, retry=retry)
 
     def cancel(self, task_id: str, note: str = "", *, session: str | None = None) -> Task:
         """Withdraw a task. Whoever holds it is told."""
@@ -216,14 +212,14 @@ class Handoff(Base):
             return steering.cancel(self._context, *self._identify(task_id, session), note)
 
     def retry(self, task_id: str, *, session: str | None = None) -> Task:
-        """Queue a dead task again, with all of its attempts."""
+        """Queue a dead task again, with its count of attempts reset."""
         from postbox.tasks import steering
 
         with self._guard:
             return steering.retry(self._context, *self._identify(task_id, session))
 
     def sweep(self) -> list[Task]:
-        """Finish interrupted moves and end lapsed leases. Gives the tasks of those leases."""
+        """Finish interrupted moves and end lapsed leases. Returns the tasks whose leases ended."""
         from postbox.tasks import sweeping
 
         with self._guard:
@@ -237,10 +233,10 @@ class Handoff(Base):
         timeout: Duration | None = None,
         session: str | None = None,
     ) -> list[Task]:
-        """The tasks, once all of them (or `any`) are done or dead. Raises WaitTimeout.
+        """Return the tasks once all of them (or `any`) are done or dead. Raises WaitTimeout.
 
-        A task that waits for the caller's own verdict counts too. If one of those blocks a task
-        that is waited for, the wait ends at once, and gives that blocker.
+        A task that awaits the caller's own verdict counts as ended. If such a task blocks one of
+        the given tasks, the wait ends at once and returns that blocker.
         """
         from postbox.tasks import waiting
 
@@ -248,16 +244,15 @@ class Handoff(Base):
             raise UsageError("wait needs at least one id", "For any news, use watch().")
         with self._guard:
             ids = [moves.resolve(self._context, task_id) for task_id in task_ids]
-            return waiting.for_tasks(
-                self._context, self._reader(session), ids, optional_ms(timeout), first=any
-            )
+            reader = self._reader(session)
+            return waiting.for_tasks(self._context, reader, ids, optional_ms(timeout), first=any)
 
     def watch(
         self, *, session: str | None = None, timeout: Duration | None = None
     ) -> Iterator[Notice]:
-        """What is new now, then each new thing as it happens, until `timeout` has passed.
+        """Yield the pending notices, then each new one as it happens, until `timeout` has passed.
 
-        Naming a session records what it was given, so that its next watch goes on from there.
+        With `session`, notices are recorded as shown, so that its next watch does not repeat them.
         """
         from postbox.news import watching
 
@@ -266,7 +261,7 @@ class Handoff(Base):
             yield from watching.news(self._context, reader, optional_ms(timeout), mark=mark)
 
     def status(self, group: str | None = None, *, session: str | None = None) -> Status:
-        """Counts, what needs the caller, and the first tasks of each state."""
+        """Return the counts, what needs the caller's attention, and each state's first tasks."""
         from postbox.tasks import status
 
         with self._guard:
@@ -282,7 +277,7 @@ class Handoff(Base):
         since: Moment | None = None,
         until: Moment | None = None,
     ) -> Iterator[Task | Message]:
-        """Tasks and messages that hold every word of `text`, the newest first, archived too.
+        """Tasks and messages with every word of `text`, newest first, including archived ones.
 
         `since` and `until` bound when a task was sent; a duration there means that long ago.
         """
@@ -303,7 +298,7 @@ class Handoff(Base):
     def hold(self, claim: Claim, *, retry: bool = False) -> Hold:
         """A context manager that renews the claim, and fails the task if its block raises.
 
-        Ctrl-C releases the task instead. A block that ends well leaves it held, for `report`.
+        Ctrl-C releases the task instead. After a normal exit it stays claimed, for `report`.
         """
         from postbox.tasks.holding import Hold
 

@@ -18,10 +18,10 @@ class Lanes(Base):
         revision: str | None = None,
         session: str | None = None,
     ) -> Task:
-        """Finish a task that is in review, and so free those that wait for it.
+        """Finish a task that is in review, which unblocks the tasks that wait for it.
 
-        Only its sender or `boss` may, unless with `force`. Given the `revision` of the task as it
-        was read, it raises TaskChanged if the task has changed since.
+        Only its sender or `boss` may accept it, unless `force` is set. Pass the `revision` that you
+        read to get TaskChanged if the task has changed since.
         """
         return self._judge(task_id, ACCEPTED, text, force, revision, session)
 

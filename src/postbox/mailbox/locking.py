@@ -32,9 +32,8 @@ class Locking(Base):
             me, ttl_ms = self._reader(session, source), optional_lease_ms(ttl)
             name, globs = holding.named(self._context, name, paths)
             if wait or timeout is not None:
-                return queueing.acquire(
-                    self._context, me, name, globs, ttl_ms, optional_ms(timeout)
-                )
+                timeout_ms = optional_ms(timeout)
+                return queueing.acquire(self._context, me, name, globs, ttl_ms, timeout_ms)
             return holding.acquire(self._context, me, name, globs, ttl_ms)
 
     def renew_lock(
@@ -63,7 +62,7 @@ class Locking(Base):
         source: str | None = None,
         session: str | None = None,
     ) -> bool:
-        """Give a lock up. False if it was free already. Raises LeaseNotOwned."""
+        """Release a lock. Returns False if it was already free. Raises LeaseNotOwned."""
         from postbox.locks import holding
 
         with self._guard:

@@ -1,1 +1,1 @@
-"""Read briefs and other tools' stores. The library writes what is found."""
+"""Read briefs and other tools' stores. `talk/importing.py` writes what is found."""

@@ -1,4 +1,4 @@
-"""agent-mailbox from 0.8: one SQLite file. No column that holds a credential is taken."""
+"""Read agent-mailbox 0.8 and later: one SQLite file. No credential column is imported."""
 
 from __future__ import annotations
 
@@ -24,24 +24,31 @@ if TYPE_CHECKING:
     Row = dict[str, Any]
 
 TOOL = "agent-mailbox"
-_PLACES = ("workbench/state.db", "state.db")
+_DATABASE_PATHS = ("workbench/state.db", "state.db")
 _NEWEST_SCHEMA = 12
-# The tool has no name for its person; up to 0.7 it used this one, as postbox does.
+# The tool has no name for its human user. Up to 0.7 it used this one, as postbox does.
 _PERSON = "boss"
 _STAGES = {
     **dict.fromkeys(("starting", "running", "waiting_approval"), DOING),
     **dict.fromkeys(("failed", "interrupted"), FAILED),
     **{"queued": TODO, "review": REVIEW, "done": DONE, "cancelled": CANCELLED},
 }
-_KEPT = ("status", "model", "permission_mode", "execution_mode", "source_task_id", "task_id")
+_KEPT_COLUMNS = (
+    "status",
+    "model",
+    "permission_mode",
+    "execution_mode",
+    "source_task_id",
+    "task_id",
+)
 
 
 def is_in(imports: ImportSet) -> bool:
-    return any(map(imports.has, _PLACES))
+    return any(map(imports.has, _DATABASE_PATHS))
 
 
 def read(imports: ImportSet) -> None:
-    path = next(filter(imports.has, _PLACES))
+    path = next(filter(imports.has, _DATABASE_PATHS))
     with copy_of(f"{imports.root}/{path}") as database:
         tables = _Tables(database)
         if database.execute("PRAGMA user_version").fetchone()[0] > _NEWEST_SCHEMA:
@@ -55,7 +62,7 @@ def read(imports: ImportSet) -> None:
 
 
 class _Tables:
-    """Some are made only when they are first needed."""
+    """The tool creates some tables only on first use, so a missing table reads as empty."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
@@ -82,7 +89,7 @@ class _DatabaseReader:
         self._names: dict[str | None, str] = {None: _PERSON}
         projects = tables.rows("projects")
         topics = [re.sub(r"\s+", "-", address(row["name"])) for row in projects]
-        self._projects = _told_apart(projects, topics, set())
+        self._projects = _unique_names(projects, topics, set())
         self._teams: dict[str, list[str]] = defaultdict(list)
         self._messages = {row["id"]: row for row in tables.rows("messages")}
         self._tasks = {row["id"]: row for row in tables.rows("tasks")}
@@ -98,7 +105,7 @@ class _DatabaseReader:
         self._parents = {row["task_id"]: row["parent_task_id"] for row in tables.rows("task_links")}
 
     def read(self) -> None:
-        self._meet()
+        self._read_agents()
         for table, rows, convert in (
             ("tasks", self._tasks.values(), self._task),
             ("messages", self._messages.values(), self._message),
@@ -108,9 +115,9 @@ class _DatabaseReader:
                 with self._imports.reading(where := f"{table}, {row['id']}"):
                     self._imports.add(convert(row, where))
 
-    def _meet(self) -> None:
+    def _read_agents(self) -> None:
         imports, employees = self._imports, self._tables.rows("employees")
-        names = _told_apart(employees, [address(row["name"]) for row in employees], {_PERSON})
+        names = _unique_names(employees, [address(row["name"]) for row in employees], {_PERSON})
         self._names.update(names.items())
         imports.members.setdefault(_PERSON, ImportedAgent())
         for row in employees:
@@ -129,8 +136,8 @@ class _DatabaseReader:
     ) -> ImportedItem:
         created_ms = read_time(row["created_at"])
         if created_ms is None:
-            raise ValueError("its created_at is no time")
-        rest = without({key: row.get(key) for key in _KEPT})
+            raise ValueError("its created_at is not a valid time")
+        rest = without({key: row.get(key) for key in _KEPT_COLUMNS})
         rest["project"] = self._projects[row["project_id"]]
         title = text_of(row["title"])
         return ImportedItem(
@@ -139,7 +146,7 @@ class _DatabaseReader:
 
     def _task(self, row: Row, where: str) -> ImportedItem:
         if row["status"] not in _STAGES:
-            raise ValueError("its status is none that 0.8.2 writes")
+            raise ValueError("its status is not one that 0.8.2 writes")
         stage = _STAGES[row["status"]]
         stage = CANCELLED if row["cancel_requested"] and stage in (TODO, DOING) else stage
         asker = self._messages.get(row["request_message_id"], {}).get("sender_id")
@@ -167,7 +174,7 @@ class _DatabaseReader:
         body = text_of(row["body"])
         message = self._item(row, where, MESSAGES, self._names[sender], target, body)
         message.receipts = {
-            self._names[reader]: self._standing(row, reader, message.created_ms)
+            self._names[reader]: self._receipt_status(row, reader, message.created_ms)
             for reader in ([recipient] if recipient else everyone)
         } or {_PERSON: ACKNOWLEDGED}
         opening = self._messages.get(row["thread_id"], {})
@@ -175,10 +182,10 @@ class _DatabaseReader:
         message.parent = row["reply_to"] or row["task_id"] or ""
         return message
 
-    def _standing(self, row: Row, reader: str | None, created_ms: int) -> str:
-        """It records only how far each inbox was viewed, for each sender who is an agent."""
+    def _receipt_status(self, row: Row, reader: str | None, created_ms: int) -> str:
+        """Infer a receipt: the tool records only how far a reader viewed each agent's messages."""
         task = self._tasks.get(self._messages.get(row["reply_to"], {}).get("task_id"))
-        # The task itself says what the message that asks for it, or delivers it, says.
+        # A message that requests a task or delivers its result only repeats the task.
         delivers = task and task["result"] and task["result"] == row["body"]
         viewed = row["recipient_id"] and self._viewed.get((reader, row["sender_id"]), "")
         if row["task_id"] or delivers or (row["id"], reader) in self._answered:
@@ -188,15 +195,15 @@ class _DatabaseReader:
         return self._imports.in_doubt(created_ms)
 
     def _memory(self, row: Row, where: str) -> ImportedItem:
-        """A project's note is kept where `search` finds it."""
+        """Import a project's memory as a message, so that `search` finds it."""
         topic = TOPIC + self._projects[row["project_id"]]
-        note = self._item(row, where, MESSAGES, _PERSON, topic, text_of(row["body"]))
-        note.receipts, note.rest["source"] = {_PERSON: ACKNOWLEDGED}, row["source"]
-        return note
+        message = self._item(row, where, MESSAGES, _PERSON, topic, text_of(row["body"]))
+        message.receipts, message.rest["source"] = {_PERSON: ACKNOWLEDGED}, row["source"]
+        return message
 
 
-def _told_apart(rows: list[Row], names: list[str], taken: set[str]) -> dict[str, str]:
-    """Each row's name by its id. The tool lets two share one."""
+def _unique_names(rows: list[Row], names: list[str], taken: set[str]) -> dict[str, str]:
+    """Map each row's id to a unique name. The tool lets two rows share a name."""
     found = {}
     for row, name in zip(rows, names):
         is_taken = address_key(name) in taken

@@ -1,4 +1,4 @@
-"""agent-mailbox up to 0.7: a JSON file for each letter, and one for all the task cards."""
+"""Read agent-mailbox up to 0.7: a JSON file per message ("letter"), and one for all task cards."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from postbox.model.times import read_time
 
 TOOL = "agent-mailbox"
 _BOXES = ("inbox", "archive")
-# Its `acked` means fetched. Agents should then mark a letter `done`, and many never do.
-_STANDINGS = {"pending": SENT, "acked": READ, "done": ACKNOWLEDGED}
+# The tool's `acked` only means fetched. Agents should then mark a letter `done`, but many never do.
+_RECEIPTS = {"pending": SENT, "acked": READ, "done": ACKNOWLEDGED}
 
 
 def is_in(imports: ImportSet) -> bool:
@@ -51,24 +51,21 @@ def _letters(imports: ImportSet) -> list[str]:
 
 def _letter(imports: ImportSet, path: str, letter: dict[str, Any]) -> ImportedItem:
     status, body = letter.get("status", "pending"), text_of(letter.get("body"))
-    if status not in _STANDINGS:
-        raise ValueError("its status is none of pending, acked and done")
+    if status not in _RECEIPTS:
+        raise ValueError("its status is not pending, acked or done")
     if letter.get("origin") == "external" and status != "done":
         raise ValueError("it came from outside, unconfirmed; confirm it there and migrate again")
     rest = without(letter, "from", "to", "subject", "body", "semantic_hash")
     if letter.get("sealed"):
         body = f"(Sealed. Its text stays in {os.path.join(imports.root, path)}.)"
         rest.pop("links", None)
-        imports.remarks.append(
-            (path, "its text stays behind: it is sealed, and here all could read it")
-        )
+        remark = "its text is not imported: it is sealed, and here anyone could read it"
+        imports.remarks.append((path, remark))
     elif links := letter.get("links"):
         body += "\n\nLinks:" + "".join(f"\n- {link['title']}: {link['uri']}" for link in links)
-    recipient, created_ms = (
-        address(path.split("/")[1]),
-        imports.time(letter.get("created_at"), path),
-    )
-    standing = imports.in_doubt(created_ms, READ) if status == "acked" else _STANDINGS[status]
+    recipient = address(path.split("/")[1])
+    created_ms = imports.time(letter.get("created_at"), path)
+    receipt = imports.in_doubt(created_ms, READ) if status == "acked" else _RECEIPTS[status]
     return ImportedItem(
         TOOL,
         text_of(letter.get("id")) or os.path.basename(path).removesuffix(".json"),
@@ -80,7 +77,7 @@ def _letter(imports: ImportSet, path: str, letter: dict[str, Any]) -> ImportedIt
         body,
         created_ms,
         priority=text_of(letter.get("priority")),
-        receipts={recipient: standing},
+        receipts={recipient: receipt},
         parent=text_of(letter.get("reply_to")),
         conversation=text_of(letter.get("thread_id")),
         rest=rest,
@@ -89,15 +86,15 @@ def _letter(imports: ImportSet, path: str, letter: dict[str, Any]) -> ImportedIt
 
 def _task(imports: ImportSet, number: str, card: dict[str, Any]) -> ImportedItem:
     if card["status"] not in LANES:
-        raise ValueError("its status is none of todo, doing, review and done")
+        raise ValueError("its status is not todo, doing, review or done")
     title, due, source = text_of(card["title"]), card.get("due"), address(card["created_by"])
     created_ms = imports.time(card["created_at"], "tasks.json")
-    said = [move for move in card.get("history", ()) if move.get("note")]
-    results = [text_of(move["note"]) for move in said if move["to"] in REPORTED]
+    noted_moves = [move for move in card.get("history", ()) if move.get("note")]
+    results = [text_of(move["note"]) for move in noted_moves if move["to"] in REPORTED]
     due_ms = read_time(f"{due}T23:59") or read_time(due)
     if due and not due_ms and card["status"] != DONE:
-        said_due = "its due is no date with the year first, so it is kept in its text"
-        imports.remarks.append((f"tasks.json, {number}", said_due))
+        remark = "its due date does not start with the year, so it is kept in the task's text"
+        imports.remarks.append((f"tasks.json, {number}", remark))
     return ImportedItem(
         TOOL,
         f"{number} {card['created_at']}",  # Every store counts its cards from 1.
@@ -113,7 +110,7 @@ def _task(imports: ImportSet, number: str, card: dict[str, Any]) -> ImportedItem
         due_ms=due_ms,
         notes=[
             (read_time(move["at"]) or created_ms, move["by"] or source, text_of(move["note"]))
-            for move in said
+            for move in noted_moves
             if move["to"] not in REPORTED or card["status"] not in REPORTED
         ],
         rest=without(card, "title", "assignee", "created_by"),
@@ -121,7 +118,7 @@ def _task(imports: ImportSet, number: str, card: dict[str, Any]) -> ImportedItem
 
 
 def _put_under_cards(letters: list[ImportedItem], cards: dict[str, ImportedItem]) -> None:
-    """The tool announces each move of a card by a letter, which begins a thread of its own."""
+    """The tool announces each move of a card in a new thread. Move those under the card's task."""
     threads = {}
     for letter in letters:
         if (found := re.match(r"\[task#(\S+) → ", letter.subject)) and found[1] in cards:

@@ -1,4 +1,4 @@
-"""agent-maildir: a Maildir for each agent, of mails whose body is JSON."""
+"""Read agent-maildir: a Maildir for each agent, holding emails whose body is JSON."""
 
 from __future__ import annotations
 
@@ -23,46 +23,44 @@ def is_in(imports: ImportSet) -> bool:
 def read(imports: ImportSet) -> None:
     with imports.reading(_AGENTS):
         for name, card in imports.json(_AGENTS)["agents"].items():
-            imports.members[address(name)] = ImportedAgent(
-                text_of(card["harness"]), text_of(card["role"])
-            )
+            agent = ImportedAgent(text_of(card["harness"]), text_of(card["role"]))
+            imports.members[address(name)] = agent
     with imports.reading(_SUBSCRIPTIONS):
         for entry in imports.json(_SUBSCRIPTIONS)["subscriptions"]:
             member = imports.members.setdefault(address(entry["agent"]), ImportedAgent())
             member.topics.append(text_of(entry["pattern"]))
     for box in imports.paths("mailboxes"):
-        for folder, standing in (("new", SENT), ("cur", ACKNOWLEDGED)):
+        for folder, receipt in (("new", SENT), ("cur", ACKNOWLEDGED)):
             for path in imports.paths(f"{box}/Maildir/{folder}"):
                 with imports.reading(path):
-                    _take_copy(imports, path, address(box.partition("/")[2]), standing)
+                    _take_copy(imports, path, address(box.partition("/")[2]), receipt)
         for folder, why in _UNDELIVERED.items():
             imports.skipped += [(path, why) for path in imports.paths(f"{box}/Maildir/{folder}")]
     for lease in (path for path in imports.paths("leases") if path.endswith(".json")):
-        imports.remarks.append(
-            (lease, "not imported: its holder can take it by postbox lock acquire")
-        )
+        remark = "not imported: its holder can take it again with postbox lock acquire"
+        imports.remarks.append((lease, remark))
     read_here = ("protocol.json", "registry", "mailboxes", "leases")
     imports.leave_all_but(read_here, "not imported: the tool's own log or sessions")
 
 
-def _take_copy(imports: ImportSet, path: str, recipient: str, standing: str) -> None:
-    """Each recipient has a copy of one message."""
+def _take_copy(imports: ImportSet, path: str, recipient: str, receipt: str) -> None:
+    """Each recipient has its own copy of a message. Import it once, with a receipt per copy."""
     body = email.message_from_string(imports.text(path).lstrip()).get_payload(decode=True)
     mail = json.loads(body if isinstance(body, bytes) else b"")
     if mail["version"] != 1:
         raise ValueError("its version is not 1")
-    # The tool answers each acknowledgement with a mail. Here a plain one is only a receipt.
+    # The tool sends each acknowledgement as an email. A plain one needs no attention here.
     if mail["type"] == "ack" and without(mail["content"]) == {"status": "processed"}:
-        standing = ACKNOWLEDGED
+        receipt = ACKNOWLEDGED
     if mail["id"] not in imports.items:
         imports.add(_message(imports, path, mail))
-    imports.items[mail["id"]].receipts[recipient] = standing
+    imports.items[mail["id"]].receipts[recipient] = receipt
 
 
 def _message(imports: ImportSet, path: str, mail: dict[str, Any]) -> ImportedItem:
     topic, content = text_of(mail.get("topic")), without(mail["content"])
-    said = [text_of(content.pop("summary", None))]
-    said += [f"{key}: {text_of(value)}" for key, value in content.items()]
+    paragraphs = [text_of(content.pop("summary", None))]
+    paragraphs += [f"{key}: {text_of(value)}" for key, value in content.items()]
     names = list(map(address, mail["recipients"]))
     named = ",".join(names) if len(names) <= 10 else f"{len(names)} agents"
     return ImportedItem(
@@ -73,7 +71,7 @@ def _message(imports: ImportSet, path: str, mail: dict[str, Any]) -> ImportedIte
         address(mail["sender"]),
         TOPIC + topic if topic not in ("", "all") and mail["type"] != "ack" else named,
         text_of(mail["subject"]),
-        "\n\n".join(said),
+        "\n\n".join(paragraphs),
         imports.time(mail["created_at"], path),
         parent=text_of(mail.get("reply_to")),
         rest=without(mail, "version", "sender", "recipients", "subject", "content"),

@@ -30,9 +30,8 @@ def read(imports: ImportSet) -> None:
     for item in imports.items.values():
         _link(imports, item, known)
     own = (*STATES, MESSAGES, "audit") if imports.has("ready") else ()
-    imports.leave_all_but(
-        {*names, *own}, "not imported: only the folder's own .md files are briefs"
-    )
+    why = "not imported: only the folder's own .md files are briefs"
+    imports.leave_all_but({*names, *own}, why)
 
 
 def _brief(imports: ImportSet, name: str) -> ImportedItem:
@@ -69,17 +68,16 @@ def _brief(imports: ImportSet, name: str) -> ImportedItem:
 
 
 def _link(imports: ImportSet, item: ImportedItem, known: dict[str, str]) -> None:
-    """Briefs name each other by file. A blocker that is none would hold the task for ever."""
+    """Resolve links, which name files. Unknown blockers are dropped: they would block for ever."""
     for key in _LINKS:
         value = item.rest.get(key, [])
         names = [text_of(name) for name in (value if isinstance(value, list) else [value]) if name]
         item.links[key] = [known.get(_stem(name), name) for name in names]
     blockers = item.links["blocked_by"]
-    real = [
-        name for name in blockers if name != item.name and (name in imports.items or is_id(name))
-    ]
-    if strange := [one_line(name, 80) for name in sorted(set(blockers) - set(real))]:
-        said = f"blocked by {listed(strange)}, which is no other brief, so it does not wait"
+    others = (name for name in blockers if name != item.name)
+    real = [name for name in others if name in imports.items or is_id(name)]
+    if unknown := [one_line(name, 80) for name in sorted(set(blockers) - set(real))]:
+        said = f"blocked by {listed(unknown)}, which is no other brief, so it does not wait"
         item.links["blocked_by"] = real
         item.notes.append((item.created_ms, MIGRATE, f"It was {said}."))
         if item.stage == TODO:

@@ -19,7 +19,7 @@ _TRIES = 10
 
 @contextmanager
 def copy_of(path: str) -> Iterator[sqlite3.Connection]:
-    """Even to read, SQLite writes beside a file that has a WAL; and `immutable` ignores the WAL."""
+    """Open a copy. SQLite writes beside a WAL database even to read; `immutable` skips the WAL."""
     with tempfile.TemporaryDirectory(prefix="postbox-") as folder:
         try:
             with closing(sqlite3.connect(_copy(path, folder))) as database:
@@ -41,7 +41,7 @@ def _copy(path: str, folder: str) -> str:
             except OSError as error:
                 cause = f"{os.path.basename(path + part)} cannot be copied ({error})"
                 raise PostboxError(cause, "Nothing was imported.") from None
-        time.sleep(0.02)  # A write during the copy then has a time of its own.
+        time.sleep(0.02)  # So that a write during the copy shows as a new file time.
         if before == [time_of(path + part) for part in _PARTS]:
             return copy
     raise PostboxError(f"{path} keeps changing", "Stop the tool that uses it, and try again.")

@@ -1,4 +1,4 @@
-"""migrate"""
+"""The `migrate` verb: import briefs or another tool's store, and report on the result."""
 
 from __future__ import annotations
 
@@ -44,11 +44,10 @@ def migrate(call: Call, *, source: str | None, to: str | None, apply: bool) -> R
     is_own = os.path.realpath(box.directory) == os.path.realpath(imports.root)
     if not stores and imports.has(READY) and not (is_own and imports.items):
         said = "it is a postbox mailbox, whose tasks need no import"
-        imports.remarks.append(
-            (".", said if is_own else f"{said}; join it: postbox wire --mailbox PATH")
-        )
+        hint = "" if is_own else "; join it: postbox wire --mailbox PATH"
+        imports.remarks.append((".", said + hint))
     if apply and call.for_person and len(imports.items) > _SLOW:
-        call.warn(f"importing {len(imports.items)} may take minutes; if stopped, a new run goes on")
+        call.warn(f"importing {len(imports.items)} items may take minutes; a rerun resumes it")
     report = _ImportReport(imports, source, stores[0].TOOL if stores else briefs.TOOL, box, apply)
     return Result(report.data, report.lines)
 
@@ -60,9 +59,7 @@ def _folder(typed: str) -> str:
     try:
         os.listdir(path)
     except OSError as error:
-        fix = (
-            "Give --from a folder of briefs, or the folder in which the other tool keeps its mail."
-        )
+        fix = "Give --from a folder of briefs, or the other tool's data folder."
         raise UsageError(f"{one_line(typed)}: {error.strerror}", fix) from None
     return path
 
@@ -90,7 +87,7 @@ def _destination(call: Call, source: str, *, in_place: bool) -> Desk:
 
 
 class _ImportReport:
-    """Making one does the import."""
+    """The constructor runs the import."""
 
     def __init__(self, imports: ImportSet, source: str, tool: str, box: Desk, apply: bool) -> None:
         self._imports, self._source, self._tool, self._apply = imports, source, tool, apply
@@ -102,13 +99,13 @@ class _ImportReport:
                 importer.introduce(name, member.harness, member.description, member.topics)
             except PostboxError as error:
                 imports.remarks.append((name, f"not registered: {error.cause}"))
-        for item, fate, why in importer.take(list(imports.items.values())):
-            if fate == REFUSED:
+        for item, result, why in importer.take(list(imports.items.values())):
+            if result == REFUSED:
                 imports.skipped.append((item.where, why))
                 continue
             self._taken.append(item)
-            self._new += fate == NEW
-            if fate == DIFFERENT:
+            self._new += result == NEW
+            if result == DIFFERENT:
                 said = "a brief of this name came in with other text; rename this one to import it"
                 imports.remarks.append((item.where, said))
         self._states = Counter(map(_status, self._taken))
@@ -143,10 +140,8 @@ class _ImportReport:
         tasks = count(len(self._taken) - self._states["message"], "task")
         found = [f"{tasks} ({', '.join(states)})" if states else tasks]
         if self._tool != briefs.TOOL:
-            found += [
-                count(self._states["message"], "message"),
-                count(len(imports.members), "agent"),
-            ]
+            found.append(count(self._states["message"], "message"))
+            found.append(count(len(imports.members), "agent"))
         yield f"{near_home(imports.root)} ({self._tool}) has {listed(found)}."
         if targets := [f"{display(t)} {n}" for t, n in self._targets.most_common(_MAX_TARGETS)]:
             yield f"For: {', '.join(targets)}{', …' * (len(self._targets) > _MAX_TARGETS)}"
@@ -154,8 +149,8 @@ class _ImportReport:
             yield from (f"{label} {one_line(where)}: {one_line(why, 400)}" for where, why in rows)
         verb = "Imported" if self._apply else "Would import"
         counts = f"{known} imported before, {len(imports.skipped)} skipped"
-        way = "" if self._apply or not self._new else " Add --apply to do it."
-        yield f"{verb} {self._new} into {near_home(self._mailbox)} ({counts}).{way}"
+        hint = "" if self._apply or not self._new else " Add --apply to do it."
+        yield f"{verb} {self._new} into {near_home(self._mailbox)} ({counts}).{hint}"
 
 
 def _status(item: ImportedItem) -> str:

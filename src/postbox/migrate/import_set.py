@@ -1,4 +1,4 @@
-"""What was found in a source, and what every reader of one needs."""
+"""The items that were found in a source, and helpers that the readers of each format share."""
 
 from __future__ import annotations
 
@@ -38,9 +38,9 @@ class ImportSet:
         self.items: dict[str, ImportedItem] = {}
         self.members: dict[str, ImportedAgent] = {}
         self.skipped: list[tuple[str, str]] = []
-        """Tasks and messages that stay behind, each with why."""
+        """Tasks and messages that are not imported, each with the reason."""
         self.remarks: list[tuple[str, str]] = []
-        """What else stays behind, and what changed on the way."""
+        """Other things that are not imported, and changes that the import made."""
 
     def add(self, item: ImportedItem) -> None:
         if (first := self.items.setdefault(item.name, item)) is not item:
@@ -48,7 +48,7 @@ class ImportSet:
 
     @contextmanager
     def reading(self, where: str) -> Iterator[None]:
-        """Whatever is wrong with one thing skips that thing alone."""
+        """Record an error in the block as one skipped item, so that the import continues."""
         try:
             yield
         except OSError as error:
@@ -64,7 +64,7 @@ class ImportSet:
         except ValueError as error:
             self.skipped.append((where, str(error)))
         except (TypeError, AttributeError, RecursionError):
-            self.skipped.append((where, "its fields are not of the kinds that its tool writes"))
+            self.skipped.append((where, "its fields do not have the types that its tool writes"))
 
     def has(self, path: str) -> bool:
         return os.path.exists(os.path.join(self.root, path))
@@ -93,24 +93,24 @@ class ImportSet:
         return json.loads(self.text(path))
 
     def time(self, typed: object, path: str) -> int:
-        """A file's own time stands in for one that is missing, or could be read in two ways."""
+        """Parse a time. If it is missing or ambiguous, use the file's modification time."""
         if (moment_ms := read_time(typed)) is not None:
             return moment_ms
         if typed:
-            said = f'"{one_line(str(typed), 40)}" is no date with the year first'
+            said = f'"{one_line(str(typed), 40)}" is not a date with the year first'
             self.remarks.append((path, f"{said}, so the file's time is used"))
         return max(0, int(os.path.getmtime(os.path.join(self.root, path)) * 1000))
 
     def leave_all_but(self, read: Collection[str], why: str) -> None:
         self.remarks += [(path, why) for path in self.paths() if path not in read]
 
-    def in_doubt(self, created_ms: int, standing: str = SENT) -> str:
-        """For a message of which its tool does not say whether it was dealt with."""
-        return standing if self._now_ms - created_ms < _OPEN_MS else ACKNOWLEDGED
+    def in_doubt(self, created_ms: int, receipt: str = SENT) -> str:
+        """Guess a receipt that the tool did not record: an old message counts as acknowledged."""
+        return receipt if self._now_ms - created_ms < _OPEN_MS else ACKNOWLEDGED
 
 
 def address(name: str) -> str:
-    """The nearest name that an agent can have here."""
+    """Return the closest name that is valid for a postbox agent."""
     plain = re.sub(r"[,*?@#]|^(session|product):", "-", one_line(name), flags=re.IGNORECASE)
     plain = plain.replace("/", ".")
     if len(raw := plain.encode()) > MAX_BYTES:

@@ -1,4 +1,4 @@
-"""nestwork: each agent's outbox in a git repository, a Markdown file for each message."""
+"""Read nestwork: a git repository with an outbox per agent, and a Markdown file per message."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from postbox.model.message import ALL
 from postbox.model.text import trim, unix_lines
 
 TOOL = "nestwork"
-# The first is not committed, so a checkout has it only for the agents of its own machine.
+# The first file is not committed, so a checkout has it only for its own machine's agents.
 _SEEN = ("local/comms/seen.txt", "comms/seen.txt")
 _COMPACT_TIME = r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)"
 
@@ -28,9 +28,7 @@ def read(imports: ImportSet) -> None:
     for home in _homes(imports):
         name = address(home.partition("/")[2])
         imports.members[name] = ImportedAgent()
-        for path in [
-            f"{home}/{location}" for location in _SEEN if imports.has(f"{home}/{location}")
-        ][:1]:
+        if path := next(filter(imports.has, (f"{home}/{file}" for file in _SEEN)), ""):
             with imports.reading(path):
                 seen[name] = set(imports.text(path).split())
     for home in _homes(imports):
@@ -42,9 +40,8 @@ def read(imports: ImportSet) -> None:
     for reply in sorted(imports.items.values(), key=lambda item: item.created_ms):
         if asked := imports.items.get(reply.parent):
             _answer(asked, reply)
-    imports.remarks.append(
-        (".", "only the outboxes are imported; memory and rules stay in the nest")
-    )
+    remark = "only the outboxes are imported; memory and rules stay in the nest"
+    imports.remarks.append((".", remark))
 
 
 def _homes(imports: ImportSet) -> list[str]:
@@ -54,7 +51,7 @@ def _homes(imports: ImportSet) -> list[str]:
 
 def _item(imports: ImportSet, path: str, archived: bool, seen: dict[str, set[str]]) -> ImportedItem:
     header, _, body = split_envelope(unix_lines(imports.text(path)))
-    # It looks like YAML, but nothing in it is quoted.
+    # The header looks like YAML, but its values are never quoted.
     pairs = (line.partition(":") for line in reversed(header.split("\n")))
     fields = {key.strip().lower(): value.strip() for key, _, value in pairs if value.strip()}
     name, source, to = fields["id"], address(fields["from"]), fields["to"]
@@ -75,7 +72,7 @@ def _item(imports: ImportSet, path: str, archived: bool, seen: dict[str, set[str
         rest=without(fields, "subject"),
     )
     if fields.get("type", "").lower() == "task" and to != ALL:
-        # Its agents mark a task as seen once they have acted on it.
+        # nestwork's agents mark a task as seen once they have acted on it.
         if name in seen.get(item.target, ()):
             item.stage = DONE
         elif archived:

@@ -1,1 +1,1 @@
-"""What a session hears of tasks, messages and locks together."""
+"""Work out what a session has not been told yet about tasks, messages and locks."""

@@ -1,4 +1,4 @@
-"""What a client's session is told, and what is done for it, at each point in its life."""
+"""What each hook does for a client's session, and which notices it shows."""
 
 from __future__ import annotations
 
@@ -22,33 +22,33 @@ from postbox.tasks.sweeping import sweep_in_passing
 
 # The client cuts a hook's output at 10,000 characters.
 MAX_NOTICES, MAX_CHARACTERS = 20, 6000
-_MAX_REMINDERS, _MAX_LEADS = 10, 100
-# A first look at a very large mailbox is spread over prompts, and holds up none for long.
+_MAX_REMINDERS, _MAX_PENDING = 10, 100
+# A hook's time limit. The first scan of a very large mailbox is spread over several prompts.
 _BUDGET_S = 3.0
 
 
 class Digest:
-    """`more` counts what did not fit, none of which is marked as shown."""
+    """The notices for one hook run. `more` counts those that did not fit, which stay unmarked."""
 
     def __init__(self, pulse: Pulse) -> None:
         self.notices: list[Notice] = []
         self.more = 0
         self.pulse = pulse
 
-    def has_room_for(self, notice: Notice) -> bool:
+    def fits(self, notice: Notice) -> bool:
         size = sum(len(shown.text) for shown in (*self.notices, notice))
         return len(self.notices) < MAX_NOTICES and (size <= MAX_CHARACTERS or not self.notices)
 
     def leave_out(self, number: int) -> None:
         self.more += number
-        self.look_again_next_time()
+        self.recheck_next_time()
 
-    def look_again_next_time(self) -> None:
+    def recheck_next_time(self) -> None:
         self.pulse.wake_at(0)
 
 
 class HookRun:
-    """One firing of a hook."""
+    """One run of a hook."""
 
     def __init__(self, context: Context, session: str | None, harness: str = "claude-code") -> None:
         context.open()
@@ -72,46 +72,42 @@ class HookRun:
         except OSError as error:
             context.store.warn(f"{context.store.root} cannot be written ({error.strerror})")
         reader.watch(context, self._digest.pulse)
-        self._tend(reader.owner)
-        self._fill_with_mail(reader)
+        self._maintain(reader.owner)
+        self._fill_with_messages(reader)
         news = News(context, reader, self._digest.pulse)
-        self._fill(news, news.pending_notices(self._deadline, _MAX_LEADS))
+        self._fill(news, news.pending_notices(self._deadline, _MAX_PENDING))
         if not self._digest.more:
             self._digest.notices += news.take_quarantined(3)
         return self._digest
 
     def tool_use(self, *, tell: bool) -> Digest:
-        """In mid-turn only a lost claim or a message is worth an interruption."""
+        """In the middle of a turn, only a lost claim or a message is worth an interruption."""
         context, reader = self._context, Reader.of(self._context, self._session)
         reader.audience = Audience(())
         reader.watch(context, self._digest.pulse)
-        self._tend(reader.owner)
-        news = News(
-            context, Reader(Audience(()), [], self._session, reader.owner), self._digest.pulse
-        )
-        lost = [
-            lead
-            for lead in news.pending_notices(self._deadline, _MAX_LEADS)
-            if lead.kind == notices.LOST
-        ]
+        self._maintain(reader.owner)
+        session_only = Reader(Audience(()), [], self._session, reader.owner)
+        news = News(context, session_only, self._digest.pulse)
+        found = news.pending_notices(self._deadline, _MAX_PENDING)
+        lost = [pending for pending in found if pending.kind == notices.LOST]
         news.left_out = 0
         if tell:
             self._fill(news, lost)
-            self._fill_with_mail(reader)
+            self._fill_with_messages(reader)
         elif lost or MessageInbox(context, reader).unshown():
-            self._digest.look_again_next_time()
+            self._digest.recheck_next_time()
         return self._digest
 
     def edit(self, edited: list[str], cwd: str) -> Digest:
-        """Who else has reserved the files that the session is about to change."""
+        """Warn of other sessions' reservations on the files that this one is about to edit."""
         context, pulse = self._context, self._digest.pulse
         watched = stamps.make(context.store, stamps.LOCKS)
         pulse.watch(stamps.path_to(context.store, stamps.LOCKS))
         owner, now_ms = context.owner(self._session), context.now_ms()
-        # Lapsed ones count here, as their holders may renew them with no stamp.
+        # Lapsed locks count here, since their holders can renew them without touching the stamp.
         others = [k for k in lock_files.every(context.store) if k.paths and k.holder != owner]
         if not watched or any(now_ms - lock.expires_ms < MAX_AGE_MS for lock in others):
-            self._digest.look_again_next_time()
+            self._digest.recheck_next_time()
         for path in edited:
             for lock in paths.covering(others, path, cwd):
                 if lock.expires_ms > now_ms and len(self._digest.notices) < MAX_NOTICES:
@@ -119,21 +115,21 @@ class HookRun:
         return self._digest
 
     def stop(self, *, tell: bool) -> Digest:
-        """Each claim that is still unreported, once."""
-        owner = self._tend_own()
+        """Remind the session, once per claim, of the tasks that it has not reported."""
+        owner = self._maintain_own()
         reminded = Receipts.of_session(self._context.store, owner)
         for task in leases.held_by(self._context, owner):
             if (marker := _reminder(task)) in reminded:
                 continue
             if not tell or len(self._digest.notices) == _MAX_REMINDERS:
-                self._digest.look_again_next_time()
+                self._digest.recheck_next_time()
             elif reminded.take(marker):
                 self._digest.notices.append(notices.of_holding(task))
         return self._digest
 
     def stay(self) -> Pulse:
-        """The session is still there. Gives what says when to call this again."""
-        self._tend_own()
+        """Keep the session's leases alive. The returned pulse says when to call this again."""
+        self._maintain_own()
         return self._digest.pulse
 
     def end(self, cleared_client: str | None) -> None:
@@ -145,48 +141,48 @@ class HookRun:
         holding.wind_down(context, owner)
         presence.record_closed(context.store, context.identities_of(owner)[0], owner)
 
-    def _tend_own(self) -> str:
+    def _maintain_own(self) -> str:
         owner = self._context.owner(self._session)
         stamps.watch(self._context.store, self._digest.pulse, [stamps.of_session(owner)])
-        self._tend(owner)
+        self._maintain(owner)
         return owner
 
-    def _tend(self, owner: str) -> None:
+    def _maintain(self, owner: str) -> None:
         leases.keep_alive(self._context, owner, self._digest.pulse)
         holding.keep_alive(self._context, owner, self._digest.pulse)
         sweep_in_passing(self._context.store, self._digest.pulse, self._deadline)
         self._context.start_due_work(self._digest.pulse)
 
-    def _fill_with_mail(self, reader: Reader) -> None:
-        context, digest, mail = self._context, self._digest, MessageInbox(self._context, reader)
+    def _fill_with_messages(self, reader: Reader) -> None:
+        context, digest, inbox = self._context, self._digest, MessageInbox(self._context, reader)
         here = presence.open_at(context.store, reader.address)
         since_ms = next((session.since_ms for session in here if session.id == reader.owner), None)
         try:
-            unshown = mail.unshown(since_ms, self._deadline)
+            unshown = inbox.unshown(since_ms, self._deadline)
         except OutOfTime:
-            digest.look_again_next_time()
+            digest.recheck_next_time()
             return
-        for index, message in enumerate(mail.read(unshown)):
+        for index, message in enumerate(inbox.read(unshown)):
             notice = notices.of_message(message, context.now_ms())
-            if not digest.has_room_for(notice):
+            if not digest.fits(notice):
                 digest.leave_out(len(unshown) - index)
                 return
-            if mail.shown.take(message.id):
-                mail.mark_read(message)
+            if inbox.shown.take(message.id):
+                inbox.mark_read(message)
                 digest.notices.append(notice)
 
     def _fill(self, news: News, pending_notices: list[PendingNotice]) -> None:
         digest = self._digest
         if news.left_out:
             digest.leave_out(news.left_out)
-        for index, lead in enumerate(pending_notices):
-            notice = news.notice(lead)
+        for index, pending in enumerate(pending_notices):
+            notice = news.notice(pending)
             if notice is None:
-                digest.look_again_next_time()
-            elif not digest.has_room_for(notice):
+                digest.recheck_next_time()
+            elif not digest.fits(notice):
                 digest.leave_out(len(pending_notices) - index)
                 return
-            elif news.take(lead):
+            elif news.take(pending):
                 digest.notices.append(notice)
 
 

@@ -27,13 +27,13 @@ class Follower:
         self._known: set[str] | None = None
 
     def has_changed(self) -> bool:
-        """Since the last time that it had. While nothing does, this only reads a few times."""
+        """Whether anything changed since this last returned True. If not, it costs a few stats."""
         context, store = self._context, self._context.store
         if self._pulse and self._pulse.is_quiet(context.now_ms()):
             return False
         self._pulse = pulse = Pulse(context.now_ms())
-        for room in (*STATES, MESSAGES, QUARANTINE, SERVICES):
-            pulse.watch(store.path(room))
+        for directory in (*STATES, MESSAGES, QUARANTINE, SERVICES):
+            pulse.watch(store.path(directory))
         sweep_in_passing(store, pulse)
         for state in (READY, CLAIMED):
             for summary in listing.summaries(context, state, None):
@@ -42,29 +42,23 @@ class Follower:
         return True
 
     def news(self) -> list[Notice]:
-        """What its sessions would be told, and has come since the last call; at first, nothing."""
+        """Return the notices that are new since the last call. The first call returns none."""
         context, reader, now_ms = self._context, self._reader, self._context.now_ms()
-        look, mail = (
-            News(context, reader, self._pulse or Pulse(now_ms)),
-            MessageInbox(context, reader),
-        )
-        pending_notices, letters = look.pending_notices(), mail.unshown(self._began_ms)
-        # Someone who looks on from no folder sent nothing, and hears of every outcome.
+        news = News(context, reader, self._pulse or Pulse(now_ms))
+        inbox = MessageInbox(context, reader)
+        pending, unshown = news.pending_notices(), inbox.unshown(self._began_ms)
+        # A viewer outside any wired folder has sent nothing, so it is told of every outcome.
         finished = listing.summaries(context, DONE, None) if reader.audience.keys is None else ()
         outcomes = {s.marker: s.location for s in finished if s.changed_ms >= self._began_ms}
-        pending_notices = [lead for lead in pending_notices if lead.marker not in outcomes]
-        known, self._known = (
-            self._known,
-            {*letters, *outcomes, *(lead.marker for lead in pending_notices)},
-        )
+        pending = [each for each in pending if each.marker not in outcomes]
+        known = self._known
+        self._known = {*unshown, *outcomes, *(each.marker for each in pending)}
         if known is None:
             return []
         done = reading.read_all(context.store, (outcomes[m] for m in outcomes if m not in known))
-        messages = mail.read(letter for letter in letters if letter not in known)
+        messages = inbox.read(message_id for message_id in unshown if message_id not in known)
         return [
             *(notices.of_message(message, now_ms) for message in messages),
-            *filter(
-                None, (look.notice(lead) for lead in pending_notices if lead.marker not in known)
-            ),
+            *filter(None, (news.notice(each) for each in pending if each.marker not in known)),
             *map(notices.of_outcome, done),
         ]

@@ -1,6 +1,6 @@
-"""Every task at once, for a reader that stays: after a change it reads only what changed.
+"""A view of every task for a long-running reader. After a change it rereads only what changed.
 
-It belongs to no session, and leaves no receipt.
+It belongs to no session, and writes no receipts.
 """
 
 from __future__ import annotations
@@ -24,10 +24,10 @@ if TYPE_CHECKING:
     from postbox.context.context import Context
     from postbox.model.task import Task
 
-# A file that is edited in place leaves its directory's time as it was.
-_TRUSTED_MS = 10 * SECOND
-# More new files than this are learnt faster from the catalog.
-_FEW = 200
+# Editing a file in place does not change its directory's time, so relist this often anyway.
+_RELIST_MS = 10 * SECOND
+# With more new files than this, scanning the catalog is faster than reading each one.
+_MAX_DIRECT_READS = 200
 _MAX_KEPT_TEXT_LENGTH = 8192
 
 
@@ -44,14 +44,14 @@ class Row:
         """The order in which tasks are claimed."""
         self.text: str | None = None
         self.is_read = False
-        """By a search. A long text is not kept."""
+        """True once a search has read the file. `text` stays None if it is too long to cache."""
 
 
 class Overview:
     def __init__(self, context: Context) -> None:
         self._context, self._store = context, context.store
         self._rows: dict[str, dict[str, Row]] = {state: {} for state in STATES}
-        self._foreign: dict[str, set[str]] = {state: set() for state in STATES}
+        self._other_tenants: dict[str, set[str]] = {state: set() for state in STATES}
         self._pulses: dict[str, Pulse] = {}
 
     def rows(self) -> dict[str, list[Row]]:
@@ -59,13 +59,13 @@ class Overview:
         store = self._store
         for _ in range(3):
             if commit.entries(store):
-                store.clock.sleep(0.005)  # In mid-move a task is in no state, and would blink.
+                store.clock.sleep(0.005)  # A moving task is in no state, and would flicker.
         for state in STATES:
             now_ms = self._context.now_ms()
             if state not in self._pulses or not self._pulses[state].is_quiet(now_ms):
                 pulse = Pulse(now_ms)
                 pulse.watch(store.path(state))
-                pulse.wake_at(now_ms + _TRUSTED_MS)
+                pulse.wake_at(now_ms + _RELIST_MS)
                 self._update(state)
                 self._pulses[state] = pulse
         lanes: dict[str, list[Row]] = {lane: [] for lane in (*LANES, DEAD)}
@@ -75,11 +75,11 @@ class Overview:
         return lanes
 
     def read(self, row: Row) -> Task | None:
-        """None if it has moved since."""
+        """Return None if the task has moved since the row was made."""
         return reading.read_listed(self._store, row.summary.location)
 
     def holds(self, row: Row, words: list[str]) -> bool:
-        """As `search` would judge it."""
+        """Whether the task contains all of `words`, by the same rule as `search`."""
         text = row.text
         if text is None:
             row.is_read = True
@@ -98,16 +98,18 @@ class Overview:
         return [str(file) for file in quarantine.contents(self._store)]
 
     def _update(self, state: str) -> None:
-        store, rows, foreign = self._store, self._rows[state], self._foreign[state]
+        store, rows, hidden = self._store, self._rows[state], self._other_tenants[state]
         try:
             listed = set(store.disk.versions(store.path(state), edited=state != DONE))
         except FileNotFoundError:
             listed = set()
         for version in rows.keys() - listed:
             del rows[version]
-        new = listed.difference(rows, foreign)
+        new = listed.difference(rows, hidden)
         # Read after the listing, so a row is never older than the version that it is kept under.
-        many = catalog.scan(store, state) if len(new) > _FEW and state != CLAIMED else ()
+        many = (
+            catalog.scan(store, state) if len(new) > _MAX_DIRECT_READS and state != CLAIMED else ()
+        )
         known = {summary.location.task_id: summary for summary in many}
         for version in new:
             location = location_named(state, version.rpartition("\t")[0])
@@ -117,11 +119,11 @@ class Overview:
             if summary and self._context.sees(summary.tenant):
                 rows[version] = Row(summary)
             elif summary:
-                foreign.add(version)
+                hidden.add(version)
 
 
 def changes(context: Context) -> Iterator[None]:
-    """Yields at once, and whenever anything may have changed. It ends lapsed leases on time."""
+    """Yield at once, and whenever anything may have changed. Lapsed leases are swept on time."""
     store = context.store
     for pulse in polls(context, None):
         for name in (stamps.LOCKS, stamps.ACKS):

@@ -1,4 +1,4 @@
-"""What a session has yet to hear. News is read off the tasks themselves; none is queued."""
+"""Work out the notices that a session has not seen. They are derived from tasks, not queued."""
 
 from __future__ import annotations
 
@@ -25,12 +25,12 @@ if TYPE_CHECKING:
     from postbox.model.summary import Summary
     from postbox.pulse import Pulse
 
-# Once one session at an address has heard something, new sessions hear it for this long.
+# After one session at an address has seen a notice, other sessions still get it for this long.
 FRESH_MS = HOUR
 
 
 class PendingNotice:
-    """A notice whose task is not read yet. There may be very many."""
+    """A notice whose task file has not been read yet. It is small, as there may be very many."""
 
     __slots__ = ("kind", "location", "marker", "number", "sender")
 
@@ -43,11 +43,11 @@ class PendingNotice:
         self.number = number
         """A task's rank, or the revision of the move that this is about."""
         self.sender = sender
-        """The address at which this counts as delivered, if any."""
+        """The address that gets a delivery receipt when this is shown, if any."""
 
 
 class News:
-    """One look at the mailbox for one reader."""
+    """One scan of the mailbox for one reader."""
 
     def __init__(self, context: Context, reader: Reader, pulse: Pulse) -> None:
         self._context, self._reader, self._pulse = context, reader, pulse
@@ -62,7 +62,7 @@ class News:
     def pending_notices(
         self, deadline: float | None = None, most: int = sys.maxsize
     ) -> list[PendingNotice]:
-        """Most pressing first. Past the deadline, what was found; the next look finds more."""
+        """Return the most urgent first. At the deadline it stops; the next scan finds the rest."""
         reader = self._reader
         found: list[PendingNotice] = []
         for state in STATES:
@@ -78,57 +78,57 @@ class News:
 
     def _first(self, found: list[PendingNotice], most: int) -> list[PendingNotice]:
         self.left_out += max(0, len(found) - most)
-        found.sort(key=lambda lead: lead.location.task_id)
-        found.sort(key=lambda lead: lead.number if lead.kind == notices.TASK else 0)
-        found.sort(key=lambda lead: notices.KINDS.index(lead.kind))
+        found.sort(key=lambda pending: pending.location.task_id)
+        found.sort(key=lambda pending: pending.number if pending.kind == notices.TASK else 0)
+        found.sort(key=lambda pending: notices.KINDS.index(pending.kind))
         del found[most:]
         return found
 
-    def notice(self, lead: PendingNotice) -> Notice | None:
-        """None if the task has moved on; that move is news of its own."""
-        task, now_ms = reading.read_listed(self._context.store, lead.location), self._now_ms
+    def notice(self, pending: PendingNotice) -> Notice | None:
+        """Return None if the task has moved since the scan; that move has its own notice."""
+        task, now_ms = reading.read_listed(self._context.store, pending.location), self._now_ms
         if not task:
             return None
-        if lead.kind in (notices.LOST, notices.RETURNED, notices.MOVED):
-            for record in records(task)[lead.number - 1 : lead.number]:
-                if lead.kind == notices.LOST:
+        if pending.kind in (notices.LOST, notices.RETURNED, notices.MOVED):
+            for record in records(task)[pending.number - 1 : pending.number]:
+                if pending.kind == notices.LOST:
                     return notices.of_loss(task, record, now_ms)
-                if lead.kind == notices.MOVED:
+                if pending.kind == notices.MOVED:
                     return notices.of_move(task, record)
                 return notices.of_return(task, record)
             return None
-        if lead.kind == notices.STUCK:
+        if pending.kind == notices.STUCK:
             obstacle = self._obstacles.before(task)
             return notices.of_stuck(task, obstacle.text, obstacle.blocker) if obstacle else None
-        if lead.kind == notices.OVERDUE:
+        if pending.kind == notices.OVERDUE:
             return notices.of_overdue(task, now_ms)
-        if lead.kind == notices.TASK:
+        if pending.kind == notices.TASK:
             return notices.of_task(task, now_ms)
-        return notices.of_death(task) if lead.kind == notices.DEAD else notices.of_outcome(task)
+        return notices.of_death(task) if pending.kind == notices.DEAD else notices.of_outcome(task)
 
-    def take(self, lead: PendingNotice) -> bool:
-        """Record it as shown. False if another hook of this session has just done so."""
-        self._deliver(lead)
-        return self._receipts_for(lead).take(lead.marker)
+    def take(self, pending: PendingNotice) -> bool:
+        """Record a notice as shown. Return False if another hook of this session just did so."""
+        self._deliver(pending)
+        return self._receipts_for(pending).take(pending.marker)
 
-    def acknowledge(self, lead: PendingNotice) -> None:
-        self._deliver(lead)
-        self._receipts_for(lead).add(lead.marker)
+    def acknowledge(self, pending: PendingNotice) -> None:
+        self._deliver(pending)
+        self._receipts_for(pending).add(pending.marker)
 
     def take_quarantined(self, most: int) -> Iterator[Notice]:
-        """Nobody knows whose an unreadable file was, so each session is told, once."""
+        """The owner of an unreadable file is unknown, so every session is told once."""
         for file in quarantine.contents(self._context.store):
             marker = f"quarantined.{file.token}"
             if most > 0 and marker not in self._seen and self._seen.take(marker):
                 most -= 1
                 yield notices.of_quarantine(str(file))
 
-    def _receipts_for(self, lead: PendingNotice) -> Receipts:
-        return self._seen_tasks if lead.kind == notices.TASK else self._seen
+    def _receipts_for(self, pending: PendingNotice) -> Receipts:
+        return self._seen_tasks if pending.kind == notices.TASK else self._seen
 
-    def _deliver(self, lead: PendingNotice) -> None:
-        if lead.sender:
-            self._deliveries.to(lead.sender).add(lead.marker)
+    def _deliver(self, pending: PendingNotice) -> None:
+        if pending.sender:
+            self._deliveries.to(pending.sender).add(pending.marker)
 
     def _about(self, summary: Summary) -> Iterator[PendingNotice]:
         reader, location, setbacks = self._reader, summary.location, summary.setbacks
@@ -142,26 +142,25 @@ class News:
         if offered and not own_doing:
             if not self._obstacles.before(summary) and summary.marker not in self._seen_tasks:
                 yield PendingNotice(notices.TASK, location, summary.marker, summary.rank, "")
-        # An offer, or the news for its sender, says by itself who moved it.
+        # The notice of a ready task, or of a report, already says who moved the task.
         if not offered and not (location.state in REPORTED and reader.sent(summary)):
             yield from self._for_assignee(summary, own[0] if own else 0)
         if reader.sent(summary):
             for kind, marker, number in self._for_sender(summary):
-                asked = summary.source_session == reader.owner
-                owed = asked or self._deliveries.is_owed(summary, marker, FRESH_MS)
+                sent_by_session = summary.source_session == reader.owner
+                owed = sent_by_session or self._deliveries.is_owed(summary, marker, FRESH_MS)
                 if owed and marker not in self._seen:
-                    yield PendingNotice(
-                        kind, location, marker, number, sys.intern(summary.source_key)
-                    )
+                    sender = sys.intern(summary.source_key)
+                    yield PendingNotice(kind, location, marker, number, sender)
 
     def _was_taken_away(self, summary: Summary, number: int, reason: str) -> bool:
         if summary.worked_since(number, self._reader.owner):
-            return False  # It has taken the task back since.
+            return False  # The session has claimed or reported the task since.
         by_self = summary.changed_by == self._reader.owner
         return reason in (LAPSED, MOVED) or (reason in (CANCELLED, SUPERSEDED) and not by_self)
 
     def _for_assignee(self, summary: Summary, lost: int) -> Iterator[PendingNotice]:
-        """`lost` is the move that ended this session's claim, of which it hears anyway."""
+        """`lost` is the revision that ended this session's claim, which has its own notice."""
         reader = self._reader
         for number, key, by, at_ms in summary.moves_to_tell(reader.message_keys):
             marker = f"{summary.location.task_id}.{number}.moved"

@@ -1,4 +1,4 @@
-"""How much waits for one address."""
+"""Count the items that wait for one address."""
 
 from __future__ import annotations
 

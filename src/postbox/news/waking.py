@@ -1,4 +1,4 @@
-"""What is worth waking an idle session for, and whether its last wake-up came to anything."""
+"""Decide when to wake an idle session, and whether its last wake-up achieved anything."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from postbox.model.summary import Summary
     from postbox.pulse import Pulse
 
-# What a wake-up came to.
+# The results of a wake-up: it advanced a task, only dealt with messages, or did neither.
 WORK, TALK, NOTHING = "work", "talk", "nothing"
 # These ask nothing of the session, so they wait for its next prompt.
 _QUIET_KINDS = (notices.LOST, notices.RETURNED, notices.MOVED)
@@ -37,7 +37,7 @@ _MAX_REASONS = 100
 
 
 class Reason:
-    """`marker` names this revision of the item, and `turn` is set once the session has it."""
+    """A reason to wake. `marker` names the item's revision; `turn` is the wake turn, once taken."""
 
     def __init__(self, kind: str, item: str, marker: str, turn: str = "") -> None:
         self.kind = kind
@@ -47,7 +47,7 @@ class Reason:
 
 
 class WakeCheck:
-    """One look on behalf of an idle session. It marks nothing as shown: the prompt's hook does."""
+    """One check for an idle session. It marks nothing as shown; the prompt's hook does that."""
 
     def __init__(self, context: Context, session: str | None, pulse: Pulse) -> None:
         self._context, self._pulse = context, pulse
@@ -59,18 +59,18 @@ class WakeCheck:
         self.is_holding = bool(leases.held_by(context, reader.owner))
 
     def reasons(self) -> list[Reason]:
-        """Those that it was not yet woken for, and at which no other session is having its turn."""
-        if not self.is_holding:  # Waiting for its user must not cost a session its own claim.
+        """Return the reasons that have not woken this session, and whose wake turn is free."""
+        if not self.is_holding:  # An idle session must not sweep away its own lapsed claim.
             sweep_in_passing(self._context.store, self._pulse)
         self._context.start_due_work(self._pulse)
         news = _Unoffered(self._context, self._reader, self._pulse, self._offered, set(self._here))
         found = list(islice(self._messages(), _MAX_REASONS))
-        for lead in news.pending_notices(most=_MAX_REASONS):
-            found.append(Reason(lead.kind, lead.location.task_id, lead.marker))
+        for pending in news.pending_notices(most=_MAX_REASONS):
+            found.append(Reason(pending.kind, pending.location.task_id, pending.marker))
         return [reason for reason in found if self._turns.is_free(reason.marker)]
 
     def take(self, reasons: list[Reason]) -> list[Reason]:
-        """Those to wake it for. It has the turn at one task only, so neighbours take the rest."""
+        """Return the reasons to wake for. Only one task is reserved; others can take the rest."""
         taken, has_task = [], False
         for reason in reasons:
             if not (has_task and reason.kind == notices.TASK):
@@ -83,7 +83,7 @@ class WakeCheck:
         return taken
 
     def conclude(self, reasons: list[Reason]) -> str:
-        """The turn for which it was woken is over. Gives WORK, TALK or NOTHING."""
+        """Call this when the woken session is idle again. Returns WORK, TALK or NOTHING."""
         for reason in reasons:
             if reason.turn:
                 self._turns.give_up(reason.turn)
@@ -91,7 +91,7 @@ class WakeCheck:
         if WORK not in results:
             return TALK if TALK in results else NOTHING
         for reason in reasons:
-            if reason.kind == notices.TASK:  # It is willing, so it is asked again for what is left.
+            if reason.kind == notices.TASK:  # It did work, so offer it the remaining tasks again.
                 self._offered.drop(reason.marker)
         return WORK
 
@@ -99,11 +99,10 @@ class WakeCheck:
         item = self._item(reason.item)
         if isinstance(item, Message):
             keys = self._reader.message_keys.intersection(item.recipients)
-            return (
-                NOTHING if message_inbox.awaits_anyone(self._context.store, item.id, keys) else TALK
-            )
+            is_open = message_inbox.awaits_anyone(self._context.store, item.id, keys)
+            return NOTHING if is_open else TALK
         if item is None or item.state in (READY, DEAD):
-            return NOTHING  # Also if it was claimed: releasing and retrying can go on for ever.
+            return NOTHING  # Even if it was claimed: release and retry could loop for ever.
         if reason.kind == notices.TASK:
             return WORK if last_claim(item).session == self._reader.owner else NOTHING
         return WORK if item.state == DONE else NOTHING
@@ -139,7 +138,7 @@ class WakeCheck:
 
 
 class _Unoffered(News):
-    """A task counts until it was offered: being shown it gave the session no turn to take it."""
+    """A task is news until a wake-up offered it; a notice alone gave no chance to claim it."""
 
     def __init__(
         self, context: Context, reader: Reader, pulse: Pulse, offered: Receipts, here: set[str]
@@ -149,11 +148,11 @@ class _Unoffered(News):
         self._here = here
 
     def _about(self, summary: Summary) -> Iterator[PendingNotice]:
-        for lead in super()._about(summary):
-            if lead.kind in _QUIET_KINDS or lead.marker in self._offered:
+        for pending in super()._about(summary):
+            if pending.kind in _QUIET_KINDS or pending.marker in self._offered:
                 continue
-            if not lead.sender or summary.source_session == self._reader.owner:
-                yield lead
+            if not pending.sender or summary.source_session == self._reader.owner:
+                yield pending
             elif summary.source_session not in self._here:
-                if lead.marker not in self._deliveries.to(lead.sender):
-                    yield lead
+                if pending.marker not in self._deliveries.to(pending.sender):
+                    yield pending

@@ -1,4 +1,4 @@
-"""Each new thing as it happens."""
+"""Yield notices as they happen."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from postbox.context.context import Context
     from postbox.context.reader import Reader
 
-# What one wait brings. The rest stays unmarked, for the next.
+# The most notices that one wait returns. The rest stay unmarked for the next wait.
 _MAX_NEWS = 100
 
 
@@ -39,32 +39,32 @@ def news(
     once: bool = False,
     most: int = sys.maxsize,
 ) -> Iterator[Notice]:
-    """Without `mark`, what was given is remembered only by this generator.
+    """Without `mark`, no receipts are written; only this generator remembers what it yielded.
 
-    With `once` it ends after the first look that finds any. `most` is all the caller will take.
+    With `once`, it ends after the first scan that finds news. The caller takes at most `most`.
     """
-    given: set[str] = set()
+    yielded: set[str] = set()
     for pulse in polls(context, timeout_ms):
         reader.watch(context, pulse)
         sweep_in_passing(context.store, pulse)
-        look, mail = News(context, reader, pulse), MessageInbox(context, reader)
-        unshown, gave = mail.unshown(), False
-        for message in mail.read(i for i in unshown if i not in given):
+        scan, inbox = News(context, reader, pulse), MessageInbox(context, reader)
+        unshown, found_any = inbox.unshown(), False
+        for message in inbox.read(i for i in unshown if i not in yielded):
             if mark:
-                mail.shown.add(message.id)
-                mail.mark_read(message)
-            gave = True
+                inbox.shown.add(message.id)
+                inbox.mark_read(message)
+            found_any = True
             yield notices.of_message(message, context.now_ms())
-        pending_notices = look.pending_notices(most=len(given) + most)
-        for lead in pending_notices:
-            if lead.marker not in given and (notice := look.notice(lead)):
+        pending_notices = scan.pending_notices(most=len(yielded) + most)
+        for pending in pending_notices:
+            if pending.marker not in yielded and (notice := scan.notice(pending)):
                 if mark:
-                    look.acknowledge(lead)
-                gave = True
+                    scan.acknowledge(pending)
+                found_any = True
                 yield notice
-        if once and gave:
+        if once and found_any:
             return
-        if look.left_out:
-            pulse.wake_at(0)  # All that this look kept had moved on, and there is more.
-        given = {*unshown, *(lead.marker for lead in pending_notices)}
-        del pending_notices  # They may be very many, and the next look may be hours away.
+        if scan.left_out:
+            pulse.wake_at(0)  # The scan was cut off at `most`, so scan again at once.
+        yielded = {*unshown, *(pending.marker for pending in pending_notices)}
+        del pending_notices  # Free the list: it may be huge, and the next scan hours away.

@@ -22,7 +22,7 @@ MAX_SCHEDULES = 10_000
 
 
 class Schedule:
-    """`task` is the pattern of what it sends. A one-off has no `cron`."""
+    """`task` is the template for the tasks that it sends. A one-off schedule has no `cron`."""
 
     def __init__(self, task: Task, next_ms: int) -> None:
         self.task = task
@@ -43,9 +43,9 @@ def add(
     zone: str | None = None,
     origin: Task | None = None,
 ) -> Schedule:
-    """The same schedule a second time gives the first, with `task.repeated` set.
+    """Add a schedule. If an identical one exists, return that one with `task.repeated` set.
 
-    What it sends stays in the conversation of `origin`, the task that asked for it.
+    The tasks that it sends join the conversation of `origin`, the task that asked for the schedule.
     """
     if (cron is None) == (at is None):
         raise UsageError("a schedule needs either --cron or --at", "See postbox schedule --help.")
@@ -60,40 +60,36 @@ def add(
         task = draft(box.context, target, body, options)
         task.envelope = task.envelope.updated({"cron": cron, "zone": zone})
         if origin:
-            thread = {
-                **carried(origin),
-                "conversation": field_text(origin, "conversation") or origin.id,
-            }
-            task.envelope = task.envelope.updated(thread)
+            conversation = field_text(origin, "conversation") or origin.id
+            task.envelope = task.envelope.updated({**carried(origin), "conversation": conversation})
         others = every(box, lambda problem: None)
         wanted = Schedule(task, first_ms)
-        if same := next((other for other in others if _terms(other) == _terms(wanted)), None):
+        if same := next((other for other in others if _identity(other) == _identity(wanted)), None):
             same.task.repeated = True
             return same
         if len(others) >= MAX_SCHEDULES:
             raise TooLarge(f"a mailbox holds at most {MAX_SCHEDULES} schedules", "Remove some.")
-        # A turn that comes for nothing is harmless; a schedule with no turn would never be sent.
+        # Plan first: a needless run is harmless, but an unplanned schedule would never be sent.
         box.agenda.plan(JOB, first_ms)
         task.path = ScheduleFiles(box.context.store).add(task.envelope, first_ms)
-        box.agenda.plan(JOB, first_ms)  # The first note may have been served already.
+        box.agenda.plan(JOB, first_ms)  # A runner may have used up the first entry already.
     return wanted
 
 
 def carried(task: Task) -> dict[str, str]:
-    return {
-        name: text for name in ("conversation", "sender_zone") if (text := field_text(task, name))
-    }
+    names = ("conversation", "sender_zone")
+    return {name: text for name in names if (text := field_text(task, name))}
 
 
 def adopt(box: Desk) -> None:
-    """The agenda is the user's own, so a mailbox that was moved or restored is not yet on it."""
+    """Plan a moved or restored mailbox's schedules; the agenda is stored outside the mailbox."""
     with box.guard:
         if (times := ScheduleFiles(box.context.store).times()) and not box.agenda.entries(JOB):
             box.agenda.plan(JOB, min(times.values()))
 
 
 def every(box: Desk, warn: Callable[[str], None]) -> list[Schedule]:
-    """The next to be sent comes first."""
+    """Return the schedules, the next to be sent first."""
     found = []
     with box.guard:
         for schedule_id, next_ms in ScheduleFiles(box.context.store).times().items():
@@ -108,24 +104,23 @@ def every(box: Desk, warn: Callable[[str], None]) -> list[Schedule]:
 
 
 def remove(box: Desk, typed: str) -> str:
-    """Gives its whole id. What it has sent stays."""
+    """Remove a schedule and return its full id. Tasks that it has already sent stay."""
     ending = typed.strip().lower()
     with box.guard:
         ids = [i for i in ScheduleFiles(box.context.store).times() if ending and i.endswith(ending)]
-        ids = [schedule_id for schedule_id in ids if _is_seen(box, schedule_id)]
+        ids = [schedule_id for schedule_id in ids if _is_visible(box, schedule_id)]
         if not ids:
-            raise NoSuchTask(
-                f'no schedule is called "{one_line(typed, 40)}"', "See: postbox schedule list"
-            )
+            cause = f'no schedule is called "{one_line(typed, 40)}"'
+            raise NoSuchTask(cause, "See: postbox schedule list")
         if len(ids) > 1:
             names = listed([short_id(schedule_id) for schedule_id in ids[:10]], "or")
-            raise AmbiguousId(f'"{one_line(typed, 40)}" could be {names}', "Give more of it.")
+            raise AmbiguousId(f'"{one_line(typed, 40)}" could be {names}', "Give more of the id.")
         ScheduleFiles(box.context.store).remove(ids[0])
-        box.agenda.plan(JOB, box.now_ms())  # Its trouble, if it had any, is over.
+        box.agenda.plan(JOB, box.now_ms())  # The next run clears any error recorded for it.
     return ids[0]
 
 
-def _is_seen(box: Desk, schedule_id: str) -> bool:
+def _is_visible(box: Desk, schedule_id: str) -> bool:
     if box.config.tenant is None:
         return True
     return any(schedule.id == schedule_id for schedule in every(box, lambda problem: None))
@@ -135,17 +130,16 @@ def _first_ms(cron: str | None, at: str, zone: str | None, now_ms: int) -> int:
     if cron is None:
         first_ms = occurrences.moment_in(zone, at, now_ms)
         if first_ms < now_ms - MINUTE:
-            raise UsageError(
-                f'"{one_line(at, 40)}" has passed', "Give a later time, or send it now."
-            )
+            cause = f'"{one_line(at, 40)}" has passed'
+            raise UsageError(cause, "Give a later time, or send it now.")
         if first_ms > now_ms + MAX_DURATION:
             raise UsageError(f'"{one_line(at, 40)}" is over 100 years away', "Check its year.")
         return first_ms
     if next_ms := occurrences.next_after(cron, zone or "UTC", now_ms):
         return next_ms
-    raise UsageError(f'"{one_line(cron, 60)}" never comes round', "Check its day and month.")
+    raise UsageError(f'"{one_line(cron, 60)}" never matches a date', "Check its day and month.")
 
 
-def _terms(schedule: Schedule) -> tuple[object, ...]:
+def _identity(schedule: Schedule) -> tuple[object, ...]:
     task, when = schedule.task, (schedule.cron or schedule.next_ms, schedule.zone)
     return (*when, task.tenant, task.source, task.target, task.subject, task.body, task.priority)

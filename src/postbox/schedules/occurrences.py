@@ -1,4 +1,4 @@
-"""When a schedule falls due. No clock: moments are arguments, in epoch milliseconds."""
+"""Work out when a schedule is due. Times are passed in as epoch milliseconds; no clock is read."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _CRON_FIX = 'Write minute, hour, day, month and weekday in quotes, such as "30 9
 
 
 def zone_name(typed: str) -> str:
-    """As it is stored: `Europe/Berlin`, `UTC` or `+05:30`."""
+    """Return the zone's name as it is stored: `Europe/Berlin`, `UTC` or `+05:30`."""
     word = typed.strip().lower().replace(" ", "_")
     if word in ("utc", "z"):
         return "UTC"
@@ -59,16 +59,16 @@ def zone_of(name: str) -> tzinfo:
     try:
         return timezone.utc if name == "UTC" else ZoneInfo(name)
     except (LookupError, ValueError, OSError):
-        return ZoneInfo(zone_name(name))  # A person has edited it.
+        return ZoneInfo(zone_name(name))  # The stored name was edited by hand.
 
 
 def moment_in(zone: str | None, typed: str, now_ms: int) -> int:
-    """A date and time that names no zone of its own is read in this one."""
+    """Parse a time. A date or time without a zone of its own is read in `zone`."""
     text = typed.strip()
-    on_the_wall = read_time(f"{text}Z") or read_time(f"{text}T00:00Z")
-    if zone is None or on_the_wall is None:
+    wall_ms = read_time(f"{text}Z") or read_time(f"{text}T00:00Z")
+    if zone is None or wall_ms is None:
         return moment_ms(text, now_ms)
-    wall = datetime.fromtimestamp(on_the_wall / SECOND, timezone.utc)
+    wall = datetime.fromtimestamp(wall_ms / SECOND, timezone.utc)
     return min(round(wall.replace(tzinfo=zone_of(zone)).timestamp() * SECOND), LAST_MS - 1)
 
 
@@ -82,6 +82,6 @@ def next_after(cron: str, zone: str, after_ms: int) -> int | None:
         times = CronSim(fields, datetime.fromtimestamp(after_ms // SECOND, zone_of(zone)))
     except CronSimError as error:
         raise UsageError(f'"{shown}" has a {str(error).lower()}', _CRON_FIX) from None
-    # In an hour that the clocks repeat, it begins with times from the first pass.
+    # In the hour that repeats when clocks go back, CronSim starts with times from the first pass.
     moments = (round(time.timestamp()) * SECOND for time in times)
     return next((moment for moment in moments if moment > after_ms), None)

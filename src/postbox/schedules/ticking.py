@@ -1,4 +1,4 @@
-"""Send what has fallen due. Any number of processes may: an occurrence's key admits one send."""
+"""Send the schedules that are due. Concurrent runs are safe: each occurrence has its own key."""
 
 from __future__ import annotations
 
@@ -23,28 +23,27 @@ def prepare(box: Desk) -> None:
 
 
 def take_turn(box: Desk, name: str, asked: bool) -> int | None:
-    """One schedule's trouble holds up no other."""
-    troubles, now_ms, files = {}, box.now_ms(), ScheduleFiles(box.context.store)
+    """Send what is due, and return when to run next. One failing schedule blocks no other."""
+    errors, now_ms, files = {}, box.now_ms(), ScheduleFiles(box.context.store)
     with box.guard:
         for schedule_id, at_ms in files.times().items():
             try:
                 if at_ms <= now_ms and (task := files.read(schedule_id, at_ms)):
-                    _fire(box, Schedule(task, at_ms), now_ms)
+                    _send_occurrence(box, Schedule(task, at_ms), now_ms)
             except PostboxError as error:
-                troubles[short_id(schedule_id)] = str(error)
+                errors[short_id(schedule_id)] = str(error)
         for service in box.services():
-            if service.kind == _SERVICE and service.name not in troubles:
+            if service.kind == _SERVICE and service.name not in errors:
                 box.forget_service(_SERVICE, service.name)
-        for short, trouble in troubles.items():
-            box.record_service(_SERVICE, short, trouble, ok=False)
+        for short, text in errors.items():
+            box.record_service(_SERVICE, short, text, ok=False)
         times = files.times().items()
-        return min(
-            (now_ms + MINUTE if short_id(i) in troubles else at for i, at in times), default=None
-        )
+        next_times = (now_ms + MINUTE if short_id(i) in errors else at for i, at in times)
+        return min(next_times, default=None)
 
 
-def _fire(box: Desk, schedule: Schedule, now_ms: int) -> None:
-    """However many occurrences were missed, the first stands for them all."""
+def _send_occurrence(box: Desk, schedule: Schedule, now_ms: int) -> None:
+    """Send one task, however many occurrences were missed."""
     task = schedule.task
     sender = box.as_tenant(task.tenant)
     if limit := task.envelope.fields.get("max_bytes"):

@@ -1,1 +1,1 @@
-"""Messages, and who there is to send them to."""
+"""Messages, topics, and the agents that can receive them."""

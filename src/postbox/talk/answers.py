@@ -1,4 +1,4 @@
-"""Wait for what comes back: a reply or an acknowledgement, or a question about a task."""
+"""Wait for a reply to a message, its acknowledgement, or a question about a task."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from postbox.tasks import listing, waiting
 
 
 class Answer:
-    """What came back for `message`: a `reply`, or else only who `acknowledged` it."""
+    """The response to `message`: a `reply`, or else only the addresses that `acknowledged` it."""
 
     __slots__ = ("acknowledged", "message", "reply")
 
@@ -39,18 +39,18 @@ def for_messages(
     *,
     first: bool,
 ) -> list[Answer]:
-    mail, answers = MessageInbox(context, reader), {}
+    inbox, answers = MessageInbox(context, reader), {}
     for pulse in waiting.polls(context, timeout_ms):
         reader.watch(context, pulse, stamps.ACKS)
         for message in messages:
-            if message.id not in answers and (answer := _answer(context, mail, message)):
+            if message.id not in answers and (answer := _answer(context, inbox, message)):
                 answers[message.id] = answer
         if len(answers) == len(messages) or (first and answers):
             for answer in answers.values():
                 if answer.reply:
-                    _received(mail, answer.reply)
+                    _mark_received(inbox, answer.reply)
                 else:
-                    mail.shown.add(_marker(answer.message, answer.acknowledged))
+                    inbox.shown.add(_marker(answer.message, answer.acknowledged))
             return [answers[message.id] for message in messages if message.id in answers]
     pending = [message.id for message in messages if message.id not in answers]
     names = listed([short_id(message_id) for message_id in pending[:10]])
@@ -60,39 +60,39 @@ def for_messages(
 def for_tasks(
     context: Context, reader: Reader, ids: list[str], timeout_ms: int | None, *, first: bool
 ) -> tuple[list[Task], list[Message]]:
-    """A worker's question ends the wait too, or each would be waiting for the other."""
-    mail, threads = MessageInbox(context, reader), set(ids)
+    """A worker's question also ends the wait; otherwise each side would wait for the other."""
+    inbox, threads = MessageInbox(context, reader), set(ids)
     asked: list[str] = []
 
     def is_asked(pulse: Pulse) -> bool:
         reader.watch(context, pulse)
         asked[:] = sorted(
             summary.location.task_id
-            for summary in mail.addressed()
+            for summary in inbox.addressed()
             if summary.group in threads
-            and f"{summary.location.task_id}.waited" not in mail.shown
-            and (mail.is_open(summary) or _was_only_put_away(context, mail, summary))
+            and f"{summary.location.task_id}.waited" not in inbox.shown
+            and (inbox.is_open(summary) or _is_acked_unanswered(context, inbox, summary))
         )
         return bool(asked)
 
     ended = waiting.for_tasks(context, reader, ids, timeout_ms, first=first, interrupt=is_asked)
-    questions = list(mail.read(asked))
+    questions = list(inbox.read(asked))
     for question in questions:
-        _received(mail, question)
-        mail.shown.add(f"{question.id}.waited")
+        _mark_received(inbox, question)
+        inbox.shown.add(f"{question.id}.waited")
     return ended, questions
 
 
-def _was_only_put_away(context: Context, mail: MessageInbox, question: Summary) -> bool:
-    """Another session at this address acknowledged it, and nobody has answered."""
-    if question.location.task_id in mail.shown:
+def _is_acked_unanswered(context: Context, inbox: MessageInbox, question: Summary) -> bool:
+    """True if another session at this address acknowledged the question, and nobody answered."""
+    if question.location.task_id in inbox.shown:
         return False
     thread = listing.summaries(context, MESSAGES, needles([question.group]))
     return all(summary.location.task_id <= question.location.task_id for summary in thread)
 
 
-def _answer(context: Context, mail: MessageInbox, message: Message) -> Answer | None:
-    # First, as a reply is written before the acknowledgement that goes with it.
+def _answer(context: Context, inbox: MessageInbox, message: Message) -> Answer | None:
+    # Read acknowledgements first: a reply is written before its acknowledgement, so none is missed.
     acknowledged = [
         key
         for key in message.recipients
@@ -100,22 +100,22 @@ def _answer(context: Context, mail: MessageInbox, message: Message) -> Answer | 
     ]
     later = sorted(
         summary.location.task_id
-        for summary in mail.addressed(f"\t{message.thread}\t")
+        for summary in inbox.addressed(f"\t{message.thread}\t")
         if summary.group == message.thread
-        and (mail.is_open(summary) or summary.location.task_id not in mail.shown)
+        and (inbox.is_open(summary) or summary.location.task_id not in inbox.shown)
     )
-    replies = [reply for reply in mail.read(later) if _answers(reply, message)]
+    replies = [reply for reply in inbox.read(later) if _answers(reply, message)]
     if replies:
-        unshown = (reply for reply in replies if reply.id not in mail.shown)
+        unshown = (reply for reply in replies if reply.id not in inbox.shown)
         return Answer(message, next(unshown, replies[0]), acknowledged)
-    # An acknowledgement ends one wait, so that the next can be for a reply.
-    if acknowledged and _marker(message, acknowledged) not in mail.shown:
+    # An acknowledgement ends only one wait, so that the next wait can be for a reply.
+    if acknowledged and _marker(message, acknowledged) not in inbox.shown:
         return Answer(message, None, acknowledged)
     return None
 
 
 def _answers(reply: Message, message: Message) -> bool:
-    """One who was asked may well reply to the thread's beginning, and not to the question."""
+    """A recipient's later message counts too, since it may have replied to the thread's root."""
     session = field_text(reply._stored, "source_session")
     writer = map(address_key, (reply.source or "", f"session:{session}"))
     was_asked = not set(writer).isdisjoint(message.recipients)
@@ -126,6 +126,6 @@ def _marker(message: Message, acknowledged: list[str]) -> str:
     return f"{message.id}.{len(acknowledged)}.acked"
 
 
-def _received(mail: MessageInbox, message: Message) -> None:
-    mail.shown.add(message.id)
-    mail.mark_read(message)
+def _mark_received(inbox: MessageInbox, message: Message) -> None:
+    inbox.shown.add(message.id)
+    inbox.mark_read(message)

@@ -1,4 +1,4 @@
-"""End an exchange in which two agents only answer each other, whatever its words and threads."""
+"""Stop two agents that keep answering each other, whatever their text and threads."""
 
 from __future__ import annotations
 
@@ -13,25 +13,25 @@ if TYPE_CHECKING:
     from postbox.context.reader import Reader
 
 MAX_HOPS = 20
-# An exchange that rests for this long starts afresh.
+# The count restarts after an exchange has been quiet for this long.
 QUIET_MS = 10 * MINUTE
 
 
 def exchanges(store: Store, sender: Reader, target: str, recipients: list[str]) -> list[Exchange]:
-    """One with each recipient; but all who write to a topic, or to all, meet in one."""
+    """Return one exchange per recipient. A topic, or `all`, has one that all its writers share."""
     if any(name[:1] == TOPIC or name == ALL for name in target.split(",")):
         return [Exchange(store, sender, recipients, target)]
     return [Exchange(store, sender, [recipient]) for recipient in recipients]
 
 
 class Exchange:
-    """A hop is a message from whoever spoke before the last speaker."""
+    """Counts hops. A hop is a message from the previous speaker but one, as in A, B, A."""
 
-    def __init__(self, store: Store, sender: Reader, others: list[str], location: str = "") -> None:
+    def __init__(self, store: Store, sender: Reader, others: list[str], channel: str = "") -> None:
         own, other = address_key(sender.address), others[0]
         if other.startswith("session:"):  # Its answers will come from its address.
             other = presence.address_key_of(store, other.partition(":")[2]) or other
-        pair = [address_key(location)] if location else sorted((own, other))
+        pair = [address_key(channel)] if channel else sorted((own, other))
         self.others = others
         self._store, self._speaker = store, f"{own} {sender.owner}" if own == other else own
         self._name = store.scoped(file_key(",".join(pair)))
@@ -42,7 +42,7 @@ class Exchange:
 
     @property
     def hops(self) -> int:
-        """With the message that is about to be sent."""
+        """The count, including the message that is about to be sent."""
         hops, last = int(self._fields.get("hops", "0")[:9]), self._fields.get("last")
         if last == self._speaker:
             return hops
@@ -50,7 +50,7 @@ class Exchange:
 
     @property
     def is_over(self) -> bool:
-        """For both sides, once either has been refused."""
+        """True past the limit, and for both sides once either has been refused."""
         speakers = (self._fields.get("last"), self._fields.get("before"))
         return self.hops > MAX_HOPS or ("told" in self._fields and self._speaker in speakers)
 

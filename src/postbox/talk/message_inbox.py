@@ -21,20 +21,19 @@ if TYPE_CHECKING:
     from postbox.model.summary import Summary
     from postbox.store.layout import Store
 
-# For this long, one session's acknowledgement does not keep a message from its open neighbours.
+# For this long, a message that one session acknowledged is still shown to other open sessions.
 _FRESH_MS = HOUR
 
 
 class MessageInbox:
     def __init__(self, context: Context, reader: Reader) -> None:
         self._context, self._store, self._reader = context, context.store, reader
-        self._acknowledged = {
-            k: Receipts.acknowledged_by(context.store, k) for k in reader.message_keys
-        }
+        keys = reader.message_keys
+        self._acknowledged = {key: Receipts.acknowledged_by(context.store, key) for key in keys}
         self.shown = Receipts.of_session(context.store, reader.session)
 
     def addressed(self, needle: str = "", deadline: float | None = None) -> Iterator[Summary]:
-        """Its messages, in no order. A session's own never come back to it."""
+        """Yield the reader's messages in no order, except those that its own session wrote."""
         reader = self._reader
         needles = [needle] if needle else [f",{key}," for key in reader.message_keys]
         for summary in listing.summaries(self._context, MESSAGES, needles, deadline):
@@ -46,10 +45,8 @@ class MessageInbox:
         return any(summary.location.task_id not in self._acknowledged[key] for key in keys)
 
     def waiting(self) -> list[str]:
-        """The ids of what it has not acknowledged, the oldest first."""
-        return sorted(
-            summary.location.task_id for summary in self.addressed() if self.is_open(summary)
-        )
+        """Return the ids of the unacknowledged messages, the oldest first."""
+        return sorted(each.location.task_id for each in self.addressed() if self.is_open(each))
 
     def unshown(self, open_since_ms: int | None = None, deadline: float | None = None) -> list[str]:
         fresh_ms = max(open_since_ms or self._context.now_ms(), self._context.now_ms() - _FRESH_MS)
@@ -64,7 +61,7 @@ class MessageInbox:
         return map(Message, reading.read_all(self._store, (Location(MESSAGES, i) for i in ids)))
 
     def listed(self, *, unseen: bool, mark: bool, deliver: bool = True) -> Iterator[Message]:
-        """As an inbox lists them: `unseen` and `mark` are about the session's own record."""
+        """`unseen` skips what this session was shown, and `mark` records the rest as shown."""
         for message in self.read(i for i in self.waiting() if not (unseen and i in self.shown)):
             if not mark or self.shown.take(message.id):
                 yield message
@@ -76,7 +73,7 @@ class MessageInbox:
             Receipts.read_by(self._store, key).add(message.id)
 
     def acknowledge(self, message: Message) -> bool:
-        """False if it had been acknowledged already."""
+        """Return False if the message was already acknowledged."""
         reader = self._reader
         keys = reader.message_keys.intersection(message.recipients)
         if not keys:
@@ -94,14 +91,14 @@ class MessageInbox:
 
 def receipts(store: Store, message: Message) -> dict[str, str]:
     """`sent`, `read` or `acknowledged`, for each recipient."""
-    return {key: _standing(store, key, message.id) for key in message.recipients}
+    return {key: _receipt_status(store, key, message.id) for key in message.recipients}
 
 
 def awaits_anyone(store: Store, message_id: str, recipients: Iterable[str]) -> bool:
     return any(message_id not in Receipts.acknowledged_by(store, key) for key in recipients)
 
 
-def _standing(store: Store, key: str, message_id: str) -> str:
+def _receipt_status(store: Store, key: str, message_id: str) -> str:
     if message_id in Receipts.acknowledged_by(store, key):
         return "acknowledged"
     return "read" if message_id in Receipts.read_by(store, key) else "sent"

@@ -1,6 +1,6 @@
-"""People who are reached by email, as `mail:<address>`: what they ask, and what they are owed.
+"""People who are reached by email, as `mail:<address>`, and what must still be sent to them.
 
-What is owed is read from the queue and its receipts. The audit log would not do, as a process
+That is worked out from the queue and its receipts. The audit log is not reliable enough: a process
 that is killed just after a move never writes its line.
 """
 
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from postbox.context.context import Context
     from postbox.model.task import Task
 
-# How long an answer is waited for. An acknowledgement any sooner would end that wait.
+# How long to wait for an answer. Acknowledging a message any sooner would end the sender's wait.
 PATIENCE_MS = 7 * DAY
 
 
@@ -34,7 +34,7 @@ class People:
         self._context, self._store = context, context.store
 
     def owed(self) -> Iterator[tuple[str, Task | Message]]:
-        """Each with its person: tasks for them, open or held, then messages, then outcomes."""
+        """Yield (person, item) to email: claimed and claimable tasks, messages, then outcomes."""
         store = self._store
         obstacles, deliveries = Obstacles(store), Deliveries(store)
         for state in (CLAIMED, READY):
@@ -55,18 +55,18 @@ class People:
                     yield from self._read(summary.source_key, summary)
 
     def settle(self, person: str, item: Task | Message) -> None:
-        """A message or an outcome is owed no longer."""
+        """Record that a message or an outcome has been emailed."""
         if isinstance(item, Message):
             Receipts.read_by(self._store, MAIL + person).write(item.id)
         else:
             Receipts.of_address(self._store, MAIL + person).write(summary_of(item).marker)
 
     def agent(self, name: str) -> str:
-        """As a send would read it, refusing a slip."""
+        """Resolve a name as a send would, refusing one that looks like a typo."""
         return sending.task_address(self._context, name, force=False)
 
     def attachment(self, path: str) -> bytes | None:
-        """None if it is gone, or is a link, which could lead to any of the user's files."""
+        """Return None if the file is gone, or is a symlink, which could expose any user file."""
         try:
             self._store.disk.require_directory(path.rsplit("/", 2)[0])
             self._store.disk.require_directory(path.rpartition("/")[0])
@@ -74,8 +74,8 @@ class People:
         except OSError:
             return None
 
-    def _summaries(self, state: str, before: str) -> list[Summary]:
-        found = listing.summaries(self._context, state, [before + MAIL])
+    def _summaries(self, state: str, separator: str) -> list[Summary]:
+        found = listing.summaries(self._context, state, [separator + MAIL])
         ours = (summary for summary in found if summary.tenant == self._store.tenant)
         return sorted(ours, key=lambda summary: (summary.changed_ms, summary.location.task_id))
 

@@ -1,4 +1,4 @@
-"""A quick look at what a person may be about to name. It moves and marks nothing."""
+"""List recent ids and groups for completion. Nothing is moved or marked."""
 
 from __future__ import annotations
 
@@ -22,17 +22,13 @@ _MAX_ITEMS = 40
 def items(
     context: Context, states: Iterable[str], beginning: str, reader: Reader | None
 ) -> list[Task]:
-    """The newest whose short ids begin so; given a reader, only those that wait for it."""
+    """Return the newest items with this short id prefix; with `reader`, only those for it."""
     context.open()
-    locations = (p for state in states for p in _places(context, state, reader))
-    fitting = [
-        location for location in locations if short_id(location.task_id).startswith(beginning)
-    ]
-    fitting.sort(key=lambda location: location.task_id, reverse=True)
-    tasks = reading.read_all(context.store, fitting)
-    return [
-        task for task, _ in zip((t for t in tasks if context.sees(t.tenant)), range(_MAX_ITEMS))
-    ]
+    locations = (each for state in states for each in _locations(context, state, reader))
+    matches = [each for each in locations if short_id(each.task_id).startswith(beginning)]
+    matches.sort(key=lambda location: location.task_id, reverse=True)
+    tasks = (task for task in reading.read_all(context.store, matches) if context.sees(task.tenant))
+    return [task for task, _ in zip(tasks, range(_MAX_ITEMS))]
 
 
 def open_groups(context: Context) -> list[str]:
@@ -41,7 +37,7 @@ def open_groups(context: Context) -> list[str]:
     return sorted({summary.group for summary in summaries} - {""})
 
 
-def _places(context: Context, state: str, reader: Reader | None) -> Iterator[Location]:
+def _locations(context: Context, state: str, reader: Reader | None) -> Iterator[Location]:
     if reader is None:
         names = context.store.disk.names(context.store.path(state))
         return filter(None, (location_named(state, name) for name in names))

@@ -1,4 +1,4 @@
-"""From what a sender wrote (names, a topic, a role, `all`) to the addresses that it reaches."""
+"""Resolve a message's targets (names, a topic, a role or `all`) to addresses."""
 
 from __future__ import annotations
 
@@ -24,27 +24,26 @@ MAX_NAMES = 100
 
 
 def resolve(context: Context, sender: Reader, targets: list[str], *, force: bool) -> list[str]:
-    """Their keys. A message that would reach nobody is refused."""
+    """Return the recipients' address keys. A message that would reach nobody is refused."""
     if not 0 < len(targets) <= MAX_NAMES:
         raise UsageError(f"a message goes to 1 to {MAX_NAMES} names", "For more, use a topic.")
     keys: dict[str, None] = {}
-    silences = []
+    problems = []
     for target in targets:
-        reached, silence = _reach(context, sender, check_name(target, "a recipient"), force)
+        reached, problem = _reach(context, sender, check_name(target, "a recipient"), force)
         keys.update(dict.fromkeys(reached))
         if not reached:
-            silences.append(silence)
+            problems.append(problem)
     if not keys:
-        raise NoRecipients(
-            f"it would reach nobody: {silences[0]}", "Nothing was sent.", recipients=[]
-        )
-    for silence in silences:
-        context.store.warn(silence)
+        cause = f"it would reach nobody: {problems[0]}"
+        raise NoRecipients(cause, "Nothing was sent.", recipients=[])
+    for problem in problems:
+        context.store.warn(problem)
     return list(keys)
 
 
 def _reach(context: Context, sender: Reader, target: str, force: bool) -> tuple[list[str], str]:
-    """Whom it reaches, and what to say if that is nobody."""
+    """Return the keys that one target reaches, and the explanation to show if there are none."""
     if target.lower() == ALL:
         return _others(context, sender, agents.keys(context.store)), "no other agent is known here"
     if target[0] == TOPIC:
@@ -54,12 +53,12 @@ def _reach(context: Context, sender: Reader, target: str, force: bool) -> tuple[
         lock = holding.current(context, target[1:])
         if lock and (lock.holder, lock.address) == (sender.owner, sender.address):
             return [], f"you hold the role {target[1:]} yourself"
-        if lock and _is_ending(context, lock):
+        if lock and _holder_has_ended(context, lock):
             context.store.warn(f"the session that holds {target} has ended; it may never read this")
         return [address_key(lock._reach)] if lock else [], f"nobody holds the role {target[1:]}"
     if target.lower() == POSTBOX:
-        return [], "postbox itself reads no mail"
-    if not force and _is_no_session(context, target):
+        return [], "postbox itself reads no messages"
+    if not force and _is_unknown_session(context, target):
         return [], f"no open session is called {target} (see postbox who; --force sends anyway)"
     address = address_for(context, target, force=force)
     if is_glob(address) or "," in address or site_names.of(context.store, address) == POOL:
@@ -67,21 +66,20 @@ def _reach(context: Context, sender: Reader, target: str, force: bool) -> tuple[
     return [address_key(address)], ""
 
 
-def _is_ending(context: Context, lock: Lock) -> bool:
-    is_closed = lock._reach != lock.address and not presence.address_key_of(
-        context.store, lock.holder
-    )
+def _holder_has_ended(context: Context, lock: Lock) -> bool:
+    held_by_session = lock._reach != lock.address
+    is_closed = held_by_session and not presence.address_key_of(context.store, lock.holder)
     return is_closed and lock.expires_ms <= context.now_ms() + leases.AFTER_SESSION_MS
 
 
-def _is_no_session(context: Context, target: str) -> bool:
-    """Unlike a folder, a session that is not there will hardly come later."""
+def _is_unknown_session(context: Context, target: str) -> bool:
+    """Unlike a folder, a session that does not exist now is unlikely to appear later."""
     is_local = target.lower().startswith("session:") and not site_names.of(context.store, target)
     return is_local and not read_as(context.store, target)
 
 
 def _others(context: Context, sender: Reader, keys: list[str]) -> list[str]:
-    """Without the sender; but other sessions at its address are others."""
+    """Replace the sender's address in `keys` with the other sessions that are open there."""
     own = address_key(sender.address)
     if own not in keys:
         return keys

@@ -36,20 +36,19 @@ def tell(
 ) -> Message:
     keys = resolve(context, sender, targets, force=force)
     target = ",".join("all" if t.strip().lower() == "all" else t.strip() for t in targets)
-    return _send(
-        context, sender, target, keys, posting.subject_field(subject), body, attach, dedupe
-    )
+    fields = posting.subject_field(subject)
+    return _send(context, sender, target, keys, fields, body, attach, dedupe)
 
 
 def reply(
     context: Context, sender: Reader, parent: Task | Message, body: str, attach: Paths, to: str = ""
 ) -> Message:
-    """It goes to the other party, unless `to` is given, and acknowledges what it answers."""
+    """Reply to the other party, or to `to` if given, and acknowledge the parent message."""
     is_mine = isinstance(parent, Message) and not sender.message_keys.isdisjoint(parent.recipients)
     inbox = message_inbox.MessageInbox(context, sender)
     if isinstance(parent, Message) and parent.source == POSTBOX:
         inbox.acknowledge(parent)
-        cause = f"{short_id(parent.id)} is from postbox itself, which reads no mail"
+        cause = f"{short_id(parent.id)} is from postbox itself, which reads no messages"
         raise NoRecipients(cause, "It is acknowledged, and nothing was sent.", recipients=[])
     keys = [address_key(check_name(to, "a recipient"))] if to else _other_party(sender, parent)
     fields = {
@@ -94,15 +93,14 @@ def _send(
         raise UsageError("the message has no text", fix)
     ongoing = exchanges(context.store, sender, target, keys)
     if not context.attended and (ended := [exchange for exchange in ongoing if exchange.is_over]):
-        raise _stop(context, sender, ended)
+        raise _end_exchanges(context, sender, ended)
 
     def is_open(earlier: Task) -> bool:
         return message_inbox.awaits_anyone(context.store, earlier.id, recipients(earlier))
 
     fields = {**_heading(context, sender.address, sender.owner, target, keys), **fields}
-    sent = posting.post(
-        context, MESSAGES, fields, body, attach, is_open=is_open if dedupe else None
-    )
+    repeat_test = is_open if dedupe else None
+    sent = posting.post(context, MESSAGES, fields, body, attach, is_open=repeat_test)
     for exchange in () if sent.repeated else ongoing:
         exchange.record(afresh=context.attended)
     return Message(sent)
@@ -115,13 +113,12 @@ def _heading(
     return {**fields, "target": target, "recipients": ",".join(keys)}
 
 
-def _stop(context: Context, sender: Reader, ended: list[Exchange]) -> HopLimit:
-    """The sender learns of it from the refusal, and the others from one message."""
+def _end_exchanges(context: Context, sender: Reader, ended: list[Exchange]) -> HopLimit:
+    """Tell the other parties once that the exchange is over, and return the sender's error."""
     cause = f"this exchange has gone back and forth {MAX_HOPS} times, so postbox has ended it"
     fix = f"Do not answer; ask your user. It reopens after {span(QUIET_MS)} of quiet."
-    if keys := [
-        key for exchange in ended if exchange.is_first_refusal() for key in exchange.others
-    ]:
+    keys = [key for exchange in ended if exchange.is_first_refusal() for key in exchange.others]
+    if keys:
         fields = _heading(context, POSTBOX, POSTBOX, keys[0], keys)
         fields["subject"] = f"Your exchange with {display(sender.address)} was ended"
         posting.post(context, MESSAGES, fields, f"{cause.capitalize()}. {fix}", ())

@@ -28,7 +28,7 @@ def locate_message(context: Context, typed: str) -> Message:
 
 
 def whole(context: Context, item: Task | Message) -> list[Task | Message]:
-    """The oldest first. Its beginning is missing if that was deleted."""
+    """Return the item's thread, the oldest first. The root is missing if it was deleted."""
     root_id = item.thread if isinstance(item, Message) else item.id
     root: Task | Message | None = item if item.id == root_id else _message(context, root_id)
     if root is None and is_id(root_id) and (found := finding.find(context.store, root_id)):

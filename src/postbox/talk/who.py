@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from postbox.model.lock import Lock
     from postbox.model.task import Task
 
-# Three times this fits in a file's name.
+# Escaping can triple a name's length, and the result must fit in a file name.
 MAX_BYTES = 64
 
 
@@ -60,7 +60,7 @@ def make_known(context: Context, address: str) -> None:
 
 
 def open_session(context: Context, session: str, addresses: Iterable[str], harness: str) -> None:
-    """For a program that reads for these addresses, whatever its folder, while it lives."""
+    """Open a session at these addresses that lasts as long as this process, in any folder."""
     processes.begin(context.store, session)
     for address in addresses:
         make_known(context, check_name(address, "an address"))
@@ -81,7 +81,7 @@ def forget_folder(context: Context, address: str) -> None:
 
 
 def describe(context: Context, address: str, description: str) -> None:
-    """What `who` says of a known address, here and on other sites. A folder keeps its own."""
+    """Set the description that `who` shows on every site. A folder's address is left unchanged."""
     record, line = agents.look_up(context.store, address), one_line(description)
     if record and not record.folder and record.description != line:
         record.description = line
@@ -91,11 +91,11 @@ def describe(context: Context, address: str, description: str) -> None:
 def register(
     context: Context, reader: Reader, name: str | None, harness: str | None, description: str | None
 ) -> Agent:
-    """A new name becomes the session's address. It goes on reading its folder's mail too."""
+    """A new name becomes the session's address. The session still reads its folder's inbox."""
     store, address = context.store, reader.address if name is None else check_agent(name)
     record = agents.look_up(store, address) or agents.AddressRecord(address, "")
-    is_folders = address_key(address) in map(address_key, context.identities)
-    if record.folder and not is_folders:
+    is_own_folder = address_key(address) in map(address_key, context.identities)
+    if record.folder and not is_own_folder:
         cause = f"{display(address)} is the folder {record.folder}"
         raise UsageError(cause, "Choose another name, or run this there.")
     if harness is not None:
@@ -104,7 +104,7 @@ def register(
         record.description = check_name(" ".join(description.split()), "a description")
     is_new = not agents.look_up(store, address)
     agents.register(store, record)
-    sessions.set_name(store, reader.owner, None if is_folders else record.address)
+    sessions.set_name(store, reader.owner, None if is_own_folder else record.address)
     presence.record_seen(store, address)
     if address_key(reader.address) != address_key(address):
         presence.record_closed(store, reader.address, reader.owner)
@@ -116,7 +116,7 @@ def register(
 
 
 def remove(context: Context, reader: Reader, name: str | None) -> str:
-    """Its mail stays, for whoever registers that name again."""
+    """Unregister an agent. Its tasks and messages stay, for whoever registers that name again."""
     store, address = context.store, reader.address if name is None else check_agent(name)
     if not (record := agents.look_up(store, address)):
         fix = Fix(Command("who"), " lists them.")

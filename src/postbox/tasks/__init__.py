@@ -1,1 +1,1 @@
-"""What each verb means, on top of the store."""
+"""The operations on a task: send, claim, report and the rest."""

@@ -1,4 +1,4 @@
-"""A task must not go to an address that nobody reads."""
+"""Resolve a target to an address, and catch targets that nobody would read."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _MAX_NAMED = 12
 
 
 def address_for(context: Context, target: str, *, force: bool) -> str:
-    """The target as its reader spells it: `Web` is `product:web` if that folder is wired."""
+    """Return the target's registered spelling: `Web` is `product:web` if that folder is wired."""
     store, target = context.store, check_name(target, "a target")
     if "," in target and not is_glob(target):
         raise UsageError(f'"{target}" names several targets', "Send one task to each.")
@@ -38,13 +38,13 @@ def address_for(context: Context, target: str, *, force: bool) -> str:
         if address := read_as(store, target):
             return address
         known = agents.known(store)
-    # A name that only another site has is most likely meant for there.
-    there = [agent for agent in site_names.everyone(store) if _own_name(agent) == _name(target)]
+    # If only another site has this name, the sender most likely meant that site.
+    there = [agent for agent in site_names.everyone(store) if _local_name(agent) == _name(target)]
     return _unknown(store, target, target, there or known, "here")
 
 
 def require_here(store: Store, task: Task) -> None:
-    """No session at this site may work on a task that is another site's to do."""
+    """Refuse to work on a task that is addressed to another site."""
     if site_names.of(store, task.target):
         short = short_id(task.id)
         cause = f"{short} is for {display(task.target)}, on another site"
@@ -53,10 +53,9 @@ def require_here(store: Store, task: Task) -> None:
 
 
 def require_stays(store: Store, task: Task, target: str | None) -> None:
-    if target and field_text(task, "home") and site_names.of(store, target):
-        cause = (
-            f"{short_id(task.id)} came from {field_text(task, 'home')}, which alone can pass it on"
-        )
+    """Refuse to reassign a task that came from one site to another site."""
+    if target and (home := field_text(task, "home")) and site_names.of(store, target):
+        cause = f"{short_id(task.id)} came from {home}, and only that site can send it elsewhere"
         raise UsageError(cause, "Reply to its sender, or send a task of your own.")
 
 
@@ -76,9 +75,9 @@ def _at_site(context: Context, name: str, site: str, force: bool) -> str:
         return target
     if not site_names.is_reached(store, site, store.tenant):
         if meant := nearest(site, [site_names.own(store), *set(site_names.known(store)) - {site}]):
-            raise _slip(f'no site is called "{site}"', qualified(name, meant))
+            raise _typo_error(f'no site is called "{site}"', qualified(name, meant))
         if "." in site and _has_mail_link(store):
-            raise _slip(f'no site is called "{site}"', MAIL + target)
+            raise _typo_error(f'no site is called "{site}"', MAIL + target)
         store.warn(f'no site called "{site}" is known yet (see postbox link verify); it will wait')
         return target
     return _unknown(store, target, name, known, f"at {site}") if known else target
@@ -89,9 +88,8 @@ def _in_pool(store: Store, name: str) -> str:
     if not store.disk.exists(store.path(BRIDGE, VACANCIES)):
         store.warn("only a NATS link has a pool (see postbox link add); it will wait")
         return target
-    names = {
-        split(agent.address)[0] for agent in [*agents.known(store), *site_names.everyone(store)]
-    }
+    everyone = [*agents.known(store), *site_names.everyone(store)]
+    names = {split(agent.address)[0] for agent in everyone}
     if not names or address_key(name) in map(address_key, names):
         return target
     known = [agents.AddressRecord(qualified(each, POOL), "") for each in sorted(names)]
@@ -107,16 +105,16 @@ def _has_mail_link(store: Store) -> bool:
 def _unknown(store: Store, target: str, name: str, known: list[AddressRecord], where: str) -> str:
     # Later entries win, so a folder is suggested by its plain name.
     known.sort(key=lambda agent: ":" not in address_key(agent.address))
-    by_name = {_own_name(agent): agent.address for agent in known}
-    if meant := _meant(name, list(by_name)):
-        raise _slip(f'nobody is called "{target}"', by_name[meant])
+    by_name = {_local_name(agent): agent.address for agent in known}
+    if meant := _likely_name(name, list(by_name)):
+        raise _typo_error(f'nobody is called "{target}"', by_name[meant])
     names = sorted(display(address) for address in by_name.values())
     names[_MAX_NAMED:] = ["others"] if names[_MAX_NAMED:] else []
     store.warn(f'nobody called "{name}" is known {where} (only {listed(names)}); it will wait')
     return target
 
 
-def _slip(cause: str, meant: str) -> UnknownTarget:
+def _typo_error(cause: str, meant: str) -> UnknownTarget:
     fix = Fix("Nothing was sent; ", Flag("force"), " sends it anyway.")
     return UnknownTarget(f"{cause}. Did you mean {display(meant)}?", fix, suggestion=meant)
 
@@ -131,26 +129,26 @@ def read_as(store: Store, target: str) -> str | None:
 
 
 def _open_session(store: Store, ending: str) -> str | None:
-    """`who` prints the end of a session's id."""
+    """Find an open session by the end of its id, which is what `who` prints."""
     found = {s.id for s in presence.open_anywhere(store) if ending and s.id.endswith(ending)}
     if ending in found or (len(found) == 1 and len(ending) >= 4):
         return f"session:{ending if ending in found else found.pop()}"
     return None
 
 
-def _meant(target: str, names: list[str]) -> str | None:
+def _likely_name(target: str, names: list[str]) -> str | None:
     if "*" in target or "?" in target:
         return None
-    # `../web/` is what a shell completes, and `my` is `my app` without its quotes.
+    # A shell completes `web` to `../web/`, and an unquoted `my app` arrives as `my`.
     typed = _name(target.rstrip("/:.").rpartition("/")[2])
     return nearest(typed, names) or next((n for n in names if n.startswith(f"{typed} ")), None)
 
 
 def _name(address: str) -> str:
-    """Without its kind, which would make any two addresses look alike."""
+    """Drop the prefix, such as `product:`, which would make any two addresses look alike."""
     return address_key(address).rpartition(":")[2]
 
 
-def _own_name(agent: AddressRecord) -> str:
-    """As its own site knows it."""
+def _local_name(agent: AddressRecord) -> str:
+    """The agent's name without its prefix and its `@site`."""
     return _name(split(agent.address)[0])

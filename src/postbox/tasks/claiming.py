@@ -1,4 +1,4 @@
-"""Take a task: the one named, or the next."""
+"""Claim a task, either by its id or as the next in the queue."""
 
 from __future__ import annotations
 
@@ -25,23 +25,19 @@ if TYPE_CHECKING:
 def claim(
     context: Context, task_id: str, owner: str, ttl_ms: int, audience: Audience | None
 ) -> Claim:
-    """With no audience, the task's target does not matter."""
+    """If `audience` is None, the task is claimed whatever its target is."""
 
     def plan(task: Task) -> lifecycle.Move | None:
         if task.state == READY:
-            require_claimable(
-                context, task, None if lifecycle.returns_to(task, owner) else audience
-            )
+            is_returning = lifecycle.returns_to(task, owner)
+            require_claimable(context, task, None if is_returning else audience)
         return lifecycle.claim(task, context.actor(owner), ttl_ms)
 
     try:
         task = moves.change(context, task_id, plan, AlreadyClaimed)
     except AlreadyClaimed:
-        # With no daemon, whoever wants a lapsed claim is the one who returns it.
-        lapsed = [
-            p for p in reading.claims(context.store, task_id) if p.expires_ms <= context.now_ms()
-        ]
-        if not lapsed:
+        # There is no daemon, so the caller must sweep a lapsed claim before it can take the task.
+        if all(c.expires_ms > context.now_ms() for c in reading.claims(context.store, task_id)):
             raise
         sweep_in_passing(context.store)
         task = moves.change(context, task_id, plan, AlreadyClaimed)
@@ -60,7 +56,7 @@ def enforced_audience(context: Context, owner: str) -> Audience | None:
 def claim_next(
     context: Context, owner: str, ttl_ms: int, audience: Audience, pulse: Pulse | None = None
 ) -> Claim | None:
-    """The most urgent task, and of those the oldest."""
+    """Claim the most urgent task; among equally urgent ones, the oldest."""
     from postbox.tasks.shortlist import Shortlist
 
     kept = context.shortlist
@@ -113,13 +109,12 @@ def require_claimable(context: Context, task: Task, audience: Audience | None) -
 
 
 def refuse_resurrected(store: Store, task: Task) -> None:
-    """A restored backup can bring back a finished task, whose outcome a report would replace."""
+    """Quarantine a finished task that a backup restored: a report would overwrite its outcome."""
     exists = store.disk.exists
     if exists(store.path_of(Location(DONE, task.id))) and exists(task.path):
         from postbox.store import quarantine
 
-        quarantine.move_aside(
-            store, task.state, location_of(task).name, "it is a copy of a task in done/"
-        )
+        why = "it is a copy of a task in done/"
+        quarantine.move_aside(store, task.state, location_of(task).name, why)
         cause = f"{short_id(task.id)} is already done"
         raise AlreadyClaimed(cause, OTHER_WORK, id=task.id, state=DONE)

@@ -1,4 +1,4 @@
-"""A task that hands parts of itself to others, and rests in `ready/` until they have ended."""
+"""Delegation: a task sends subtasks, and waits in `ready/` until they have ended."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class Delegation:
         finishing.finish(self._context, task_id, self._owner, "", "note", plan)
 
     def rest(self, task_id: str, subtasks: list[str], until_ms: int | None) -> None:
-        """Give it back with no attempt spent, until these have ended and that time has come."""
+        """Release the task until the subtasks end and `until_ms` passes. No attempt is counted."""
 
         def plan(task: Task, actor: Actor, text: str) -> Move | None:
             if move := lifecycle.release(task, actor, text):
@@ -54,10 +54,8 @@ class Delegation:
             task
             for task in self._sent_by([source], READY)
             if address_key(task.target) == address_key(target)
-            and field_text(task, SNOOZED)
-            and field_text(task, SNOOZED)
-            == field_text(task, "not_before")
-            > iso(self._context.now_ms())
+            and (until := field_text(task, SNOOZED)) == field_text(task, "not_before")
+            and until > iso(self._context.now_ms())
         ]
 
     def wake(self, task_id: str) -> None:
@@ -68,7 +66,7 @@ class Delegation:
         moves.change(self._context, task_id, plan)
 
     def withdraw_needless(self, senders: Iterable[str]) -> None:
-        """Cancel these senders' subtasks that are overdue, or whose own task is dead."""
+        """Cancel these senders' subtasks that are overdue, or whose parent task is dead."""
         context = self._context
         for task in list(self._sent_by(senders, READY, CLAIMED)):
             if not (parent := field_text(task, DELEGATED_BY)) or field_text(task, "home"):
@@ -82,7 +80,7 @@ class Delegation:
             try:
                 steering.cancel(context, task.id, self._owner, why)
             except PostboxError:
-                continue  # It has ended by itself.
+                continue  # The subtask has ended in the meantime.
 
     def _sent_by(self, senders: Iterable[str], *states: str) -> Iterator[Task]:
         keys = set(map(address_key, senders))

@@ -1,4 +1,4 @@
-"""Whether news of a task has reached the address that sent it."""
+"""Track whether news of a task has reached the address that sent the task."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from postbox.model.task import Task
     from postbox.store.layout import Store
 
-# The Node tool kept no such record, so only its recent outcomes count as news.
+# The Node tool kept no delivery receipts, so only its recent outcomes count as news.
 _FOREIGN_FRESH_MS = DAY
 
 
@@ -33,19 +33,19 @@ class Deliveries:
             self.to(summary.source_key).add(summary.marker)
 
     def is_owed(self, summary: Summary, marker: str, fresh_ms: int) -> bool:
-        """The address has yet to hear it, or it is so fresh that its other sessions should too."""
+        """True if the sender's address has not seen this, or it is newer than `fresh_ms`.
+
+        Fresh news stays owed so that the address's other sessions see it too.
+        """
         age_ms = self._now_ms - summary.changed_ms
-        if (
-            summary.foreign
-            and summary.location.state in (DONE, DEAD)
-            and age_ms > _FOREIGN_FRESH_MS
-        ):
+        has_ended = summary.location.state in (DONE, DEAD)
+        if summary.foreign and has_ended and age_ms > _FOREIGN_FRESH_MS:
             return False
         return age_ms < fresh_ms or marker not in self.to(summary.source_key)
 
 
 def record_seen(store: Store, reader: Reader, tasks: list[Task]) -> None:
-    """The sender has these now, so its next prompt need not bring them."""
+    """Record that the sender has seen these tasks, so that its next prompt omits them."""
     seen, deliveries = Receipts.of_session(store, reader.owner), Deliveries(store)
     for summary in filter(reader.sent, map(summary_of, tasks)):
         seen.add(summary.marker)

@@ -1,4 +1,4 @@
-"""What a holder writes: a report, a failure, a release or a note. Text that is refused is kept."""
+"""Report, fail, release or add a note to a task. If the claim was lost, the text is saved."""
 
 from __future__ import annotations
 
@@ -32,8 +32,9 @@ def report(context: Context, task_id: str, owner: str, outcome: str, attach: Pat
     def plan(task: Task, actor: Actor, text: str) -> Move | None:
         addressed = lifecycle.awaits_assignee(task) and _is_for(context, task, owner)
         if addressed and thinks_it_holds and last_work(task).is_report:
-            addressed = False  # Its child reported for it, so this is no answer to the rejection.
-        # Copied only once the report is allowed, and is no repeat.
+            # A child process reported for the caller, so this does not answer the rejection.
+            addressed = False
+        # Copy the attachments only if the report is allowed and is not a repeat.
         if attach and not files and lifecycle.report(task, actor, text, git, [], addressed):
             from postbox.store import attachments
 
@@ -93,24 +94,22 @@ def finish(
 
     known = context.own_claims.pop(task_id, None)
     if known and known.holder == owner and (move := attempt(known)):
-        # No need to read it first: the move compares these bytes with the file, under its lock.
+        # The file need not be read first: the move compares it with these bytes, under its lock.
+        data = serialize_envelope(known.envelope).encode()
         try:
-            return commit.move(
-                context.store, known, serialize_envelope(known.envelope).encode(), move
-            )
+            return commit.move(context.store, known, data, move)
         except commit.Moved:
             pass
     try:
-        return moves.change(
-            context, task_id, attempt, LeaseNotOwned, leases.last_seen(context, task_id)
-        )
+        hint = leases.last_seen(context, task_id)
+        return moves.change(context, task_id, attempt, LeaseNotOwned, hint)
     except LeaseNotOwned as refusal:
         if text:
-            _keep(context, seen[-1], owner, verb, text, refusal)
+            _save_refused_text(context, seen[-1], owner, verb, text, refusal)
         raise
 
 
-def _keep(
+def _save_refused_text(
     context: Context, task: Task, owner: str, verb: str, text: str, refusal: LeaseNotOwned
 ) -> None:
     from postbox.store import refused

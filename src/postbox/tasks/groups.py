@@ -1,4 +1,4 @@
-"""Tasks that were sent under one name."""
+"""Groups: tasks that were sent under one group name."""
 
 from __future__ import annotations
 
@@ -23,22 +23,18 @@ def check_group(name: str) -> str:
 
 
 def members(context: Context, name: str) -> list[str]:
-    """Their ids, the oldest first."""
+    """Return the ids of the group's tasks, the oldest first."""
     context.open()
     key, found = address_key(check_name(name, "a group")), set()
-    # Twice, since a member that is missed while it moves would count as finished.
+    # Scan twice: a member that is missed while it moves would count as finished.
     for state in STATES * 2:
         for summary in listing.summaries(context, state, needles([key])):
             if summary.group == key:
                 found.add(summary.location.task_id)
         for entry in commit.entries(context.store):
-            moving = finding.find(context.store, entry.source.task_id)
-            if (
-                moving
-                and context.sees(moving.task.tenant)
-                and address_key(moving.task.group or "") == key
-            ):
-                found.add(moving.task.id)
+            if moving := finding.find(context.store, entry.source.task_id):
+                if context.sees(moving.task.tenant) and address_key(moving.task.group or "") == key:
+                    found.add(moving.task.id)
     return sorted(found)
 
 

@@ -16,19 +16,19 @@ if TYPE_CHECKING:
     from postbox.context.context import Context
     from postbox.model.task import Claim
 
-# Also how soon a cancellation is noticed under a long lease.
+# The longest pause between renewals. It bounds how late a cancellation is noticed.
 _MAX_PAUSE_S = 30
 _MAX_NOTE_LENGTH = 500
 
 
 class Hold:
-    """Made by `Mailbox.hold`. Entering it gives the claim."""
+    """The context manager that `Mailbox.hold` returns. Entering it returns the claim."""
 
     def __init__(self, context: Context, claim: Claim, *, retry: bool) -> None:
         self._context = context
         self._claim = claim
         self._retry = retry
-        self._left = threading.Event()
+        self._exited = threading.Event()
         self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
 
     def __enter__(self) -> Claim:
@@ -43,32 +43,31 @@ class Hold:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        self._left.set()
+        self._exited.set()
         self._renewer.join()
         if error is None:
             return
         context, task_id, session = self._context, self._claim.task_id, self._claim.session
-        note = (
-            f"{type(error).__name__}: {error}"[:_MAX_NOTE_LENGTH].encode(errors="replace").decode()
-        )
+        text = f"{type(error).__name__}: {error}"[:_MAX_NOTE_LENGTH]
+        note = text.encode(errors="replace").decode()
         try:
             if isinstance(error, Exception):
                 finishing.fail(context, task_id, session, note, retry=self._retry)
-            else:  # Ctrl-C or sys.exit is no fault of the task's.
+            else:  # Ctrl-C or sys.exit does not mean that the task failed.
                 finishing.release(context, task_id, session, note)
         except LeaseNotOwned:
-            pass  # It was reported or lost first.
-        except (PostboxError, OSError) as trouble:
-            context.store.warn(f"{task_id} could not be given up ({trouble}); its lease will lapse")
+            pass  # The task was already reported, or the claim was lost.
+        except (PostboxError, OSError) as problem:
+            context.store.warn(f"{task_id} could not be given up ({problem}); its lease will lapse")
 
     def _keep_renewing(self) -> None:
         context, claim = self._context, self._claim
         pause = min(leases.length_ms(context, claim.task) / SECOND / 3, _MAX_PAUSE_S)
-        while not self._left.wait(pause):
+        while not self._exited.wait(pause):
             try:
                 leases.renew(context, claim.task_id, claim.session, None)
             except (LeaseNotOwned, NoSuchTask):
                 claim.lost = True
                 return
-            except (PostboxError, OSError) as trouble:
-                context.store.warn(f"the lease on {claim.task_id} was not renewed ({trouble})")
+            except (PostboxError, OSError) as problem:
+                context.store.warn(f"the lease on {claim.task_id} was not renewed ({problem})")

@@ -1,4 +1,4 @@
-"""What is there for a reader now: tasks, what came of those it sent, and what it holds."""
+"""A reader's inbox: tasks for it, the results of tasks that it sent, and tasks that it holds."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ _RESULTS = (REVIEW, DONE, DEAD)
 
 
 class InboxIds:
-    """An inbox as ids. `read` opens one file at a time, so a long one costs little memory."""
+    """An inbox as lists of ids. `read` opens one file at a time, which saves memory."""
 
     def __init__(
         self,
@@ -46,7 +46,7 @@ class InboxIds:
         self._seen = Receipts.of_session(context.store, reader.session) if unseen else None
         self._deliveries = Deliveries(context.store)
         self.obstacles = Obstacles(context.store)
-        self.ids: dict[str, list[str]] = {shelf: [] for shelf in (READY, "waiting", *_RESULTS)}
+        self.ids: dict[str, list[str]] = {name: [] for name in (READY, "waiting", *_RESULTS)}
 
         as_other = identities is not None or cwd is not None
         if as_other:
@@ -58,43 +58,43 @@ class InboxIds:
         elif as_source is not None:
             self.message_reader = Reader.of(context, session, as_source)
         if as_source is None or reader.audience.keys is not None:
-            self._shelve_tasks(reader)
+            self._collect_tasks(reader)
         if as_source is not None:
-            self._shelve_results_of(address_key(as_source))
+            self._collect_results_of(address_key(as_source))
         elif not as_other:
-            self._shelve_own_results(reader)
+            self._collect_own_results(reader)
         self.held = leases.held_by(context, reader.owner)
         self.quarantined = quarantine.contents(context.store)
 
-    def read(self, shelf: str, *, mark: bool = False, deliver: bool = True) -> Iterator[Task]:
-        """`mark` records each as shown to the session; `deliver`, as seen by its sender."""
-        state = shelf if shelf in _RESULTS else READY
-        locations = (Location(state, task_id) for task_id in self.ids[shelf])
+    def read(self, section: str, *, mark: bool = False, deliver: bool = True) -> Iterator[Task]:
+        """`mark` records each task as shown to the session, and `deliver` as seen by its sender."""
+        state = section if section in _RESULTS else READY
+        locations = (Location(state, task_id) for task_id in self.ids[section])
         for task in reading.read_all(self._context.store, locations):
-            if mark and self._seen and shelf != "waiting":
+            if mark and self._seen and section != "waiting":
                 if not self._seen.take(summary_of(task).marker):
                     continue
             yield task
             if deliver and state != READY:
-                # A look from another folder is not the sender's.
+                # Viewing another sender's results does not count as delivering them.
                 if self._speaks_for_any or self._reader.sent(summary_of(task)):
                     self._deliveries.record(summary_of(task))
 
     def _is_unseen(self, marker: str) -> bool:
         return self._seen is None or marker not in self._seen
 
-    def _shelve_tasks(self, reader: Reader) -> None:
+    def _collect_tasks(self, reader: Reader) -> None:
         audience, ready, waiting = reader.audience, self.ids["ready"], self.ids["waiting"]
         for summary in listing.summaries(self._context, READY, target_needles(audience)):
             if audience.accepts(summary.target) and self._is_unseen(summary.marker):
-                shelf = waiting if self.obstacles.before(summary) else ready
-                shelf.append(f"{summary.rank}{summary.location.task_id}")
-        for shelf in (ready, waiting):
-            shelf.sort()
-            for index, ranked in enumerate(shelf):
-                shelf[index] = ranked[1:]
+                ids = waiting if self.obstacles.before(summary) else ready
+                ids.append(f"{summary.rank}{summary.location.task_id}")
+        for ids in (ready, waiting):
+            ids.sort()
+            for index, ranked in enumerate(ids):
+                ids[index] = ranked[1:]  # Drop the rank in place, to save memory.
 
-    def _shelve_results_of(self, key: str) -> None:
+    def _collect_results_of(self, key: str) -> None:
         for state in _RESULTS:
             self.ids[state] = sorted(
                 summary.location.task_id
@@ -102,7 +102,7 @@ class InboxIds:
                 if summary.source_key == key and self._is_unseen(summary.marker)
             )
 
-    def _shelve_own_results(self, reader: Reader) -> None:
+    def _collect_own_results(self, reader: Reader) -> None:
         for state in _RESULTS:
             self.ids[state] = sorted(
                 summary.location.task_id
@@ -119,21 +119,21 @@ class Inbox:
     """Lists of tasks, the most urgent and then the oldest first.
 
     `ready` can be claimed now, and `waiting` cannot yet. `review`, `done` and `dead` are what the
-    caller sent, `held` is what its session holds, and `quarantined` gives the paths of unreadable
-    files. `messages` are those that it has not acknowledged.
+    caller sent, `held` is what its session holds, and `quarantined` has the paths of unreadable
+    files. `messages` are those that the caller has not acknowledged.
     """
 
     __slots__ = ("dead", "done", "held", "messages", "quarantined", "ready", "review", "waiting")
 
-    def __init__(self, shelves: InboxIds, messages: list[Message], *, mark: bool) -> None:
+    def __init__(self, ids: InboxIds, messages: list[Message], *, mark: bool) -> None:
         self.messages = messages
-        self.ready = list(shelves.read("ready", mark=mark))
-        self.waiting = list(shelves.read("waiting"))
-        self.review = list(shelves.read(REVIEW, mark=mark))
-        self.done = list(shelves.read(DONE, mark=mark))
-        self.dead = list(shelves.read(DEAD, mark=mark))
-        self.held = shelves.held
-        self.quarantined = [file.path for file in shelves.quarantined]
+        self.ready = list(ids.read("ready", mark=mark))
+        self.waiting = list(ids.read("waiting"))
+        self.review = list(ids.read(REVIEW, mark=mark))
+        self.done = list(ids.read(DONE, mark=mark))
+        self.dead = list(ids.read(DEAD, mark=mark))
+        self.held = ids.held
+        self.quarantined = [file.path for file in ids.quarantined]
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{len(getattr(self, name))} {name}" for name in self.__slots__)

@@ -1,4 +1,4 @@
-"""Make configured folders' addresses known, also if postbox's own `wire` never ran on them."""
+"""Register the addresses of configured folders, even if `postbox wire` never ran in them."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from postbox.store.layout import Store
 
 
 def introduce(context: Context, session: str | None, harness: str | None) -> None:
-    """The caller is here now; with a harness, its session is open. May raise OSError."""
+    """Record the caller as seen, and its session as open if given a harness. May raise OSError."""
     store, config = context.store, context.config
     if not store.open():
         return
@@ -31,7 +31,7 @@ def introduce(context: Context, session: str | None, harness: str | None) -> Non
 
 
 def introduce_neighbours(context: Context) -> None:
-    """The folders beside the caller's that are on its mailbox. Looked for once."""
+    """Register the sibling folders that use the caller's mailbox. Runs once per context."""
     if context.met_neighbours or not context.config.path:
         return
     context.met_neighbours = True
@@ -41,11 +41,9 @@ def introduce_neighbours(context: Context) -> None:
             try:
                 config = load_config(os.path.join(parent, name))
             except ConfigError:
-                continue  # Its own sessions are told.
-            if (
-                os.path.realpath(config.directory) == mailbox
-                and _tenant(config) == context.store.tenant
-            ):
+                continue  # That folder's own sessions will see the error.
+            is_same_tenant = (config.tenant or DEFAULT_TENANT) == context.store.tenant
+            if is_same_tenant and os.path.realpath(config.directory) == mailbox:
                 _register(context.store, config)
 
 
@@ -57,14 +55,10 @@ def _register(store: Store, config: Config) -> None:
         if config.target_match == CWD_GLOB and not agents.any_reads_globs(store):
             agents.register_glob_reader(store)
     except OSError:
-        pass  # A reader in a sandbox; its hooks will do it.
+        pass  # A sandboxed reader cannot write here; its hooks will register it.
 
 
 def _lasting_folder(config: Config) -> str:
-    """An address outlives the worktree that first used it."""
+    """Prefer the main checkout, since an address outlives the worktree that first used it."""
     main = main_config(config)
     return (main if main and main.identities == config.identities else config).folder
-
-
-def _tenant(config: Config) -> str:
-    return config.tenant or DEFAULT_TENANT

@@ -15,8 +15,8 @@ from postbox.tasks import moves
 
 # Long enough to resume a session, and short enough that a closed one soon frees its tasks.
 AFTER_SESSION_MS = 5 * MINUTE
-# A working session renews once this part of its lease has passed.
-_RENEW_AFTER = 10
+# An active session renews its lease once a tenth of it has passed.
+_RENEW_DIVISOR = 10
 
 
 def last_seen(context: Context, task_id: str) -> Location | None:
@@ -25,23 +25,19 @@ def last_seen(context: Context, task_id: str) -> Location | None:
 
 
 def held_by(context: Context, owner: str) -> list[Task]:
-    locations = [
-        location for location in reading.claims(context.store) if location.session == owner
-    ]
-    tasks = [
-        task for task in reading.read_all(context.store, locations) if context.sees(task.tenant)
-    ]
+    own = [location for location in reading.claims(context.store) if location.session == owner]
+    tasks = [task for task in reading.read_all(context.store, own) if context.sees(task.tenant)]
     return sorted(tasks, key=lambda task: task.id)
 
 
 def length_ms(context: Context, task: Task) -> int:
-    """How long a lease its holder asked for."""
+    """Return the lease length that the holder asked for, or else the configured one."""
     asked = last_claim(task).fields.get("ttl_ms")
     return asked if type(asked) is int and 0 < asked <= MAX_DURATION else context.config.lease_ms
 
 
 def renew(context: Context, task_id: str, owner: str, ttl_ms: int | None) -> Task:
-    """It never shortens a lease."""
+    """Extend a lease. A renewal never shortens one."""
     hint = last_seen(context, task_id)
     for _ in range(commit.ATTEMPTS):
         task = moves.locate_at_rest(context, task_id, hint).task
@@ -56,25 +52,23 @@ def renew(context: Context, task_id: str, owner: str, ttl_ms: int | None) -> Tas
         else:
             facts = {"id": task_id, "tenant": task.tenant}
             audit.record(context.store, "renew", owner, context.actor(owner).address, **facts)
-            return moves.remember(
-                context, Task(task.envelope, location, context.store.path_of(location))
-            )
+            renewed = Task(task.envelope, location, context.store.path_of(location))
+            return moves.remember(context, renewed)
     raise moves.kept_moving(task_id, LeaseNotOwned)
 
 
 def keep_alive(context: Context, owner: str, pulse: Pulse) -> None:
-    """The session is at work. It comes before any sweep, so a laptop's sleep costs it nothing."""
+    """Renew an active session's leases. Call it before a sweep, so claims survive a suspend."""
     for task in held_by(context, owner):
-        expires_ms = kept_until(
-            context, location_of(task).expires_ms, length_ms(context, task), pulse
-        )
-        if expires_ms != location_of(task).expires_ms:
-            _set_expiry(context, location_of(task), expires_ms)
+        location = location_of(task)
+        expires_ms = kept_until(context, location.expires_ms, length_ms(context, task), pulse)
+        if expires_ms != location.expires_ms:
+            _set_expiry(context, location, expires_ms)
 
 
 def kept_until(context: Context, expires_ms: int, ttl_ms: int, pulse: Pulse) -> int:
-    """The expiry that a working session's lease should have now."""
-    now_ms, slack_ms = context.now_ms(), ttl_ms - ttl_ms // _RENEW_AFTER
+    """Return the expiry that an active session's lease should have now."""
+    now_ms, slack_ms = context.now_ms(), ttl_ms - ttl_ms // _RENEW_DIVISOR
     if now_ms >= expires_ms - slack_ms:
         expires_ms = now_ms + ttl_ms
     pulse.wake_at(expires_ms - slack_ms)
@@ -82,7 +76,7 @@ def kept_until(context: Context, expires_ms: int, ttl_ms: int, pulse: Pulse) -> 
 
 
 def wind_down(context: Context, owner: str) -> None:
-    """The session has ended, though it may be resumed."""
+    """Shorten the leases of a session that has ended, leaving it time to be resumed."""
     expires_ms = context.now_ms() + AFTER_SESSION_MS
     for location in reading.claims(context.store):
         if location.session == owner and location.expires_ms > expires_ms:
@@ -93,4 +87,4 @@ def _set_expiry(context: Context, location: Location, expires_ms: int) -> None:
     try:
         commit.renew(context.store, location, expires_ms)
     except commit.Moved:
-        pass  # The session's other hook did it, or the claim has ended, which the news will say.
+        pass  # Another hook renewed it, or the claim has ended and a notice will say so.

@@ -1,4 +1,4 @@
-"""From an id as someone typed it to a task, and from a planned move to a made one."""
+"""Find a task from an id as it was typed, and commit a planned move on it."""
 
 from __future__ import annotations
 
@@ -26,13 +26,13 @@ if TYPE_CHECKING:
     from postbox.context.context import Context
     from postbox.model.lifecycle import Move
 
-# How long a verb waits for someone else's move before it recovers that move, which is safe.
-_PATIENCE_S = 1.0
+# How long to wait for another process's move before recovering it. Recovery is always safe.
+_MOVE_WAIT_S = 1.0
 _MAX_REMEMBERED = 256
 
 
 def resolve(context: Context, typed: str) -> str:
-    """The whole id that ends in this."""
+    """Return the full id that ends in `typed`."""
     context.open()
     ending = require_text(typed, "an id").strip().lower()
     if is_id(ending):
@@ -63,7 +63,7 @@ def locate_at_rest(context: Context, task_id: str, hint: Location | None = None)
     clock, pause = context.store.clock, 0.001
     started = clock.elapsed()
     while (found := locate(context, task_id, hint)).entry:
-        if commit.is_stale(found.entry, clock.now_ms()) or clock.elapsed() - started > _PATIENCE_S:
+        if commit.is_stale(found.entry, clock.now_ms()) or clock.elapsed() - started > _MOVE_WAIT_S:
             commit.recover(context.store, found.entry)
         else:
             clock.sleep(pause)
@@ -78,12 +78,12 @@ def change(
     lost_race: type[PostboxError] = WrongState,
     hint: Location | None = None,
 ) -> Task:
-    """Make the move that `plan` gives for the task as it is now. `plan` raises to refuse."""
+    """Commit the move that `plan` returns for the task's current state. `plan` raises to refuse."""
     for _ in range(commit.ATTEMPTS):
         found = locate_at_rest(context, task_id, hint)
         move = plan(found.task)
         if move is None:
-            # The first call may have died before its syncs, and this answer acknowledges it.
+            # This repeats an earlier call, which may have died before it synced the move to disk.
             commit.make_durable(context.store, found.task)
             found.task.repeated = True
             return found.task
@@ -100,7 +100,7 @@ def change(
 
 
 def require_revision(task: Task, revision: str | None) -> None:
-    """Call it in a plan: the commit compares the bytes that the plan saw, so it misses nothing."""
+    """Call this inside a plan: the commit fails if the file changes after the plan has read it."""
     if revision is not None and require_text(revision, "a revision") != task.revision:
         from postbox.model import refusals
 
@@ -125,10 +125,10 @@ def _not_found(context: Context, typed: str) -> PostboxError:
     from postbox.store import quarantine
 
     if is_id(typed) and context.store.disk.exists(context.store.path(MESSAGES, f"{typed}.md")):
-        fix = Fix("If it is yours, ", Command("show"), ", reply and ack take it.")
-        return NoSuchTask(f"{short_id(typed)} is no task but a message", fix, id=typed)
+        fix = Fix("If it is yours, use ", Command("show"), ", reply or ack.")
+        return NoSuchTask(f"{short_id(typed)} is a message, not a task", fix, id=typed)
     if is_id_ending(typed) and len(typed) >= 8:
         for file in quarantine.contents(context.store, typed):
             return MalformedEnvelope(str(file), id=typed, path=file.path)
-    fix = Fix(Command("status"), " lists them; a short id is the end of the whole one.")
+    fix = Fix(Command("status"), " lists the tasks; a short id is the end of a full id.")
     return NoSuchTask(f'no such task: "{one_line(typed, 60)}"', fix, id=one_line(typed, 60))

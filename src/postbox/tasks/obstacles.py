@@ -1,4 +1,4 @@
-"""Why a ready task cannot be claimed yet: another task, or its time."""
+"""Why a ready task cannot be claimed yet: it waits for another task, or for its start time."""
 
 from __future__ import annotations
 
@@ -16,19 +16,19 @@ from postbox.store.layout import Store
 
 
 class Obstacle:
-    __slots__ = ("blocker", "spares", "stuck", "text")
+    __slots__ = ("blocker", "exempt_id", "stuck", "text")
 
     def __init__(self, text: str, blocker: str = "", *, stuck: bool = False) -> None:
         self.text = text
         self.blocker = blocker
         self.stuck = stuck
-        """It will not clear by itself."""
-        self.spares = ""
-        """A dead subtask does not hold up the task that delegated it, which must hear of that."""
+        """True if the obstacle will not clear by itself."""
+        self.exempt_id = ""
+        """The id of a dead subtask's parent, which stays claimable so that it learns of that."""
 
 
 class Obstacles:
-    """Good for one listing: each blocker is looked up once."""
+    """Caches the state of each blocker, so use a new instance for each listing."""
 
     def __init__(self, store: Store, pulse: Pulse | None = None) -> None:
         self._store = store
@@ -37,7 +37,7 @@ class Obstacles:
 
     def before(self, task: Task | Summary) -> Obstacle | None:
         found = [obstacle for name in task.blocked_by if (obstacle := self._blocker(name))]
-        if found := [o for o in found if not (o.spares and o.spares == _id_of(task))]:
+        if found := [o for o in found if not (o.exempt_id and o.exempt_id == _id_of(task))]:
             return max(found, key=lambda obstacle: obstacle.stuck)
         start_ms = task.not_before_ms
         if start_ms and start_ms > (now_ms := self._store.clock.now_ms()):
@@ -64,7 +64,7 @@ class Obstacles:
         if state == DEAD:
             dead = Obstacle(f"waits for {short_id(task_id)}, which is dead", task_id, stuck=True)
             if blocker := reading.read_listed(self._store, Location(DEAD, task_id)):
-                dead.spares = field_text(blocker, DELEGATED_BY)
+                dead.exempt_id = field_text(blocker, DELEGATED_BY)
             return dead
         if state == REVIEW:
             return Obstacle(f"waits for {short_id(task_id)}, which is in review", task_id)
@@ -76,7 +76,7 @@ def _id_of(task: Task | Summary) -> str:
 
 
 def whole_id(store: Store, name: str) -> str | None:
-    """A person who edits `blocked_by` writes the short id that postbox prints."""
+    """Expand a short id, which a person who edits `blocked_by` by hand is likely to write."""
     name = name.strip().lower()
     if is_id(name):
         return name
@@ -101,7 +101,7 @@ def finished_blockers(store: Store, task: Task) -> list[Task]:
 
 
 def blockers_in_review(store: Store, tasks: list[Task]) -> list[Task]:
-    """Those that these wait for, directly or by way of others."""
+    """Return the tasks in review that block these tasks, directly or indirectly."""
     if not (tasks and store.disk.names(store.path(REVIEW))):
         return []
     found, seen = [], set()

@@ -1,4 +1,4 @@
-"""What sending a task and sending a message share: the heading, the limits and the one write."""
+"""What sending a task and sending a message share: common fields, size limits and the write."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def heading(context: Context, kind: str, source: str, owner: str) -> dict[str, A
         "source_role": source,
         "source_session": owner,
     }
-    # It travels with the envelope, so that every reader applies the sender's limit.
+    # The limit is stored in the envelope, so that every reader applies the sender's limit.
     if context.config.max_envelope_bytes > DEFAULT_MAX_BYTES:
         fields["max_bytes"] = context.config.max_envelope_bytes
     return fields
@@ -59,7 +59,7 @@ def post(
     *,
     is_open: Callable[[Task], bool] | None = None,
 ) -> Task:
-    """Given `is_open`, a repeat of a recent one that is open gives that one, and sends nothing."""
+    """If this repeats a recent send for which `is_open` is true, return that one instead."""
     text = accepted_text(context, body)
     if not attach:
         return _write(context, state, fields, text, is_open)
@@ -77,7 +77,7 @@ def post(
 
 
 def accepted_text(context: Context, text: str) -> str:
-    # No character is under a byte, so this refuses early.
+    # A character is at least one byte, so oversized text can be refused before it is encoded.
     check_size(context, len(require_text(text, "a body, an outcome or a note")))
     text = stored(text)
     check_size(context, len(text.encode()))
@@ -101,9 +101,8 @@ def _write(
         if first_id != task.id:
             task = moves.locate(context, first_id).task
             task.repeated = True
-            outbound.mark_if_remote(
-                store, task
-            )  # Its first sender may have died before publishing it.
+            # The first sender may have died before publishing the task.
+            outbound.mark_if_remote(store, task)
         return task
     if not (is_open and context.config.dedupe):
         commit.send(store, task, data)
@@ -116,7 +115,7 @@ def _write(
     try:
         return repeats.send(store, task, data, is_repeated)
     except commit.Moved:
-        # Under a new id: if the first was published after all, no id is in two places.
+        # Retry under a new id, so that no id is in two places if the first try was published.
         return _write(context, state, {**fields, "id": new_id()}, text, None)
 
 

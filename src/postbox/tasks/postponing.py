@@ -14,14 +14,13 @@ from postbox.tasks import finishing
 def postpone(
     context: Context, task_id: str, owner: str, note: str, delay_ms: int, failed: bool
 ) -> Task:
-    """A failure counts an attempt, and may be the last."""
+    """With `failed`, an attempt is counted, and the task dies if that was its last."""
 
     def plan(task: Task, actor: Actor, text: str) -> Move | None:
-        move = (
-            lifecycle.fail(task, actor, text, True)
-            if failed
-            else lifecycle.release(task, actor, text)
-        )
+        if failed:
+            move = lifecycle.fail(task, actor, text, True)
+        else:
+            move = lifecycle.release(task, actor, text)
         if move and move.destination.state == READY:
             move.envelope = move.envelope.updated({"not_before": iso(actor.now_ms + delay_ms)})
         return move

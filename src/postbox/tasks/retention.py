@@ -1,4 +1,4 @@
-"""Archive old finished work, and delete it when asked. What its sender has not seen stays."""
+"""Archive old finished tasks, and delete them if asked. Outcomes not yet seen are kept."""
 
 from __future__ import annotations
 
@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 
 
 class Cleanup:
-    """Counts of tasks and messages, and of `residue`: spent hints and full audit logs.
+    """Counts of tasks and messages, and of `residue`: stale marker files and rotated audit logs.
 
-    Without `delete`, `deletable` and `residue` are what it would remove.
+    Without `delete`, `deletable` and `residue` are what `delete` would remove.
     """
 
     __slots__ = ("archived", "deletable", "deleted", "residue", "unseen")
@@ -34,10 +34,7 @@ class Cleanup:
 
 def clean_up(context: Context, *, delete: bool) -> Cleanup:
     store, counts = context.store, Cleanup()
-    before_ms, deliveries = (
-        context.now_ms() - context.config.retention_ms,
-        Deliveries(context.store),
-    )
+    before_ms, deliveries = context.now_ms() - context.config.retention_ms, Deliveries(store)
     for state in (DONE, DEAD):
         old = []
         for summary in listing.summaries(context, state, None):
@@ -64,9 +61,9 @@ def _prune_archive(context: Context, before_ms: int, counts: Cleanup, *, delete:
             summary = summary_of(task)
             if not context.sees(task.tenant) or summary.changed_ms >= before_ms:
                 continue
-            # The Node tool recorded only that some session was shown it.
-            witnesses = [deliveries.to(summary.source_key), *(sessions if summary.foreign else ())]
-            if _concerns_sender(summary) and not any(summary.marker in w for w in witnesses):
+            # The Node tool kept receipts per session only, so any session's receipt counts.
+            receipts = [deliveries.to(summary.source_key), *(sessions if summary.foreign else ())]
+            if _concerns_sender(summary) and not any(summary.marker in r for r in receipts):
                 counts.unseen += 1
             elif short_id(task.id) in blockers:
                 continue
@@ -88,7 +85,7 @@ def _prune_archive(context: Context, before_ms: int, counts: Cleanup, *, delete:
 
 
 def _settled_messages(context: Context, before_ms: int) -> Iterator[Location]:
-    """Old ones that every recipient has acknowledged."""
+    """Yield the old messages that every recipient has acknowledged."""
     for summary in listing.summaries(context, MESSAGES, None):
         acknowledgements = (Receipts.acknowledged_by(context.store, k) for k in summary.recipients)
         if summary.changed_ms < before_ms and all(summary.marker in a for a in acknowledgements):
@@ -103,10 +100,10 @@ def _concerns_sender(summary: Summary) -> bool:
 
 
 def _blockers_in_use(context: Context) -> set[str]:
-    """A task whose blocker cannot be found would wait for ever."""
+    """Return the short ids of blockers. Deleting one would leave a task waiting for ever."""
     store = context.store
     names: set[str] = set()
-    # Twice, as a task in mid-move is in no directory; `dead/` because of `retry`.
+    # Scan twice, as a moving task is in no state directory. Dead tasks may yet be retried.
     for state in (READY, CLAIMED, REVIEW, DEAD) * 2:
         for entry in commit.entries(store):
             commit.recover(store, entry)

@@ -66,7 +66,7 @@ def move(
         actor = context.actor(reader.owner)
         starts = task.lane in (TODO, DEAD) and lane not in (None, TODO)
         fields = _cleared_to_start(context, task, force=force) if starts else {}
-        if lane == DOING and task.lane in (TODO, DOING) and _takes_it(reader, task, target):
+        if lane == DOING and task.lane in (TODO, DOING) and _should_claim(reader, task, target):
             cleared = Task(task.envelope.updated(fields), location_of(task), task.path)
             return lifecycle.claim(cleared, actor, context.config.lease_ms)
         may_judge = force or _may_judge(reader, task)
@@ -115,24 +115,22 @@ def _may_judge(reader: Reader, task: Task) -> bool:
     return not task.source or _is_boss(reader) or reader.sent(summary_of(task))
 
 
-def _takes_it(reader: Reader, task: Task, target: str | None) -> bool:
-    """An agent that starts its own task claims it. A person has no hooks to keep a lease."""
+def _should_claim(reader: Reader, task: Task, target: str | None) -> bool:
+    """An agent that starts its own task claims it. The boss has no hooks to renew a lease."""
     if _is_boss(reader) or (target and address_key(target) != address_key(task.target)):
         return False
     return Audience(reader.message_keys, reader.audience.folder).accepts(task.target)
 
 
 def _cleared_to_start(context: Context, task: Task, *, force: bool) -> dict[str, Any]:
-    """Its assignee could not claim a task that still waited for something."""
+    """Return fields that unblock the task so that it can be claimed. Unblocking needs `force`."""
     if not (obstacle := Obstacles(context.store).before(task)):
         return {}
     if not force:
         cause = f"{short_id(task.id)} {obstacle.text}"
         fix = Fix("To go ahead without waiting, add ", Flag("force"), ".")
         raise Blocked(cause, fix, id=task.id)
-    done = [
-        blocker.id for blocker in finished_blockers(context.store, task) if blocker.state == DONE
-    ]
+    done = [each.id for each in finished_blockers(context.store, task) if each.state == DONE]
     related = task.envelope.fields.get("related") or ()
     waived = [name for name in task.blocked_by if name not in done]
     return {"not_before": None, "blocked_by": done, "related": [*related, *waived]}

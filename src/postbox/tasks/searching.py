@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class Query:
-    """Checked when it is made, so that a mistake is refused before the first result."""
+    """Validates its arguments up front, so that a mistake is refused before the first result."""
 
     def __init__(
         self,
@@ -47,7 +47,7 @@ class Query:
             self._until_ms += DAY - 1
 
     def results(self) -> Iterator[Task | Message]:
-        """The newest first."""
+        """Yield the matches, the newest first."""
         store, previous = self._context.store, ""
         for listing in sorted(self._listings(store), reverse=True):
             task = None if listing[:ID_LENGTH] == previous else _read(store, listing)
@@ -105,11 +105,8 @@ def _read(store: Store, listing: str) -> Task | None:
     location = location_named(directory[-1], name)
     if not location:
         return None
-    task = (
-        archive.read(store, location)
-        if directory[0] == ARCHIVE
-        else reading.read_listed(store, location)
-    )
+    read = archive.read if directory[0] == ARCHIVE else reading.read_listed
+    task = read(store, location)
     if task or store.disk.exists(store.path(*directory, name)):
         return task
     found = finding.find(store, location.task_id)  # It moved after it was listed.

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from postbox.store.attachments import Paths
 
     class SendOptions(TypedDict):
-        """All that a send takes besides its target and its text. `Mailbox.send` explains them.
+        """Everything that a send takes besides its target and text. `Mailbox.send` explains them.
 
         Every key is required, so mypy names each place that a new option has not yet reached.
         """
@@ -65,7 +65,7 @@ DEFAULT_OPTIONS: SendOptions = {
     "dedupe": True,
     "review": False,
 }
-# For a task that postbox sends for someone: its target was checked, and its key prevents repeats.
+# For tasks that postbox sends for someone. The target is already checked; a key prevents repeats.
 ON_BEHALF: SendOptions = {**DEFAULT_OPTIONS, "force": True, "dedupe": False}
 MAX_LINKS = 1000
 # A schedule leaves this many bytes free for the fields that only a send adds.
@@ -104,7 +104,7 @@ def send(
         from postbox.tasks.groups import check_group
 
         fields["group"] = check_group(group)
-    # It travels with the task, so that it does not matter who sweeps.
+    # The limit is stored in the task, so that it applies whichever process sweeps.
     if context.config.max_attempts != DEFAULT_MAX_ATTEMPTS:
         fields["max_attempts"] = context.config.max_attempts
     fields["status_history"] = []
@@ -126,7 +126,7 @@ def send(
 
 
 def draft(context: Context, target: str, body: str, options: SendOptions) -> Task:
-    """A task that is checked now and sent later. Nothing is written."""
+    """Validate and build a task that a schedule will send later. Nothing is written."""
     context.open()
     owner = context.owner(options["session"])
     fields = _common_fields(context, target, {**options, "type": "schedule"}, owner)
@@ -152,7 +152,7 @@ def _common_fields(
 def fan_out(
     context: Context, targets: Iterable[str], options: SendOptions
 ) -> list[tuple[str, SendOptions]]:
-    """Each target with its options. All targets are checked first, so a typo sends nothing."""
+    """Pair each target with its options. All are checked first, so a typo sends nothing."""
     typed = split_targets(targets) if isinstance(targets, str) else list(targets)
     if not 0 < len(typed) <= MAX_LINKS:
         raise UsageError(f"a send goes to 1 to {MAX_LINKS} targets", "Send it in parts.")
@@ -201,7 +201,7 @@ def _says_the_same(earlier: Task, target: str, body: str) -> bool:
 
 
 def _linked(context: Context, ids: Iterable[str]) -> dict[str, Task]:
-    """Each name is an id, or a group as it is now."""
+    """Look up tasks by id or by group name. A group stands for its current members."""
     typed = [ids] if isinstance(ids, str) else list(ids)
     if not typed:
         return {}
@@ -230,7 +230,7 @@ def _timing(
     if due is not None:
         fields["due"] = iso(moment_ms(due, now_ms))
         if fields["due"] < fields.get("not_before", ""):
-            raise UsageError("it would be due before it may start", "Give a later due time.")
+            raise UsageError("the task would be due before it may start", "Give a later due time.")
     return fields
 
 
@@ -243,7 +243,7 @@ def _supersede(context: Context, old_id: str, successor: Task, owner: str) -> No
     try:
         old = moves.change(context, old_id, plan)
     except (PostboxError, OSError) as error:
-        # The new task is queued, so this must not read as a failed send.
+        # The new task is already queued, so warn instead of failing the send.
         context.store.warn(f"{short_id(old_id)} was not withdrawn ({error}); use postbox cancel")
         return
     if old.state == DONE:

@@ -1,4 +1,4 @@
-"""The claimable tasks in order, kept for a while so that draining a long queue stays linear."""
+"""The claimable tasks in order, cached briefly so that draining a long queue takes linear time."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ from postbox.tasks import listing
 from postbox.tasks.obstacles import Obstacles
 
 # A list is kept for this many times as long as it took to make, which bounds the cost of listing.
-_LIFE = 20
-# A list that began shorter than this is made anew for every claim, so its order is exact.
+_LIFETIME_FACTOR = 20
+# A list that starts shorter than this is rebuilt for every claim, so its order is exact.
 LONG = 100
 
 
 class Shortlist:
-    """While it is kept, a task that returns or that another process frees must wait its turn."""
+    """A task that is released, or that another process unblocks, joins only the next list."""
 
     def __init__(self, context: Context, audience: Audience, pulse: Pulse | None) -> None:
         store = context.store
@@ -26,23 +26,25 @@ class Shortlist:
         started = store.clock.elapsed()
         paths = [stamps.path_to(store, name) for name in stamps.ARRIVALS]
         self._arrivals = [(path, time_of(path)) for path in paths]
-        self._waiting: list[str] = []  # each a rank and an id, the next one last
-        self._behind: dict[str, list[str]] = {}  # blocked tasks, under the id that they wait for
-        self._given: list[str] = []  # those of these ids that were handed out
+        self._claimable: list[str] = []  # rank + id; the next to claim is last
+        self._blocked: dict[str, list[str]] = {}  # keyed by the id of their blocker
+        self._popped: list[str] = []  # blockers that `pop` has returned
         obstacles, blocked = Obstacles(store, pulse), 0
         for summary in listing.summaries(context, READY, target_needles(audience)):
             if audience.accepts(summary.target):
                 ranked = f"{summary.rank}{summary.location.task_id}"
                 if obstacle := obstacles.before(summary):
-                    self._behind.setdefault(obstacle.blocker, []).append(ranked)
+                    self._blocked.setdefault(obstacle.blocker, []).append(ranked)
                     blocked += 1
                 else:
-                    self._waiting.append(ranked)
-        self._waiting.sort(reverse=True)
-        is_long = len(self._waiting) + blocked >= LONG
+                    self._claimable.append(ranked)
+        self._claimable.sort(reverse=True)
+        is_long = len(self._claimable) + blocked >= LONG
         for name in stamps.ARRIVALS if is_long else ():
-            stamps.make(store, name)  # A new one reads as a change, which costs one more list.
-        self._good_until = started + ((store.clock.elapsed() - started) * _LIFE if is_long else -1)
+            stamps.make(store, name)  # A new stamp looks like a change, and costs one rebuild.
+        self._good_until = started + (
+            (store.clock.elapsed() - started) * _LIFETIME_FACTOR if is_long else -1
+        )
 
     def serves(self, audience: Audience) -> bool:
         if (audience.keys, audience.folder) != (self._audience.keys, self._audience.folder):
@@ -50,24 +52,24 @@ class Shortlist:
         if self._store.clock.elapsed() >= self._good_until:
             return False
         self._admit_freed()
-        more_urgent = self._arrivals[: int((self._waiting[-1:] or ["0"])[0][0])]
+        more_urgent = self._arrivals[: int((self._claimable[-1:] or ["0"])[0][0])]
         return all(time_of(path) == seen for path, seen in more_urgent)
 
     def pop(self) -> str | None:
         try:
-            task_id = self._waiting.pop()[1:]
+            task_id = self._claimable.pop()[1:]
         except IndexError:
             return None
-        if task_id in self._behind:
-            self._given.append(task_id)
+        if task_id in self._blocked:
+            self._popped.append(task_id)
         return task_id
 
     def _admit_freed(self) -> None:
-        """Without this, each link of a long chain would cost a new list."""
-        given, self._given = self._given, []
-        for task_id in given:
+        """Add the tasks whose blocker is now done. Otherwise a chain needs a rebuild per task."""
+        popped, self._popped = self._popped, []
+        for task_id in popped:
             if self._store.disk.exists(self._store.path_of(Location(DONE, task_id))):
-                freed = self._behind.pop(task_id, [])
-                self._waiting = sorted([*self._waiting, *freed], reverse=True)
+                freed = self._blocked.pop(task_id, [])
+                self._claimable = sorted([*self._claimable, *freed], reverse=True)
             else:
-                self._given.append(task_id)
+                self._popped.append(task_id)

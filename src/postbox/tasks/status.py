@@ -1,4 +1,4 @@
-"""The whole queue at a glance, with what needs the caller first."""
+"""An overview of the whole queue, starting with what needs the caller's attention."""
 
 from __future__ import annotations
 
@@ -20,13 +20,13 @@ from postbox.tasks.sweeping import sweep_in_passing
 
 SHOWN = {REVIEW: 50, CLAIMED: 50, READY: 50, DONE: 10, DEAD: 10}
 MAX_PROBLEMS = 50
-# A failure needs its sender until it was seen, and at least this long.
+# A failed task needs its sender's attention until it was seen, and at least this long.
 _FAILURE_MS = 7 * DAY
 
 
 class Status:
-    """`counts` covers every task. `tasks` are the first of each state, and `attention` the
-    caller's own in review, dead, stuck and overdue ones, then any quarantined files."""
+    """`counts` covers every task, and `tasks` has the first few of each state. `attention` has the
+    caller's tasks that are in review, dead, stuck or overdue, then any quarantined files."""
 
     __slots__ = ("attention", "counts", "tasks")
 
@@ -42,9 +42,9 @@ class Status:
 def status(context: Context, session: str | None, group: str | None) -> Status:
     store, reader = context.store, Reader.of(context, session)
     sweep_in_passing(store)
-    troubles, key = _Attention(context), None if group is None else address_key(check_group(group))
+    problems, key = _Attention(context), None if group is None else address_key(check_group(group))
     counts, locations = dict.fromkeys(STATES, 0), []
-    for state, most in SHOWN.items():
+    for state, limit in SHOWN.items():
         first: list[tuple[int, str, Location]] = []
         for summary in listing.summaries(context, state, needles([key]) if key else None):
             if key and summary.group != key:
@@ -52,20 +52,20 @@ def status(context: Context, session: str | None, group: str | None) -> Status:
             counts[state] += 1
             order = -summary.changed_ms if state in (DONE, DEAD) else summary.rank
             first.append((order, summary.location.task_id, summary.location))
-            if len(first) > 20 * most:
-                first = _least(first, most)
+            if len(first) > 20 * limit:
+                first = _least(first, limit)
             if state != DONE and (key or reader.audience.keys is None or reader.sent(summary)):
-                troubles.consider(summary)
-        locations += [location for _, _, location in _least(first, most)]
+                problems.consider(summary)
+        locations += [location for _, _, location in _least(first, limit)]
     if group and not any(counts.values()):
         require_members(context, group)
-    aside = [notices.of_quarantine(str(file)) for file in quarantine.contents(store)]
-    attention = [*troubles.found, *aside[:MAX_PROBLEMS]]
+    quarantined = [notices.of_quarantine(str(file)) for file in quarantine.contents(store)]
+    attention = [*problems.found, *quarantined[:MAX_PROBLEMS]]
     return Status(counts, attention, list(reading.read_all(store, locations)))
 
 
-def _least(rows: list[tuple[int, str, Location]], most: int) -> list[tuple[int, str, Location]]:
-    return sorted(rows, key=lambda row: row[:2])[:most]
+def _least(rows: list[tuple[int, str, Location]], limit: int) -> list[tuple[int, str, Location]]:
+    return sorted(rows, key=lambda row: row[:2])[:limit]
 
 
 class _Attention:

@@ -1,4 +1,4 @@
-"""What anyone may do to a task without holding it."""
+"""Cancel or retry a task. Neither needs a claim on it."""
 
 from __future__ import annotations
 

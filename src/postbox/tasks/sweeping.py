@@ -1,4 +1,4 @@
-"""Finish what dead processes left: interrupted moves first, then lapsed leases."""
+"""Clean up after dead processes: finish interrupted moves, then end lapsed leases."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from postbox.store.layout import Store
 
 
 def sweep(store: Store, pulse: Pulse | None = None, deadline: float | None = None) -> list[Task]:
-    """Gives the tasks whose leases it ended. `pulse` learns when the next sweep is due."""
+    """Return the tasks whose leases were ended. `pulse` is set to wake for the next sweep."""
     for entry in commit.entries(store):
         if commit.is_stale(entry, store.clock.now_ms()):
             commit.recover(store, entry)
@@ -37,7 +37,7 @@ def sweep(store: Store, pulse: Pulse | None = None, deadline: float | None = Non
 def sweep_in_passing(
     store: Store, pulse: Pulse | None = None, deadline: float | None = None
 ) -> None:
-    """For readers, who can still list a mailbox that is full or that they may not write."""
+    """Sweep, but only warn on OSError: a full or read-only mailbox can still be listed."""
     try:
         sweep(store, pulse, deadline)
     except OSError as error:

@@ -31,7 +31,7 @@ _TICK_S = 0.25
 
 
 def polls(context: Context, timeout_ms: int | None) -> Iterator[Pulse]:
-    """A fresh pulse at once, and again whenever the last one is no longer quiet."""
+    """Yield a new pulse at once, and again whenever the last one shows a change or falls due."""
     store = context.store
     started = store.clock.elapsed()
     pulse = Pulse(context.now_ms())
@@ -40,7 +40,7 @@ def polls(context: Context, timeout_ms: int | None) -> Iterator[Pulse]:
         return
     limit = float("inf") if timeout_ms is None else timeout_ms / SECOND
     try:
-        store.directory(MESSAGES)  # A directory that is missing could only be polled.
+        store.directory(MESSAGES)  # Create it: a missing directory cannot be watched.
     except OSError:
         pass
     watch = changes([store.path(state) for state in (*STATES, MESSAGES)], min(_TICK_S, limit))
@@ -67,9 +67,10 @@ def for_tasks(
     first: bool,
     interrupt: Callable[[Pulse], bool] | None = None,
 ) -> list[Task]:
-    """If `interrupt` says so, it gives those that have ended by then.
+    """Wait for the tasks to end. If `interrupt` returns True, return those that have ended.
 
-    For its sender a task in review has ended, and so has the wait if it holds up one of these.
+    For its sender, a task in review counts as ended. The wait also ends if such a task blocks one
+    of `ids`.
     """
     store = context.store
     tasks = {task_id: moves.locate(context, task_id).task for task_id in ids}
@@ -77,9 +78,8 @@ def for_tasks(
     stuck = set()
 
     def has_ended(task: Task) -> bool:
-        return task.state in (DONE, DEAD) or (
-            task.state == REVIEW and reader.sent(summary_of(task))
-        )
+        awaits_verdict = task.state == REVIEW and reader.sent(summary_of(task))
+        return awaits_verdict or task.state in (DONE, DEAD)
 
     for pulse in polls(context, timeout_ms):
         for state in STATES:
