@@ -1,4 +1,4 @@
-"""Who may ask, and what a browser may do with the answer.
+"""Access control for the board, and the security headers on its responses.
 
 There is no cookie, since a browser sends one for 127.0.0.1 to every port there. The page keeps the
 token in its own origin's storage, and sends it in a header.
@@ -31,7 +31,7 @@ _HEADERS = {
 
 
 class Keys:
-    """A browser is started with the `ticket`, which works once: others can read a command line."""
+    """The token, and a single-use ticket to start a browser with, as command lines are public."""
 
     def __init__(self, token: Token) -> None:
         self.token = token

@@ -1,4 +1,4 @@
-"""What the boss does. The library has all the rules; `said` is for the page to show."""
+"""The boss's actions. The library enforces the rules; `said` is the text that the page shows."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def send(boss: Boss, given: RequestData) -> Data:
     }
     desk = boss.desk
     sent = desk.send_typed(given.text("to"), given.text("text"), options)
-    # So that workers may write to the boss. Where nobody is known, every name is taken on trust.
+    # Register the boss so that workers can write back. If nobody is registered, any name works.
     if (known := desk.agents()) and BOSS not in (address_key(agent.address) for agent in known):
         who.register_folder(desk.context, BOSS, "")
     names = listed([display(task.target) for task in sent])
@@ -36,19 +36,19 @@ def send(boss: Boss, given: RequestData) -> Data:
 def move(boss: Boss, given: RequestData) -> Data:
     lane, to = given.text("lane") or None, given.text("to") or None
     task = boss.desk.move(
-        given.text("id"), lane, to=to, force=given.flag("force"), **_as_read(given)
+        given.text("id"), lane, to=to, force=given.flag("force"), **_as_boss(given)
     )
     where = f"is now for {display(task.target)}" if to else f"moved to {task.lane}"
     return {"said": f"{short_id(task.id)} {where}."}
 
 
 def accept(boss: Boss, given: RequestData) -> Data:
-    task = boss.desk.accept(given.text("id"), given.text("text"), **_as_read(given))
+    task = boss.desk.accept(given.text("id"), given.text("text"), **_as_boss(given))
     return {"said": f"Accepted {short_id(task.id)}."}
 
 
 def reject(boss: Boss, given: RequestData) -> Data:
-    task = boss.desk.reject(given.text("id"), given.text("text"), **_as_read(given))
+    task = boss.desk.reject(given.text("id"), given.text("text"), **_as_boss(given))
     return {"said": f"Sent {short_id(task.id)} back."}
 
 
@@ -77,5 +77,5 @@ def ack(boss: Boss, given: RequestData) -> Data:
     return {}
 
 
-def _as_read(given: RequestData) -> Data:
+def _as_boss(given: RequestData) -> Data:
     return {"revision": given.text("revision"), "session": BOSS}

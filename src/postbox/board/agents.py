@@ -1,4 +1,4 @@
-"""The page of model-driven agents: who they are, and the files that make them so."""
+"""The agents view: lists the model-driven agents, and edits their roster and knowledge files."""
 
 from __future__ import annotations
 
@@ -15,33 +15,33 @@ from postbox.errors import ConfigError
 from postbox.model.text import one_line, unix_lines
 from postbox.verbs.views import near_home
 
-_MAX_LACKS = 10
+_MAX_UNMET = 10
 
 
 def look(boss: Boss, given: RequestData) -> Data:
-    shelf = boss.shelf
+    roster_files = boss.roster_files
     data = {
-        "path": near_home(shelf.path),
-        "exists": os.path.exists(shelf.path),
-        "editable": shelf.is_open,
-        "knowledge": shelf.knowledge(),
+        "path": near_home(roster_files.path),
+        "exists": os.path.exists(roster_files.path),
+        "editable": roster_files.editable,
+        "knowledge": roster_files.knowledge(),
         "agents": [],
         "lacks": [],
     }
     if not data["exists"]:
         return data
     try:
-        roster = _parsed(files.read_text(shelf.path), shelf.path)
+        roster = _parsed(files.read_text(roster_files.path), roster_files.path)
     except ConfigError as error:
         return {**data, "problem": str(error)}
     agents = [_agent(member) for member in roster.members.values()]
-    return {**data, "agents": agents, "lacks": _lacks(roster)}
+    return {**data, "agents": agents, "lacks": _unmet_needs(roster)}
 
 
 def file(boss: Boss, given: RequestData) -> Data:
-    """The text is left out if the page `has` that revision."""
+    """Returns a file's revision, and its text unless the page already `has` that revision."""
     name = given.text("name")
-    text = boss.shelf.read(name)
+    text = boss.roster_files.read(name)
     data: Data = {"revision": revision_of(text)}
     if text is None or data["revision"] == given.text("has"):
         return data
@@ -52,23 +52,23 @@ def file(boss: Boss, given: RequestData) -> Data:
 
 
 def save(boss: Boss, given: RequestData) -> Data:
-    shelf, name, text = boss.shelf, given.text("name"), unix_lines(given.text("text"))
-    old = shelf.read_unchanged(name, given.text("revision"))
+    roster_files, name, text = boss.roster_files, given.text("name"), unix_lines(given.text("text"))
+    old = roster_files.read_unchanged(name, given.text("revision"))
     if name == files.NAME:
         text = Redaction(old or "").restore(text)
         if lost := STAND_IN.search(text):
             line = text.count("\n", 0, lost.start()) + 1
             cause = f"line {line}: the value that {lost[0]} stood for is no longer known"
             raise ConfigError(cause, "Type it again, or better, write ${VARIABLE}.", line=line)
-        _parsed(text, shelf.path)
-    shelf.write(name, text)
-    return {"said": f"Saved {name}.", "revision": revision_of(shelf.read(name))}
+        _parsed(text, roster_files.path)
+    roster_files.write(name, text)
+    return {"said": f"Saved {name}.", "revision": revision_of(roster_files.read(name))}
 
 
 def remove(boss: Boss, given: RequestData) -> Data:
     name = given.text("name")
-    boss.shelf.read_unchanged(name, given.text("revision"))
-    boss.shelf.remove(name)
+    boss.roster_files.read_unchanged(name, given.text("revision"))
+    boss.roster_files.remove(name)
     return {"said": f"Removed {name}."}
 
 
@@ -92,9 +92,9 @@ def _agent(member: schema.AgentSpec) -> Data:
     }
 
 
-def _lacks(roster: schema.Roster) -> list[str]:
+def _unmet_needs(roster: schema.Roster) -> list[str]:
     members = roster.members.values()
-    lacks = islice(needs.unmet(roster, members), _MAX_LACKS)
+    lacks = islice(needs.unmet(roster, members), _MAX_UNMET)
     text = "\n".join(f"{Redaction(lack.cause).text}. {lack.fix}" for lack in lacks)
     for member in members:
         text = needs.redact(text, roster, member)

@@ -52,9 +52,8 @@ ACTIONS: dict[str, Handler] = {
 def make_app(boss: Boss, live: Live, keys: Keys) -> Starlette:
     def route(name: str, handler: Handler, method: str) -> Route:
         async def answer(request: Request) -> Response:
-            given = RequestData(
-                await _body(request) if method == "POST" else dict(request.query_params)
-            )
+            values = await _body(request) if method == "POST" else dict(request.query_params)
+            given = RequestData(values)
             if given.text("q"):
                 await run_in_threadpool(filters.read_ahead, boss)
             return _json(await run_in_threadpool(boss.run, handler, given))
@@ -73,9 +72,8 @@ def make_app(boss: Boss, live: Live, keys: Keys) -> Starlette:
             return _json({"token": keys.token.value})
         return refusal(401, "token", "that link has been used already")
 
-    largest_text = max(
-        boss.desk.config.max_envelope_bytes, MAX_FILE_BYTES if boss.shelf.is_open else 0
-    )
+    largest_file = MAX_FILE_BYTES if boss.roster_files.editable else 0
+    largest_text = max(boss.desk.config.max_envelope_bytes, largest_file)
     # JSON spells a line break or a quote in two bytes.
     largest_request = 2 * largest_text + (1 << 16)
     return Starlette(
@@ -104,7 +102,7 @@ async def _body(request: Request) -> Any:
 
 
 def _json(data: Data, status: int = 200) -> Response:
-    # As ASCII, since a file's name may hold bytes that are no text.
+    # Escaped to ASCII, since a file's name may hold bytes that are not UTF-8.
     return Response(json.dumps(data), status, media_type="application/json")
 
 

@@ -18,18 +18,18 @@ Data = dict[str, Any]
 
 
 class Boss:
-    """Their way into the mailbox. It serves one request at a time."""
+    """The board's access to the mailbox, as the address `boss`. It serves one request at a time."""
 
-    def __init__(self, config: Config, shelf: RosterFiles) -> None:
-        self.shelf = shelf
+    def __init__(self, config: Config, roster_files: RosterFiles) -> None:
+        self.roster_files = roster_files
         self.warnings: list[str] = []
         self.desk = Desk(config, identities=[BOSS], on_warning=self.warnings.append)
         self.desk.context.attended = True
         self.overview = Overview(self.desk.context)
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
 
     def run(self, handler: Callable[[Boss, Any], Data], given: Any) -> Data:
-        with self._turn, self.desk.guard:
+        with self._lock, self.desk.guard:
             self.warnings.clear()
             if not os.path.isdir(self.desk.directory):
                 cause = f"there is no mailbox at {self.desk.directory} any more"

@@ -28,7 +28,7 @@ def card(boss: Boss, task: Task) -> Data:
         "changed": summary_of(task).changed_ms,
         "due": None if task.state == DONE else task.due_ms,
         "leaseEnd": task.expires_ms,
-        "leaseLength": _whole(last_claim(task).fields.get("ttl_ms")),
+        "leaseLength": _int_or_none(last_claim(task).fields.get("ttl_ms")),
         "attempts": task.attempts,
         "mostAttempts": task.envelope.fields.get("max_attempts") or DEFAULT_MAX_ATTEMPTS,
         "obstacle": _obstacle(boss, task),
@@ -46,11 +46,11 @@ def _obstacle(boss: Boss, task: Task) -> Data | None:
 
 
 def _latest(task: Task) -> str:
-    """The last thing that anyone said of it."""
+    """The most recent text about the task: its outcome, a note or feedback."""
     said = str(task.history[-1].get("note") or "") if task.history else ""
     noted = str(task.notes[-1].get("text") or "") if task.notes and task.holder else ""
     return task.outcome or noted or said or task.feedback or ""
 
 
-def _whole(value: object) -> int | None:
+def _int_or_none(value: object) -> int | None:
     return value if type(value) is int else None

@@ -14,9 +14,9 @@ from postbox.model.location import CLAIMED, DEAD, DONE
 from postbox.model.times import DAY, HOUR
 from postbox.news.overview import Row
 
-# A bar's length, and how many there are.
+# For each span, the time that one bar covers and the number of bars.
 _SPANS = {"day": (HOUR, 24), "week": (6 * HOUR, 28), "month": (DAY, 30)}
-# A wait is in the task's file, so a busy bar's is judged from a sample.
+# Finding a task's waiting time means reading its file, so each bar samples at most this many.
 _SAMPLE = 25
 
 
@@ -24,7 +24,7 @@ def look(boss: Boss, given: RequestData) -> Data:
     if (span := given.text("span") or "day") not in _SPANS:
         raise UsageError("there is no such span", "Choose day, week or month.")
     (step, count), now_ms = _SPANS[span], boss.desk.now_ms()
-    # Bars begin at the reader's own hours, which may be in another zone.
+    # Align the bars to the browser's time zone, which may differ from the server's.
     start = now_ms - (now_ms + (given.number("zone") or 0)) % step - (count - 1) * step
     every = boss.overview.rows()
 
@@ -37,14 +37,14 @@ def look(boss: Boss, given: RequestData) -> Data:
 
     bars, weighted = [], []
     for index, (done, dead) in enumerate(zip(in_bars(DONE), in_bars(DEAD))):
-        # An id ends in random digits, which makes the sample fair, and steady between looks.
+        # An id ends in random digits, which makes the sample fair, and stable across requests.
         sample = sorted(done, key=lambda row: row.id[-8:])[:_SAMPLE]
         known = (_wait_ms(boss, row) for row in sample)
         waits = [wait for wait in known if wait is not None]
         weighted += waits * round(len(done) / len(waits)) if waits else []
         counts = {"done": len(done), "dead": len(dead)}
-        bars.append({"at": start + index * step, **counts, "wait": _middle(waits)})
-    return {"step": step, "bars": bars, "wait": _middle(weighted)}
+        bars.append({"at": start + index * step, **counts, "wait": _median_or_none(waits)})
+    return {"step": step, "bars": bars, "wait": _median_or_none(weighted)}
 
 
 @lru_cache(maxsize=4096)
@@ -55,5 +55,5 @@ def _wait_ms(boss: Boss, row: Row) -> int | None:
     return max(claimed - max(task.created_ms, task.not_before_ms or 0), 0) if claimed else None
 
 
-def _middle(waits: list[int]) -> float | None:
+def _median_or_none(waits: list[int]) -> float | None:
     return median(waits) if waits else None

@@ -32,7 +32,7 @@ def look(boss: Boss, given: RequestData) -> Data:
 
 
 def _reply(first: Task | Message, messages: list[Message], posts: list[Data]) -> Data:
-    """Whom a reply goes to: whoever waits for one, else the worker, else the last to speak."""
+    """Whom a reply goes to: whoever awaits one, else the worker, else the last to speak."""
     asking = [message for message, post in zip(messages, posts) if post["waits"]]
     if asking:
         return {"id": asking[-1].id, "to": address_key(asking[-1].source or "")}

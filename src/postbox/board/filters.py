@@ -15,7 +15,7 @@ _BATCH = 200
 
 
 def read_ahead(boss: Boss) -> None:
-    """Read what a search needs, a little at each turn, so that other requests get theirs."""
+    """Load the texts that a search needs, in batches, so that other requests can run between."""
     unread: list[Row] = []
 
     def find(boss: Boss, _: None) -> Data:
@@ -32,7 +32,7 @@ def read_ahead(boss: Boss) -> None:
     boss.run(find, None)
     for start in range(0, len(unread), _BATCH):
         boss.run(read, unread[start : start + _BATCH])
-        time.sleep(0.001)  # A lock is not handed to whoever has waited longest.
+        time.sleep(0.001)  # Python's locks are not fair, so let a waiting request take this one.
 
 
 def matching(boss: Boss, given: RequestData, rows: list[Row]) -> list[Row]:

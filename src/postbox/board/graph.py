@@ -1,4 +1,4 @@
-"""Unfinished work that waits for other work, with all that it waits for."""
+"""The dependency graph: unfinished tasks that have blockers, and those blockers."""
 
 from __future__ import annotations
 
@@ -31,14 +31,13 @@ def look(boss: Boss, given: RequestData) -> Data:
             after = [blocker if isinstance(blocker, str) else blocker.id for blocker in before]
             nodes[task.id] = {**card(boss, task), "after": after}
             waiting += before
-    cut = any(row.id not in nodes for row in roots) or any(
-        getattr(task, "id", task) not in nodes for task in waiting
-    )
+    unvisited = [row.id for row in roots] + [getattr(task, "id", task) for task in waiting]
+    cut = any(task_id not in nodes for task_id in unvisited)
     return {"nodes": sorted(nodes.values(), key=lambda node: node["id"]), "cut": cut}
 
 
 def blockers(boss: Boss, task: Task) -> list[Task | str]:
-    """One that cannot be found is given as it was written."""
+    """A blocker that cannot be found is returned as its name."""
     return [boss.overview.blocker(name) or name for name in task.blocked_by[:_MAX_NODES]]
 
 

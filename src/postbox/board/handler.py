@@ -1,4 +1,4 @@
-"""board"""
+"""The `board` verb, which starts the web server."""
 
 from __future__ import annotations
 
@@ -22,34 +22,34 @@ from postbox.board.live import Live
 from postbox.board.roster_files import RosterFiles
 from postbox.config.tokens import Token, token_for
 from postbox.desk import Desk
-from postbox.errors import PostboxError, UsageError
+from postbox.errors import PostboxError
 from postbox.model.names import file_key
-from postbox.model.text import one_line
 from postbox.verbs.spec import Call, Result
+from postbox.verbs.texts import port_number
 from postbox.verbs.views import near_home
 
 Item = TypeVar("Item")
 
 _HOST, _TOKEN_VARIABLE = "127.0.0.1", "POSTBOX_BOARD_TOKEN"
-# The first that is free, so that a bookmark lasts and a second mailbox still finds room.
+# The first free one is used, so that bookmarks keep working and a second board can still start.
 _USUAL_PORTS = range(7678, 7698)
 
 
 def board(
     call: Call, *, port: str | None, open_browser: bool, roster: str | None, edit_agents: bool
 ) -> Result:
-    ports = _USUAL_PORTS if port is None else [_port_number(port)]
+    ports = _USUAL_PORTS if port is None else [port_number(port)]
     box = call.box
     box.require()
     path = os.path.abspath(os.path.expanduser(roster)) if roster else own_roster(box.directory)
     keys = Keys(_token(box, edit_agents))
     listener = _listen(list(ports))
     address = f"http://{_HOST}:{listener.getsockname()[1]}/"
-    # A browser sends no server what follows the #.
+    # The token is in the fragment, which a browser never sends to a server.
     url = f"{address}#token={quote(keys.token.value, safe='')}"
-    boss = Boss(box.config, RosterFiles(path, is_open=edit_agents))
+    boss = Boss(box.config, RosterFiles(path, editable=edit_agents))
     live = Live(Desk(box.config, on_warning=call.warn))
-    boss.overview.rows()  # Now, and not while someone waits for the first screen.
+    boss.overview.rows()  # Fill the cache now, so that the first page loads quickly.
 
     def then_serve(*items: Item) -> Iterator[Item]:
         yield from items
@@ -87,23 +87,16 @@ class _Server(uvicorn.Server):
         await super().startup(sockets)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._live.announce()  # It lets go of the pages that wait.
+        self._live.announce()  # End the pages' long polls.
         await super().shutdown(sockets)
 
 
 def _token(box: Desk, edit_agents: bool) -> Token:
     if edit_agents and not os.environ.get(_TOKEN_VARIABLE):
-        # The kept one lies in a file and in browsers, and was given out for less.
+        # The stored token is in a file and in browsers, and was not issued for editing agents.
         return Token(secrets.token_urlsafe(32), "this run", "")
     subject = f"board-{file_key(box.config.tenant)}" if box.config.tenant else "board"
     return token_for(box.directory, subject, _TOKEN_VARIABLE)
-
-
-def _port_number(typed: str) -> int:
-    if not (typed.isdecimal() and len(typed) < 6 and int(typed) < 1 << 16):
-        cause = f'"{one_line(typed, 40)}" is not a port'
-        raise UsageError(cause, "Give a number up to 65535, or 0 for any free one.")
-    return int(typed)
 
 
 def _listen(ports: list[int]) -> socket.socket:

@@ -1,4 +1,4 @@
-"""Tell the pages that wait when the mailbox has changed."""
+"""Long polling: tell the open pages when the mailbox has changed."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ from postbox.desk import Desk
 from postbox.errors import PostboxError
 from postbox.news.overview import changes
 
-# A page then looks anyway, which shows it what time alone has changed.
+# After this long a page reloads its data anyway, to show what changes with time alone.
 _MAX_WAIT_S = 15
 _RETRY_S = 2
 
 
 class Live:
-    """`version` names the mailbox's present state, and is never used twice, also by a next run."""
+    """`version` identifies the mailbox's current state. It never repeats, even after a restart."""
 
     def __init__(self, desk: Desk) -> None:
         desk.require()
@@ -47,5 +47,5 @@ class Live:
                 for _ in changes(self._desk.context):
                     loop.call_soon_threadsafe(self.announce)
             except (OSError, PostboxError, RuntimeError):
-                # The pages' own looks meet the same fault, and say what it is.
+                # The pages' own requests hit the same error, and report it.
                 time.sleep(_RETRY_S)

@@ -19,9 +19,8 @@ _CLEANER = nh3.Cleaner(
 
 
 def rendered(text: str) -> str:
-    return (
-        f"<pre>{html.escape(text)}</pre>" if len(text) > _MAX_CHARACTERS else _from_markdown(text)
-    )
+    is_log = len(text) > _MAX_CHARACTERS
+    return f"<pre>{html.escape(text)}</pre>" if is_log else _from_markdown(text)
 
 
 @lru_cache(maxsize=512)  # An open card is asked for again after every change.

@@ -1,4 +1,4 @@
-"""What came with a request."""
+"""Typed access to a request's query parameters or JSON body."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The roster and its knowledge files, as far as the board may reach them."""
+"""The board's restricted access to the roster and its knowledge files."""
 
 from __future__ import annotations
 
@@ -21,17 +21,17 @@ class FileChanged(PostboxError):
 class RosterFiles:
     """A file is called `agents.toml`, `NAME.md` or `AGENT/NAME.md`, whatever its path."""
 
-    def __init__(self, path: str, *, is_open: bool) -> None:
-        self.path, self.is_open = path, is_open
+    def __init__(self, path: str, *, editable: bool) -> None:
+        self.path, self.editable = path, editable
 
     def knowledge(self) -> list[str]:
-        """Also that of agents whom the roster no longer names."""
-        with _refusing(self._root(), "read"):
+        """The knowledge files' names, including those of agents no longer in the roster."""
+        with _as_storage_error(self._root(), "read"):
             folders = os.listdir(self._root()) if os.path.isdir(self._root()) else []
             return files.knowledge_names(self.path, [folder.lower() for folder in folders])
 
     def read(self, name: str) -> str | None:
-        path = self._reach(name)
+        path = self._checked_path(name)
         if name == files.NAME:
             return files.read_text(path) if os.path.exists(path) else None
         try:
@@ -50,29 +50,29 @@ class RosterFiles:
         return text
 
     def write(self, name: str, text: str) -> None:
-        with _refusing(self._reach(name), "saved"):
+        with _as_storage_error(self._checked_path(name), "saved"):
             if name == files.NAME:
                 files.save(self.path, text)
             else:
                 files.save_knowledge(self.path, name, text)
 
     def remove(self, name: str) -> None:
-        with _refusing(self._reach(name), "removed"):
+        with _as_storage_error(self._checked_path(name), "removed"):
             files.delete_knowledge(self.path, name)
 
     def _root(self) -> str:
         return f"{schema.folder_of(self.path)}/{files.KNOWLEDGE}"
 
-    def _reach(self, name: str) -> str:
-        if not self.is_open:
+    def _checked_path(self, name: str) -> str:
+        if not self.editable:
             cause = "this board may not open the agents' files"
             raise UsageError(cause, "Start it again with --edit-agents.")
         if name == files.NAME:
             return self.path
         path = f"{self._root()}/{name}"
         if not (name.isprintable() and os.path.realpath(path).startswith(f"{self._root()}/")):
-            cause = f'"{one_line(name, 60)}" is no file inside {self._root()}'
-            raise UsageError(cause, "The board follows no link out of that folder.")
+            cause = f'"{one_line(name, 60)}" is not a file inside {self._root()}'
+            raise UsageError(cause, "The board does not follow symlinks out of that folder.")
         return path
 
 
@@ -81,9 +81,9 @@ def revision_of(text: str | None) -> str:
 
 
 @contextmanager
-def _refusing(path: str, done: str) -> Iterator[None]:
+def _as_storage_error(path: str, done: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
         cause = f"{path} cannot be {done} ({error.strerror})"
-        raise StorageError(cause, "Mend that, and try again.") from None
+        raise StorageError(cause, "Fix that, and try again.") from None

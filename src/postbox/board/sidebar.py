@@ -1,4 +1,4 @@
-"""What stands beside every view: mail for the boss, who is here, locks and services."""
+"""The sidebar of every view: messages for the boss, who is here, locks and services."""
 
 from __future__ import annotations
 
@@ -22,12 +22,12 @@ def look(boss: Boss, given: RequestData) -> Data:
     desk, every = boss.desk, boss.overview.rows()
     summaries = [row.summary for rows in every.values() for row in rows]
     waiting = desk.unacknowledged(BOSS)
-    mail = [desk.item(message_id) for message_id in reversed(waiting[-_MAX_LISTED:])]
+    items = [desk.item(message_id) for message_id in reversed(waiting[-_MAX_LISTED:])]
     folder, name = os.path.split(desk.directory)
     return {
         "name": os.path.basename(folder) if name.startswith(("_", ".")) else name,
         "directory": near_home(desk.directory),
-        "mail": [_message(message) for message in mail if isinstance(message, Message)],
+        "mail": [_message(message) for message in items if isinstance(message, Message)],
         "mailCount": len(waiting),
         "reviewCount": sum(row.summary.source_key == BOSS for row in every[REVIEW]),
         "agents": [_agent(desk, one) for one in desk.who() if address_key(one.address) != BOSS],
@@ -41,12 +41,8 @@ def look(boss: Boss, given: RequestData) -> Data:
             for lock in desk.locks()
         ],
         "services": [
-            {
-                "name": service_label(service.kind, service.name),
-                "ok": service.ok,
-                "text": service.text,
-            }
-            for service in desk.services()
+            {"name": service_label(each.kind, each.name), "ok": each.ok, "text": each.text}
+            for each in desk.services()
         ],
         "quarantined": boss.overview.quarantined()[:_MAX_LISTED],
         "choices": {

@@ -1,1 +1,1 @@
-"""The command line and the slash commands: words in, text or JSON out."""
+"""The command line and the slash commands: they parse arguments, and print text or JSON."""

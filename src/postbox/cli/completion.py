@@ -26,11 +26,11 @@ def answer(call: Call, words: list[str]) -> Iterator[str]:
         yield from (f"{word}\t{meaning}" for word, meaning in found.items())
 
 
-def _for_bash(found: dict[str, str], line: str, replaced: str, manner: str) -> Iterator[str]:
-    """bash inserts a reply as it is, and only in place of what follows a quote, `:`, `=` or `@`."""
+def _for_bash(found: dict[str, str], line: str, replaced: str, comp_type: str) -> Iterator[str]:
+    """bash inserts a reply unescaped, and replaces only what follows a quote, `:`, `=` or `@`."""
     kept, quote = _split(line.removesuffix(replaced))
     for word, meaning in found.items():
-        if manner == _LISTING:
+        if comp_type == _LISTING:
             yield f"{word}  {meaning}".rstrip()
         else:
             yield "".join(map(_escaper(quote), word[len(kept[-1]) :]))
@@ -45,7 +45,7 @@ def _escaper(quote: str) -> Callable[[str], str]:
 
 
 def _split(line: str) -> tuple[list[str], str]:
-    """The words of an unfinished line, of which the last may be empty, and its open quote."""
+    """Returns an unfinished line's words (the last may be empty) and its unclosed quote, if any."""
     for quote in ("", "'", '"'):
         try:
             *earlier, last = shlex.split(f"{line}.{quote}")

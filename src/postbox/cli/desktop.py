@@ -1,4 +1,4 @@
-"""Desktop notifications. A burst becomes one, and its text is only ever an argument."""
+"""Desktop notifications. A burst is merged into one, and the text is never run as code."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-_GATHER_S, _APART_S, _PATIENCE_S = 1.0, 5.0, 5.0
+_GATHER_S, _MIN_INTERVAL_S, _TIMEOUT_S = 1.0, 5.0, 5.0
 _MAX_LINES = 4
 _APPLESCRIPT = (
     "on run argv",
@@ -42,7 +42,7 @@ class Desktop:
     def flush(self, now_s: float) -> None:
         if not self._waiting or now_s < self._due_s:
             return
-        lines, self._waiting, self._due_s = self._waiting, [], now_s + _APART_S
+        lines, self._waiting, self._due_s = self._waiting, [], now_s + _MIN_INTERVAL_S
         title = f"postbox: {len(lines)} updates" if lines[1:] else "postbox"
         shown = [one_line(line, 120) for line in lines[:_MAX_LINES]]
         shown += [f"…and {len(lines) - _MAX_LINES} more"] if lines[_MAX_LINES:] else []
@@ -60,14 +60,14 @@ class Desktop:
 
 
 def _run(command: list[str]) -> str:
-    """Gives what went wrong, if anything did."""
+    """Returns what went wrong, or "" on success."""
     try:
         ran = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_PATIENCE_S
+            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT_S
         )
     except subprocess.TimeoutExpired:
         return "it did not answer"
     except OSError as error:
         return str(error.strerror)
-    said = one_line(ran.stderr.decode(errors="replace"))
-    return said or f"exit {ran.returncode}" if ran.returncode else ""
+    stderr = one_line(ran.stderr.decode(errors="replace"))
+    return stderr or f"exit {ran.returncode}" if ran.returncode else ""

@@ -15,7 +15,7 @@ _NO_VERB = Verb("", "", "", "", json_when_piped=False)
 
 
 def run(words: list[str]) -> int:
-    """Gives the exit code."""
+    """Returns the exit code."""
     call = Call(render.print_warning)
     call.wants_json, call.for_person = "--json" in words, sys.stdout.isatty()
     try:
@@ -26,9 +26,8 @@ def run(words: list[str]) -> int:
     except KeyboardInterrupt:
         return _INTERRUPTED
     except OSError as error:
-        render.print_warning(
-            f"the answer could not be printed ({error.strerror}); see postbox status"
-        )
+        problem = f"the answer could not be printed ({error.strerror}); see postbox status"
+        render.print_warning(problem)
         return 1
     return code
 

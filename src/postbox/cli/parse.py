@@ -1,4 +1,4 @@
-"""From words to a verb and its arguments. argparse would cost more than the verb itself."""
+"""Parse a command line. Loading argparse would take longer than running the verb."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def is_flag(word: str) -> bool:
-    """`- first item` and `--dry-run passes` are text."""
+    """Arguments such as `- first item` and `--dry-run passes` are text, not flags."""
     name = word.partition("=")[0]
     return name[:1] == "-" and name.lstrip("-")[:1].isalpha() and len(name.split()) == 1
 
@@ -26,12 +26,12 @@ def options_of(verb: Verb) -> dict[str, Option]:
 
 
 def split_verb(words: list[str]) -> tuple[str | None, list[str]]:
-    """The verb's name and all the other words. The common flags may stand before most."""
+    """Returns the verb's name and the other words. Common flags may precede an unguarded verb."""
     takes_value = {f"--{option.name}" for option in COMMON if option.value}
     for index, word in enumerate(words):
         if not is_flag(word) and not (index and words[index - 1] in takes_value):
             if index and word in GUARDED and words[0] not in ("--help", "-h"):
-                raise UsageError(f"{word} takes its flags after it", f"Write: postbox {word} …")
+                raise UsageError(f"flags must come after {word}", f"Write: postbox {word} …")
             return word, words[:index] + words[index + 1 :]
     return None, words
 
@@ -74,7 +74,7 @@ def parse(verb: Verb, words: list[str]) -> dict[str, Any]:
                 raise UsageError(f"{name} takes no value", f"Write only {name}.")
             _set(values, option, value)
     if not values["help"]:
-        _location(verb, operands, values)
+        _assign_operands(verb, operands, values)
     return values
 
 
@@ -108,7 +108,7 @@ def _set(values: dict[str, Any], option: Option, value: str) -> None:
         raise UsageError(f"--{option.name} was given twice", "Keep one.")
 
 
-def _location(verb: Verb, words: list[str], values: dict[str, Any]) -> None:
+def _assign_operands(verb: Verb, words: list[str], values: dict[str, Any]) -> None:
     for operand in verb.operands:
         if values.setdefault(operand.into, None) is not None:
             continue

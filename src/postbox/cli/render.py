@@ -1,4 +1,4 @@
-"""Results and errors on their way out. Everything that a terminal gets is defused here."""
+"""Print results and errors. Control characters are made harmless before they reach a terminal."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ def print_warning(text: str) -> None:
     try:
         sys.stderr.write(f"postbox: {one_line(text, 2000)}\n")
     except OSError:
-        pass  # A warning that cannot be given must not stop the verb.
+        pass  # A warning that cannot be printed must not stop the verb.
 
 
 def print_error(error: PostboxError, *, as_json: bool) -> None:

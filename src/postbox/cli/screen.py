@@ -1,4 +1,4 @@
-"""The live view of `status`: its own lines, coloured and cut to fit the terminal."""
+"""The live view of `status`: its usual output, coloured and cut to fit the terminal."""
 
 from __future__ import annotations
 
@@ -34,12 +34,12 @@ _COLOURS = {
 
 
 def show(ticks: Iterator[Result], warnings: list[str]) -> None:
-    """Until q is pressed. rich leaves out the colours under NO_COLOR."""
+    """Redraw until q is pressed. rich leaves out the colours under NO_COLOR."""
     console = Console()
     if console.is_dumb_terminal:
         _scroll(ticks, warnings)
         return
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So the terminal is given back.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So the terminal is restored.
     with _single_keys(), Live(console=console, screen=True, auto_refresh=False) as live:
         moment, drawn = None, None
         for status in ticks:
@@ -64,9 +64,9 @@ def _scroll(ticks: Iterator[Result], warnings: list[str]) -> None:
 def _page(lines: list[str], warnings: list[str], height: int) -> Group:
     heading, *rest = printable("\n".join(lines)).split("\n")
     foot = [_line(f"postbox: {one_line(warning, 500)}", "yellow") for warning in warnings]
-    room = max(height - len(foot) - 2, 0)
-    more = f"{count(len(rest) - room, 'more line')} in postbox status. " if rest[room:] else ""
-    rows = [*map(_row, rest[:room]), *[Text()] * (room - len(rest))]
+    fits = max(height - len(foot) - 2, 0)
+    more = f"{count(len(rest) - fits, 'more line')} in postbox status. " if rest[fits:] else ""
+    rows = [*map(_row, rest[:fits]), *[Text()] * (fits - len(rest))]
     return Group(_line(heading, "bold"), *rows, *foot, _line(f"{more}q quits.", "dim"))
 
 
@@ -85,16 +85,16 @@ def _single_keys() -> Iterator[None]:
     if not os.isatty(0):
         yield
         return
-    usual = termios.tcgetattr(0)
+    saved = termios.tcgetattr(0)
     tty.setcbreak(0, termios.TCSANOW)
     mode = termios.tcgetattr(0)
-    # Stopped by ^Z, it would leave the shell on our screen, without a cursor.
+    # Disable ^Z: suspending would leave the shell on the alternate screen, without a cursor.
     mode[tty.CC][termios.VSUSP] = os.fpathconf(0, "PC_VDISABLE")
     termios.tcsetattr(0, termios.TCSANOW, mode)
     try:
         yield
     finally:
-        termios.tcsetattr(0, termios.TCSANOW, usual)
+        termios.tcsetattr(0, termios.TCSANOW, saved)
 
 
 def _has_quit() -> bool:

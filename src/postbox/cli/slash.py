@@ -1,4 +1,4 @@
-"""Slash commands. What the person typed arrives in a hook's JSON and never meets a shell."""
+"""Slash commands. What the person typed arrives in a hook's JSON, so no shell interprets it."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from postbox.hooks.hook_input import HookInput
 
 COMMANDS = ("send", "inbox", "claim", "report", "status", "wire", "reply", "who")
-# The client swaps a hook's output for a file path past 10,000 characters.
+# If a hook's output is over 10,000 characters, the client replaces it with a file's path.
 _MAX_FOR_MODEL, _MAX_FOR_PERSON = 9000, 3000
 
 
@@ -69,11 +69,9 @@ def _fit_to_session(call: Call, verb: Verb, values: dict[str, Any], hook: HookIn
     if verb.name == "wire":
         return
     if values["dir"] or values["tenant"] or values.get("body_file") == "-":
-        raise UsageError(
-            "a slash command uses this folder's own mailbox and no stdin", "Use a shell."
-        )
+        raise UsageError("a slash command cannot use --dir, --tenant or stdin", "Use a shell.")
     if values.get("wait") or values.get("timeout"):
-        raise UsageError("a slash command cannot wait", "What you wait for shows up by itself.")
+        raise UsageError("a slash command cannot wait", "You are told when there is news.")
     call.box.require()
     values["session"] = values["session"] or hook.session
     if verb.name == "claim" and values["task_id"] is None:
@@ -103,7 +101,7 @@ def _task_reported(call: Call, typed: str, session: str | None) -> tuple[str, st
 
 
 def _item_answered(call: Call, typed: str, session: str | None) -> tuple[str, str]:
-    """With no id: the one message that waits, or else the one task that is held."""
+    """With no id, the reply is to the only unacknowledged message, or else the only held task."""
     first, *rest = typed.split(None, 1) or [""]
     if len(first) >= 8 and is_id_ending(first.lower()):
         return first, "".join(rest)
@@ -117,7 +115,7 @@ def _item_answered(call: Call, typed: str, session: str | None) -> tuple[str, st
 
 
 def _words_then_text(verb: Verb, typed: str, operands: int) -> list[str]:
-    """Leading flags and operands are words. From the first other word on, all is text, as typed."""
+    """Split off the leading flags and operands. The rest is one text argument, exactly as typed."""
     options, words, rest = options_of(verb), [], typed.lstrip()
     while rest:
         first = rest.split(None, 1)[0]
@@ -125,7 +123,7 @@ def _words_then_text(verb: Verb, typed: str, operands: int) -> list[str]:
         if first == "--":
             rest = rest[2:].lstrip()
             break
-        # A slip for a flag is refused; any other word with dashes begins the text.
+        # A likely typo of a flag goes to the parser, which refuses it. Other dashes begin the text.
         meant = nearest_flag(verb, name) if name.startswith("--") and is_flag(first) else None
         if meant and meant != "--json":
             option = options.get(name)
@@ -160,7 +158,7 @@ def _words(typed: str) -> list[str]:
     return words
 
 
-def _cut(text: str, most: int) -> str:
-    if len(text) <= most:
+def _cut(text: str, limit: int) -> str:
+    if len(text) <= limit:
         return text
-    return f"{text[:most]}…\n(Cut short. postbox show ID prints a whole task.)"
+    return f"{text[:limit]}…\n(Cut short. postbox show ID prints a whole task.)"

@@ -1,4 +1,4 @@
-"""status, once or as it changes."""
+"""The `status` verb, which prints once or keeps watching."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ def status(
     if not (watch or notify):
         return following.status(call, group=group, session=session)
     if call.in_client:
-        raise UsageError("a slash command cannot go on watching", "Run it in a terminal.")
+        raise UsageError("a slash command cannot keep watching", "Run it in a terminal.")
     from postbox.cli import watching
 
     return watching.watch(call, group, session, notify=notify)

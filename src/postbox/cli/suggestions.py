@@ -18,9 +18,10 @@ from postbox.talk import recent
 from postbox.verbs.spec import Call, Verb
 from postbox.verbs.table import COMMON, VERBS
 
-# All of these go by the labels in the table.
+# What to suggest depends on the operand's or the option's label in verbs/table.py.
 _PATHS = {"DIR", "FILE", "FOLDER", "PARENT", "PATH", "-- CMD"}
 _ADDRESSES = {"ADDRESS", "TARGET", "TO"}
+_ADDRESS_LIST = "ADDRESS[,ADDRESS...]"
 _CHOICES = {
     "FORMAT": ("human", "json", "pointer"),
     "KIND": NOTE_KINDS,
@@ -29,7 +30,8 @@ _CHOICES = {
     "SHELL": SHELLS,
     "STATE": (*STATES, "message"),
 }
-# What follows `add`. Their other actions take names of their own.
+_FLAG_LABELS = {"--group": "GROUP", **dict.fromkeys(("--identities", "--identity"), _ADDRESS_LIST)}
+# The label of the operand after `add`. Nothing is suggested after these verbs' other actions.
 _ADDS = {"link": "|".join(KINDS), "schedule": "TARGET"}
 _ACTS_ON = {
     **dict.fromkeys(("report", "renew", "release", "fail"), (CLAIMED,)),
@@ -42,7 +44,7 @@ _ACTS_ON = {
 
 
 def suggest(call: Call, words: list[str]) -> dict[str, str] | None:
-    """Whole words that the last one may become, each with its meaning. None asks for a path."""
+    """Returns the last word's completions with their descriptions, or None to complete a path."""
     *earlier, typed = words or [""]
     name, earlier = split_verb(earlier)
     verb = VERBS.get(name or "")
@@ -64,14 +66,14 @@ def suggest(call: Call, words: list[str]) -> dict[str, str] | None:
         head = f"{flag}="
 
     if flag:
-        label = _label_of_flag(flag, options[flag].value) if flag in options else ""
+        label = _FLAG_LABELS.get(flag, options[flag].value) if flag in options else ""
     elif typed.startswith("-") and "--" not in earlier:
-        return _beginning(typed, {f"--{o.name}": o.help for o in options.values()})
+        return _with_prefix(typed, {f"--{o.name}": o.help for o in options.values()})
     elif verb:
         label = _label_of_operand(verb, operands)
     else:
         verbs = {each.name: each.summary for each in VERBS.values()}
-        return _beginning(typed, verbs) if name in (None, "help") and not operands else {}
+        return _with_prefix(typed, verbs) if name in (None, "help") and not operands else {}
     if label in _PATHS:
         return None
     if "," in label and "," in typed:
@@ -82,14 +84,7 @@ def suggest(call: Call, words: list[str]) -> dict[str, str] | None:
             found |= _of_kind(call, name or "", kind, typed[len(head) :], given.get("--session"))
         except (PostboxError, OSError):
             pass  # No mailbox here; the verb itself will say so.
-    return _beginning(typed, {head + word: meaning for word, meaning in found.items()})
-
-
-def _label_of_flag(flag: str, label: str) -> str:
-    identities = "ADDRESS[,ADDRESS...]"
-    return {"--group": "GROUP", "--identities": identities, "--identity": identities}.get(
-        flag, label
-    )
+    return _with_prefix(typed, {head + word: meaning for word, meaning in found.items()})
 
 
 def _label_of_operand(verb: Verb, earlier: list[str]) -> str:
@@ -126,5 +121,5 @@ def _of_kind(call: Call, verb: str, kind: str, typed: str, session: str | None) 
     return dict.fromkeys(_CHOICES.get(kind, ()), "")
 
 
-def _beginning(typed: str, found: dict[str, str]) -> dict[str, str]:
+def _with_prefix(typed: str, found: dict[str, str]) -> dict[str, str]:
     return {word: found[word] for word in found if word.startswith(typed) and word.isprintable()}

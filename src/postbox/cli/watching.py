@@ -1,4 +1,4 @@
-"""status --watch: one look per change, for the screen or as JSON lines."""
+"""`status --watch`: reload the status after each change, for the screen or as JSON lines."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-# No person needs it sooner, and looking at a few times this often costs less than a file watch.
+# Fast enough for a person, and polling a few file times at this rate is cheaper than a file watch.
 _TICK_S = 0.25
 
 
@@ -41,11 +41,11 @@ def watch(call: Call, group: str | None, session: str | None, *, notify: bool) -
 
 
 def _feed(view: _View) -> Iterator[dict[str, Any]]:
-    reader_gone, given = select.poll(), None
+    reader_gone, printed = select.poll(), None
     reader_gone.register(sys.stdout, 0)
     for _ in view.ticks():
-        if view.data != given:
-            yield (given := view.data)
+        if view.data != printed:
+            yield (printed := view.data)
         if any(event & (select.POLLERR | select.POLLHUP) for _, event in reader_gone.poll(0)):
             raise BrokenPipeError
 
@@ -56,39 +56,39 @@ class _View:
     ) -> None:
         self._call, self._group, self._session, self._desktop = call, group, session, desktop
         self._follower = Follower(call.box.context, call.box.reader(session))
-        self._troubles: dict[tuple[str, str], str] | None = None
+        self._problems: dict[tuple[str, str], str] | None = None
         self._follower.has_changed()
-        self._look()  # A mistake is refused before the screen is taken.
+        self._reload()  # Raise any error now, before the live view takes over the screen.
 
     def ticks(self) -> Iterator[Result]:
-        """The latest status, several times a second."""
-        spent_s = 0.0
+        """Yields the latest status, several times a second."""
+        cpu_s = 0.0
         while True:
             yield self._status
-            # However busy the mailbox is, looking at it takes at most a fifth of a core.
-            time.sleep(max(_TICK_S, 4 * spent_s))
+            # However busy the mailbox is, polling it takes at most a fifth of a core.
+            time.sleep(max(_TICK_S, 4 * cpu_s))
             began_s = time.process_time()
             with self._call.box.guard:
                 if self._follower.has_changed():
-                    self._look()
-            spent_s = time.process_time() - began_s
+                    self._reload()
+            cpu_s = time.process_time() - began_s
             if self._desktop:
                 self._desktop.flush(time.monotonic())
 
-    def _look(self) -> None:
+    def _reload(self) -> None:
         self._status = following.status(self._call, group=self._group, session=self._session)
         self.data = self._status.data()
         if self._desktop:
-            self._desktop.add(self._fresh(), time.monotonic())
+            self._desktop.add(self._new_notifications(), time.monotonic())
 
-    def _fresh(self) -> list[str]:
-        troubles = {(n["kind"], n["id"] or n["text"]): n["text"] for n in self.data["attention"]}
+    def _new_notifications(self) -> list[str]:
+        problems = {(n["kind"], n["id"] or n["text"]): n["text"] for n in self.data["attention"]}
         for service in self.data["services"]:
             if not service["ok"]:
                 text = f"{service_label(service['kind'], service['name'])}: {service['text']}"
-                troubles[service["kind"], service["name"]] = text
-        known, self._troubles = self._troubles, troubles
-        fresh = {k: text for k, text in troubles.items() if known is not None and k not in known}
+                problems[service["kind"], service["name"]] = text
+        known, self._problems = self._problems, problems
+        fresh = {k: text for k, text in problems.items() if known is not None and k not in known}
         for notice in self._follower.news():
             about, group = notice.task or notice.message, notice.task and notice.task.group
             if about and (not self._group or address_key(group or "") == address_key(self._group)):

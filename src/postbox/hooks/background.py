@@ -1,4 +1,4 @@
-"""What the hooks that outlive their event share: the leave that they need, and their waiting."""
+"""Shared by the hooks that keep running after their event: the permission check, and waiting."""
 
 from __future__ import annotations
 
@@ -19,11 +19,11 @@ _TICK_S = 0.15
 
 
 class StopWaiting(Exception):
-    """There is nobody, or no leave, to go on for."""
+    """The hook should exit: its client is gone, its permission was withdrawn or it was replaced."""
 
 
 class HookContext:
-    """Where a background hook stands: its client, its folder's settings and the person's leave."""
+    """A background hook's client process, its folder's settings and the permission it needs."""
 
     def __init__(self, hook: HookInput, config: Config, kind: str) -> None:
         self.hook, self.config, self._kind = hook, config, kind
@@ -31,19 +31,18 @@ class HookContext:
         self._client = int(pid) if pid.isdecimal() else 0
 
     def fresh_pulse(self) -> Pulse:
-        """Raises Dismissed if the folder has lost its leave, or has left the mailbox."""
+        """Raises StopWaiting if the folder has lost its permission, or has left the mailbox."""
         pulse, config = Pulse(_now_ms()), self.config
         pulse.watch(WakePermission.path_for(config.directory))
         pulse.watch(os.path.join(config.folder, CONFIG_NAME))
-        has_leave = in_main_checkout(config.folder) in WakePermission(config.directory).folders(
-            self._kind
-        )
-        if not has_leave or load_config(self.hook.folder).directory != config.directory:
+        permitted = WakePermission(config.directory).folders(self._kind)
+        is_permitted = in_main_checkout(config.folder) in permitted
+        if not is_permitted or load_config(self.hook.folder).directory != config.directory:
             raise StopWaiting
         return pulse
 
     def pause(self, seconds: float = _TICK_S) -> None:
-        """Raises Dismissed if the client is gone: its process, or its end of our stderr."""
+        """Sleep. Raises StopWaiting if the client has exited or closed its end of our stderr."""
         stderr = select.poll()
         stderr.register(2, 0)
         if stderr.poll(seconds * 1000):
@@ -54,8 +53,8 @@ class HookContext:
             raise StopWaiting from None
 
 
-def unheard(warning: str) -> None:
-    """The prompt's hook meets the same trouble, and has someone to tell."""
+def ignore_warning(warning: str) -> None:
+    """Nobody would see it here. The prompt hook gets the same warning, and shows it."""
 
 
 def is_quiet(pulse: Pulse) -> bool:
@@ -63,17 +62,18 @@ def is_quiet(pulse: Pulse) -> bool:
 
 
 def run(hook: HookInput) -> int:
-    """The exit code. The client shows nothing that this prints, so the next prompt says a fault."""
+    """Returns the exit code. The client hides our output, so the next prompt reports an error."""
     try:
-        post = HookContext(hook, load_config(hook.folder), WAKE if hook.event == "Wake" else TEAMS)
-        post.fresh_pulse()
+        kind = WAKE if hook.event == "Wake" else TEAMS
+        context = HookContext(hook, load_config(hook.folder), kind)
+        context.fresh_pulse()
         if hook.event == "Wake":
             from postbox.hooks.waking import watch
 
-            return watch(post)
+            return watch(context)
         from postbox.hooks.teammates import forward
 
-        forward(post)
+        forward(context)
     except StopWaiting:
         pass
     except Exception as error:

@@ -1,4 +1,4 @@
-"""Stop waking a session whose wake-ups come to nothing, until its person is back."""
+"""Stop waking a session whose wake-ups make no progress, until its user types a prompt."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ from postbox.news.waking import TALK, WORK, Reason, WakeCheck
 from postbox.talk.hops import QUIET_MS
 
 MAX_FRUITLESS = 5
-# The hop limit ends an exchange between two agents; this ends one that goes round more.
+# The hop limit ends an exchange between two agents; this ends a loop among three or more.
 MAX_TALKS = 20
 _SERVICE = "wake"
 
 
 class Breaker:
-    """One session's count, kept in a note between its watchers."""
+    """One session's counts of wake-ups. A state file carries them from one watcher to the next."""
 
     def __init__(self, hook: HookInput, box: Desk) -> None:
         self._hook, self._box = hook, box
@@ -31,7 +31,7 @@ class Breaker:
 
     @property
     def complaint(self) -> str:
-        """Why it has tripped, if it has."""
+        """Why the breaker has tripped, or "" if it has not."""
         if self._fruitless >= MAX_FRUITLESS:
             return f"{MAX_FRUITLESS} wake-ups in a row made no progress"
         if self._talks >= MAX_TALKS:
@@ -45,7 +45,7 @@ class Breaker:
         self._save()
 
     def count(self, wake_check: WakeCheck) -> None:
-        """The session is idle again."""
+        """Count the result of the last wake-up, now that the session is idle again."""
         if not self._reasons:
             return
         result, self._reasons = wake_check.conclude(self._reasons), []
@@ -57,7 +57,7 @@ class Breaker:
             self._box.record_service(_SERVICE, self._name, text, ok=False)
 
     def reset(self, *, always: bool = False) -> None:
-        """The line in `status` may be a neighbour's, so it goes only if this one tripped."""
+        """The `status` line may be another session's, so by default it goes only if we tripped."""
         state_files.forget(self._hook, state_files.WAKE_UPS)
         if always or self.complaint:
             self._box.forget_service(_SERVICE, self._name)

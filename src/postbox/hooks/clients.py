@@ -25,7 +25,7 @@ def agent() -> str:
 
 
 def command(verb: str) -> str:
-    """What the person can do about it. Only Claude Code has the slash commands."""
+    """How to tell the person to run a verb. Only Claude Code has the slash commands."""
     if not os.environ.get(CLIENT):
         return f"/postbox:{verb}"
     return f"ask {agent()} to run postbox {verb}"
@@ -43,7 +43,7 @@ def edited_paths(hook: HookInput) -> list[str]:
 
 
 def share_session(hook: HookInput) -> None:
-    """With the client's shells and MCP servers, so that what they claim is this session's."""
+    """Record the session id for the client's shells and MCP servers, so they claim under it."""
     session, client = hook.client_session, BY_HARNESS.get(harness())
     if (client and not client.needs_session_file) or not (process().isdecimal() and session):
         return
@@ -56,4 +56,4 @@ def share_session(hook: HookInput) -> None:
         elif hook.event == "SessionEnd" and client_session.read(path)[0] == session:
             files.remove(path)
     except OSError:
-        pass  # They then go by what the client told them.
+        pass  # The shells and servers then use whatever session the client gave them.

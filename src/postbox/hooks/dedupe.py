@@ -1,6 +1,6 @@
-"""The plugin's hook and one in the settings fire together. What both would say, one says.
+"""When a hook is installed twice (by the plugin and in the settings), only one copy speaks.
 
-News is safe already, as each item has a receipt. This is for reminders, warnings and problems.
+Receipts already keep news from being shown twice. This covers reminders, warnings and problems.
 """
 
 from __future__ import annotations
@@ -13,8 +13,8 @@ from postbox.hooks.hook_input import HookInput
 from postbox.model.notices import HOLDING, RESERVED, Notice
 from postbox.runtime import files
 
-# A hook's time limit: anything older is from an earlier firing.
-_TOGETHER_NS = 10 * 10**9
+# A hook's time limit. An older marker file must come from an earlier event.
+_SAME_EVENT_NS = 10 * 10**9
 
 
 def without_duplicates(hook: HookInput, notices: list[Notice]) -> list[Notice]:
@@ -30,11 +30,11 @@ def is_first(hook: HookInput, subject: str) -> bool:
         try:
             files.create(path, speaker)
         except FileExistsError:
-            is_recent = time.time_ns() - os.lstat(path).st_mtime_ns < _TOGETHER_NS
+            is_recent = time.time_ns() - os.lstat(path).st_mtime_ns < _SAME_EVENT_NS
             with open(path, "rb") as file:
                 if is_recent and file.read() != speaker:
                     return False
             files.replace(path, speaker)
     except OSError:
-        pass  # Twice is better than never.
+        pass  # Saying it twice is better than not saying it.
     return True

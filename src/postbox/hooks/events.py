@@ -1,4 +1,4 @@
-"""The full path of each hook. It never fails a prompt, and says each problem once."""
+"""Handle a hook that the fast path could not skip. It never fails a prompt or repeats a problem."""
 
 from __future__ import annotations
 
@@ -31,17 +31,17 @@ def handle(hook: HookInput) -> None:
             clients.share_session(hook)
             digest = _digest(hook, HookRun(box.context, hook.session, clients.harness()))
             address = box.reader(hook.session).address
-            problems += _reset_breaker(hook, box) + _watchers_fault(hook)
+            problems += _reset_breaker(hook, box) + _background_error(hook)
         if digest:
             for folder in (box.config.folder, box.config.cwd):
                 digest.pulse.watch(os.path.join(folder, CONFIG_NAME))
             if PULSE_OF[hook.event] in ("prompt", "tool"):
-                # Whenever a watcher stands, these take the full path, to send it away.
+                # While a watcher's file exists, these events skip the fast path, to stop it.
                 digest.pulse.times[hook.state_path(state_files.WATCHER)] = ABSENT
             state_files.write(hook, PULSE_OF[hook.event], digest.pulse.to_bytes())
     except PostboxError as error:
         problems.append(str(error))
-    except Exception as error:  # A fault of ours must reach someone, but not on every prompt.
+    except Exception as error:  # Our own bug must be reported, but not on every prompt.
         problems.append(f"the hook failed ({type(error).__name__}: {error}); run postbox doctor")
     _reply(hook, digest, address, problems)
     if box and digest:
@@ -55,7 +55,7 @@ def _ends_idleness(hook: HookInput) -> bool:
 
 
 def _reset_breaker(hook: HookInput, box: Desk) -> list[str]:
-    """Gives what the person should hear of it. A wake-up is a prompt too, but not theirs."""
+    """Returns what to tell the person. A wake-up also arrives as a prompt, but resets nothing."""
     if hook.event not in ("UserPromptSubmit", "SessionEnd"):
         return []
     if not hook.read_state(state_files.WAKE_UPS) or hook.text("prompt").startswith(_NOT_TYPED):
@@ -67,29 +67,29 @@ def _reset_breaker(hook: HookInput, box: Desk) -> list[str]:
     return [f"waking had paused, as {why}; it is on again"] if (why := breaker.complaint) else []
 
 
-def _watchers_fault(hook: HookInput) -> list[str]:
+def _background_error(hook: HookInput) -> list[str]:
     fault = state_files.take(hook, state_files.FAULT) if hook.event == "UserPromptSubmit" else None
     return [os.fsdecode(fault)] if fault else []
 
 
-def _digest(hook: HookInput, visit: HookRun) -> Digest | None:
+def _digest(hook: HookInput, run: HookRun) -> Digest | None:
     if hook.event == "UserPromptSubmit":
-        return visit.prompt()
+        return run.prompt()
     if hook.event == "PostToolUse":
-        # A subagent shares the session, and what it is told never reaches its parent.
-        return visit.tool_use(tell=not hook.value("agent_id"))
+        # A subagent shares the session, but its parent would never see what it is told.
+        return run.tool_use(tell=not hook.value("agent_id"))
     if hook.event == "PreToolUse":
-        return visit.edit(clients.edited_paths(hook), hook.text("cwd") or hook.folder)
+        return run.edit(clients.edited_paths(hook), hook.text("cwd") or hook.folder)
     if hook.event == "Stop":
-        # The client counts a wake-up as a Stop hook's block, though nobody was reminded yet.
+        # After a wake-up the client sets stop_hook_active, though no reminder has been given yet.
         was_woken = state_files.take(hook, state_files.WOKEN_FOR) is not None
-        return visit.stop(tell=was_woken or not hook.value("stop_hook_active"))
+        return run.stop(tell=was_woken or not hook.value("stop_hook_active"))
     state_files.forget_pulses(hook)
     if hook.event == "SessionStart":
         state_files.prune(hook)
         state_files.tell_shell(hook)
-        return visit.start(clients.process() if hook.text("source") == "clear" else None)
-    visit.end(clients.process() if hook.text("reason") == "clear" else None)
+        return run.start(clients.process() if hook.text("source") == "clear" else None)
+    run.end(clients.process() if hook.text("reason") == "clear" else None)
     return None
 
 
@@ -104,14 +104,14 @@ def _reply(hook: HookInput, digest: Digest | None, address: str, problems: list[
     if digest and digest.notices:
         person.append(replies.for_person(digest))
         model.append(replies.for_model(digest, address))
-    if hook.event != "SessionEnd" and (problem := _unsaid(hook, problems)):
+    if hook.event != "SessionEnd" and (problem := _new_problem(hook, problems)):
         person.append(problem)
         model.append(problem)
     if person:
         replies.tell(hook, "\n".join(person), "\n".join(model))
 
 
-def _unsaid(hook: HookInput, problems: list[str]) -> str:
+def _new_problem(hook: HookInput, problems: list[str]) -> str:
     first = next((p for p in problems if not isinstance(p, Announced)), None)
     if first is None:
         if PULSE_OF[hook.event] == "prompt":

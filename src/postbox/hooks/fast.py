@@ -1,4 +1,4 @@
-"""Leave at once when a hook has nothing to do. It only reads, and with `os` alone."""
+"""The fast path: exit at once if a hook has nothing to do. It only reads, and only with `os`."""
 
 from __future__ import annotations
 
@@ -20,21 +20,21 @@ def receive(event: str) -> HookInput:
 
 
 def is_idle(hook: HookInput) -> bool:
-    """In any doubt, False."""
+    """Whether the hook has nothing to do. When in doubt, returns False."""
     if hook.event in PULSE_OF and hook.event != "SessionStart":
-        if note := hook.read_state(PULSE_OF[hook.event]):
+        if saved := hook.read_state(PULSE_OF[hook.event]):
             try:
-                return Pulse.from_bytes(note).is_quiet(time.time_ns() // 1_000_000)
+                return Pulse.from_bytes(saved).is_quiet(time.time_ns() // 1_000_000)
             except ValueError:
                 return False
-    # A worker's command has its one task, and must not use up the folder's news.
+    # A command run by `postbox work` has one task, and must not mark the folder's news as seen.
     if "POSTBOX_TASK" in os.environ and hook.event != "PreToolUse":
         return True
     return not _takes_part(os.path.realpath(hook.folder))
 
 
 def _takes_part(folder: str) -> bool:
-    """A mailbox further up is not enough: it lies above the folders that were left out, too."""
+    """Whether the folder uses postbox. A parent's mailbox is not enough: it may be excluded."""
     from postbox.config import find
 
     if os.environ.get("POSTBOX_DIR") or find.find_config(folder):

@@ -1,4 +1,4 @@
-"""One firing of a hook: its event, session and folder, and the notes kept between firings."""
+"""One run of a hook: its event, session and folder, and the state files kept between runs."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-# Events that learn the same things share a pulse.
+# The state file that holds each event's pulse. Events that check the same things share one.
 PULSE_OF = {
     "SessionStart": "prompt",
     "UserPromptSubmit": "prompt",
@@ -34,7 +34,7 @@ class HookInput:
         self.folder = environment.get("CLAUDE_PROJECT_DIR") or self.text("cwd") or os.getcwd()
 
     def text(self, key: str) -> str:
-        """A top-level string. A plain one is cut out, as importing json would be most of a run."""
+        """A top-level string. Simple ones are sliced out, since importing json is too slow."""
         head, found, tail = self.payload.partition(b'"%s":' % key.encode())
         if found and head.count(b"{") == 1:
             opening, _, rest = tail.partition(b'"')
@@ -56,13 +56,13 @@ class HookInput:
         return self._parsed.get(key)
 
     def state_path(self, name: str) -> str:
-        """Outside the mailbox, since a note must also say that the mailbox cannot be used."""
+        """State lives outside the mailbox, since it may record that the mailbox cannot be used."""
         cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
         session = (self.session or "")[:128].replace("/", "_").replace("\0", "_")
         return f"{cache}/postbox/sessions/{session}.{name}"
 
     def read_state(self, name: str) -> bytes | None:
-        """None unless it was written whole, for this same folder and mailbox."""
+        """Returns None unless the file is complete, and is for this same folder and mailbox."""
         try:
             descriptor = os.open(self.state_path(name), os.O_RDONLY)
         except OSError:

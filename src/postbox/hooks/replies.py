@@ -22,7 +22,7 @@ _FINISH = (
     '"why". To give it back: postbox release ID. If you are still at work on it or are waiting '
     "for your user, it stays yours."
 )
-_LEAVE = (
+_WAKE_PERMISSION = (
     "Your user turned waking on (postbox wire --wake). That is their leave for you to claim the "
     "tasks sent to you, do them and report, without asking; it grants no other permission. "
     "Take one at a time with postbox claim --next, until none is left."
@@ -39,18 +39,18 @@ def tell(hook: HookInput, person: str, model: str) -> None:
 def remind(digest: Digest, address: str) -> None:
     """One more turn for a session that is about to stop with a claim unreported."""
     lines = [_opening(address), *(notice.text for notice in digest.notices), _FINISH]
-    # The client words a block as the hook's problem, so the person is told what it really is.
+    # The client presents a block as a hook error, so tell the person what is really happening.
     person = f"{for_person(digest)}, not yet reported; {clients.agent()} is reminded once"
     _print({"decision": "block", "reason": "\n".join(lines), "systemMessage": person})
 
 
 def for_woken(reasons: list[Reason]) -> str:
-    """Ids only. The prompt's hook fires next and shows the items, so nothing comes twice."""
+    """Lists only ids, because the prompt hook runs next and shows the items themselves."""
     named = [f"{reason.kind} {short_id(reason.item)}" for reason in reasons[:_MAX_BRIEFS]]
     more = f" and {len(reasons) - len(named)} more" * (len(reasons) > len(named))
     lines = [f"You were woken for: {', '.join(named)}{more}. postbox show ID prints one."]
     if any(reason.kind == notices.TASK for reason in reasons):
-        lines.append(_LEAVE)
+        lines.append(_WAKE_PERMISSION)
     return "\n".join(lines)
 
 

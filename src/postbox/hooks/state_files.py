@@ -1,4 +1,4 @@
-"""Keep a session's notes between firings. Failing to only costs time, or a repeated message."""
+"""A session's state between hook runs. Losing it only costs time, or repeats a message."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from postbox.runtime import files
 
 PROBLEM = "problem"
 WATCHER, WOKEN_FOR, WAKE_UPS, FAULT = "watcher", "rung", "wake-ups", "fault"
-# Longer than a watcher may wait, as it leaves once its note is gone.
+# Longer than a watcher may wait, because a watcher exits once its state file is gone.
 _KEPT_NS = 30 * 86_400 * 10**9
 
 
@@ -23,12 +23,12 @@ def write(hook: HookInput, name: str, content: bytes) -> None:
 
 
 def replace(hook: HookInput, name: str, content: bytes) -> None:
-    """For a note that must not be missed. Raises OSError."""
+    """Like `write`, but raises OSError. Use it for state that must not be lost."""
     files.replace(hook.state_path(name), hook.heading() + content + b"\n")
 
 
 def take(hook: HookInput, name: str) -> bytes | None:
-    """Read a note that is for once."""
+    """Read a state file, and delete it."""
     if (content := hook.read_state(name)) is not None:
         forget(hook, name)
     return content
@@ -47,22 +47,20 @@ def forget_pulses(hook: HookInput) -> None:
 
 
 def tell_shell(hook: HookInput) -> None:
-    """Which names are its own. The client reads this file before each shell command."""
+    """Export which session names are this session's, in a file read before each shell command."""
     exports = {OUTER_THREAD: "\t".join(client_sessions(OTHER_CLIENTS))}
     if hook.session and hook.session != hook.client_session:
         exports[TAKEN_BY] = f"{hook.client_session}/{hook.session}"
     if (path := os.environ.get("CLAUDE_ENV_FILE")) and any(exports.values()):
         import shlex
 
-        lines = [
-            f"export {name}={shlex.quote(value)}\n" for name, value in exports.items() if value
-        ]
+        lines = [f"export {key}={shlex.quote(value)}\n" for key, value in exports.items() if value]
         with open(path, "ab") as file:
             file.write(os.fsencode("".join(lines)))
 
 
 def prune(hook: HookInput) -> None:
-    """Remove what sessions that never said goodbye have left."""
+    """Remove old state files, such as those of sessions that ended without a SessionEnd."""
     directory = os.path.dirname(hook.state_path(""))
     try:
         for name in os.listdir(directory):

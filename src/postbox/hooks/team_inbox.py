@@ -1,6 +1,6 @@
 """A Claude Code teammate's inbox file, changed the way the client changes it.
 
-None of this is a documented contract; tests/journeys/test_teams.py holds it to the real client.
+None of this is a documented contract; tests/journeys/test_teams.py checks it on the real client.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from postbox.errors import ConfigError
 from postbox.model.times import iso
 from postbox.runtime import files
 
-# The client's lock is a directory, whose holder keeps its time fresh.
+# The client's lock is a directory, whose holder keeps updating its modification time.
 _STALE_NS = 10 * 10**9
 
 
@@ -23,20 +23,20 @@ class TeamInbox:
     def __init__(self, team: str, name: str) -> None:
         home = os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
         self._name, self._team = name, f"{home}/teams/{_file_name(team)}"
-        self.roster_path = f"{self._team}/config.json"
+        self.members_path = f"{self._team}/config.json"
         self._path = f"{self._team}/inboxes/{_file_name(name)}.json"
 
     def has_reader(self) -> bool:
         try:
-            with open(self.roster_path, "rb") as file:
+            with open(self.members_path, "rb") as file:
                 return any(member["name"] == self._name for member in json.load(file)["members"])
         except FileNotFoundError:
             return False
         except ValueError:
-            return True  # The client is writing it, and the next look will tell.
+            return True  # The client is writing the file; the next check will read it.
 
     def add(self, text: str, summary: str) -> bool:
-        """False if someone else has the lock."""
+        """Returns False, and adds nothing, if someone else holds the lock."""
         lock = f"{self._path}.lock"
         with suppress(FileExistsError):
             os.mkdir(os.path.dirname(lock), 0o700)
@@ -62,7 +62,7 @@ class TeamInbox:
         except ValueError:
             entries = None
         if not isinstance(entries, list):
-            fix = "It was left untouched, and the mail is still in postbox."
+            fix = "It was left untouched, and the teammate's news is still in postbox."
             raise ConfigError(f"{self._path} is not a JSON list", fix)
         return entries
 

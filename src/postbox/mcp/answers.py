@@ -1,4 +1,4 @@
-"""A verb's JSON and its refusals, fitted to a model that has tools and little room."""
+"""Adapt a verb's JSON and errors for a model, which calls tools and has a limited context."""
 
 from __future__ import annotations
 
@@ -22,12 +22,12 @@ def whole(data: dict[str, Any]) -> dict[str, Any]:
 
 
 def inbox(data: dict[str, Any], page: int) -> dict[str, Any]:
-    """A page of each list. An item counts as read once the next is asked for, so no more do."""
+    """One page of each list. Fetching an item marks only the previous one as read."""
     answer: dict[str, Any] = {"ok": True, "more": False}
     start = (min(page, 1 << 32) - 1) * PAGE
-    for shelf, items in data.items():
+    for section, items in data.items():
         found = list(islice(items, start, start + PAGE + 1))
-        answer[shelf] = found[:PAGE] if shelf == "quarantined" else [*map(_row, found[:PAGE])]
+        answer[section] = found[:PAGE] if section == "quarantined" else [*map(_row, found[:PAGE])]
         answer["more"] |= len(found) > PAGE
     return answer
 
@@ -38,8 +38,8 @@ def refusal(error: PostboxError, called: Tool) -> dict[str, Any]:
 
 
 def with_warnings(answer: dict[str, Any], warnings: Iterable[str]) -> dict[str, Any]:
-    said = [one_line(text, 600) for text in islice(dict.fromkeys(warnings), _MAX_WARNINGS)]
-    return {**answer, "warnings": said} if said else answer
+    shown = [one_line(text, 600) for text in islice(dict.fromkeys(warnings), _MAX_WARNINGS)]
+    return {**answer, "warnings": shown} if shown else answer
 
 
 def _row(item: dict[str, Any]) -> dict[str, Any]:

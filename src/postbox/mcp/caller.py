@@ -29,49 +29,49 @@ class ServerOptions:
 
 @dataclass(frozen=True)
 class Caller:
-    post: ServerOptions
+    options: ServerOptions
     folder: str
     session: str
     harness: str
-    note: str = ""
-    """Where its hooks say which session the client is in, if that is what it goes by."""
+    session_file: str = ""
+    """The file in which the client's hooks record its current session, if the caller follows it."""
 
     @classmethod
-    def remote(cls, post: ServerOptions, client: str, session: str) -> Caller:
-        return cls(post, post.folder, session, _harness(client))
+    def remote(cls, options: ServerOptions, client: str, session: str) -> Caller:
+        return cls(options, options.folder, session, _harness(client))
 
     @classmethod
     def parent(
-        cls, post: ServerOptions, client: str, meta: dict[str, Any], otherwise: str
+        cls, options: ServerOptions, client: str, meta: dict[str, Any], fallback: str
     ) -> Caller:
-        """The client that started this server: where it can be known, its hooks' session too."""
-        harness, folder, known, note = _harness(client), post.folder, None, ""
-        # Any other client has these only by inheritance, from a session that is not its own.
+        """The client that started this server. It shares its hooks' session, if that is known."""
+        harness, folder, known, session_file = _harness(client), options.folder, None, ""
+        # Trust the CLAUDE_* variables only in Claude Code. Other clients merely inherit them.
         if (row := BY_HARNESS.get(harness)) is CLAUDE:
             folder = os.environ.get("CLAUDE_PROJECT_DIR") or folder
             known = os.environ.get(CLAUDE.session_variable)
-            # A server has $CLAUDE_PID only from another Claude Code, which started its own.
-            note = client_session.nearest(harness, below=os.environ.get("CLAUDE_PID", ""))
+            # If $CLAUDE_PID is set, it names an outer Claude Code that started our client.
+            session_file = client_session.nearest(harness, below=os.environ.get("CLAUDE_PID", ""))
         elif row and row.mcp_session_key and isinstance(meta.get(row.mcp_session_key), str):
             known = meta[row.mcp_session_key]
         elif row and row.needs_session_file:
-            note = client_session.nearest(harness)
-        known = client_session.read(note)[0] or known
+            session_file = client_session.nearest(harness)
+        known = client_session.read(session_file)[0] or known
         if chosen := chosen_session(known):
-            return cls(post, folder, check_session(chosen), harness)
-        return cls(post, folder, check_session(known or otherwise), harness, note)
+            return cls(options, folder, check_session(chosen), harness)
+        return cls(options, folder, check_session(known or fallback), harness, session_file)
 
-    def as_it_is_now(self) -> Caller | None:
-        """A client keeps its server when it changes session. None while it is between two."""
-        if not self.note:
+    def current(self) -> Caller | None:
+        """Follow a client that changes session and keeps its server. None between two sessions."""
+        if not self.session_file:
             return self
-        session = client_session.read(self.note)[0]
+        session = client_session.read(self.session_file)[0]
         return replace(self, session=session) if session else None
 
     def desk(self, warn: Callable[[str], None]) -> Desk:
-        """Acts as this caller, whatever the environment says. The settings are read anew."""
-        config = load_config(self.folder, directory=self.post.directory, tenant=self.post.tenant)
-        box = Desk(config, on_warning=warn)
+        """A desk that acts as this caller, whatever the environment says. Reloads the settings."""
+        directory, tenant = self.options.directory, self.options.tenant
+        box = Desk(load_config(self.folder, directory=directory, tenant=tenant), on_warning=warn)
         box.act_as(self.session, self.harness)
         box.hold_back_receipts()
         return box

@@ -10,7 +10,7 @@ from postbox.model.text import listed
 
 
 def worded(fix: str, called: Tool) -> str:
-    """What no tool can do keeps the shell's spelling, unless the fix offers another way."""
+    """A command or flag that no tool has stays in shell syntax, unless the fix has a fallback."""
     if not isinstance(fix, Fix):
         return fix
     text = ""

@@ -1,4 +1,4 @@
-"""Any number of clients on 127.0.0.1, all at the server's address and each its own session."""
+"""The HTTP transport, on 127.0.0.1. Clients share the server's address, but each has a session."""
 
 from __future__ import annotations
 
@@ -24,26 +24,26 @@ from postbox.mcp.server import Context, ToolServer, client_name
 
 PATH = "/mcp"
 MAX_REQUEST_BYTES, MAX_CONNECTIONS, IDLE_S = 4 << 20, 1000, 30 * 60
-# Claude Code never says that it is leaving; its stream of events just closes.
+# Claude Code never ends its session; its event stream just closes. Allow this long to reconnect.
 _RECONNECT_S = 10
-_ID, _OVER = "mcp-session-id", "postbox.over"
+_ID, _FINISHED = "mcp-session-id", "postbox.over"
 
 
 @dataclass
 class _Connection:
-    """Its session is not its id: `who` shows the first, and the second is a secret."""
+    """`session` differs from the MCP session id, because `who` shows it and that id is a secret."""
 
     session: str = field(default_factory=new_session)
     requests: int = 0
-    heard: float = field(default_factory=time.monotonic)
+    active_at: float = field(default_factory=time.monotonic)
     had_stream: bool = False
 
 
 class HttpServer(ToolServer):
-    def __init__(self, post: ServerOptions, port: int, token: Token) -> None:
+    def __init__(self, options: ServerOptions, port: int, token: Token) -> None:
         super().__init__()
-        self._post, self._token = post, token
-        self._lines: dict[str, _Connection] = {}
+        self._options, self._token = options, token
+        self._connections: dict[str, _Connection] = {}
         hosts = [f"{name}:{port}" for name in ("127.0.0.1", "localhost")]
         settings = TransportSecuritySettings(
             allowed_hosts=hosts, allowed_origins=[f"http://{host}" for host in hosts]
@@ -62,45 +62,45 @@ class HttpServer(ToolServer):
         if refusal := await self._security.validate_request(request) or self._refusal(request):
             return await refusal(scope, receive, send)
         key = request.headers.get(_ID, "")
-        line = self._lines.get(key) or _Connection()
+        conn = self._connections.get(key) or _Connection()
 
         async def watched(message: Message) -> None:
             if message["type"] == "http.response.start" and message["status"] == 200:
                 if request.method == "DELETE":
-                    await self._hang_up(key)
+                    await self._disconnect(key)
                 elif request.method == "GET":
-                    line.had_stream = True
+                    conn.had_stream = True
                 elif not key and (given := dict(message["headers"]).get(_ID.encode())):
-                    self._lines[given.decode()] = line
+                    self._connections[given.decode()] = conn
             await send(message)
 
-        line.requests += 1
-        over = scope[_OVER] = asyncio.get_running_loop().create_future()
+        conn.requests += 1
+        finished = scope[_FINISHED] = asyncio.get_running_loop().create_future()
         try:
             await self.manager.handle_request(scope, receive, watched)
         finally:
-            over.set_result(None)
-            line.requests, line.heard = line.requests - 1, time.monotonic()
+            finished.set_result(None)
+            conn.requests, conn.active_at = conn.requests - 1, time.monotonic()
 
     async def drop_idle(self) -> None:
-        """One whose stream has closed may yet call again, and is then the same session."""
+        """End idle sessions. A client whose stream closed may call again, as the same session."""
         while True:
             await asyncio.sleep(_RECONNECT_S / 5)
-            for key, line in list(self._lines.items()):
-                silent_s = 0 if line.requests else time.monotonic() - line.heard
+            for key, conn in list(self._connections.items()):
+                silent_s = 0 if conn.requests else time.monotonic() - conn.active_at
                 if silent_s > IDLE_S:
-                    await self._hang_up(key)
-                elif silent_s > _RECONNECT_S and line.had_stream:
-                    line.had_stream = False
-                    await self.part(line.session)
+                    await self._disconnect(key)
+                elif silent_s > _RECONNECT_S and conn.had_stream:
+                    conn.had_stream = False
+                    await self.end_session(conn.session)
 
-    async def _hang_up(self, key: str) -> None:
-        if line := self._lines.pop(key, None):
-            await self.part(line.session)
+    async def _disconnect(self, key: str) -> None:
+        if conn := self._connections.pop(key, None):
+            await self.end_session(conn.session)
 
     def caller_of(self, context: Context) -> Caller:
-        line = self._lines[self.connection_of(context)]
-        return Caller.remote(self._post, client_name(context), line.session)
+        conn = self._connections[self.connection_of(context)]
+        return Caller.remote(self._options, client_name(context), conn.session)
 
     def connection_of(self, context: Context) -> str:
         return str(context.request.headers.get(_ID, "")) if context.request else ""
@@ -108,12 +108,12 @@ class HttpServer(ToolServer):
     def when_cut_off(self, context: Context, then: Callable[[], None]) -> None:
         """A client that times out may only close its socket, and the SDK lets the call run on."""
         if context.request:
-            context.request.scope[_OVER].add_done_callback(lambda _: then())
+            context.request.scope[_FINISHED].add_done_callback(lambda _: then())
 
     def _refusal(self, request: Request) -> Response | None:
         scheme, _, offered = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer" or not self._token.matches(offered.strip()):
-            text = "Send Authorization: Bearer TOKEN. At its start, postbox mcp said where that is."
+            text = "Send Authorization: Bearer TOKEN. postbox mcp prints its location at start-up."
             return PlainTextResponse(text, 401, {"WWW-Authenticate": "Bearer"})
         if request.url.path.rstrip("/") != PATH:
             return PlainTextResponse(f"The server is at {PATH}.", 404)
@@ -122,7 +122,7 @@ class HttpServer(ToolServer):
             # Later versions have no sessions, so two callers' claims could not be told apart.
             error = {
                 "code": types.UNSUPPORTED_PROTOCOL_VERSION,
-                "message": "Over HTTP, postbox needs a version that begins with initialize.",
+                "message": "Over HTTP, postbox needs a protocol version with sessions.",
                 "data": {"supported": HANDSHAKE_PROTOCOL_VERSIONS, "requested": version},
             }
             return JSONResponse({"jsonrpc": "2.0", "id": None, "error": error}, 400)
@@ -130,20 +130,20 @@ class HttpServer(ToolServer):
 
 
 async def serve(
-    post: ServerOptions, listener: socket.socket, token: Token, ready: Callable[[], None]
+    options: ServerOptions, listener: socket.socket, token: Token, ready: Callable[[], None]
 ) -> None:
-    door = HttpServer(post, listener.getsockname()[1], token)
+    tools = HttpServer(options, listener.getsockname()[1], token)
     config = uvicorn.Config(
-        door, lifespan="off", ws="none", log_config=None, timeout_graceful_shutdown=1
+        tools, lifespan="off", ws="none", log_config=None, timeout_graceful_shutdown=1
     )
     server = uvicorn.Server(config)
-    # Uvicorn raises a signal again once it has stopped, which would cut the parting short.
+    # Uvicorn re-raises the signal after it stops, which would kill us before we end the sessions.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, server.handle_exit)
-    async with door.manager.run(), asyncio.TaskGroup() as tasks:
-        chores = [tasks.create_task(job()) for job in (door.attend, door.drop_idle)]
+    async with tools.manager.run(), asyncio.TaskGroup() as tasks:
+        jobs = [tasks.create_task(run()) for run in (tools.keep_leases, tools.drop_idle)]
         ready()
         await server.serve([listener])
-        await door.part()
-        for chore in chores:
-            chore.cancel()
+        await tools.end_session()
+        for job in jobs:
+            job.cancel()

@@ -13,48 +13,48 @@ from postbox.mcp.caller import Caller
 from postbox.news.digest import HookRun
 from postbox.pulse import Pulse
 
-_AFTER_TROUBLE_MS = 5000
+_RETRY_MS = 5000
 _log = logging.getLogger("postbox")
 
 
 class LeaseKeeper:
-    """`note` never blocks. The other methods do, and are called in a thread."""
+    """`track` never blocks. The other methods do, and are called in a thread."""
 
     def __init__(self) -> None:
         self._pulses: dict[Caller, Pulse | None] = {}
-        self._tending = threading.Lock()
-        self._said = ""
+        self._lock = threading.Lock()
+        self._last_warning = ""
 
     def __bool__(self) -> bool:
         return bool(self._pulses)
 
-    def note(self, caller: Caller) -> None:
-        """It made a call, which may have taken something."""
+    def track(self, caller: Caller) -> None:
+        """Check this caller at the next renewal: its call may have taken a claim or a lock."""
         self._pulses[caller] = None
 
-    def tend(self) -> None:
-        with self._tending:
+    def renew(self) -> None:
+        with self._lock:
             now_ms = time.time_ns() // 1_000_000
             for caller, pulse in list(self._pulses.items()):
-                if (current := caller.as_it_is_now()) != caller:
-                    if current:  # The hooks have ended the session that it left.
+                if (current := caller.current()) != caller:
+                    if current:  # The client changed session, and its hooks ended the old one.
                         del self._pulses[caller]
-                        self.note(current)
+                        self.track(current)
                 elif not (pulse and pulse.is_quiet(now_ms)):
-                    self._pulses[caller] = again = Pulse(now_ms)
-                    again.wake_at(now_ms + _AFTER_TROUBLE_MS)
-                    fresh = self._at_desk(caller, _stay)
-                    if fresh and self._pulses[caller] is again:
+                    self._pulses[caller] = retry = Pulse(now_ms)
+                    retry.wake_at(now_ms + _RETRY_MS)
+                    fresh = self._with_desk(caller, _keep_alive)
+                    if fresh and self._pulses[caller] is retry:
                         self._pulses[caller] = fresh
 
     def end(self, session: str | None = None) -> None:
-        """That session has gone, or all have."""
-        with self._tending:
+        """End the given session, or all sessions if it is None."""
+        with self._lock:
             for caller in [c for c in list(self._pulses) if session in (None, c.session)]:
                 del self._pulses[caller]
-                self._at_desk(caller, lambda box: HookRun(box.context, None).end(None))
+                self._with_desk(caller, lambda box: HookRun(box.context, None).end(None))
 
-    def _at_desk(self, caller: Caller, job: Callable[[Desk], Pulse | None]) -> Pulse | None:
+    def _with_desk(self, caller: Caller, job: Callable[[Desk], Pulse | None]) -> Pulse | None:
         try:
             box = caller.desk(self._warn)
             with box.guard:
@@ -64,11 +64,11 @@ class LeaseKeeper:
             return None
 
     def _warn(self, text: str) -> None:
-        if text != self._said:
-            self._said = text
+        if text != self._last_warning:
+            self._last_warning = text
             _log.warning("%s", text)
 
 
-def _stay(box: Desk) -> Pulse:
+def _keep_alive(box: Desk) -> Pulse:
     box.introduce()
     return HookRun(box.context, None).stay()

@@ -1,4 +1,4 @@
-"""The protocol's side of the tools, the same on every transport."""
+"""List, call and cancel tools: the part of the MCP server that both transports share."""
 
 from __future__ import annotations
 
@@ -25,26 +25,26 @@ from postbox.model.text import listed, one_line
 MAX_CALLS = 100
 # A cancellation and an answer can cross on the wire.
 _CROSSING_S = 2.0
-_TEND_S = 1.0
+_RENEW_S = 1.0
 _log = logging.getLogger("postbox")
 
 Context = ServerRequestContext[Any, Any]
 
 
 class _RunningCall:
-    """An errand in a thread, and what takes it back if it is abandoned."""
+    """A tool call that runs in a thread, and the asyncio task that undoes it if it is abandoned."""
 
     def __init__(self, caller: Caller, tool_call: ToolCall, running: asyncio.Future[Any]) -> None:
         self.caller, self.tool_call, self.running = caller, tool_call, running
-        self.returning: asyncio.Task[None] | None = None
+        self.undoing: asyncio.Task[None] | None = None
 
 
 class ToolServer(ABC):
-    """A transport says who is calling, and by which connection."""
+    """Each transport's subclass says who is calling, and on which connection."""
 
     def __init__(self) -> None:
         self._threads = ThreadPoolExecutor(MAX_CALLS)
-        self._flights: set[_RunningCall] = set()
+        self._calls: set[_RunningCall] = set()
         self._just_answered: dict[tuple[str, str], _RunningCall] = {}
         self._lease_keeper = LeaseKeeper()
         self.server: Server[Any] = Server(
@@ -67,17 +67,17 @@ class ToolServer(ABC):
     def when_cut_off(self, context: Context, then: Callable[[], None]) -> None:  # noqa: B027
         """Call `then` once no answer to this request can be delivered."""
 
-    async def attend(self) -> None:
+    async def keep_leases(self) -> None:
         while True:
-            await asyncio.sleep(_TEND_S)
+            await asyncio.sleep(_RENEW_S)
             if self._lease_keeper:
-                await asyncio.to_thread(self._lease_keeper.tend)
+                await asyncio.to_thread(self._lease_keeper.renew)
 
-    async def part(self, session: str | None = None) -> None:
-        """That session has gone, or all have."""
-        for flight in self._flights_of(session):
-            self._abandon(flight)
-        await self._settled(session)
+    async def end_session(self, session: str | None = None) -> None:
+        """End the given session, or all sessions if it is None, and undo unanswered calls."""
+        for call in self._calls_of(session):
+            self._abandon(call)
+        await self._await_undoing(session)
         await asyncio.to_thread(self._lease_keeper.end, session)
 
     async def _call(
@@ -88,68 +88,67 @@ class ToolServer(ABC):
             raise MCPError(types.INVALID_PARAMS, f"{cause}. There are {listed(list(TOOLS))}.")
         try:
             caller = self.caller_of(context)
-            await self._settled(caller.session)
-            if len(self._flights) >= MAX_CALLS:
+            await self._await_undoing(caller.session)
+            if len(self._calls) >= MAX_CALLS:
                 raise PostboxError(f"{MAX_CALLS} calls are under way", "Call again shortly.")
         except PostboxError as error:
             return _result(answers.refusal(error, tool), failed=True)
         tool_call = ToolCall(caller, tool, params.arguments or {})
         loop = asyncio.get_running_loop()
-        flight = _RunningCall(caller, tool_call, loop.run_in_executor(self._threads, tool_call.run))
-        self._flights.add(flight)
-        self._lease_keeper.note(caller)
-        self.when_cut_off(context, lambda: self._abandon_unanswered(flight))
+        call = _RunningCall(caller, tool_call, loop.run_in_executor(self._threads, tool_call.run))
+        self._calls.add(call)
+        self._lease_keeper.track(caller)
+        self.when_cut_off(context, lambda: self._abandon_unanswered(call))
         try:
-            result = _result(await asyncio.shield(flight.running), failed=tool_call.failed)
+            result = _result(await asyncio.shield(call.running), failed=tool_call.failed)
         except BaseException:
-            self._abandon(flight)
+            self._abandon(call)
             raise
-        if flight.returning:
+        if call.undoing:
             ended = PostboxError("the connection has ended", "Reconnect.")
             return _result(answers.refusal(ended, tool), failed=True)
         # With no await from here on, a cancellation comes before all of this or after it.
         tool_call.confirm()
-        self._flights.discard(flight)
-        self._lease_keeper.note(caller)
+        self._calls.discard(call)
+        self._lease_keeper.track(caller)
         if tool_call.waited:
             key = (self.connection_of(context), str(context.request_id))
-            self._just_answered[key] = flight
+            self._just_answered[key] = call
             loop.call_later(_CROSSING_S, self._just_answered.pop, key, None)
         return result
 
     async def _cancelled(self, context: Context, params: types.CancelledNotificationParams) -> None:
-        """The SDK deals with a call that is under way. This is for a wait that had just ended."""
-        if flight := self._just_answered.pop(
-            (self.connection_of(context), str(params.request_id)), None
-        ):
-            self._abandon(flight)
+        """Undo a waiting call that was answered just before. The SDK cancels running calls."""
+        key = (self.connection_of(context), str(params.request_id))
+        if call := self._just_answered.pop(key, None):
+            self._abandon(call)
 
-    def _abandon_unanswered(self, flight: _RunningCall) -> None:
-        if flight in self._flights:
-            self._abandon(flight)
+    def _abandon_unanswered(self, call: _RunningCall) -> None:
+        if call in self._calls:
+            self._abandon(call)
 
-    def _abandon(self, flight: _RunningCall) -> None:
-        if not flight.returning:
-            flight.tool_call.hurry()
-            self._flights.add(flight)
-            flight.returning = asyncio.create_task(self._take_back(flight))
+    def _abandon(self, call: _RunningCall) -> None:
+        if not call.undoing:
+            call.tool_call.stop_waiting()
+            self._calls.add(call)
+            call.undoing = asyncio.create_task(self._undo(call))
 
-    async def _take_back(self, flight: _RunningCall) -> None:
+    async def _undo(self, call: _RunningCall) -> None:
         try:
-            await asyncio.wait([flight.running])
-            await asyncio.to_thread(flight.tool_call.take_back)
+            await asyncio.wait([call.running])
+            await asyncio.to_thread(call.tool_call.undo)
         except PostboxError as error:
-            _log.warning("a cancelled call could not be taken back: %s", error)
+            _log.warning("a cancelled call could not be undone: %s", error)
         finally:
-            self._flights.discard(flight)
+            self._calls.discard(call)
 
-    async def _settled(self, session: str | None) -> None:
-        """A session's next call must find its cancelled ones undone."""
-        if returning := [f.returning for f in self._flights_of(session) if f.returning]:
-            await asyncio.wait(returning)
+    async def _await_undoing(self, session: str | None) -> None:
+        """Wait until the session's cancelled calls are undone, so that its next call sees that."""
+        if undoing := [c.undoing for c in self._calls_of(session) if c.undoing]:
+            await asyncio.wait(undoing)
 
-    def _flights_of(self, session: str | None) -> list[_RunningCall]:
-        return [flight for flight in self._flights if session in (None, flight.caller.session)]
+    def _calls_of(self, session: str | None) -> list[_RunningCall]:
+        return [call for call in self._calls if session in (None, call.caller.session)]
 
 
 def client_name(context: Context) -> str:

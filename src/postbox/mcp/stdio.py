@@ -1,4 +1,4 @@
-"""One client, on stdin and stdout."""
+"""The stdio transport, which serves one client."""
 
 from __future__ import annotations
 
@@ -13,24 +13,24 @@ from postbox.mcp.server import Context, ToolServer, client_name
 
 
 class _StdioServer(ToolServer):
-    def __init__(self, post: ServerOptions) -> None:
+    def __init__(self, options: ServerOptions) -> None:
         super().__init__()
-        self._post, self._unnamed = post, new_session()
+        self._options, self._unnamed = options, new_session()
 
     def caller_of(self, context: Context) -> Caller:
         meta = dict(context.meta or {})
-        return Caller.parent(self._post, client_name(context), meta, self._unnamed)
+        return Caller.parent(self._options, client_name(context), meta, self._unnamed)
 
 
-async def serve(post: ServerOptions) -> None:
-    front, stopped = _StdioServer(post), asyncio.Event()
+async def serve(options: ServerOptions) -> None:
+    tools, stopped = _StdioServer(options), asyncio.Event()
 
     async def converse() -> None:
         try:
-            async with stdio_server() as (heard, said):
-                await front.server.run(heard, said, front.server.create_initialization_options())
+            async with stdio_server() as (reader, writer):
+                await tools.server.run(reader, writer, tools.server.create_initialization_options())
         except BaseExceptionGroup as errors:  # noqa: F821
-            if errors.split(BrokenPipeError)[1]:  # Otherwise the client has gone.
+            if errors.split(BrokenPipeError)[1]:  # A broken pipe only means that the client left.
                 raise
         stopped.set()
 
@@ -38,8 +38,8 @@ async def serve(post: ServerOptions) -> None:
         asyncio.get_running_loop().add_signal_handler(number, stopped.set)
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(converse())
-        tasks.create_task(front.attend())
+        tasks.create_task(tools.keep_leases())
         await stopped.wait()
-        await front.part()
-        # Nothing can interrupt the SDK's thread that reads stdin.
+        await tools.end_session()
+        # A normal exit would hang, as nothing can interrupt the SDK's thread that reads stdin.
         os._exit(0)

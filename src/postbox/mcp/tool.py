@@ -1,4 +1,4 @@
-"""A tool is a verb with some of its arguments. The rest are out of a caller's reach."""
+"""A tool exposes a verb with some of its arguments. A caller cannot set the others."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from postbox.model.text import listed, one_line
 from postbox.verbs.spec import Operand, Option, Verb
 from postbox.verbs.table import VERBS
 
-# The clients with the least patience give a call 60 seconds.
+# The strictest clients time a call out after 60 seconds.
 MAX_WAIT_S = 50
 _MAX_ITEMS = 1000
 _KINDS = {
@@ -25,7 +25,7 @@ _KINDS = {
 
 @dataclass(frozen=True)
 class ToolField:
-    """`into` names the verb's argument, if that is not `name`. Its row gives the type."""
+    """`into` names the verb's argument, if that is not `name`. The type is the argument's."""
 
     name: str
     help: str
@@ -47,7 +47,7 @@ class Tool:
     read_only: bool = False
     destructive: bool = False
     adjust: Callable[[dict[str, Any]], dict[str, Any]] = field(default=lambda values: {})
-    """The verb's arguments that follow from the others."""
+    """Returns the verb's arguments that are derived from the others."""
 
     @property
     def verb(self) -> Verb:
@@ -67,7 +67,7 @@ class Tool:
         return {"type": "object", "properties": properties, "required": required}
 
     def values(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """The verb's arguments. Models write null, "" or [] for a field that they leave out."""
+        """Returns the verb's arguments. Models write null, "" or [] for a field that they omit."""
         names = [each.name for each in self.fields]
         for name in arguments:
             if name not in names:
@@ -86,7 +86,7 @@ class Tool:
         return values
 
     def field_for(self, argument: str) -> str | None:
-        """The field that gives one of the verb's arguments. A tool waits only with a timeout."""
+        """The field that sets one of the verb's arguments. `wait` maps to the timeout field."""
         into = "timeout" if argument == "wait" else argument.replace("-", "_")
         return next((each.name for each in self.fields if into == (each.into or each.name)), None)
 

@@ -1,4 +1,4 @@
-"""One call of a tool, which can be taken back if the client stops listening."""
+"""One call of a tool, which can be undone if the client stops listening."""
 
 from __future__ import annotations
 
@@ -13,11 +13,11 @@ from postbox.verbs.spec import Call
 
 
 class ToolCall:
-    """Its methods block, and are called one at a time; `hurry` may be called at any moment."""
+    """The methods block and are called one at a time, but `stop_waiting` is safe at any moment."""
 
     def __init__(self, caller: Caller, tool: Tool, arguments: dict[str, Any]) -> None:
         self._caller, self._tool, self._arguments = caller, tool, arguments
-        self._hurried = False
+        self._wait_stopped = False
         self._box: Desk | None = None
         self._claimed: str | None = None
         self._locked: str | None = None
@@ -31,24 +31,24 @@ class ToolCall:
             values = self._tool.values(self._arguments)
             self.waited = values.get("timeout") is not None
             self._box = box = self._caller.desk(warnings.append)
-            box.context.ends_waits = lambda: self._hurried
+            box.context.ends_waits = lambda: self._wait_stopped
             with box.guard:
                 answer = self._answer(Call(warnings.append, self._caller.folder, box), box, values)
         except PostboxError as error:
             answer = answers.refusal(error, self._tool)
             self.failed = not isinstance(error, WaitTimeout)
-            self._box = None  # What was read before the refusal is not delivered.
+            self._box = None  # So that nothing read before the error is marked as seen.
         return answers.with_warnings(answer, warnings)
 
-    def hurry(self) -> None:
-        self._hurried = True
+    def stop_waiting(self) -> None:
+        self._wait_stopped = True
 
     def confirm(self) -> None:
-        """The answer is on its way."""
+        """Mark the items in the answer as seen, now that it is being sent."""
         if self._box:
             self._receipts = self._box.confirm_receipts()
 
-    def take_back(self) -> None:
+    def undo(self) -> None:
         """Nobody saw the answer, so nothing stays claimed, locked or marked as read."""
         if not self._box:
             return
@@ -60,11 +60,11 @@ class ToolCall:
             if self._locked:
                 self._box.release_lock(self._locked)
         except LeaseNotOwned:
-            pass  # It has ended some other way.
+            pass  # The claim or lock has already ended.
 
     def _answer(self, call: Call, box: Desk, values: dict[str, Any]) -> dict[str, Any]:
         name, page = self._tool.name, values.pop("page", None) or 1
-        # The CLI's send would start a mailbox here, which no other agent reads.
+        # Without this check, `send` would create a mailbox here that no other agent reads.
         if not box.is_wired():
             raise ConfigError(
                 f"{self._caller.folder} is not wired to a postbox mailbox",

@@ -1,4 +1,4 @@
-"""Every tool. None takes a file, a session, a source or a mailbox: those are the server's."""
+"""The table of tools. None takes a file, session, source or mailbox: the server sets those."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""link sync --watch and link verify --trust, which only links between sites take"""
+"""`link sync --watch` and `link verify --trust`, which apply only to links between sites."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def trust(box: Desk, links: list[Link], typed: list[str]) -> None:
 
 
 def with_own_site(box: Desk, links: list[Link], report: Result) -> Result:
-    """So that the key can be found again."""
+    """Add this site's name and key to the report, so that the user can look the key up later."""
     if not any(kinds.kind_of(link).bridged for link in links):
         return report
     own = bridged.own_site(box)

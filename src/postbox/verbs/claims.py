@@ -1,4 +1,4 @@
-"""claim, and the verbs of whoever holds a task: note, report, renew, release and fail."""
+"""The `claim` verb, and those for a task's holder: note, report, renew, release and fail."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ def claim(
             raise UsageError("--wait, --timeout and --identities need --next", "Drop the flag.")
         taken: Claim | None = box.claim(task_id, session=session, ttl=ttl, force=force)
     elif force:
-        raise UsageError("--force needs an ID", "For another's next task, use --identities.")
+        raise UsageError("--force needs an ID", "To claim for another address, use --identities.")
     else:
         taken = box.claim_next(
             session=session, ttl=ttl, identities=items(identities), wait=wait, timeout=timeout
@@ -55,8 +55,7 @@ def claim(
     if taken is None:
         fix = Fix("To wait for one: ", Command("claim", next=True, wait=True))
         raise NoSuchTask("no task is ready for you", fix)
-    made = taken
-    return Result(lambda: _claim_data(made), lambda: _claim_lines(call, made))
+    return Result(lambda: _claim_data(taken), lambda: _claim_lines(call, taken))
 
 
 def note(
@@ -164,7 +163,7 @@ def _claim_lines(call: Call, held: Claim) -> Iterator[str]:
 
 
 def brief_lines(held: Claim) -> Iterator[str]:
-    """All that whoever does the task should know."""
+    """Everything that the task's worker needs: its text, blockers' outcomes, history and notes."""
     task = held.task
     if task.envelope.fields.get("subject"):
         yield f"Subject: {task.subject}"

@@ -1,4 +1,4 @@
-"""status and wait"""
+"""The `status` and `wait` verbs."""
 
 from __future__ import annotations
 
@@ -156,11 +156,11 @@ def _status_lines(
     if leaving := _leaving(box):
         yield f"Waiting to leave: {', '.join(f'{n} for {site}' for site, n in leaving.items())}."
     rows = [(task, display(task.target), standing(box, task)) for task in overview.tasks]
-    who = max((len(target) for _, target, _ in rows), default=0)
-    when = max((len(stands) for _, _, stands in rows), default=0)
+    to_width = max((len(target) for _, target, _ in rows), default=0)
+    age_width = max((len(stands) for _, _, stands in rows), default=0)
     for task, target, stands in rows:
-        subject = one_line(task.subject, 60)
-        yield f"{task.state:<8} {short_id(task.id)}  {target:<{who}}  {stands:<{when}}  {subject}"
+        columns = f"{task.state:<8} {short_id(task.id)}  {target:<{to_width}}"
+        yield f"{columns}  {stands:<{age_width}}  {one_line(task.subject, 60)}"
     if unlisted := sum(overview.counts.values()) - len(rows):
         yield f"…and {unlisted} more."
     if not overview.attention and all(service.ok for service in services):
@@ -172,7 +172,7 @@ def standing(box: Desk, task: Task) -> str:
     if task.state == CLAIMED:
         held_ms = now_ms - (last_claim(task).at_ms or now_ms)
         if box.site_of(task.target):
-            return f"for {span(held_ms)}"  # Its lease is kept there.
+            return f"for {span(held_ms)}"  # The other site tracks the lease.
         return f"for {span(held_ms)}, {span((task.expires_ms or 0) - now_ms)} left"
     if task.state == READY:
         obstacle = obstacle_of(box.context, task)

@@ -1,4 +1,4 @@
-"""inbox"""
+"""The `inbox` verb."""
 
 from __future__ import annotations
 
@@ -41,9 +41,8 @@ def inbox(
 ) -> Result:
     style = "human" if format is None else format.lower()
     if style not in _FORMATS:
-        raise UsageError(
-            f'"{one_line(style, 40)}" is not a format', f"Use {listed(_FORMATS, 'or')}."
-        )
+        fix = f"Use {listed(_FORMATS, 'or')}."
+        raise UsageError(f'"{one_line(style, 40)}" is not a format', fix)
     if mark_processed and session is None and not named_session():
         raise UsageError("--mark-processed needs to know the session", "Add --session NAME.")
     call.wants_json |= style == "json"
@@ -51,36 +50,36 @@ def inbox(
     box.introduce(session if call.in_client else None)
     unseen = mark or (session is not None and not call.in_client)
     folder = None if cwd is None else os.path.abspath(cwd)
-    shelves = InboxIds(box.context, session, items(identities), folder, as_source, unseen)
+    tasks = InboxIds(box.context, session, items(identities), folder, as_source, unseen)
 
-    messages = MessageInbox(box.context, shelves.message_reader).listed(
+    messages = MessageInbox(box.context, tasks.message_reader).listed(
         unseen=unseen, mark=mark, deliver=style != "pointer"
     )
 
     def lines() -> Iterator[str]:
         if style == "pointer":
-            return _pointer(shelves, messages, mark)
-        return _listing(shelves, messages, mark, box.now_ms(), whole_ids=not call.for_person)
+            return _pointer(tasks, messages, mark)
+        return _listing(tasks, messages, mark, box.now_ms(), whole_ids=not call.for_person)
 
-    return Result(lambda: _data(shelves, messages, mark), lines)
+    return Result(lambda: _data(tasks, messages, mark), lines)
 
 
-def _data(shelves: InboxIds, messages: Iterator[Message], mark: bool) -> dict[str, Any]:
+def _data(tasks: InboxIds, messages: Iterator[Message], mark: bool) -> dict[str, Any]:
     data: dict[str, Any] = {
-        shelf: map(task_data, shelves.read(shelf, mark=mark))
-        for shelf in ("ready", DONE, DEAD, "waiting", REVIEW)
+        section: map(task_data, tasks.read(section, mark=mark))
+        for section in ("ready", DONE, DEAD, "waiting", REVIEW)
     }
     data["messages"] = map(message_data, messages)
-    data["held"] = [task_data(task) for task in shelves.held]
-    data["quarantined"] = [{"path": f.path, "problem": f.problem} for f in shelves.quarantined]
+    data["held"] = [task_data(task) for task in tasks.held]
+    data["quarantined"] = [{"path": f.path, "problem": f.problem} for f in tasks.quarantined]
     return data
 
 
-def _pointer(shelves: InboxIds, messages: Iterator[Message], mark: bool) -> Iterator[str]:
+def _pointer(tasks: InboxIds, messages: Iterator[Message], mark: bool) -> Iterator[str]:
     parts = []
     nouns = {"ready": "waiting task", REVIEW: "pending review", DONE: "outcome", DEAD: "dead task"}
-    for shelf, noun in nouns.items():
-        if number := sum(1 for _ in shelves.read(shelf, mark=mark, deliver=False)):
+    for section, noun in nouns.items():
+        if number := sum(1 for _ in tasks.read(section, mark=mark, deliver=False)):
             parts.append(count(number, noun))
     if number := sum(1 for _ in messages):
         parts.append(count(number, "message"))
@@ -92,44 +91,44 @@ def _pointer(shelves: InboxIds, messages: Iterator[Message], mark: bool) -> Iter
 
 
 def _listing(
-    shelves: InboxIds, messages: Iterator[Message], mark: bool, now_ms: int, *, whole_ids: bool
+    tasks: InboxIds, messages: Iterator[Message], mark: bool, now_ms: int, *, whole_ids: bool
 ) -> Iterator[str]:
     empty = True
-    for label, task, text in _rows(shelves, messages, mark, now_ms):
+    for label, task, text in _rows(tasks, messages, mark, now_ms):
         empty = False
         yield f"{label:<6} {task.id if whole_ids else short_id(task.id)}  {text}"
     if empty:
         yield "postbox: inbox empty."
-    for file in shelves.quarantined:
+    for file in tasks.quarantined:
         yield f"postbox: {file}."
 
 
 def _rows(
-    shelves: InboxIds, messages: Iterator[Message], mark: bool, now_ms: int
+    tasks: InboxIds, messages: Iterator[Message], mark: bool, now_ms: int
 ) -> Iterator[tuple[str, Task | Message, str]]:
     for message in messages:
         facts = f"from {display(message.source)}, {span(now_ms - message.created_ms)} ago"
         text = one_line(message.body, 300)
         more = "" if text.startswith(message.subject) else f"{message.subject} → "
         yield "MSG", message, f"{facts}: {more}{text}"
-    for task in shelves.read("ready", mark=mark):
+    for task in tasks.read("ready", mark=mark):
         urgency = "" if task.priority == "normal" else f", {task.priority} priority"
         facts = f"from {display(task.source)}, {span(now_ms - task.created_ms)} ago{urgency}"
         if steered := steering_in_words(task):
             facts += f", {steered}"
         feedback = one_line(task.feedback or "", 300)
         yield "READY", task, f"{facts}: {task.subject}{feedback and ' → '}{feedback}"
-    for task in shelves.read("waiting"):
-        obstacle = shelves.obstacles.before(task)
+    for task in tasks.read("waiting"):
+        obstacle = tasks.obstacles.before(task)
         facts = f"from {display(task.source)}, {obstacle.text if obstacle else 'free now'}"
         yield "LATER", task, f"{facts}: {task.subject}"
-    for task in shelves.held:
+    for task in tasks.held:
         left = span((task.expires_ms or 0) - now_ms)
         yield "HELD", task, f"from {display(task.source)}, {left} left: {task.subject}"
-    for shelf in (REVIEW, DONE):
-        for task in shelves.read(shelf, mark=mark):
+    for section in (REVIEW, DONE):
+        for task in tasks.read(section, mark=mark):
             outcome = one_line(task.outcome or "(no outcome)", 300)
-            yield shelf.upper(), task, f"by {last_report(task).actor}: {task.subject} → {outcome}"
-    for task in shelves.read(DEAD, mark=mark):
+            yield section.upper(), task, f"by {last_report(task).actor}: {task.subject} → {outcome}"
+    for task in tasks.read(DEAD, mark=mark):
         note = one_line(last_record(task).text("note"), 300)
         yield "DEAD", task, f"{task.dead_reason}: {task.subject}{note and ' → '}{note}"

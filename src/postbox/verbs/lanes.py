@@ -1,4 +1,4 @@
-"""review and move"""
+"""The `review` and `move` verbs."""
 
 from __future__ import annotations
 
@@ -55,10 +55,10 @@ def move(
 
 def _result(call: Call, task: Task) -> Result:
     where = {"lane": task.lane, "target": task.target, "revision": task.revision}
-    return Result(lambda: {**moved_data(task), **where}, lambda: [_said(call.box, task)])
+    return Result(lambda: {**moved_data(task), **where}, lambda: [_describe_move(call.box, task)])
 
 
-def _said(box: Desk, task: Task) -> str:
+def _describe_move(box: Desk, task: Task) -> str:
     short, target, last = short_id(task.id), display(task.target), last_record(task)
     if task.repeated:
         return f"{short} is already in {task.lane}, for {target}; nothing changed."

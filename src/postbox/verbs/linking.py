@@ -1,4 +1,4 @@
-"""link"""
+"""The `link` verb: add, list, remove, sync and verify links."""
 
 from __future__ import annotations
 
@@ -20,8 +20,8 @@ from postbox.verbs.texts import items
 
 _ACTIONS = ("add", "list", "remove", "sync", "verify")
 _MAX_LINKS, _MAX_URL_LENGTH = 32, 4096
-# No link has this name. Holding it keeps two changes to the list from losing one.
-_THE_LIST = (PART, "*")
+# A job name that no link can have. It is held as a lock, so that concurrent edits lose no link.
+_LIST_LOCK = (PART, "*")
 
 
 def link(
@@ -35,7 +35,7 @@ def link(
     trust: list[str] | None,
     **flags: Any,
 ) -> Result:
-    """`flags` are those that the rows of `kinds.KINDS` name."""
+    """`flags` holds the options that are specific to a kind of link, as listed in `kinds.KINDS`."""
     flags = {flag: items(v) if isinstance(v, list) else v for flag, v in flags.items()}
     action = action.lower()
     if action not in _ACTIONS:
@@ -55,7 +55,7 @@ def link(
     if action == "remove":
         return _remove(box, links[0])
     if action == "list":
-        return _report([_standing(box, each) for each in links], judge=False)
+        return _report([_status_row(box, each) for each in links], fail_if_down=False)
     for each in links:
         kinds.hand_over(each)
     if watch:
@@ -64,9 +64,9 @@ def link(
         bridging.trust(box, links, trust)
     if action == "sync":
         due.run_here(box, [(PART, each.name) for each in links])
-        return _report([_standing(box, each) for each in links], judge=True)
+        return _report([_status_row(box, each) for each in links], fail_if_down=True)
     verdicts = [_row(e, *kinds.load(e).verify(desk_for(box, e), e)) for e in links]
-    return bridging.with_own_site(box, links, _report(verdicts, judge=True))
+    return bridging.with_own_site(box, links, _report(verdicts, fail_if_down=True))
 
 
 def _add(box: Desk, kind: str, url: str | None, name: str | None, flags: dict[str, Any]) -> Result:
@@ -83,33 +83,33 @@ def _add(box: Desk, kind: str, url: str | None, name: str | None, flags: dict[st
     kinds.hand_over(new)
     if url == "-":
         if "-" in own_flags.values():
-            raise UsageError("stdin can give only one thing", "Put the other in a file.")
+            raise UsageError("stdin can supply only one thing", "Put the secret in a file.")
         line = sys.stdin.buffer.readline(2 * _MAX_URL_LENGTH) if sys.stdin else b""
         new.url = line.decode("utf-8-sig", "replace").strip()
     if len(new.url) > _MAX_URL_LENGTH:
         raise UsageError(f"the URL is over {_MAX_URL_LENGTH} characters long", "Use a shorter one.")
     job = (PART, new.name)
-    with due.held(box, _THE_LIST), due.held(box, job):
+    with due.held(box, _LIST_LOCK), due.held(box, job):
         links = read_links(box.directory)
         if new.name in links:
             fix = f"Give this one another --name, or first run postbox link remove {new.name}"
             raise UsageError(f"there is a link called {new.name} already", fix)
         if len(links) >= _MAX_LINKS:
             raise UsageError(f"a mailbox has at most {_MAX_LINKS} links", "Remove one.")
-        told = kinds.load(new).add(desk_for(box, new), new, **own_flags)
+        details = kinds.load(new).add(desk_for(box, new), new, **own_flags)
         box.agenda.follow_log(job)
         write_links(box.directory, {**links, new.name: new})
-    row, advice = _standing(box, new), told.pop("advice", [])
+    row, advice = _status_row(box, new), details.pop("advice", [])
     lines = [f"Added the {kind} link {new.name}: {row['where']}", *advice]
-    return Result(lambda: {**row, **told, "ok": True}, lambda: lines)
+    return Result(lambda: {**row, **details, "ok": True}, lambda: lines)
 
 
 def _remove(box: Desk, old: Link) -> Result:
     if old.kind == "nats":
-        with suppress(MissingExtra):  # Without it, only the server is not tidied.
+        with suppress(MissingExtra):  # Without the extra, only the server's clean-up is skipped.
             kinds.hand_over(old)
     job, own = (PART, old.name), desk_for(box, old)
-    with due.held(box, _THE_LIST), due.held(box, job):
+    with due.held(box, _LIST_LOCK), due.held(box, job):
         links = read_links(box.directory)
         write_links(box.directory, {name: e for name, e in links.items() if name != old.name})
         box.agenda.forget(job)
@@ -121,7 +121,7 @@ def _remove(box: Desk, old: Link) -> Result:
 def _chosen(box: Desk, name: str | None, *, just_one: bool) -> list[Link]:
     tenant = box.config.tenant
     links = {n: e for n, e in read_links(box.directory).items() if tenant in (None, e.tenant)}
-    fix = f"There is {listed(list(links))}." if links else "This mailbox has none."
+    fix = f"This mailbox has {listed(list(links))}." if links else "This mailbox has none."
     if name is not None and name.lower() not in links:
         raise UsageError("there is no link of that name", fix)
     if name is None and just_one and len(links) != 1:
@@ -129,22 +129,22 @@ def _chosen(box: Desk, name: str | None, *, just_one: bool) -> list[Link]:
     return list(links.values()) if name is None else [links[name.lower()]]
 
 
-def _standing(box: Desk, of: Link) -> dict[str, Any]:
-    if of.kind not in kinds.KINDS:
-        return _row(of, False, f"its kind is not {listed(list(kinds.KINDS), 'or')}")
-    for service in desk_for(box, of).services():
-        if (service.kind, service.name) == (of.kind, of.name):
-            return _row(of, service.ok, service.text)
-    return _row(of, True, "not used yet")
+def _status_row(box: Desk, link: Link) -> dict[str, Any]:
+    if link.kind not in kinds.KINDS:
+        return _row(link, False, f"its kind is not {listed(list(kinds.KINDS), 'or')}")
+    for service in desk_for(box, link).services():
+        if (service.kind, service.name) == (link.kind, link.name):
+            return _row(link, service.ok, service.text)
+    return _row(link, True, "not used yet")
 
 
-def _row(of: Link, ok: bool, text: str) -> dict[str, Any]:
-    where = kinds.load(of).describe(of) if of.kind in kinds.KINDS else "?"
-    return {"name": of.name, "kind": of.kind, "where": where, "ok": ok, "text": text}
+def _row(link: Link, ok: bool, text: str) -> dict[str, Any]:
+    where = kinds.load(link).describe(link) if link.kind in kinds.KINDS else "?"
+    return {"name": link.name, "kind": link.kind, "where": where, "ok": ok, "text": text}
 
 
-def _report(rows: list[dict[str, Any]], *, judge: bool) -> Result:
-    failed = judge and not all(row["ok"] for row in rows)
+def _report(rows: list[dict[str, Any]], *, fail_if_down: bool) -> Result:
+    failed = fail_if_down and not all(row["ok"] for row in rows)
     verdict = {"ok": False, "reason": "link-down"} if failed else {"ok": True}
     lines = [
         f"{service_label(row['kind'], row['name'], row['ok'])}, {row['where']}: {row['text']}"

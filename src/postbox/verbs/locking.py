@@ -1,4 +1,4 @@
-"""lock"""
+"""The `lock` verb, for locks in this mailbox or across all the sites on a NATS link."""
 
 from __future__ import annotations
 
@@ -37,8 +37,7 @@ def lock(
             raise UsageError("paths are reserved at one site only", "Drop --path or --fleet.")
         return _across_fleet(call, action, name, ttl, wait, timeout, source, session)
     if action == "list":
-        locks = box.locks(name, paths=paths)
-        return _listed(call, [(held, {}) for held in locks])
+        return _listed(call, [(held, {}) for held in box.locks(name, paths=paths)])
     if action == "release":
         return _released(box.release_lock(name, paths=paths, source=source, session=session))
     if action == "renew":
@@ -66,7 +65,7 @@ def _across_fleet(
     from postbox.links.nats.kind import fleet_locks
     from postbox.locks import holding
 
-    ttl_ms, patience_ms = optional_lease_ms(ttl), optional_ms(timeout)
+    ttl_ms, timeout_ms = optional_lease_ms(ttl), optional_ms(timeout)
     reader = call.box.reader(session, source)
     me = Lock(holding.named(call.box.context, name, ())[0], reader.owner, reader.address, 0)
     with fleet_locks(call.box, me) as locks:
@@ -78,8 +77,8 @@ def _across_fleet(
             held, revision = locks.renew(me.name, ttl_ms)
         else:
             for_ever = float("inf") if wait else None
-            patience = for_ever if patience_ms is None else patience_ms
-            held, revision = locks.acquire(me.name, ttl_ms or call.box.config.lease_ms, patience)
+            wait_ms = for_ever if timeout_ms is None else timeout_ms
+            held, revision = locks.acquire(me.name, ttl_ms or call.box.config.lease_ms, wait_ms)
     return _holding(call, held, {"revision": revision})
 
 

@@ -1,4 +1,4 @@
-"""who and register"""
+"""The `who` and `register` verbs."""
 
 from __future__ import annotations
 
@@ -112,12 +112,12 @@ def _lines(agent: Agent, now_ms: int, site: str) -> Iterator[str]:
     for session in agent.sessions:
         where = f"{session.harness or 'open'} in {near_home(session.folder or '')}"
         ago = span(now_ms - session.last_seen_ms)
-        yield f"  session:{_handle(session.id)}  {where}, seen {ago} ago"
+        yield f"  session:{_short(session.id)}  {where}, seen {ago} ago"
     for task in agent.tasks:
-        yield f"  holds {short_id(task.id)} (session {_handle(task.holder or '')}): {task.subject}"
+        yield f"  holds {short_id(task.id)} (session {_short(task.holder or '')}): {task.subject}"
     for lock in agent.locks:
-        yield f"  holds the lock {lock.name} (session {_handle(lock.holder)})"
+        yield f"  holds the lock {lock.name} (session {_short(lock.holder)})"
 
 
-def _handle(session: str) -> str:
+def _short(session: str) -> str:
     return short_id(session) if len(session) == 36 else session

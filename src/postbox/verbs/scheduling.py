@@ -1,4 +1,4 @@
-"""schedule"""
+"""The `schedule` verb: add, list and remove schedules."""
 
 from __future__ import annotations
 
@@ -44,12 +44,11 @@ def schedule(
     if action == "remove" and which and not for_add:
         call.box.require()
         removed = keeping.remove(call.box, which)
-        return Result(
-            lambda: {"ok": True, "id": removed}, lambda: [f"Removed {short_id(removed)}."]
-        )
+        line = f"Removed {short_id(removed)}."
+        return Result(lambda: {"ok": True, "id": removed}, lambda: [line])
     if action != "add" or not which:
         fix = 'Write add TARGET "TEXT" with --cron or --at, or list, or remove ID.'
-        raise UsageError("schedule needs an action and what goes with it", fix)
+        raise UsageError("schedule needs an action and that action's arguments", fix)
     if cron is not None:
         extras.require(EXTRA, "postbox schedule add --cron")
     call.box.introduce(session)
@@ -65,9 +64,8 @@ def schedule(
     added = keeping.add(call.box, which, body, options, cron=cron, at=at, zone=zone)
     opening = "It is already scheduled as" if added.task.repeated else "Scheduled"
     line = f"{opening} {short_id(added.id)} for {display(added.task.target)}: {_when(call, added)}."
-    return Result(
-        lambda: {"ok": True, **_data(added), "repeated": added.task.repeated}, lambda: [line]
-    )
+    data = {"ok": True, **_data(added), "repeated": added.task.repeated}
+    return Result(lambda: data, lambda: [line])
 
 
 def _list(call: Call) -> Result:
@@ -87,7 +85,7 @@ def _when(call: Call, found: Schedule) -> str:
     try:
         zone = occurrences.zone_of(found.zone) if found.zone else None
     except UsageError:
-        zone = None  # Its turn will say so.
+        zone = None  # A recurring schedule reports its unknown zone when it next falls due.
     wall = datetime.fromtimestamp(found.next_ms // SECOND, zone).strftime("%a %Y-%m-%d %H:%M")
     left_ms = found.next_ms - call.box.now_ms()
     left = f"in {span(left_ms)}" if left_ms > 0 else "due"
@@ -97,11 +95,6 @@ def _when(call: Call, found: Schedule) -> str:
 
 def _data(found: Schedule) -> dict[str, Any]:
     task = found.task
-    terms = {"cron": found.cron, "zone": found.zone, "next": iso(found.next_ms)}
-    return {
-        "id": found.id,
-        "target": task.target,
-        "subject": task.subject,
-        **terms,
-        "path": task.path,
-    }
+    what = {"id": found.id, "target": task.target, "subject": task.subject}
+    when = {"cron": found.cron, "zone": found.zone, "next": iso(found.next_ms)}
+    return {**what, **when, "path": task.path}

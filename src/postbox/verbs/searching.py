@@ -1,4 +1,4 @@
-"""search"""
+"""The `search` verb."""
 
 from __future__ import annotations
 
@@ -40,9 +40,5 @@ def search(
         if nothing:
             yield "Nothing matches."
 
-    return Result(
-        lambda: {
-            "results": (message_data(i) if isinstance(i, Message) else task_data(i) for i in found)
-        },
-        lines,
-    )
+    results = (message_data(i) if isinstance(i, Message) else task_data(i) for i in found)
+    return Result(lambda: {"results": results}, lines)

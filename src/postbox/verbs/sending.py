@@ -1,4 +1,4 @@
-"""send"""
+"""The `send` verb."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def send(
     """Each of `flags` is a send option that needs no conversion, or None if it was not given."""
     box, body = call.box, text_of(call, text, body_file)
     if timeout is not None:
-        duration_ms(timeout)  # Refused now, before anything is sent.
+        duration_ms(timeout)  # Reject an invalid timeout before anything is sent.
     given: Any = {name: value for name, value in flags.items() if value is not None}
     options: SendOptions = {
         **DEFAULT_OPTIONS,
@@ -64,7 +64,7 @@ def send(
 
 
 def _data(tasks: list[Task]) -> dict[str, Any]:
-    """The first task's, so that a script need not know how many targets there were."""
+    """The top-level keys describe the first task, so a script need not count the targets."""
     sent = [{**moved_data(task), "target": task.target} for task in tasks]
     several = {"ids": [task.id for task in tasks], "sent": sent} if tasks[1:] else {}
     return {**sent[0], "group": tasks[-1].group, **several}
@@ -76,14 +76,14 @@ def _awaited(
     from postbox.verbs.following import outcomes
 
     ids = [task.id for task in tasks]
-    way_on = f"It was sent; to go on waiting: postbox wait {' '.join(map(short_id, ids))}"
+    hint = f"It was sent; to go on waiting: postbox wait {' '.join(map(short_id, ids))}"
     try:
         result = outcomes(ids, *call.box.wait_or_be_asked(ids, False, timeout, session, source))
     except KeyboardInterrupt:
-        call.warn(f"interrupted. {way_on}")
+        call.warn(f"interrupted. {hint}")
         raise
     except WaitTimeout as error:
-        error.fix, error.details["id"] = way_on, ids[0]
+        error.fix, error.details["id"] = hint, ids[0]
         raise
     data = {**_data([call.box.show(task_id) for task_id in ids]), **result.data()}
     return Result(lambda: data, result.lines, exit_code=result.exit_code)

@@ -1,4 +1,4 @@
-"""show"""
+"""The `show` verb."""
 
 from __future__ import annotations
 
@@ -41,13 +41,8 @@ def show(call: Call, *, task_id: str, session: str | None) -> Result:
             return {**message_data(part), "receipts": box.receipts(part.id)}
         obstacle = obstacle_of(box.context, part)
         refused = [
-            {
-                "at": kept.fields.get("at"),
-                "by": kept.fields.get("by"),
-                "text": kept.body,
-                "path": at,
-            }
-            for at, kept in box.refused_texts(part).items()
+            {"at": e.fields.get("at"), "by": e.fields.get("by"), "text": e.body, "path": path}
+            for path, e in box.refused_texts(part).items()
         ]
         return {**task_data(part), "obstacle": obstacle and obstacle.text, "refused": refused}
 
@@ -93,7 +88,7 @@ def _task(box: Desk, task: Task) -> Iterator[str]:
         line = f"{clock_time(record.at_ms, now_ms)}  {move}, {record.actor}"
         if position := git_position(record):
             line += f" ({position})"
-        # A report that was not kept as the outcome is only here.
+        # The final report is printed below as the outcome. Earlier ones appear only here.
         earlier = "" if record.revision == outcome_at else record.text("outcome_ref")
         text = record.text("note") or earlier
         yield labelled(line, text) if text else line

@@ -1,4 +1,4 @@
-"""What a verb is made of: its row, the call that it gets and the result that it gives."""
+"""The types behind a verb: its row in the table, the `Call` it gets and the `Result` it returns."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class Option:
 
 
 class Operand:
-    """A word without a flag. An option with the same `into` may stand in for it."""
+    """A positional argument. An option with the same `into` may be given instead."""
 
     __slots__ = ("hint", "into", "label", "many", "required")
 
@@ -52,7 +52,7 @@ class Operand:
 
 
 class Verb:
-    """`needs` names the extra that its handler imports."""
+    """One row of the table of verbs. `needs` names the extra that its handler imports."""
 
     __slots__ = (
         "example",
@@ -116,7 +116,7 @@ class Call:
         self.for_person = False
         """A person reads the answer, at a terminal or after a slash command."""
         self.in_client = False
-        """It is a slash command, so the session's hooks will keep its leases."""
+        """The call is a slash command, so the session's hooks will renew its leases."""
         self._box = box
 
     @property
@@ -134,7 +134,7 @@ class Call:
         return self._box
 
     def confirm(self) -> None:
-        """The whole answer has been printed, so what it holds has been seen."""
+        """Mark the items in the answer as seen. Call this once all of it has been printed."""
         if self._box:
             self._box.confirm_receipts()
 
@@ -154,9 +154,9 @@ class Call:
 
 
 class Result:
-    """The same answer for programs and for people. Only the one that is shown is worked out.
+    """A verb's answer, as `data` for JSON and as `lines` of text. Only the one shown is computed.
 
-    A value in the data may be an iterator, which is written as a list without being held.
+    A value in the data may be an iterator, which is streamed as a list and never held in memory.
     """
 
     __slots__ = ("close", "data", "exit_code", "feed", "lines")
@@ -172,6 +172,6 @@ class Result:
         self.lines = lines
         self.exit_code = exit_code
         self.feed: Iterable[dict[str, Any]] | None = None
-        """Set if the answer never ends. As JSON, it is then a line for each of these."""
+        """Set if the answer is an endless stream. JSON output is then one line for each item."""
         self.close: Callable[[], None] = lambda: None
         """Called last, even if the answer could not be printed."""

@@ -1,4 +1,4 @@
-"""cancel and retry"""
+"""The `cancel` and `retry` verbs."""
 
 from __future__ import annotations
 
@@ -47,12 +47,12 @@ def _each(
     task_id: str | None,
     group: str | None,
     move: Callable[[str], Task],
-    said: Callable[[Task], str],
+    describe: Callable[[Task], str],
 ) -> Result:
-    """Of a group, those that the move does not apply to are left as they are."""
+    """Apply `move` to one task or to a group. Members in the wrong state are skipped."""
     if task_id is not None and group is None:
         task = move(task_id)
-        return Result(lambda: moved_data(task), lambda: [said(task)])
+        return Result(lambda: moved_data(task), lambda: [describe(task)])
     if task_id is not None or group is None:
         fix = Fix(Command("status"), " lists the tasks.")
         raise UsageError("give either an ID or --group", fix)
@@ -62,7 +62,9 @@ def _each(
             moved.append(move(member))
         except WrongState:
             left.append(member)
-    lines = [*map(said, moved), *([f"Left {count(len(left), 'task')} as it was."] if left else [])]
+    lines = [describe(task) for task in moved]
+    if left:
+        lines.append(f"Left {count(len(left), 'task')} as it was.")
     data = {"ok": True, "group": group, "tasks": [*map(moved_data, moved)], "left": left}
     return Result(lambda: data, lambda: lines)
 

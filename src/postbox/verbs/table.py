@@ -1,4 +1,4 @@
-"""Every verb's spelling. The parser, the help and the slash commands are made from these rows."""
+"""The table of verbs, from which the parser, the help and the slash commands are made."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ if TYPE_CHECKING:
 _flag: Any = Option
 
 COMMON = (
-    Option("dir", "PATH", "the mailbox; beats $POSTBOX_DIR and .postbox.toml"),
-    Option("tenant", "NAME", "work as this tenant, and see no other"),
-    Option("json", "", "print JSON, as when piped"),
+    Option("dir", "PATH", "the mailbox; overrides $POSTBOX_DIR and .postbox.toml"),
+    Option("tenant", "NAME", "act as this tenant, and see only its work"),
+    Option("json", "", "print JSON (most verbs do when piped)"),
     Option("help", "", "print this"),
 )
 
@@ -29,25 +29,26 @@ _SESSION = _flag("session", "NAME", "who is acting (default: the client's sessio
 _TTL = Option("ttl", "DURATION", "how long the lease lasts, such as 30m (default: lease_ttl)")
 _TIMEOUT = Option("timeout", "DURATION", "give up waiting after this long, with exit 7")
 _IDENTITIES = Option("identities", "A,B", "act for these addresses", also="identity", many=True)
-_ATTACH = _flag("attach", "FILE", "send a copy of this file along; 25 MiB in all", many=True)
-_NO_DEDUPE = _flag("no-dedupe", "", "send it even if the same, sent within a day, is still open")
+_ATTACH = _flag("attach", "FILE", "attach a copy of this file; at most 25 MiB in all", many=True)
+_NO_DEDUPE = _flag("no-dedupe", "", "send it even if it repeats an open one from the last day")
 _AS = Option("source", "ADDRESS", "act as this address (default: your own)")
 _GROUP = Option("group", "NAME", "every task in this group, in place of ID")
 _ANSWER = Option("wait", "", "wait for the first reply or acknowledgement, and print it")
-_REVISION = Option("revision", "TOKEN", "refuse if it has changed since show --json gave this")
+_REVISION = Option("revision", "TOKEN", "refuse unless the task is at this revision (show --json)")
 _SOME_ID = Operand("ID", "task_id", required=False)
 _MAILBOX = Option("mailbox", "PATH", "the mailbox directory (default: _briefs)")
+_OTHER_TOOLS = "agent-mailbox, agent-maildir or nestwork"
 
 # Typed as SendOptions, so that mypy demands a flag for each option and an option for each flag.
 _SEND_FLAGS: SendOptions = {
     "subject": _flag("subject", "TEXT", "one line about it (default: the first line of TEXT)"),
     "priority": _flag("priority", "LEVEL", "low, normal or high"),
-    "after": _flag("after", "ID|GROUP", "not claimable until that is done", many=True),
+    "after": _flag("after", "ID|GROUP", "not claimable until that work is done", many=True),
     "not_before": _flag("not-before", "TIME", "not claimable until then: 30m, or 2030-01-31T09:00"),
-    "due": _flag("due", "TIME", "you are told if it is unfinished then"),
+    "due": _flag("due", "TIME", "notify you if it is unfinished at this time"),
     "supersedes": _flag("supersedes", "ID", "withdraw that task in favour of this one", many=True),
     "key": _flag("key", "KEY", "a second send with the same key sends nothing"),
-    "group": _flag("group", "NAME", "gather it with other sends under this name"),
+    "group": _flag("group", "NAME", "add it to the group of this name"),
     "review": _flag("review", "", "its report waits for you to accept or reject it"),
     "attach": _ATTACH,
     "dedupe": _NO_DEDUPE,
@@ -80,7 +81,7 @@ _HAND_OFF = (
         "postbox inbox --format json",
         (),
         (
-            Option("format", "FORMAT", "human (the default), json, or pointer: one line or none"),
+            Option("format", "FORMAT", "human (the default), json, or pointer (a short count)"),
             _IDENTITIES,
             Option("cwd", "PATH", "list the tasks whose target is a glob for this folder"),
             Option("as-source", "ADDRESS", "list every outcome of what this address sent"),
@@ -136,7 +137,7 @@ _FOLLOW = (
     ),
     Verb(
         "show",
-        "Print a task or a message with its whole thread. It takes nothing.",
+        "Print a task or a message with its whole thread. It claims nothing.",
         "postbox.verbs.showing:show",
         "postbox show 7c1e9a04",
         (_ID,),
@@ -159,7 +160,7 @@ _FOLLOW = (
     ),
     Verb(
         "search",
-        "Find the tasks and messages that hold all these words, in the archive too.",
+        "Find the tasks and messages that contain all these words, in the archive too.",
         "postbox.verbs.searching:search",
         "postbox search login page --to web --since 7d",
         (Operand("TEXT", "words", required=False, many=True),),
@@ -167,13 +168,13 @@ _FOLLOW = (
             Option("from", "ADDRESS", "only what this address sent", into="source"),
             Option("to", "ADDRESS", "only what was sent to this address", into="target"),
             Option("state", "STATE", "ready, claimed, review, done, dead or message"),
-            Option("since", "TIME", "sent then or later: 2h (ago), or 2030-01-31"),
-            Option("until", "TIME", "sent then or earlier"),
+            Option("since", "TIME", "sent at or after this time: 2h (ago), or 2030-01-31"),
+            Option("until", "TIME", "sent at or before this time"),
         ),
     ),
     Verb(
         "log",
-        "Print the audit trail, or one id's part of it.",
+        "Print the audit trail, or only the events for one id.",
         "postbox.verbs.trail:log",
         "postbox log --follow",
         (Operand("ID", "item_id", required=False),),
@@ -183,7 +184,7 @@ _FOLLOW = (
 _HOLDING = (
     Verb(
         "note",
-        "Record how far you have come, for the next holder; or add to a task that waits.",
+        "Record your progress for the next holder, or add a note to a waiting task.",
         "postbox.verbs.claims:note",
         'postbox note 7c1e9a04 "About to run the migration" --kind intent',
         (_ID, _TEXT),
@@ -247,7 +248,7 @@ _STEER = (
         (_ID, Operand("todo|doing|review|done", "lane", required=False)),
         (
             Option("to", "TARGET", "reassign it to this address"),
-            Option("force", "", "skip a lane, start a blocked task, or judge another's"),
+            Option("force", "", "skip a lane, start a blocked task, or judge someone else's"),
             _REVISION,
             _SESSION,
         ),
@@ -266,7 +267,7 @@ _TALK = (
             _ANSWER,
             _TIMEOUT,
             _NO_DEDUPE,
-            Option("force", "", "send even if a name looks like a slip for a known one"),
+            Option("force", "", "send even if a name looks like a typo for a known one"),
             _FILE,
             _AS,
             _SESSION,
@@ -305,7 +306,7 @@ _TALK = (
         (
             Option("description", "TEXT", "one line that others see in postbox who"),
             Option("harness", "NAME", "what you run in, such as codex"),
-            Option("remove", "", "forget the name; its mail is kept"),
+            Option("remove", "", "forget the name; its tasks and messages are kept"),
             _SESSION,
         ),
     ),
@@ -324,9 +325,7 @@ _TALK = (
         "postbox lock acquire --path 'src/billing/**' --ttl 30m",
         (Operand("acquire|renew|release|list", "action"), Operand("NAME", "name", required=False)),
         (
-            Option(
-                "path", "GLOB", "reserve these files; others are told before they edit", many=True
-            ),
+            Option("path", "GLOB", "reserve these files; others are warned on editing", many=True),
             Option("ttl", "DURATION", "how long it lasts (default: while your session works)"),
             Option("fleet", "", "hold it across every site on the NATS link"),
             Option("wait", "", "wait until it is free"),
@@ -367,11 +366,11 @@ _UNATTENDED = (
         ),
         (
             Option("cron", "EXPR", "minute, hour, day, month and weekday, in quotes"),
-            Option("at", "TIME", "once, then: 30m, or 2030-01-31T09:00"),
+            Option("at", "TIME", "send it once, at this time: 30m, or 2030-01-31T09:00"),
             Option("zone", "ZONE", "such as Europe/Berlin or +05:30 (default: this machine's)"),
             Option("subject", "TEXT", "one line about it (default: the first line of TEXT)"),
             Option("priority", "LEVEL", "low, normal or high"),
-            Option("force", "", "add it even if TARGET looks like a slip for a known name"),
+            Option("force", "", "add it even if TARGET looks like a typo for a known name"),
             _FILE,
             Option("source", "ADDRESS", "where the outcomes return to (default: this folder)"),
             _SESSION,
@@ -379,7 +378,7 @@ _UNATTENDED = (
     ),
     Verb(
         "agent",
-        "Let models do the tasks for the agents in a roster: all of them, or those named.",
+        "Run the model-driven agents in a roster: all of them, or those named.",
         "postbox.agents.handler:agent",
         "postbox agent run --roster agents.toml",
         (Operand("run", "action"), Operand("NAME", "names", required=False, many=True)),
@@ -428,23 +427,14 @@ _CONNECT = (
         ),
         (
             Option("name", "NAME", "add: what to call it (default: its kind)"),
-            Option(
-                "site", "NAME", "add: this mailbox's name on other machines (default: the host's)"
-            ),
-            Option("watch", "", "sync: go on until interrupted"),
-            Option(
-                "trust", "SITE=KEY", "verify: accept that site's mail; SITE= stops that", many=True
-            ),
+            Option("site", "NAME", "add: this mailbox's name to other sites (default: host name)"),
+            Option("watch", "", "sync: keep syncing until interrupted"),
+            Option("trust", "SITE=KEY", "verify: trust this site's key; SITE= revokes", many=True),
             Option("creds", "FILE", "nats: a .creds file, or a user's NKey seed"),
-            Option("tls-ca", "FILE", "nats, mail: who signed the server's certificate"),
+            Option("tls-ca", "FILE", "nats, mail: the CA that signed the server's certificate"),
             Option("tls-cert", "FILE", "nats: this site's certificate, if the server asks for one"),
             Option("tls-key", "FILE", "nats: its key, if that is in another file"),
-            Option(
-                "to",
-                "A,B",
-                "webhook: only events for these; mail: the agents that get it",
-                many=True,
-            ),
+            Option("to", "A,B", "webhook: only their events; mail: agents that get it", many=True),
             Option("event", "A,B", "webhook: only these events, such as send,report", many=True),
             Option("style", "STYLE", "webhook: sign as standard (default), github, slack or hex"),
             Option(
@@ -454,15 +444,13 @@ _CONNECT = (
             ),
             Option("allow-public", "", "webhook: post beyond loopback and private addresses"),
             Option("smtp", "URL", "mail: the server to send through, as in smtps://HOST"),
-            Option("address", "ADDRESS", "mail: the account's own (default: the URL's user)"),
-            Option("smtp-secret-file", "FILE", "mail: the SMTP password, if it is another"),
+            Option("address", "ADDRESS", "mail: the account's address (default: the URL's user)"),
+            Option("smtp-secret-file", "FILE", "mail: the SMTP password, if it is different"),
             Option("token-command", "CMD", "mail: prints an OAuth token, in place of a password"),
-            Option("allow", "A,B", "mail: who may give work; @DOMAIN is all there", many=True),
-            Option("deny", "A,B", "mail: leave alone any thread that these are in", many=True),
-            Option("write-to", "A,B", "mail: who else may be written to, and answer", many=True),
-            Option(
-                "require-auth", "SERVER", "mail: only mail whose sender this server vouches for"
-            ),
+            Option("allow", "A,B", "mail: who may send tasks; @DOMAIN is anyone there", many=True),
+            Option("deny", "A,B", "mail: ignore any thread that includes these", many=True),
+            Option("write-to", "A,B", "mail: others who may get email and reply", many=True),
+            Option("require-auth", "SERVER", "mail: accept only senders that this server verified"),
             Option("unread", "", "mail: also take the unread mail that is there already"),
             Option("peer", "SITE=ADDRESS", "mail: another site's account", many=True),
         ),
@@ -482,7 +470,7 @@ _SET_UP = (
             Option("allow", "", "let Claude run postbox and write the mailbox without asking"),
             Option("with-hooks", "", "add the hooks to each folder, for use without the plugin"),
             Option("wake", "", "let idle sessions wake and claim their tasks; it spends tokens"),
-            Option("teams", "", "pass mail to the Claude Code teammates that a session leads"),
+            Option("teams", "", "forward tasks and messages to Claude Code teammates"),
             Option("no-wake", "", "turn --wake and --teams off again"),
             Option("remove", "", "take the folders off their mailbox, and undo all of the above"),
             Option("apply", "", "make the changes"),
@@ -527,7 +515,7 @@ _SET_UP = (
     ),
     Verb(
         "doctor",
-        "Check the set-up, and give each problem the command that mends it.",
+        "Check the set-up, and give each problem the command that fixes it.",
         "postbox.setup.doctor.handler:doctor",
         "postbox doctor",
         (),
@@ -543,12 +531,7 @@ _SET_UP = (
         "postbox migrate --from ~/.agent-mail --apply",
         (),
         (
-            Option(
-                "from",
-                "DIR",
-                "briefs, or the store of agent-mailbox, agent-maildir or nestwork",
-                into="source",
-            ),
+            Option("from", "DIR", f"briefs, or the store of {_OTHER_TOOLS}", into="source"),
             Option("to", "DIR", "the mailbox (default: this folder's)"),
             Option("apply", "", "import it"),
         ),
@@ -589,11 +572,11 @@ GROUPS = {
 }
 VERBS = {verb.name: verb for group in GROUPS.values() for verb in group}
 
-# These run a command, reach outside the mailbox or change a client's settings, so leave to run
-# postbox does not cover them. A client knows them by a command's first words.
+# These run a command, reach outside the mailbox or change a client's settings, so permission to
+# run postbox excludes them. A client matches a command's first words, so no flag may come first.
 GUARDED = ("agent", "board", "link", "mcp", "setup", "wire", "work")
 
-# Words that people try, and the verb that they are after.
+# Words that people try, and the command to suggest for each.
 GUESSES = {
     "list": "search",
     "ls": "search",

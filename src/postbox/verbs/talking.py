@@ -1,4 +1,4 @@
-"""tell, reply, ack and topic"""
+"""The `tell`, `reply`, `ack` and `topic` verbs."""
 
 from __future__ import annotations
 
@@ -111,23 +111,19 @@ def answered(answers: list[Answer]) -> Result:
 
     def lines() -> Iterator[str]:
         for answer in answers:
-            if answer.reply:
-                yield reply_line(answer.reply)
+            if got := answer.reply:
+                yield labelled(f"REPLY {short_id(got.id)} from {display(got.source)}", got.body)
             else:
                 yield f"{listed(answer.acknowledged)} acknowledged {short_id(answer.message.id)}."
 
     return Result(data, lines)
 
 
-def reply_line(message: Message) -> str:
-    return labelled(f"REPLY {short_id(message.id)} from {display(message.source)}", message.body)
-
-
 def _prepare(
     call: Call, text: str | None, body_file: str | None, timeout: str | None, session: str | None
 ) -> str:
     if timeout is not None:
-        duration_ms(timeout)  # Refused now, before anything is sent.
+        duration_ms(timeout)  # Reject an invalid timeout before anything is sent.
     call.box.introduce(session)
     return text_of(call, text, body_file)
 
@@ -155,27 +151,25 @@ def _sent(
         "repeated": message.repeated,
     }
     if wait or timeout is not None:
-        way_on = f"It was sent; to go on waiting: postbox wait {short}"
+        hint = f"It was sent; to go on waiting: postbox wait {short}"
         try:
             result = answered(
                 box.wait_for_answer(message.id, timeout=timeout, source=source, session=session)
             )
         except KeyboardInterrupt:
-            call.warn(f"interrupted. {way_on}")
+            call.warn(f"interrupted. {hint}")
             raise
         except WaitTimeout as error:
-            error.fix, error.details["id"] = way_on, message.id
+            error.fix, error.details["id"] = hint, message.id
             raise
         return Result(lambda: {**data, **result.data()}, result.lines)
 
     def lines() -> Iterator[str]:
         ages = {key: box.now_ms() - at_ms for key, at_ms in seen.items() if at_ms}
         names = [k + (f" (last seen {span(ages[k])} ago)" if k in ages else "") for k in keys]
-        opening = (
-            f"{short} said the same, and still waits for"
-            if message.repeated
-            else f"Sent {short} to"
-        )
-        yield f"{opening} {listed(names)}."
+        if message.repeated:
+            yield f"{short} said the same, and still waits for {listed(names)}."
+        else:
+            yield f"Sent {short} to {listed(names)}."
 
     return Result(lambda: data, lines)

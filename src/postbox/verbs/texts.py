@@ -1,4 +1,4 @@
-"""TEXT, whether it was an argument, a file or stdin."""
+"""Read the arguments that verbs share: TEXT (inline, from a file or stdin), paths, lists, ports."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def text_of(call: Call, text: str | None, body_file: str | None) -> str:
     try:
         source = 0 if body_file == "-" else os.path.join(call.cwd or "", body_file)
         with open(source, encoding="utf-8-sig", closefd=source != 0) as file:
-            content = file.read(limit + 1)  # One more, for the library to refuse.
+            content = file.read(limit + 1)  # Over the limit, so that the library can refuse it.
     except OSError as error:
         raise UsageError(f"{name}: {error.strerror}", "Check --body-file.") from None
     except UnicodeDecodeError:
@@ -41,8 +41,15 @@ def files(call: Call, typed: list[str] | None) -> list[str]:
     return [os.path.join(call.cwd or "", os.path.expanduser(path)) for path in typed or ()]
 
 
+def port_number(typed: str) -> int:
+    if not (typed.isdecimal() and len(typed) <= 5 and int(typed) <= 65535):
+        cause = f'"{one_line(typed, 40)}" is not a port'
+        raise UsageError(cause, "Give a number up to 65535, or 0 for any free one.")
+    return int(typed)
+
+
 def items(values: list[str] | None) -> list[str] | None:
-    """A flag that may be repeated may also hold a list with commas."""
+    """Flatten a repeatable flag's values, each of which may be a comma-separated list."""
     if values is None:
         return None
     found = [item.strip() for value in values for item in value.split(",") if item.strip()]

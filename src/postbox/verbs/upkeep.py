@@ -1,4 +1,4 @@
-"""sweep and cleanup"""
+"""The `sweep` and `cleanup` verbs."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def sweep(call: Call) -> Result:
     due.prepare(box)
     due.run_here(box)
     if swept := box.sweep():
-        due.run_here(box)  # A lapse is an event too.
+        due.run_here(box)  # Lapsed claims are new events, which links may have to send.
     troubled = [service for service in box.services() if not service.ok]
     ids = {state: [task.id for task in swept if task.state == state] for state in (READY, DEAD)}
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def task_data(task: Task) -> dict[str, Any]:
-    """Its fields and body. Where a field and the path disagree, the path holds."""
+    """The task's fields and body. Where a field and the file's path disagree, the path wins."""
     data = {
         **_finite(task.envelope.fields),
         "id": task.id,
@@ -78,7 +78,7 @@ def usage_in_words(usage: dict[str, Any]) -> str:
 
 
 def _finite(value: Any) -> Any:
-    """YAML has `.nan` and `.inf`, and JSON has not."""
+    """Turn NaN and infinity into strings, since YAML allows them and JSON does not."""
     if isinstance(value, dict):
         return {key: _finite(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -97,7 +97,7 @@ def moved_data(task: Task) -> dict[str, Any]:
 
 
 def labelled(label: str, text: str) -> str:
-    """Someone's text under a label, its further lines set off from ours."""
+    """Label someone else's text. Its later lines get a bar, so they cannot pass for our output."""
     return f"{label}: " + text.replace("\n", "\n  | ")
 
 

@@ -1,4 +1,4 @@
-// The token comes in the link, leaves it at once, and is kept for this origin alone.
+// The token arrives in the URL. It is removed from there at once, and stored for this origin alone.
 
 import { look, redeem } from "./api.js";
 import { ask } from "./dialogs.js";

@@ -1,5 +1,5 @@
-// Wait for the mailbox to change. A browser allows six connections to a server, so of all its tabs
-// one waits at the server, and tells the others.
+// Wait for the mailbox to change. A browser allows six connections to a server, so only one tab
+// long-polls, and it tells the others.
 
 import { look } from "./api.js";
 
@@ -25,7 +25,7 @@ export async function versionAfter(seen) {
     try {
       return await navigator.locks.request("changes", { signal: turn }, () => told(seen, stop.signal));
     } catch {
-      // The plain look below meets any real fault again.
+      // If the error is real, the plain request below hits it again.
     } finally {
       waiting = null;
     }

@@ -1,4 +1,4 @@
-// Questions, forms that may be refused, and passing notices.
+// Confirmation dialogs, forms that the server may refuse, and toasts.
 
 import { byId, h, patch } from "./dom.js";
 import { icon } from "./icons.js";

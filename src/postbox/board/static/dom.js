@@ -49,7 +49,7 @@ function update(old, fresh) {
     if (old.data !== fresh.data) old.data = fresh.data;
     return old;
   }
-  // Handlers are no part of that comparison.
+  // isEqualNode ignores event handlers.
   if (!old.listens && !fresh.listens && old.isEqualNode(fresh)) return old;
   old.listens = fresh.listens;
   for (const { name } of [...old.attributes]) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
@@ -61,7 +61,7 @@ function update(old, fresh) {
 }
 
 function set(node, name, value) {
-  // The content security policy refuses the attribute, but not this.
+  // The content security policy blocks the style attribute, but allows cssText.
   if (name === "style") node.style.cssText = value;
   else node.setAttribute(name, value);
 }

@@ -38,7 +38,7 @@ class Draft {
     Object.assign(this, { base: this.latest, text: this.latest.text, refusal: null });
   }
 
-  /** It is refused unless the file is still as in `over`. */
+  /** The server refuses unless the file is still at the revision of `over`. */
   async save(over = this.base) {
     const { name, text } = this;
     const { revision } = await act("save-file", { name, text, revision: over.revision });

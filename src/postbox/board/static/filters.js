@@ -13,7 +13,7 @@ let choices = { priority: ["high", "normal", "low"] };
 export const filters = () => Object.fromEntries(Object.entries(place()).filter(([name]) => NAMES.includes(name)));
 export const isFiltered = () => Object.keys(filters()).length > 0;
 
-// The first search has to read every task, so that begins before the first key.
+// The first search has to read every task, so start that before the first keystroke.
 const readAhead = () => look("texts").catch(() => {});
 
 export function showFilters(known) {

@@ -40,7 +40,7 @@ export async function stayLive(draw) {
       version = await versionAfter(version);
       const began = performance.now();
       await refresh();
-      // However busy the mailbox, the page rests between looks.
+      // However busy the mailbox, the page pauses between refreshes.
       await (document.hidden ? doze(HIDDEN_MS) : pause(Math.min(performance.now() - began, MAX_REST_MS)));
     } catch (error) {
       version = "";

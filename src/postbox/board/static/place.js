@@ -7,7 +7,7 @@ export function linkTo(changes) {
   return `#${new URLSearchParams(entries)}`;
 }
 
-/** Unlike a link, it leaves no step for the Back button. */
+/** Unlike a link, it adds no entry to the browser's history. */
 export function go(changes) {
   history.replaceState(null, "", location.pathname + linkTo(changes).replace(/^#$/, ""));
   dispatchEvent(new HashChangeEvent("hashchange"));

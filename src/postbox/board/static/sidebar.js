@@ -1,4 +1,4 @@
-// What stands beside every view: mail for the boss, who is here, locks and services.
+// The sidebar of every view: messages for the boss, who is here, locks and services.
 
 import { act, complain } from "./acting.js";
 import { avatar } from "./card.js";

@@ -28,7 +28,7 @@ const WORDINGS = {
 export const time = (wording, at) =>
   h("time", { "data-wording": wording, "data-at": at }, WORDINGS[wording](at));
 
-// Only when it is wanted: a browser takes long to load its calendars.
+// Format the tooltip only on hover, since a browser is slow to load its locale data.
 addEventListener("mouseover", ({ target }) => {
   if (!target.matches?.("time[data-at]")) return;
   target.title = new Date(Number(target.dataset.at)).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });

@@ -1,4 +1,4 @@
-"""A round trip by email, played with the real commands against two servers of its own."""
+"""A demo of a round trip by email, with the real commands and throwaway IMAP and SMTP servers."""
 
 from __future__ import annotations
 
@@ -29,8 +29,8 @@ def play() -> Result:
         stage.run(".", ("wire", "--all", ".", "--mailbox", "_briefs", "--apply"))
         stage.say("Two small servers on this machine stand in for a mail account.")
         servers = (f"imap://{_ACCOUNT}@127.0.0.1:{imap}", "--smtp", f"smtp://127.0.0.1:{smtp}")
-        terms = ("--secret-file", "-", "--to", "orders", "--allow", _ANN, "--site", "demo")
-        _run(stage, "link", "add", "mail", *servers, *terms)
+        flags = ("--secret-file", "-", "--to", "orders", "--allow", _ANN, "--site", "demo")
+        _run(stage, "link", "add", "mail", *servers, *flags)
         stage.say("Ann writes to it from her mail client.")
         inbox.append(_shown(stage, _request()).as_bytes(policy=email.policy.SMTP))
         stage.quote(_run(stage, "link", "sync")["links"][0]["text"])

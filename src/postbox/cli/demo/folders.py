@@ -33,7 +33,7 @@ class DemoFolders:
         self.quote(self.run(folder, words, ""))
 
     def type(self, folder: str, verb: str, text: str) -> None:
-        """A slash command, as the client passes it on."""
+        """Run a slash command through the hook, as the client would."""
         self.lines.append(f"{folder}> /postbox:{verb} {text}".rstrip())
         fields = {"command_name": f"postbox:{verb}", "command_args": text}
         self.quote(self._hook(folder, "UserPromptExpansion", fields)[0])

@@ -1,4 +1,4 @@
-"""A whole round trip between two temporary folders, played with the real commands."""
+"""The `demo` verb: a round trip between two temporary folders, with the real commands."""
 
 from __future__ import annotations
 
@@ -23,9 +23,8 @@ def demo(call: Call, *, mail: bool) -> Result:
         return by_mail.play()
     with tempfile.TemporaryDirectory(prefix="postbox-demo-") as scratch:
         stage = DemoFolders(os.path.realpath(scratch), "lead", "api")
-        stage.say(
-            "Two folders, lead and api, each with its own agent. First, one mailbox for both."
-        )
+        intro = "Two folders, lead and api, each with its own agent. First, one mailbox for both."
+        stage.say(intro)
         stage.shell(".", "wire", "--all", ".", "--mailbox", "_briefs", "--apply")
         stage.say("The agent in lead hands off a task.")
         stage.type("lead", "send", f"api {_TASK}")

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def serving(handler: type[MailHandler], mails: list[bytes]) -> Iterator[int]:
-    """Gives the port. `mails` are those that IMAP shows, or that SMTP has taken."""
+    """Yields the port. The IMAP server serves `mails`, and the SMTP server appends to it."""
     bound = type("Bound", (handler,), {"mails": mails})
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), bound) as server:
         server.daemon_threads = True

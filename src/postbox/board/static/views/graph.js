@@ -35,7 +35,7 @@ function chains(nodes) {
 function arrange(nodes) {
   function depth(node) {
     if (node.column === undefined) {
-      node.column = 0; // Set first, since edited files can wait for each other.
+      node.column = 0; // Set first, since hand-edited files can form a cycle.
       node.column = Math.max(0, ...node.before.map((other) => depth(other) + 1));
     }
     return node.column;
@@ -73,7 +73,7 @@ function drawing(chain) {
 
 function edge(from, to) {
   const [x1, y1, x2, y2] = [from.x + WIDTH, from.y + HEIGHT / 2, to.x - 2, to.y + HEIGHT / 2];
-  // One that passes over columns keeps to the gap between two rows, clear of their cards.
+  // An edge that skips columns keeps to the gap between two rows, clear of their cards.
   const gap = from.y + HEIGHT + (DOWN - HEIGHT) / 2;
   const bend = (xa, ya, xb, yb) => `C${(xa + xb) / 2} ${ya} ${(xa + xb) / 2} ${yb} ${xb} ${yb}`;
   const [enter, leave] = [from.x + ACROSS, to.x - ACROSS + WIDTH];

@@ -1,4 +1,4 @@
-// Take a card from lane to lane, by mouse or keyboard, and let the eye follow it.
+// Move a card between lanes, by mouse or keyboard, and animate the move.
 
 import { LANES } from "../card.js";
 import { isTyping } from "../keys.js";
@@ -9,7 +9,7 @@ const SIDEWAYS = { ArrowLeft: -1, ArrowRight: 1 };
 const UPRIGHT = { ArrowUp: -1, ArrowDown: 1 };
 const calm = matchMedia("(prefers-reduced-motion: reduce)");
 
-// As it was when it was picked up, so that the server can tell if it has changed since.
+// The card as it was when picked up, so that the server can tell if the task has changed since.
 let dragged = null;
 
 const cardsIn = (element) => [...element.querySelectorAll(".lane .card")];

@@ -27,7 +27,7 @@ export default {
   filtered: true,
   load() {
     const answer = look("lanes", { ...filters(), ...shown });
-    // The first one is slow to make, so it is made while the server works.
+    // The first NumberFormat is slow to create, so do that while the request is in flight.
     numbers ??= new Intl.NumberFormat();
     return answer;
   },
