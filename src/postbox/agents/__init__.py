@@ -1,1 +1,1 @@
-"""Model-driven agents: workers whose command is a conversation with a model."""
+"""Model-driven agents: a worker that does each task in a conversation with a model."""

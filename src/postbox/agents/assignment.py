@@ -1,4 +1,4 @@
-"""A claimed task with its agent: what the job and the tools share."""
+"""A claimed task and its agent: the state that the job and the tools share."""
 
 from __future__ import annotations
 
@@ -25,17 +25,17 @@ class Assignment:
         self.task, self.session = claim.task, claim.session
         self.delegation = Delegation(box.context, claim.session)
         self.awaited: list[str] = []
-        """The subtasks that it must rest for."""
+        """The ids of the subtasks that must end before this task resumes."""
         self.wake_ms: int | None = None
         self.is_resuming = False
-        """The calls in hand come from memory, and not from the model."""
-        self._one_at_a_time = threading.Lock()
+        """Whether the current tool calls are replayed from the transcript, not new ones."""
+        self._lock = threading.Lock()
 
-    async def at_desk(self, tool_call: Callable[[], T]) -> T:
-        """Call the library, if the task is still this agent's. Raises LeaseNotOwned."""
+    async def with_lease(self, tool_call: Callable[[], T]) -> T:
+        """Check or renew the lease, then run `tool_call` in a thread. Raises LeaseNotOwned."""
 
         def run() -> T:
-            with self._one_at_a_time, self.box.guard:
+            with self._lock, self.box.guard:
                 lease.keep(self.box, self.claim, self.roster.ttl_ms)
                 return tool_call()
 

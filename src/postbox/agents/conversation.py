@@ -1,4 +1,4 @@
-"""Talk with the model until it answers, or must wait. Each step is stored before it has effects."""
+"""Run the model until it answers or must wait. Each step is saved before it takes effect."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _CUT_OFF = "\n\n(The answer was cut off at the agent's max_output_tokens.)"
 
 
 async def converse(work: Assignment, toolset: Toolset) -> None:
-    """It leaves an answer in the transcript, or else what to wait for in `work`."""
+    """On return, either the transcript has an answer or `work` says what to wait for."""
     transcript, own = work.transcript, work.transcript.own
     agent: Agent[Assignment, str | DeferredToolRequests] = Agent(
         model_for(work.member),
@@ -31,7 +31,7 @@ async def converse(work: Assignment, toolset: Toolset) -> None:
 
     async def store(messages: list[ModelMessage]) -> None:
         transcript.keep(messages)
-        await work.at_desk(transcript.save)
+        await work.with_lease(transcript.save)
 
     work.is_resuming = bool(own.messages)
     async with agent.iter(
@@ -48,7 +48,7 @@ async def converse(work: Assignment, toolset: Toolset) -> None:
             elif Agent.is_call_tools_node(node):
                 transcript.keep(run.all_messages())
                 if node.model_response.tool_calls:
-                    await work.at_desk(transcript.save)
+                    await work.with_lease(transcript.save)
         assert run.result
         messages = run.result.all_messages()
         if isinstance(answer := run.result.output, str):
@@ -59,7 +59,7 @@ async def converse(work: Assignment, toolset: Toolset) -> None:
 
 
 def _check_limits(work: Assignment) -> None:
-    """They hold for the task, however often it was resumed."""
+    """The limits apply to the whole task, however often it was resumed."""
     own, member = work.transcript.own, work.member
     if len(own.responses) >= member.max_turns:
         raise OverLimit(f"it had no answer after {member.max_turns} turns (max_turns)")

@@ -8,8 +8,8 @@ from pydantic_ai import exceptions as errors
 
 from postbox.errors import ConfigError, PostboxError, StorageError
 
-# Not the task's fault, so at first they cost it no attempt.
-_PASSING = (
+# These are not the task's fault, so the first few do not count as attempts.
+_TRANSIENT = (
     errors.ModelRateLimitError,
     errors.ModelQuotaExceededError,
     errors.ModelUnavailableError,
@@ -19,7 +19,7 @@ _PASSING = (
     ConfigError,
     StorageError,
 )
-_WORDS = (
+_DESCRIPTIONS = (
     (errors.ModelRateLimitError, "is at its rate limit"),
     (errors.ModelQuotaExceededError, "is out of credit"),
     (errors.ModelUnavailableError, "is overloaded or unavailable"),
@@ -36,27 +36,27 @@ class OverLimit(Exception):
 
 
 class TimeLimit(Exception):
-    pass
+    """The conversation has run for longer than the agent's `timeout`."""
 
 
 _FINAL = (OverLimit, errors.ModelContextWindowExceededError, errors.ContentFilterError)
 
 
 class ModelFailure:
-    """With fallback models, it is the trouble of them all."""
+    """Classifies an error. With fallback models, it has one cause for each model tried."""
 
     def __init__(self, error: BaseException) -> None:
         self.causes = list(_causes(error))
-        self.is_passing = any(map(_is_passing, self.causes))
+        self.is_transient = any(map(_is_transient, self.causes))
         self.is_final = all(isinstance(cause, _FINAL) for cause in self.causes)
-        self.text = "; ".join(map(_words, self.causes))
+        self.text = "; ".join(map(_describe, self.causes))
         asked_s = (getattr(cause, "retry_after", None) for cause in self.causes)
-        self.asked_wait_s: float = min(filter(None, asked_s), default=0)
+        self.retry_after_s: float = min(filter(None, asked_s), default=0)
 
 
-def _is_passing(error: BaseException) -> bool:
-    """A request that ran out of time was paid for, and its task may be the cause."""
-    return isinstance(error, _PASSING) and not isinstance(error, errors.ModelTimeoutError)
+def _is_transient(error: BaseException) -> bool:
+    """A timeout is not transient: the request was paid for, and the task may have caused it."""
+    return isinstance(error, _TRANSIENT) and not isinstance(error, errors.ModelTimeoutError)
 
 
 def _causes(error: BaseException) -> Iterator[BaseException]:
@@ -66,10 +66,10 @@ def _causes(error: BaseException) -> Iterator[BaseException]:
         yield error
 
 
-def _words(error: BaseException) -> str:
+def _describe(error: BaseException) -> str:
     if isinstance(error, errors.ModelAPIError):
-        what = next((words for kind, words in _WORDS if isinstance(error, kind)), "failed")
-        return f"the model {error.model_name} {what} ({_providers_words(error)})"
+        what = next((words for kind, words in _DESCRIPTIONS if isinstance(error, kind)), "failed")
+        return f"the model {error.model_name} {what} ({_provider_message(error)})"
     if isinstance(error, errors.UnexpectedModelBehavior):
         return f"the model's answer was of no use ({error.message.partition('. ')[0]})"
     if isinstance(error, (PostboxError, OverLimit, TimeLimit)):
@@ -77,7 +77,7 @@ def _words(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-def _providers_words(error: errors.ModelAPIError) -> str:
+def _provider_message(error: errors.ModelAPIError) -> str:
     if not isinstance(error, errors.ModelHTTPError):
         return error.message
     said = error.body

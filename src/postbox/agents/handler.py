@@ -22,12 +22,12 @@ def agent(
     call: Call, *, action: str, names: list[str] | None, roster: str | None, once: bool
 ) -> Result:
     if action.lower() != "run":
-        raise UsageError(f'agent cannot "{one_line(action, 40)}"', "Write postbox agent run.")
+        raise UsageError(f'unknown action "{one_line(action, 40)}"', "Write postbox agent run.")
     if call.directory and not call.box.exists():
         call.box.create()
     call.box.require()
     path = _own_roster(call) if roster is None else os.path.abspath(os.path.expanduser(roster))
-    # Such as that a model is to be retired.
+    # Show the SDKs' warnings, such as a model's deprecation, as postbox warnings.
     warnings.showwarning = lambda message, *_, **__: call.warn(one_line(str(message), 500))
     with redirect_stdout(sys.stderr):
         worker = AgentWorker(call.box.config, path, names or [], once=once, warn=call.warn)
@@ -37,7 +37,7 @@ def agent(
 
 
 class _EventsOnly:
-    """The main thread prints the events. What a private tool prints goes to stderr."""
+    """A stdout for the main thread's events. Other threads (users' tools) write to stderr."""
 
     def __init__(self, stdout: TextIO) -> None:
         self._stdout = stdout
@@ -54,5 +54,5 @@ def _own_roster(call: Call) -> str:
     os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
     fix = "Write one there, or name one with --roster."
     if os.path.exists(files.NAME):
-        fix = f"A roster can run commands, so read this folder's, then add --roster {files.NAME}"
+        fix = f"A roster can run commands. Review the one here, then add --roster {files.NAME}"
     raise ConfigError(f"there is no roster at {path}", fix)

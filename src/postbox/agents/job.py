@@ -1,12 +1,12 @@
-"""One task in an agent: hold the conversation, keep the lease, and tell the queue how it went."""
+"""An agent's job for one task: run the conversation, renew the lease, and record the result."""
 
 from __future__ import annotations
 
 import asyncio
 import tempfile
-import threading
 import time
 from collections.abc import Callable
+from threading import Event
 
 from postbox.agents.assignment import Assignment
 from postbox.agents.conversation import converse
@@ -26,43 +26,40 @@ from postbox.work import lease
 from postbox.work.lease import FAILED, LOST, POSTPONED, RELEASED, REPORTED, TICK_S, WAITING
 from postbox.work.pace import MAX_BACKOFF_MS
 
-# With the usual backoff, an hour and a half. After that a sender must hear of it.
+# Transient failures that cost no attempt: about 90 minutes' worth with the default backoff.
+# Later ones count, so that the sender eventually learns of the failure.
 _FREE_TRIES = 8
 
 
 class AgentJob:
     def __init__(
-        self,
-        work: Assignment,
-        toolset: Toolset,
-        abandon: threading.Event,
-        warn: Callable[[str], None],
+        self, work: Assignment, toolset: Toolset, abandon: Event, warn: Callable[[str], None]
     ) -> None:
-        self._work, self._kit, self._abandon, self._warn = work, toolset, abandon, warn
+        self._work, self._toolset, self._abandon, self._warn = work, toolset, abandon, warn
         self._box, self._id, self._session = work.box, work.task.id, work.session
 
     async def do(self) -> tuple[str, str]:
-        """What came of it, and the particulars."""
+        """Return how the job ended (see `lease`), and the details."""
         work = self._work
         try:
             try:
-                await work.at_desk(self._remember)
+                await work.with_lease(self._load_transcript)
                 ended = work.transcript.own.answer is not None or await self._supervise()
-                return await work.at_desk(self._conclude if ended else self._give_back)
+                return await work.with_lease(self._conclude if ended else self._give_back)
             except (LeaseNotOwned, NoSuchTask):
                 raise
             except Exception as error:
-                trouble = ModelFailure(error)
-                return await work.at_desk(lambda: self._suffer(trouble))
+                failure = ModelFailure(error)
+                return await work.with_lease(lambda: self._handle_failure(failure))
         except (LeaseNotOwned, NoSuchTask) as refusal:
             return LOST, refusal.cause
         except Exception as error:
             return FAILED, f"{ModelFailure(error).text}; its lease will lapse"
 
-    def _remember(self) -> None:
+    def _load_transcript(self) -> None:
         work = self._work
         own = (t for t in work.claim.blockers if address_key(t.target) == work.member.name)
-        # A task that comes `--after` one of this agent's goes on in that one's thread.
+        # A task sent `--after` another of this agent's tasks continues that conversation.
         if not field_text(work.task, "conversation") and (before := next(own, None)):
             thread = field_text(before, "conversation") or before.id
             work.delegation.record(self._id, {"conversation": thread})
@@ -71,24 +68,24 @@ class AgentJob:
         work.transcript = Transcript(memory, work.member.max_history, self._warn)
 
     async def _supervise(self) -> bool:
-        """False if the process is stopping."""
-        talk = asyncio.create_task(converse(self._work, self._kit))
+        """Run the conversation and renew the lease. Returns False if the worker is stopping."""
+        conversation = asyncio.create_task(converse(self._work, self._toolset))
         started, timeout_ms = time.monotonic(), self._work.member.timeout_ms
         try:
-            while not (await asyncio.wait([talk], timeout=TICK_S))[0]:
+            while not (await asyncio.wait([conversation], timeout=TICK_S))[0]:
                 if self._abandon.is_set():
                     return False
                 if (time.monotonic() - started) * SECOND > timeout_ms:
                     raise TimeLimit(f"it was stopped after {span(timeout_ms)} (timeout)")
                 try:
-                    await self._work.at_desk(bool)
+                    await self._work.with_lease(lambda: None)
                 except StorageError:
-                    pass  # A full disk may pass before the lease does.
-            talk.result()
+                    pass  # A full disk may clear before the lease lapses.
+            conversation.result()
             return True
         finally:
-            talk.cancel()
-            await asyncio.gather(talk, return_exceptions=True)
+            conversation.cancel()
+            await asyncio.gather(conversation, return_exceptions=True)
 
     def _conclude(self) -> tuple[str, str]:
         work, used = self._work, self._record_usage()
@@ -107,16 +104,16 @@ class AgentJob:
         self._box.release(self._id, session=self._session)
         return RELEASED, "the agent was stopped"
 
-    def _suffer(self, trouble: ModelFailure) -> tuple[str, str]:
+    def _handle_failure(self, failure: ModelFailure) -> tuple[str, str]:
         work, first_ms = self._work, self._work.member.backoff_ms
-        why = one_line(redact(trouble.text, work.roster, work.member), 1000)
+        why = one_line(redact(failure.text, work.roster, work.member), 1000)
         self._record_usage()
-        if trouble.is_final:
+        if failure.is_final:
             self._box.fail(self._id, why, session=self._session)
             return FAILED, why
         tries = sum(bool(record.text("note")) for record in setbacks(work.task))
-        is_free = trouble.is_passing and tries < _FREE_TRIES
-        asked_ms = min(round(trouble.asked_wait_s * SECOND), HOUR)
+        is_free = failure.is_transient and tries < _FREE_TRIES
+        asked_ms = min(round(failure.retry_after_s * SECOND), HOUR)
         delay_ms = max(backoff_ms(first_ms, tries, MAX_BACKOFF_MS), asked_ms)
         fate = lease.retry_later(self._box, work.claim, why, delay_ms, failed=not is_free)
         return POSTPONED if is_free else FAILED, f"{why}; {fate}"

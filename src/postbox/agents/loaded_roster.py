@@ -1,4 +1,4 @@
-"""A roster made ready to run, so that what it lacks shows before any task is taken."""
+"""Load a roster with its tools and models, so that errors show before any task is claimed."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ class LoadedRoster:
     def __init__(self, path: str, names: list[str]) -> None:
         self.roster = files.load(path)
         self.members = self.roster.select(names)
-        for lack in needs.unmet(self.roster, self.members.values()):
-            raise lack
+        for missing in needs.unmet(self.roster, self.members.values()):
+            raise missing
         self.toolset = Toolset(self.roster, self.members.values())
         for member in self.members.values():
             try:
                 model_for(member)
-            except Exception as error:  # Each SDK has its own kinds.
+            except Exception as error:  # Each SDK raises its own exception types.
                 why = one_line(needs.redact(str(error), self.roster, member))
                 cause = f"{path}: the models of {member.name} cannot be used ({why})"
                 raise ConfigError(cause, "Check their names and their base_url.") from None

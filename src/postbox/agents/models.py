@@ -1,4 +1,4 @@
-"""The roster's models. An SDK is imported only if it is named, and its client is shared."""
+"""Build the roster's models. Each SDK is imported only if used, and its client is shared."""
 
 from __future__ import annotations
 
@@ -14,13 +14,13 @@ from postbox.agents.roster.needs import expand
 from postbox.agents.roster.schema import ANTHROPIC, OPENROUTER, AgentSpec, Model, Provider
 from postbox.model.times import SECOND
 
-# With its banner comes a daily request to its makers.
+# The banner would also make a daily request to pydantic-ai's makers.
 pydantic_ai.BANNER_ENABLED = False
 
 
 def model_for(member: AgentSpec) -> Engine:
-    terms = (member.cache, member.max_output_tokens, member.request_timeout_ms)
-    first, *others = (_model(model, *terms) for model in member.models)
+    options = (member.cache, member.max_output_tokens, member.request_timeout_ms)
+    first, *others = (_model(model, *options) for model in member.models)
     return FallbackModel(first, *others) if others else first
 
 
@@ -31,7 +31,7 @@ def _model(model: Model, caches: bool, max_output_tokens: int, timeout_ms: int) 
     if model.provider.api == ANTHROPIC:
         from pydantic_ai.models.anthropic import AnthropicModel
 
-        # Marks on the blocks themselves, which gateways understand too.
+        # Put the cache markers on individual blocks, a form that gateways also support.
         marks = ("tool_definitions", "instructions", "messages")
         settings |= {f"anthropic_cache_{mark}": caches for mark in marks}
         return AnthropicModel(model.name, provider=provider, settings=settings)
@@ -46,7 +46,7 @@ def _model(model: Model, caches: bool, max_output_tokens: int, timeout_ms: int) 
 
 @cache
 def _provider(provider: Provider) -> Any:
-    # Given no key, an SDK would send the one that it finds in the environment.
+    # The key is never empty, or the SDK would send whichever key it finds in the environment.
     key, url = os.environ.get(provider.key_env, "").strip() or "none", expand(provider.base_url)
     if provider.api == ANTHROPIC:
         from anthropic import AsyncAnthropic

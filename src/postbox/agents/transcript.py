@@ -1,4 +1,4 @@
-"""An agent's memory: its exchange with the model over this task, and the thread's earlier ones."""
+"""An agent's memory: its dialogue with the model on this task, and on the thread's earlier ones."""
 
 from __future__ import annotations
 
@@ -23,14 +23,14 @@ from postbox.model.names import ID_LENGTH
 if TYPE_CHECKING:
     from postbox.store.memory import Memory
 
-# Of earlier exchanges, as they are stored. It leaves any model room for the task itself.
+# The limit on earlier dialogues, as stored. It leaves space for the task in any model's context.
 _MAX_RECALLED_BYTES = 200_000
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 
 
 @dataclass
 class Dialogue:
-    """`files` are those to attach to the answer: each name with its text, or else its path."""
+    """`files` are the answer's attachments: each name maps to {"text": ...} or {"path": ...}."""
 
     messages: list[ModelMessage] = field(default_factory=list)
     answer: str | None = None
@@ -44,7 +44,7 @@ class Dialogue:
     def tokens(self) -> int:
         return sum(response.usage.total_tokens for response in self.responses)
 
-    def in_brief(self) -> Dialogue:
+    def abridged(self) -> Dialogue:
         said = TextPart(self.answer or "(That was a task of its own, and it has no answer yet.)")
         return Dialogue([*self.messages[:1], ModelResponse([said])])
 
@@ -53,15 +53,15 @@ _FORMAT = TypeAdapter(Dialogue)
 
 
 class Transcript:
-    def __init__(self, memory: Memory, most_messages: int, warn: Callable[[str], None]) -> None:
+    def __init__(self, memory: Memory, max_messages: int, warn: Callable[[str], None]) -> None:
         self._memory, self._warn = memory, warn
         self.round = memory.round
-        self.recalled = [m for earlier in [*self._recall(most_messages)][::-1] for m in earlier]
+        self.recalled = [m for earlier in [*self._recall(max_messages)][::-1] for m in earlier]
         self.own = self._read(memory.own)
 
     def keep(self, messages: list[ModelMessage]) -> None:
-        """Take all of a run's messages, and remember those that are this task's."""
-        # By its responses, as a run may merge requests.
+        """Keep this task's own messages from a run, dropping the recalled ones before them."""
+        # Find the boundary by counting responses, because a run may merge adjacent requests.
         recalled = sum(isinstance(message, ModelResponse) for message in self.recalled)
         ends = [n for n, message in enumerate(messages, 1) if isinstance(message, ModelResponse)]
         self.own.messages = [
@@ -73,7 +73,7 @@ class Transcript:
         self._memory.write(_FORMAT.dump_json(self.own).decode())
 
     def usage(self) -> dict[str, Any]:
-        """Of the whole task, in all its rounds."""
+        """Return the requests, tokens and models that the task has used, over all its rounds."""
         task_id = self._memory.own[:ID_LENGTH]
         rounds = [self._read(name) for name in self._memory.earlier() if name.startswith(task_id)]
         responses = [r for exchange in (*rounds, self.own) for r in exchange.responses]
@@ -84,12 +84,12 @@ class Transcript:
         }
 
     def _recall(self, messages_left: int) -> Iterator[list[ModelMessage]]:
-        """The latest first: whole if it fits, or else its question and answer."""
+        """Yield earlier dialogues, newest first: whole if they fit, else question and answer."""
         bytes_left = _MAX_RECALLED_BYTES
         for whole in map(self._read, self._memory.earlier()):
             if not whole.messages:
                 continue
-            for exchange in ([whole] if whole.answer else []) + [whole.in_brief()]:
+            for exchange in ([whole] if whole.answer else []) + [whole.abridged()]:
                 size = len(_FORMAT.dump_json(exchange))
                 if len(exchange.messages) <= messages_left and size <= bytes_left:
                     break
@@ -111,7 +111,7 @@ class Transcript:
 
 
 def _is_plain(part: ModelRequestPart) -> bool:
-    """A mailbox may be anyone's work: it gives no instruction, and names no URL to fetch."""
+    """Anyone may have written the stored messages, so allow no system prompt or URL to fetch."""
     if isinstance(part, (UserPromptPart, ToolReturnPart)):
         return isinstance(part.content, str)
     return not isinstance(part, SystemPromptPart)

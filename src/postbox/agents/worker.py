@@ -1,4 +1,4 @@
-"""The worker that runs a roster's agents: a single wait for all their tasks."""
+"""The worker that runs a roster's agents. One dispatcher waits for all their tasks."""
 
 from __future__ import annotations
 
@@ -22,8 +22,8 @@ from postbox.tasks.delegating import Delegation
 from postbox.work.lease import FAILED, POSTPONED, REPORTED
 from postbox.work.service import BEST_EFFORT, PRESENCE_S, Worker
 
-_TIDY_S = 5
-# One for each job that a roster allows at once, its shell, and the dispatcher. Made when needed.
+_UPKEEP_S = 5
+# Enough for each concurrent job, its shell, and the dispatcher. Threads start on demand.
 _MAX_THREADS = 200
 
 
@@ -38,8 +38,8 @@ class AgentWorker(Worker):
         super().__init__(config, once, warn)
         self._box.context.claims_as_target = True
         self._addresses, self._claims = list(self._loaded.members), 0
-        self._present_until = self._tidy_until = 0.0
-        self._troubled: set[str] = set()
+        self._next_presence = self._next_upkeep = 0.0
+        self._with_errors: set[str] = set()
 
     def _dispatch(self) -> None:
         """All conversations share one event loop, because their tools may share its objects."""
@@ -55,7 +55,7 @@ class AgentWorker(Worker):
 
         asyncio.run(host())
 
-    def _reader_left(self) -> None:
+    def _on_output_closed(self) -> None:
         self.stop()  # After a signal, this ends the grace period.
 
     def _may_start(self) -> bool:
@@ -64,25 +64,25 @@ class AgentWorker(Worker):
             self._reload()
         now = time.monotonic()
         with BEST_EFFORT:
-            if now >= self._present_until:
-                self._present_until = now + PRESENCE_S
-                self._arrive()
-            if now >= self._tidy_until:
-                self._tidy_until = now + _TIDY_S
+            if now >= self._next_presence:
+                self._next_presence = now + PRESENCE_S
+                self._show_presence()
+            if now >= self._next_upkeep:
+                self._next_upkeep = now + _UPKEEP_S
                 Delegation(self._box.context, self._name).withdraw_needless(self._loaded.members)
         return self._running_jobs < self._loaded.roster.concurrency
 
     def _claim(self) -> Claim | None:
-        self._claims += 1  # One session is one owner.
+        self._claims += 1  # A session is one owner, so each claim gets its own.
         session, ttl_ms = f"{self._name}.{self._claims}", self._loaded.roster.ttl_ms
-        return self._wait_for_task(self._box, session, ttl_ms, self._addresses, _TIDY_S)
+        return self._wait_for_task(self._box, session, ttl_ms, self._addresses, _UPKEEP_S)
 
     def _must_end_wait(self) -> bool:
         return time_of(self._path) != self._read_at
 
     def _pause(self, why: str) -> None:
         self._emit("paused", None, why)
-        time.sleep(_TIDY_S)
+        time.sleep(_UPKEEP_S)
 
     def _new_job(self, claim: Claim) -> Callable[[], tuple[str, str]]:
         member = self._loaded.members[address_key(claim.task.target)]
@@ -93,7 +93,7 @@ class AgentWorker(Worker):
 
     def _job_ended(self, claim: Claim, ending: str, text: str) -> None:
         if ending in (REPORTED, FAILED, POSTPONED):
-            self._note_trouble(address_key(claim.task.target), "" if ending == REPORTED else text)
+            self._record_error(address_key(claim.task.target), "" if ending == REPORTED else text)
 
     def _event_fields(self, claim: Claim | None) -> dict[str, str | None]:
         agent = address_key(claim.task.target) if claim else None
@@ -103,29 +103,29 @@ class AgentWorker(Worker):
         try:
             loaded = LoadedRoster(self._path, self._names)
         except PostboxError as error:
-            self._warn(f"{error} (The roster stays as it was.)")
-            self._note_trouble("roster", str(error))
+            self._warn(f"{error} (The previous roster stays in use.)")
+            self._record_error("roster", str(error))
             return
         with BEST_EFFORT:
-            self._leave()
-        self._loaded, self._addresses, self._present_until = loaded, list(loaded.members), 0
+            self._withdraw_presence()
+        self._loaded, self._addresses, self._next_presence = loaded, list(loaded.members), 0
 
-    def _arrive(self) -> None:
+    def _show_presence(self) -> None:
         names, text = self._addresses, f"running {count(len(self._addresses), 'agent')}"
         self._announce(listed([*names[:3], "others"] if names[4:] else names), text, ok=True)
         for name, member in self._loaded.members.items():
             who.describe(self._box.context, name, member.description)
-        # An earlier process may have left such lines.
-        self._troubled |= {s.name for s in self._box.services() if s.kind == "agent"}
-        self._note_trouble("roster", "")
+        # An earlier process may have left errors in `status`.
+        self._with_errors |= {s.name for s in self._box.services() if s.kind == "agent"}
+        self._record_error("roster", "")
         self._emit("running", None, text)
 
-    def _note_trouble(self, name: str, text: str) -> None:
-        """The text stays in `status` until that agent next does a task well."""
+    def _record_error(self, name: str, text: str) -> None:
+        """Show `text` in `status` until that agent next succeeds. An empty text clears it."""
         with BEST_EFFORT:
             if text:
-                self._troubled.add(name)
+                self._with_errors.add(name)
                 self._box.record_service("agent", name, text, ok=False)
-            elif name in self._troubled:
-                self._troubled.discard(name)
+            elif name in self._with_errors:
+                self._with_errors.discard(name)
                 self._box.forget_service("agent", name)

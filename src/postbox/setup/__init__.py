@@ -1,1 +1,1 @@
-"""Put folders on a mailbox, and their settings into the client."""
+"""The verbs that configure folders and clients: `wire`, `init`, `setup` and `doctor`."""

@@ -1,4 +1,4 @@
-"""The only place that changes a user's own files. Each change is whole or not made."""
+"""The only code that changes a user's own files. Every write is atomic."""
 
 from __future__ import annotations
 
@@ -27,8 +27,8 @@ class JsonFile:
         self.values = self._parse(comments)
 
     def text(self) -> str:
-        mark = _BOM if self._text.startswith(_BOM) else ""
-        return mark + json_text.rewritten(self._text.removeprefix(_BOM), self.values)
+        bom = _BOM if self._text.startswith(_BOM) else ""
+        return bom + json_text.rewritten(self._text.removeprefix(_BOM), self.values)
 
     def save(self) -> None:
         replace(self.path, encoded(self.text()))
@@ -40,7 +40,7 @@ class JsonFile:
         return value
 
     def container(self, keys: Sequence[str], innermost: type) -> Any:
-        """The list or the object there, which is made if it is missing."""
+        """Return the list or object at this key path, creating it if it is missing."""
         value: Any = self.values
         for depth, key in enumerate(keys, 1):
             kind = innermost if depth == len(keys) else dict
@@ -48,16 +48,16 @@ class JsonFile:
                 value[key] = kind()
             value = value[key]
             if not isinstance(value, kind):
-                where, called = ".".join(keys[:depth]), "a list" if kind is list else "an object"
-                raise ConfigError(f"{self.path}: {where} is not {called}", "Mend it.")
+                where, wanted = ".".join(keys[:depth]), "a list" if kind is list else "an object"
+                raise ConfigError(f"{self.path}: {where} is not {wanted}", "Correct it.")
         return value
 
     def prune(self, keys: Sequence[str], earlier: JsonFile | None = None) -> None:
-        """Drop what is empty on the way to these keys, unless `earlier` had it too."""
+        """Remove the empty containers along this key path, except those that `earlier` has."""
         for depth in range(len(keys), 0, -1):
-            way = keys[:depth]
-            if self.get(*way) in ([], {}) and (not earlier or earlier.get(*way) is None):
-                del self.get(*way[:-1])[way[-1]]
+            prefix = keys[:depth]
+            if self.get(*prefix) in ([], {}) and (not earlier or earlier.get(*prefix) is None):
+                del self.get(*prefix[:-1])[prefix[-1]]
 
     def _parse(self, comments: bool) -> dict[str, Any]:
         text = self._text.removeprefix(_BOM)
@@ -66,28 +66,28 @@ class JsonFile:
             values = json.loads(text, object_pairs_hook=self._object) if text.strip() else {}
         except json.JSONDecodeError as error:
             cause = f"{self.path} is not JSON (line {error.lineno}: {error.msg})"
-            raise ConfigError(cause, "Mend that line.") from None
+            raise ConfigError(cause, "Correct that line.") from None
         except (RecursionError, ValueError):
             values = None
         if not isinstance(values, dict):
-            raise ConfigError(f"{self.path} does not hold a JSON object", "Mend it.")
+            raise ConfigError(f"{self.path} does not hold a JSON object", "Correct it.")
         return values
 
     def _object(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         values: dict[str, Any] = {}
         for key, value in pairs:
-            if key in values:  # Which of the two counts is up to each reader.
+            if key in values:  # JSON parsers disagree on which duplicate wins.
                 raise ConfigError(f'{self.path} has "{key}" twice', "Merge the two.")
             values[key] = value
         return values
 
 
 def read(path: str) -> str | None:
-    """With its mark and its line ends; None if there is no such file. Raises ConfigError."""
+    """The text with its BOM and line endings, or None if it is missing. Raises ConfigError."""
     try:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode) or status.st_size > _MAX_FILE_BYTES:
-            raise ConfigError(f"{path} is not a file of at most 64 MiB", "Move it away.")
+            raise ConfigError(f"{path} is over 64 MiB, or is not a regular file", "Move it away.")
         with open(path, encoding="utf-8", newline="") as file:
             return file.read()
     except FileNotFoundError:
@@ -99,7 +99,7 @@ def read(path: str) -> str | None:
 
 
 def encoded(text: str) -> bytes:
-    """Half a surrogate pair goes back as the escape that it came from."""
+    """Encode as UTF-8. A lone surrogate is written as the JSON escape that it was read from."""
     return text.encode(errors="backslashreplace")
 
 
@@ -115,7 +115,7 @@ def create(path: str, data: bytes) -> None:
 
 
 def replace(path: str, data: bytes, mode: int = 0o666) -> None:
-    """A link stays a link, and the file behind it changes: dotfile managers rely on that."""
+    """If `path` is a symlink, its target is replaced. Dotfile managers rely on that."""
     path = os.path.realpath(path)
     before = os.stat(path) if os.path.exists(path) else None
     if before and not os.access(path, os.W_OK):
@@ -126,7 +126,7 @@ def replace(path: str, data: bytes, mode: int = 0o666) -> None:
 
 
 def remove(path: str) -> None:
-    """A link goes, and not the file behind it."""
+    """If `path` is a symlink, this removes the link and not its target."""
     with suppress(FileNotFoundError):
         os.unlink(path)
 
@@ -141,7 +141,7 @@ def _staged(
     path: str, data: bytes, like: os.stat_result | None = None, mode: int = 0o666
 ) -> Iterator[str]:
     staged = f"{path}.{os.urandom(4).hex()}.tmp"
-    # Settings may hold secrets, so the copy is never more open than the original.
+    # Settings may hold secrets, so the copy never has wider permissions than the original.
     descriptor = os.open(staged, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if like else mode)
     try:
         with open(descriptor, "wb") as file:

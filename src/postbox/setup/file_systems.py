@@ -22,8 +22,8 @@ _SYNCED_NAMES = {
     "Nextcloud": r"/Nextcloud/",
     "a cloud drive": r"/Library/CloudStorage/",
 }
-# Not `.dropbox`: the client keeps its own settings under that name in the home folder.
-_SYNCED_MARKS = {".dropbox.cache": "Dropbox", ".stfolder": "Syncthing"}
+# Not `.dropbox`: Dropbox keeps its own settings under that name in the home folder.
+_SYNC_MARKERS = {".dropbox.cache": "Dropbox", ".stfolder": "Syncthing"}
 _ICLOUD = "Library/Mobile Documents/com~apple~CloudDocs"
 
 
@@ -32,7 +32,7 @@ def kind_of(path: str, mounts: dict[str, str]) -> str:
 
 
 def danger(path: str, mounts: dict[str, str]) -> str | None:
-    """As the end of a sentence that begins with the path."""
+    """Say why the path is unsafe for a mailbox, such as "is synced by Dropbox", or return None."""
     kind = kind_of(path, mounts)
     if _REMOTE.fullmatch(kind.removeprefix("fuse.")):
         return f"is on a network file system ({kind})"
@@ -41,7 +41,7 @@ def danger(path: str, mounts: dict[str, str]) -> str | None:
 
 
 def read_mounts() -> dict[str, str]:
-    """Each mount point's kind of file system."""
+    """Map each mount point to its file system type."""
     try:
         with open("/proc/self/mounts", "rb") as file:
             return parse_linux_mounts(os.fsdecode(file.read()))
@@ -73,7 +73,7 @@ def _syncing_service(path: str) -> str | None:
             return service
     home = os.path.realpath(os.path.expanduser("~"))
     for folder in ancestors(path):
-        for mark, service in _SYNCED_MARKS.items():
+        for mark, service in _SYNC_MARKERS.items():
             if os.path.exists(os.path.join(folder, mark)):
                 return service
         above, name = os.path.split(folder)

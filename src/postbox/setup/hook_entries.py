@@ -1,4 +1,4 @@
-"""Our hooks among other tools'. Every client lists them alike: groups, each with its commands."""
+"""Find and edit postbox's hooks among other tools'. Every client lists hooks in groups."""
 
 from __future__ import annotations
 
@@ -21,11 +21,11 @@ def group_of(line: str, timeout: int, matcher: str) -> dict[str, Any]:
 
 
 def group_for(client: Client, event: str, timeout: int, matcher: str) -> dict[str, Any]:
-    """For a client other than Claude Code. Its user is shown the line, so the line is short."""
+    """For clients other than Claude Code. They show the command to the user, so it is short."""
     process = f" {CLIENT_PID}=$PPID" if client.needs_session_file else ""
     line = f"{CLIENT}={client.harness}{process} {shlex.join(own_command())} hook {event}"
-    mend = f"setup --{client.name}" if event == "UserPromptSubmit" else ""
-    return group_of(hook_lines.guarded(line, mend), timeout, matcher)
+    fix = f"setup --{client.name}" if event == "UserPromptSubmit" else ""
+    return group_of(hook_lines.guarded(line, fix), timeout, matcher)
 
 
 def ours(groups: list[Any]) -> Iterator[dict[str, Any]]:
@@ -38,13 +38,13 @@ def ours(groups: list[Any]) -> Iterator[dict[str, Any]]:
 
 
 def with_job(groups: list[Any], line: str) -> list[dict[str, Any]]:
-    """Our hooks that do what this line does, whichever postbox they run."""
+    """Return our hooks that do the same job as `line`, whichever copy of postbox they run."""
     jobs = (_job(line),) if _WATCHER.match(line) else (_job(line), "")
     return [hook for hook in ours(groups) if _job(hook["command"]) in jobs]
 
 
 def _job(line: str) -> str:
-    """The word after `postbox hook`. The Node tool's line has none."""
+    """Return the word after `postbox hook`. The older Node.js postbox's line has none."""
     found = re.search(r"postbox'? hook (\w+)", line)
     return found[1] if found else ""
 
@@ -58,10 +58,10 @@ def is_dead(line: str) -> bool:
         return True
 
 
-def remove(groups: list[Any], is_meant: Callable[[str], bool]) -> None:
-    """A group goes with its last hook."""
+def remove(groups: list[Any], matches: Callable[[str], bool]) -> None:
+    """Remove our hooks whose command matches, and any group that this leaves empty."""
     for group in list(groups):
-        for hook in [hook for hook in ours([group]) if is_meant(hook["command"])]:
+        for hook in [hook for hook in ours([group]) if matches(hook["command"])]:
             group["hooks"].remove(hook)
             if not group["hooks"]:
                 groups.remove(group)

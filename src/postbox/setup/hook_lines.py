@@ -19,37 +19,35 @@ _NODE_TOOLS = re.compile(
 )
 
 
-def guarded(line: str, mend: str) -> str:
-    """An exit of 2 would drop the person's prompt. A failure is silent if `mend` is empty."""
-    complaint = {"systemMessage": f"postbox: its hook could not run. To mend it: postbox {mend}"}
-    return f"{line} || echo {shlex.quote(json.dumps(complaint))}" if mend else f"{line} || true"
+def guarded(line: str, fix: str) -> str:
+    """Make `line` exit 0, since exit 2 drops the user's prompt. A failure shows `fix`, if any."""
+    complaint = {"systemMessage": f"postbox: its hook could not run. To mend it: postbox {fix}"}
+    return f"{line} || echo {shlex.quote(json.dumps(complaint))}" if fix else f"{line} || true"
 
 
 def running(event: str) -> str:
-    """This very postbox; once that is gone, its successor or the one on the PATH."""
+    """Return a line that runs this postbox or, once it is gone, a newer one or the PATH's."""
     command = own_command()
     python, script = command[0], command[-1]
     is_bundled, search = os.path.isabs(script), ""
-    witness = script if is_bundled else postbox.__file__
-    present = f"[ -x {shlex.quote(python)} ] && [ -f {shlex.quote(witness)} ]"
+    source = script if is_bundled else postbox.__file__
+    present = f"[ -x {shlex.quote(python)} ] && [ -f {shlex.quote(source)} ]"
     if is_bundled:
         locations = shlex.quote(os.path.dirname(script))
         if versions := _versions_folder(script):
             locations = f"{shlex.quote(versions)}/*/bin"
         search = f'for bin in {locations}; do PATH="$bin:$PATH"; done; '
-    return (
-        f"if {present}; then {shlex.join(command)} hook {event}; "
-        f"else {search}postbox hook {event}; fi"
-    )
+    preferred = f"{shlex.join(command)} hook {event}"
+    return f"if {present}; then {preferred}; else {search}postbox hook {event}; fi"
 
 
 def is_ours(line: str) -> bool:
-    """The Node tool's line counts: beside ours, it would show each task a second time."""
+    """The older Node.js postbox's line counts too: beside ours, it would show each task twice."""
     return bool(_OURS.fullmatch(line) or _NODE_TOOLS.fullmatch(line))
 
 
 def is_current(line: str) -> bool:
-    """Its first choice is still there."""
+    """Whether the copy of postbox that the line tries first still exists."""
     paths = _first_choice(line)
     return bool(paths) and all(map(os.path.exists, paths))
 
@@ -74,6 +72,6 @@ def _first_choice(line: str) -> list[str]:
 
 
 def _versions_folder(script: str) -> str | None:
-    """The client keeps a plugin in plugins/cache/MARKET/NAME/VERSION, and drops old versions."""
+    """Claude Code keeps a plugin in plugins/cache/MARKET/NAME/VERSION and deletes old ones."""
     parts = script.split("/")
     return "/".join(parts[:-3]) if parts[-7:-5] == ["plugins", "cache"] else None

@@ -1,4 +1,4 @@
-"""Give a JSON text new values, changing only the characters that have to change."""
+"""Update the values in a JSON text, changing only the characters that have to change."""
 
 from __future__ import annotations
 
@@ -13,12 +13,12 @@ _DECODER = json.JSONDecoder()
 
 
 def without_comments(text: str) -> str:
-    """Everything else keeps its place."""
+    """Replace comments with spaces, so that every other character keeps its offset."""
     return _STRING_OR_COMMENT.sub(lambda m: re.sub(r"[^\n]", " ", m[0]) if m[1] else m[0], text)
 
 
 def rewritten(text: str, values: dict[str, Any]) -> str:
-    """`text` holds an object, or is blank. Adding and then removing gives the same text again."""
+    """`text` is an object or blank. Adding a value and then removing it restores the text."""
     editor = _Editor(text)
     start = editor.skip(0)
     if start == len(text):
@@ -49,7 +49,7 @@ class _Editor:
         return blanks.end() if blanks else at
 
     def dump(self, value: object, margin: str | None) -> str:
-        """On one line if there is no margin."""
+        """Serialize `value`, indented from `margin`, or on one line if `margin` is None."""
         text = json.dumps(value, indent=None if margin is None else self._step, ensure_ascii=False)
         return text.replace("\n", f"{self.newline}{margin}")
 
@@ -69,8 +69,8 @@ class _Editor:
         return self.text[start] + inside + tail + self.text[end - 1]
 
     def _kept(self, start: int, end: int, old: Any, new: Any) -> tuple[list[_Item], str, list[Any]]:
-        """The items that stay, what follows the last of them, and the keys that are new."""
-        successors = _successors(old, new)
+        """Return the surviving items, the text after the last one, and the added keys."""
+        survivors = _surviving_keys(old, new)
         items: list[_Item] = []
         at, carried = start + 1, ""
         for key in _keys(old):
@@ -80,8 +80,8 @@ class _Editor:
             last = _DECODER.raw_decode(self.bare, inner)[1]
             before, comma = _joined(carried, self.text[at:first]), self.skip(last)
             after, at = self.text[last:comma], comma + 1
-            if key in successors:
-                value = self.value(inner, last, old[key], new[successors[key]])
+            if key in survivors:
+                value = self.value(inner, last, old[key], new[survivors[key]])
                 items.append(_Item(before, self.text[first:inner] + value, after))
                 carried = ""
             else:
@@ -89,11 +89,11 @@ class _Editor:
         tail = carried if old else self.text[at : end - 1]
         if items:
             tail, items[-1].after = items[-1].after + tail, ""
-        taken = set(successors.values())
+        taken = set(survivors.values())
         return items, tail, [key for key in _keys(new) if key not in taken]
 
     def _append(self, items: list[_Item], tail: str, key: Any, value: Any, margin: str) -> str:
-        """Gives the new tail. A comment after the last item stays beside that item."""
+        """Add an item and return the new tail. A comment after the last item stays with it."""
         comments, closing = tail.rstrip(), tail[len(tail.rstrip()) :]
         name = f"{self.dump(key, None)}: " if isinstance(key, str) else ""
         if items and "\n" not in items[-1].before + tail:
@@ -112,19 +112,19 @@ def _keys(container: Any) -> list[Any]:
     return list(container if isinstance(container, dict) else range(len(container)))
 
 
-def _successors(old: Any, new: Any) -> dict[Any, Any]:
-    """For each old key or index that stays, the new one. Lists grow at their end only."""
+def _surviving_keys(old: Any, new: Any) -> dict[Any, Any]:
+    """Map each surviving key or index to its new one. Lists may only grow at the end."""
     if isinstance(old, dict):
         return {key: key for key in old if key in new}
     pairs: dict[int, int] = {}
     for index, item in enumerate(old):
-        can_go = len(old) - index > len(new) - len(pairs)
-        if len(pairs) < len(new) and (not can_go or item == new[len(pairs)]):
+        may_be_removed = len(old) - index > len(new) - len(pairs)
+        if len(pairs) < len(new) and (not may_be_removed or item == new[len(pairs)]):
             pairs[index] = len(pairs)
     return pairs
 
 
 def _joined(first: str, second: str) -> str:
-    """The two gaps round an item that has gone. A line comment keeps the line end after it."""
+    """Join the gaps around a removed item. A `//` comment keeps the newline that ends it."""
     needs_break = "//" in first and not second.lstrip(" \t\r").startswith("\n")
     return (first if needs_break else first.rstrip()) + second

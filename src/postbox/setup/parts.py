@@ -1,4 +1,4 @@
-"""The things that `setup` puts into files. Each kind can be found, added and taken out again."""
+"""The things that `setup` puts into files. Each kind can be found, added and removed."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ from postbox.setup.toml_text import TomlText
 
 @dataclass
 class Part:
-    """It is stored as its fields and its class's name, so later releases must keep both.
+    """The ledger stores a part's class name and fields, so later releases must keep both.
 
-    Its methods take the file's text, which is empty if there is none, and raise ConfigError.
+    The methods take the file's text, which is empty for a missing file, and raise ConfigError.
     """
 
     label: str
@@ -24,7 +24,7 @@ class Part:
     value: Any
     keys: list[str] = field(default_factory=list)
     comments: bool = False
-    """The file is JSON whose reader allows them."""
+    """Whether the file is JSON in which the client allows comments."""
 
     def is_in(self, text: str) -> bool:
         raise NotImplementedError
@@ -33,7 +33,7 @@ class Part:
         raise NotImplementedError
 
     def taken_from(self, text: str, original: str) -> str:
-        """What held only this part goes too, unless the original had it."""
+        """Remove this part, and any container left empty that `original` did not have."""
         raise NotImplementedError
 
     def is_blank(self, text: str) -> bool:
@@ -41,7 +41,7 @@ class Part:
 
 
 class WholeFile(Part):
-    """One that a person has written or changed is theirs."""
+    """A file of its own. If the user has written or changed it, it is left alone."""
 
     def is_in(self, text: str) -> bool:
         return bool(text)
@@ -74,7 +74,7 @@ class Block(Part):
         begin, end = (rf"(?<![^\n\ufeff]){re.escape(key)}[ \t\r]*(?:\n|\Z)" for key in self.keys)
         if not (first := re.search(begin, text)):
             return None
-        # Without its own end, a block would take the person's text up to the next one.
+        # Stop at the next begin marker, or a block with no end would swallow the user's text.
         if found := re.compile(rf"{begin}(?:(?!{begin}).)*?{end}", re.S).match(text, first.start()):
             return found
         cause = f"{self.path}: postbox's block has lost its last line"
@@ -157,24 +157,24 @@ class JsonItem(_InJson):
 
 
 class Hook(_InJson):
-    """A group of one hook. It is known by its command, as a person may change its timeout."""
+    """A group with one hook. Only its command identifies it, as the user may edit the timeout."""
 
     @property
     def command(self) -> str:
         return str(self.value["hooks"][0]["command"])
 
     def is_in(self, text: str) -> bool:
-        return any(hook["command"] == self.command for hook in self.likes(text))
+        return any(hook["command"] == self.command for hook in self.equivalents(text))
 
-    def likes(self, text: str) -> list[dict[str, Any]]:
-        return self._likes(self._file(text))
+    def equivalents(self, text: str) -> list[dict[str, Any]]:
+        return self._equivalents(self._file(text))
 
-    def _likes(self, file: JsonFile) -> list[dict[str, Any]]:
+    def _equivalents(self, file: JsonFile) -> list[dict[str, Any]]:
         return hook_entries.with_job(file.container(self.keys, list), self.command)
 
     def _add(self, file: JsonFile) -> None:
-        if likes := self._likes(file):
-            likes[0]["command"] = self.command
+        if equivalents := self._equivalents(file):
+            equivalents[0]["command"] = self.command
         else:
             file.get(*self.keys).append(self.value)
 
@@ -182,7 +182,5 @@ class Hook(_InJson):
         hook_entries.remove(file.get(*self.keys), lambda command: command == self.command)
 
 
-KINDS = {
-    kind.__name__: kind
-    for kind in (WholeFile, Block, TomlTable, TomlItem, JsonMember, JsonItem, Hook)
-}
+_CLASSES = (WholeFile, Block, TomlTable, TomlItem, JsonMember, JsonItem, Hook)
+KINDS = {kind.__name__: kind for kind in _CLASSES}

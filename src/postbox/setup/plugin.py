@@ -1,4 +1,4 @@
-"""The plugin's own files, for those who do without the plugin."""
+"""Read the plugin's skill and hooks, so that they can be installed without the plugin."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from typing import Any
 import postbox
 from postbox.setup import hook_lines
 
-_PLUGINS_COMMAND = re.compile(r'python3 [^;]*/bin/postbox" hook (\w+)')
+_PLUGIN_COMMAND = re.compile(r'python3 [^;]*/bin/postbox" hook (\w+)')
 
 
 def skill() -> str:
@@ -19,16 +19,16 @@ def skill() -> str:
 
 
 def watchers() -> Iterator[tuple[str, dict[str, Any]]]:
-    """The groups that wait in the background, each with its event, set to run this postbox."""
+    """Yield (event, group) for each background hook, rewritten to run this copy of postbox."""
     for event, groups in json.loads(_read("hooks/hooks.json"))["hooks"].items():
         for group in groups:
             if (hook := group["hooks"][0]).get("asyncRewake"):
-                line = _PLUGINS_COMMAND.sub(lambda m: hook_lines.running(m[1]), hook["command"])
+                line = _PLUGIN_COMMAND.sub(lambda m: hook_lines.running(m[1]), hook["command"])
                 yield event, {**group, "hooks": [{**hook, "command": line}]}
 
 
 def _read(name: str) -> str:
-    """A wheel has them inside the package; a clone, beside the sources."""
+    """A wheel has the plugin's files inside the package. A git clone has them at its root."""
     package = os.path.dirname(postbox.__file__)
     root = f"{package}/plugin" if os.path.isdir(f"{package}/plugin") else f"{package}/../.."
     with open(f"{root}/{name}", encoding="utf-8") as file:

@@ -1,4 +1,4 @@
-"""The command that starts the MCP server, and whether a command really does."""
+"""Find the command that starts the MCP server, and test that a command starts one."""
 
 from __future__ import annotations
 
@@ -9,13 +9,13 @@ import subprocess
 from postbox.runtime import extras
 from postbox.runtime.launch import own_command
 
-_PATIENCE_S = 60
+_TIMEOUT_S = 60
 _CLIENT = {"name": "postbox doctor", "version": "1"}
 _HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": _CLIENT}
 
 
 def command() -> list[str]:
-    """Empty if no postbox here has the extra."""
+    """Returns an empty list if no installed postbox has the `mcp` extra."""
     if extras.is_present("mcp"):
         return [*own_command(), "mcp"]
     installed = extras.installed_command()
@@ -31,7 +31,7 @@ def answers(words: list[str]) -> bool:
             try:
                 server.stdin.write(request.encode() + b"\n")
                 server.stdin.flush()
-                ready = select.select([server.stdout], [], [], _PATIENCE_S)[0]
+                ready = select.select([server.stdout], [], [], _TIMEOUT_S)[0]
                 return bool(ready) and b'"serverInfo"' in server.stdout.readline()
             finally:
                 server.kill()

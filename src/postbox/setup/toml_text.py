@@ -1,6 +1,6 @@
 """Find, add and remove settings in a TOML text, and leave every other character alone.
 
-Python 3.9 has no TOML reader and none keeps a file's bytes, so this finds where statements lie.
+Python 3.9 has no TOML parser, and tomllib loses the formatting, so this locates statements itself.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ Keys = tuple[str, ...]
 
 @dataclass
 class _Statement:
-    """Whole lines. A header has no value, and its `table` is its own keys."""
+    """A table header or an assignment, in whole lines. For a header, `table` equals `keys`."""
 
     table: Keys
     keys: Keys
@@ -38,7 +38,7 @@ class _Statement:
 
 
 class TomlText:
-    """Each edit gives the new text. All methods raise ConfigError."""
+    """Each edit returns the new text and leaves this object unchanged. Raises ConfigError."""
 
     def __init__(self, path: str, text: str) -> None:
         self._path, self._text = path, text
@@ -50,7 +50,7 @@ class TomlText:
             try:
                 tomllib.loads(text.removeprefix("\ufeff"))
             except (ValueError, RecursionError) as error:
-                raise ConfigError(f"{path} is not TOML: {error}", "Mend that line.") from None
+                raise ConfigError(f"{path} is not TOML: {error}", "Correct that line.") from None
 
     def has(self, keys: Keys) -> bool:
         return bool(self._under(keys))
@@ -66,7 +66,7 @@ class TomlText:
         return self._inserted(len(self._text), ["", *lines] if self._text.strip() else lines)
 
     def without(self, keys: Keys) -> str:
-        """That setting, or that table and all below it. Comments on lines of their own stay."""
+        """Remove a setting, or a table with its subtables. Comments on their own lines stay."""
         text = self._text
         for statement in reversed(self._under(keys)):
             head = text[: statement.start]
@@ -76,7 +76,7 @@ class TomlText:
         return text
 
     def with_item(self, keys: Keys, item: str) -> str:
-        """First in its list, where no comment or trailing comma is in the way."""
+        """Insert the item first in its list, where no comment or trailing comma is in the way."""
         self._refuse_inline(keys[:-1])
         if (found := self._assignment(keys)) and found.value:
             comma, at = ", " if self.items(keys) else "", found.value[0] + 1
@@ -99,7 +99,7 @@ class TomlText:
     def items(self, keys: Keys) -> list[Any]:
         found = self.get(*keys)
         if not (found is None or isinstance(found, list)):
-            raise ConfigError(f"{self._path}: {'.'.join(keys)} is not a list", "Mend it.")
+            raise ConfigError(f"{self._path}: {'.'.join(keys)} is not a list", "Correct it.")
         return found or []
 
     def is_empty(self, keys: Keys) -> bool:
@@ -115,7 +115,7 @@ class TomlText:
         for depth in range(1, len(keys) + 1):
             if self._assignment(keys[:depth]):
                 name = ".".join(keys[:depth])
-                cause = f"{self._path}: {name} is set in one statement, so nothing can join it"
+                cause = f"{self._path}: {name} is an inline value, so no key can be added to it"
                 raise ConfigError(cause, f"Write it as a table, under [{name}].")
 
     def _inserted(self, at: int, lines: list[str]) -> str:
@@ -128,7 +128,7 @@ class TomlText:
         try:
             return load_toml(f"value = {value}")["value"]
         except ValueError:
-            raise ConfigError(f"{self._path}: {value[:80]} is not a value", "Mend it.") from None
+            raise ConfigError(f"{self._path}: {value[:80]} is not a value", "Correct it.") from None
 
     def _scan(self) -> Iterator[_Statement]:
         text, at = self._text, int(self._text.startswith("\ufeff"))
@@ -139,7 +139,7 @@ class TomlText:
             closing = _LINE_END.match(text, last) if last is not None else None
             if not closing:
                 line = text.count("\n", 0, at) + 1
-                raise ConfigError(f"{self._path} is not TOML at line {line}", "Mend that line.")
+                raise ConfigError(f"{self._path} is not TOML at line {line}", "Correct that line.")
             if header:
                 table = self._keys(header)
                 yield _Statement(table, table, at, closing.end(), None)
@@ -162,5 +162,5 @@ class TomlText:
 
 
 def _literal(value: object) -> str:
-    """JSON's strings, numbers and lists are TOML's too."""
+    """JSON's strings, numbers and lists are also valid TOML."""
     return json.dumps(value, ensure_ascii=False)

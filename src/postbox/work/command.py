@@ -1,4 +1,4 @@
-"""One run of the user's command, and everything that it starts."""
+"""Run the user's command once, and stop it together with its descendants."""
 
 from __future__ import annotations
 
@@ -8,20 +8,15 @@ import subprocess
 import threading
 import time
 
-_POLITE_S = 5
-_LOOK_AGAIN_S = 0.05
+_EXIT_WAIT_S = 5
+_POLL_S = 0.05
 
 
 class Run:
-    """Its streams are files, so neither a full pipe nor a child that keeps one open can hang it."""
+    """The streams are files, so neither a full pipe nor a child holding one open can hang it."""
 
     def __init__(
-        self,
-        command: list[str],
-        environment: dict[str, str],
-        brief: str,
-        folder: str,
-        cwd: str = "",
+        self, command: list[str], env: dict[str, str], brief: str, folder: str, cwd: str = ""
     ) -> None:
         """Raises OSError if the command cannot be started."""
         task, self.output, self.errors = (f"{folder}/{n}.txt" for n in ("task", "output", "errors"))
@@ -33,12 +28,12 @@ class Run:
                 stdin=stdin,
                 stdout=out,
                 stderr=err,
-                env=environment,
+                env=env,
                 cwd=cwd or None,
                 start_new_session=True,
             )
         self.ended = threading.Event()
-        # A wait with a time limit polls, which would add to every task.
+        # Popen.wait(timeout) polls, which would delay every task. A thread can block instead.
         threading.Thread(target=self._reap, daemon=True).start()
 
     @property
@@ -50,18 +45,18 @@ class Run:
 
     def stop(self) -> None:
         """Returns once the command and its descendants are gone."""
-        family = {self._process.pid}
-        for sign in (signal.SIGTERM, signal.SIGKILL):
-            family = _living(family, self._process.pid)
-            for pid in (-self._process.pid, *family):
+        pids = {self._process.pid}
+        for signum in (signal.SIGTERM, signal.SIGKILL):
+            pids = _live_pids(pids, self._process.pid)
+            for pid in (-self._process.pid, *pids):
                 try:
-                    os.kill(pid, sign)
+                    os.kill(pid, signum)
                 except (ProcessLookupError, PermissionError):
                     continue
-            deadline = time.monotonic() + _POLITE_S
-            while (family := _living(family, self._process.pid)) and time.monotonic() < deadline:
-                time.sleep(_LOOK_AGAIN_S)
-            if not family and self.ended.wait(max(0, deadline - time.monotonic())):
+            deadline = time.monotonic() + _EXIT_WAIT_S
+            while (pids := _live_pids(pids, self._process.pid)) and time.monotonic() < deadline:
+                time.sleep(_POLL_S)
+            if not pids and self.ended.wait(max(0, deadline - time.monotonic())):
                 return
 
     def _reap(self) -> None:
@@ -69,8 +64,8 @@ class Run:
         self.ended.set()
 
 
-def _living(known: set[int], group: int) -> set[int]:
-    """Of these, of their descendants and of the group. A child may have left the group."""
+def _live_pids(known: set[int], group: int) -> set[int]:
+    """Return the live pids in `known` or `group`, and their descendants, in whatever group."""
     columns = ("-o", "pid=", "-o", "ppid=", "-o", "pgid=", "-o", "stat=")
     table = subprocess.run(["ps", "-A", *columns], capture_output=True, text=True).stdout
     rows = [

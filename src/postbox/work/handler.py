@@ -32,24 +32,24 @@ def work(
 ) -> Result:
     typed = {"concurrency": concurrency, "timeout": timeout, "per-hour": per_hour}
     typed |= {"breaker": breaker, "backoff": backoff, "ttl": ttl}
-    terms = WorkOptions(command, typed, items(identities), once)
+    options = WorkOptions(command, typed, items(identities), once)
     if call.directory and not call.box.exists():
         call.box.create()
     call.box.require()
     call.box.introduce()
     if print_unit:
-        typed |= {"identities": ",".join(terms.identities or ()), "tenant": call.tenant}
-        return _unit(call, terms, {**typed, "dir": call.box.directory})
+        typed |= {"identities": ",".join(options.identities or ()), "tenant": call.tenant}
+        return _unit(call, options, {**typed, "dir": call.box.directory})
     keeping.adopt(call.box)
-    return serve(CommandWorker(call.box.config, terms, call.warn))
+    return serve(CommandWorker(call.box.config, options, call.warn))
 
 
-def _unit(call: Call, terms: WorkOptions, typed: dict[str, str | None]) -> Result:
-    if terms.once:
+def _unit(call: Call, options: WorkOptions, typed: dict[str, str | None]) -> Result:
+    if options.once:
         raise UsageError("a service does not stop when the queue is empty", "Drop --once.")
     flags = [f"--{name}={value}" for name, value in typed.items() if value]
-    program = os.path.abspath(shutil.which(terms.command[0]) or terms.command[0])
-    words = [*launch.own_command(), "work", *flags, "--", program, *terms.command[1:]]
-    text = unit(words, call.box.config.cwd, terms.title(call.box.address))
-    call.wants_json = False  # It is on its way to a file.
+    program = os.path.abspath(shutil.which(options.command[0]) or options.command[0])
+    words = [*launch.own_command(), "work", *flags, "--", program, *options.command[1:]]
+    text = unit(words, call.box.config.cwd, options.title(call.box.address))
+    call.wants_json = False  # The output is meant to be saved as a unit file.
     return Result(dict, lambda: [text])

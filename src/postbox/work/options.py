@@ -1,4 +1,4 @@
-"""What a worker was asked to do, checked."""
+"""The validated options of `postbox work`."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class WorkOptions:
         self.breaker = _number("breaker", flags, 1_000_000) or 5
         self.timeout_ms = None if flags["timeout"] is None else lease_ms(flags["timeout"])
         self.backoff_ms = lease_ms("30s" if flags["backoff"] is None else flags["backoff"])
-        # It is renewed, so a short one costs nothing and soon frees a killed worker's task.
+        # The lease is renewed, so it can be short, which frees a killed worker's task sooner.
         self.ttl_ms = lease_ms("2m" if flags["ttl"] is None else flags["ttl"])
 
     def addresses(self, own: str) -> list[str]:
@@ -41,10 +41,10 @@ class WorkOptions:
         return ",".join(map(display, self.addresses(own)))
 
 
-def _number(flag: str, flags: dict[str, str | None], most: int) -> int | None:
+def _number(flag: str, flags: dict[str, str | None], maximum: int) -> int | None:
     if (typed := flags[flag]) is None:
         return None
-    if not (typed.isdecimal() and len(typed) < 10 and 1 <= int(typed) <= most):
+    if not (typed.isdecimal() and len(typed) < 10 and 1 <= int(typed) <= maximum):
         cause = f'--{flag} cannot be "{one_line(typed, 40)}"'
-        raise UsageError(cause, f"Use a whole number from 1 to {most}.")
+        raise UsageError(cause, f"Use a whole number from 1 to {maximum}.")
     return int(typed)

@@ -1,4 +1,4 @@
-"""What a command printed, and what that means."""
+"""Read a command's output, and recognise usage limits and a missing interpreter in it."""
 
 from __future__ import annotations
 
@@ -10,7 +10,8 @@ from postbox.model.text import one_line
 TRY_LATER = 75  # EX_TEMPFAIL
 _TAIL_BYTES = 2000
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
-# How Claude Code, Codex and Gemini begin their last line. A quotation of one begins otherwise.
+# How the last line of Claude Code, Codex or Gemini begins at a usage limit. Only the start of the
+# line is matched, so output that merely quotes such a message does not count.
 _LIMIT = re.compile(
     r"(?:(?:\[?api )?error: ?|an unexpected critical error occurred: ?)?(?:"
     r"you.ve (?:hit|reached) your .{0,40}limit|you.re out of .{0,20}(?:usage|credits)"
@@ -19,14 +20,14 @@ _LIMIT = re.compile(
     r"|request rejected \(429\))",
     re.IGNORECASE,
 )
-# Codex ends with this if it had begun to work, even after an error.
+# Once Codex has started work, it prints this last, even after an error.
 _TOKEN_COUNT = re.compile(r"\ntokens used:?\s+\d.*\Z")
 _JSON_ERROR = re.compile(r'"(?:result|message)": ?"([^"]*)')
 
 
-def head(path: str, most_bytes: int) -> str:
+def head(path: str, max_bytes: int) -> str:
     with open(path, "rb") as file:
-        return _text(file.read(most_bytes))
+        return _text(file.read(max_bytes))
 
 
 def tail(path: str) -> str:
@@ -36,7 +37,7 @@ def tail(path: str) -> str:
 
 
 def usage_limit(exit_code: int, *tails: str) -> str | None:
-    """The words of a command that failed because its account must rest."""
+    """Return the command's message if it failed because of a usage or rate limit, else None."""
     lines = [_TOKEN_COUNT.sub("", text).rpartition("\n")[2].strip() for text in tails if text]
     said = [*lines, *(m for line in lines if line[-1:] == "}" for m in _JSON_ERROR.findall(line))]
     if limit := next(filter(_LIMIT.match, said), None):
@@ -47,7 +48,7 @@ def usage_limit(exit_code: int, *tails: str) -> str | None:
 
 
 def lacks_interpreter(exit_code: int, errors: str) -> bool:
-    """`#!/usr/bin/env node` starts even where there is no node."""
+    """A `#!/usr/bin/env node` script starts even without node, and then `env` fails."""
     return exit_code in (126, 127) and errors.startswith(("env: ", "/usr/bin/env: "))
 
 

@@ -1,4 +1,4 @@
-"""When a worker may take its next task. No clock: the time is an argument, in milliseconds."""
+"""Decide when a worker may take its next task. Callers pass in the time, in milliseconds."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ MAX_BACKOFF_MS = 30 * MINUTE
 
 
 class Pace:
-    """After a pause, one task tries the way before the others follow."""
+    """After a pause, the worker runs one task at a time until one succeeds."""
 
     def __init__(self, per_hour: int | None, breaker: int, first_pause_ms: int) -> None:
         self._per_hour = per_hour
@@ -19,10 +19,10 @@ class Pace:
         self._starts: deque[int] = deque(maxlen=per_hour or 0)
         self._failures = self._pauses = self._paused_until_ms = 0
         self.trouble = ""
-        """Why it last paused, until a task has gone well again."""
+        """The reason for the last pause. It is cleared when a task succeeds."""
 
     def next_start(self, now_ms: int) -> tuple[int, str]:
-        """A moment, and the reason if it is later than now."""
+        """Return the earliest time for the next task, and the reason if that is after now."""
         if self._paused_until_ms > now_ms:
             return self._paused_until_ms, self.trouble
         if len(self._starts) == self._per_hour and self._starts[0] + HOUR > now_ms:
@@ -43,7 +43,7 @@ class Pace:
 
     def pause(self, now_ms: int, why: str) -> None:
         self.trouble = why
-        if self._paused_until_ms <= now_ms:  # Tasks that ran side by side count once.
+        if self._paused_until_ms <= now_ms:  # Concurrent failures count as one pause.
             pause_ms = backoff_ms(self._first_pause_ms, self._pauses, MAX_BACKOFF_MS)
             self._paused_until_ms = now_ms + pause_ms
             self._pauses += 1

@@ -1,4 +1,4 @@
-"""What every kind of worker does: wait for tasks, run a job for each, show itself, and stop.
+"""The base of both workers: wait for tasks, run a job for each, report status, and stop.
 
 A dispatcher thread claims tasks, each job has a thread of its own, and the main thread prints the
 events. To stop, a worker takes no more tasks, gives its jobs a grace period, tells the remaining
@@ -31,15 +31,15 @@ from postbox.verbs.spec import Result
 from postbox.work.lease import FAILED, PAUSED, POSTPONED, RELEASED, TICK_S
 
 GRACE_S = 20
-# How often a worker renews its presence, so that `status` and `who` know that it lives.
+# How often a worker renews its presence, so that `status` and `who` show it as alive.
 PRESENCE_S = 3600
-# For writes that only inform. The next claim will meet the same error, and report it.
+# For status writes, which may fail silently: the next claim will report the same error.
 BEST_EFFORT = suppress(PostboxError, OSError)
 
 
 class Worker(ABC):
-    _NAME: str  # How the names of its sessions begin.
-    _HARNESS: str  # What `who` calls it.
+    _NAME: str  # The prefix of its session names.
+    _HARNESS: str  # The client name that `who` shows.
     _SERVICE: str  # The kind of its line in `status`.
     _addresses: list[str]
 
@@ -85,16 +85,16 @@ class Worker(ABC):
             self._abandon.set()
 
     def events(self) -> Iterator[dict[str, str | None]]:
-        """The worker runs for as long as this is read."""
+        """Start the worker and yield its events. Closing the iterator stops the worker."""
         dispatcher = threading.Thread(target=self._dispatch)
         dispatcher.start()
         try:
             yield from relayed(self._events)
         finally:
-            self._reader_left()
+            self._on_output_closed()
             dispatcher.join()
 
-    def _reader_left(self) -> None:
+    def _on_output_closed(self) -> None:
         if self._abandon_at is None:
             self.stop()
 
@@ -111,7 +111,7 @@ class Worker(ABC):
                     self._abandon.set()
                     self._changed.wait_for(lambda: not self._running_jobs)
             with BEST_EFFORT:
-                self._leave()
+                self._withdraw_presence()
             self._events.put(None)
 
     def _take_one(self) -> None:
@@ -156,7 +156,7 @@ class Worker(ABC):
         who.open_session(self._box.context, self._name, self._addresses, self._HARNESS)
         self._box.record_service(self._SERVICE, title, text, ok=ok, process=self._name)
 
-    def _leave(self) -> None:
+    def _withdraw_presence(self) -> None:
         who.close_session(self._box.context, self._name, self._addresses)
         self._box.forget_service(self._SERVICE, self._name)
 
@@ -169,7 +169,7 @@ class Worker(ABC):
 
 
 def serve(worker: Worker) -> Result:
-    """A verb's result that runs the worker while it is printed. Signals stop the worker."""
+    """Return a result that runs the worker as it is printed. Signals stop the worker."""
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # Under nohup, SIGHUP must stay ignored.
             signal.signal(number, lambda *_: worker.stop())

@@ -1,4 +1,4 @@
-"""A worker as a service of systemd or launchd."""
+"""Write a systemd unit or a launchd plist that runs a worker as a service."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ import sys
 
 from postbox.work.service import GRACE_S
 
-# The grace, and then the time that it takes to stop a command which resists.
+# The grace period, plus the time to kill a command that ignores SIGTERM.
 _STOP_S = GRACE_S + 20
 
 
 def unit(words: list[str], folder: str, title: str) -> str:
-    """Both start a service with a bare PATH, so it gets this shell's, and no other variable."""
+    """A service starts with a minimal PATH, so pass on this shell's, but no other variable."""
     name = "postbox-" + (re.sub(r"[^a-z0-9]+", "-", title.lower()).strip("-") or "worker")
     path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
     return (launchd if sys.platform == "darwin" else systemd)(name, words, folder, path)

@@ -17,18 +17,18 @@ from postbox.work.service import BEST_EFFORT, PRESENCE_S, Worker
 
 
 class CommandWorker(Worker):
-    """Each slot for a job has its own session, since one session is one owner."""
+    """Each concurrent slot has its own session, so that their claims have different owners."""
 
     _NAME, _HARNESS, _SERVICE = "work", "worker", "worker"
 
-    def __init__(self, config: Config, terms: WorkOptions, warn: Callable[[str], None]) -> None:
-        super().__init__(config, terms.once, warn)
-        self._terms, self._title = terms, terms.title(self._box.address)
-        self._addresses = terms.addresses(self._box.address)
-        slots = range(1, terms.concurrency + 1)
+    def __init__(self, config: Config, options: WorkOptions, warn: Callable[[str], None]) -> None:
+        super().__init__(config, options.once, warn)
+        self._options, self._title = options, options.title(self._box.address)
+        self._addresses = options.addresses(self._box.address)
+        slots = range(1, options.concurrency + 1)
         self._slots = {f"{self._name}.{n}": Desk(config, on_warning=warn) for n in slots}
         self._free = list(self._slots)
-        self._pace = Pace(terms.per_hour, terms.breaker, terms.backoff_ms)
+        self._pace = Pace(options.per_hour, options.breaker, options.backoff_ms)
         self._status, self._ok = "", True
 
     def _may_start(self) -> bool:
@@ -41,9 +41,9 @@ class CommandWorker(Worker):
 
     def _claim(self) -> Claim | None:
         session = self._free[0]
-        terms, box = self._terms, self._slots[session]
+        options, box = self._options, self._slots[session]
         box.context.free_slots = lambda: 1 if self._pace.trouble else len(self._free)
-        claim = self._wait_for_task(box, session, terms.ttl_ms, terms.identities, PRESENCE_S)
+        claim = self._wait_for_task(box, session, options.ttl_ms, options.identities, PRESENCE_S)
         if not claim and not self.once:
             self._record_status()
         return claim
@@ -59,9 +59,8 @@ class CommandWorker(Worker):
     def _new_job(self, claim: Claim) -> Callable[[], tuple[str, str]]:
         self._free.remove(claim.session)
         self._pace.started(self._box.now_ms())
-        return CommandJob(
-            self._slots[claim.session], claim, self._terms, self._abandon, self._warn
-        ).do
+        box = self._slots[claim.session]
+        return CommandJob(box, claim, self._options, self._abandon, self._warn).do
 
     def _job_ended(self, claim: Claim, ending: str, text: str) -> None:
         self._free.append(claim.session)
@@ -72,9 +71,9 @@ class CommandWorker(Worker):
         elif ending == PAUSED:
             self._pace.pause(self._box.now_ms(), text)
 
-    def _leave(self) -> None:
-        super()._leave()
-        if self.once and not self._ok:  # Under cron, nothing else says why it did nothing.
+    def _withdraw_presence(self) -> None:
+        super()._withdraw_presence()
+        if self.once and not self._ok:  # Under cron, only `status` can show why it paused.
             self._box.record_service(self._SERVICE, self._title, self._status, ok=False)
         else:
             self._box.forget_service(self._SERVICE, self._title)
@@ -82,7 +81,7 @@ class CommandWorker(Worker):
     def _update_status(self) -> None:
         now_ms = self._box.now_ms()
         start_ms, why = self._pace.next_start(now_ms)
-        status = f"running {os.path.basename(self._terms.command[0])}"
+        status = f"running {os.path.basename(self._options.command[0])}"
         if why:
             status = f"paused until {clock_time(start_ms, now_ms)}: {why}"
         if status != self._status:
@@ -93,4 +92,4 @@ class CommandWorker(Worker):
     def _record_status(self) -> None:
         with BEST_EFFORT:
             self._announce(self._title, self._status, ok=self._ok)
-            self._box.forget_service(self._SERVICE, self._title)  # An earlier --once left it.
+            self._box.forget_service(self._SERVICE, self._title)  # Left by an earlier --once.

@@ -1,1 +1,1 @@
-"""The roster of model-driven agents, and their knowledge. It needs no extra."""
+"""Read the roster (agents.toml) and the agents' knowledge files. No extra is needed."""

@@ -17,7 +17,7 @@ _KNOWLEDGE_NAME = re.compile(r"(?:[^./][^/]{0,63}/)?[^./][^/]{0,99}\.md", re.IGN
 
 
 def own_roster(mailbox: str) -> str:
-    """The only one that is used unasked: a roster names commands, and a folder may be a clone."""
+    """The default roster is private: a roster runs commands, so a cloned one is not trusted."""
     return f"{Private(mailbox).directory}/{NAME}"
 
 
@@ -41,14 +41,14 @@ def load(path: str) -> schema.Roster:
 
 
 def save(path: str, text: str) -> schema.Roster:
-    """A roster that is not sound raises ConfigError, and the old one stays."""
+    """An invalid roster raises ConfigError, and the old file is kept."""
     roster = schema.parse(unix_lines(text), path)
     _write(path, text)
     return roster
 
 
 def knowledge_names(roster_path: str, agents: list[str]) -> list[str]:
-    """`NAME.md` for those that all share, then `AGENT/NAME.md` for each of these agents' own."""
+    """List the shared files as `NAME.md`, then these agents' own as `AGENT/NAME.md`."""
     root = f"{schema.folder_of(roster_path)}/{KNOWLEDGE}"
     shared = _entries(root)
     own = [f"{e}/{name}" for e in shared if e.lower() in agents for name in _entries(f"{root}/{e}")]
@@ -84,7 +84,7 @@ def _check_size(path: str, data: bytes) -> None:
 
 
 def _write(path: str, text: str) -> None:
-    """Whole or not at all, and through a link."""
+    """Write atomically. If `path` is a symlink, its target is replaced."""
     path, data = os.path.realpath(path), unix_lines(text).encode(errors="replace")
     _check_size(path, data)
     files.replace(path, data, sync=True, keep_mode=True)

@@ -1,4 +1,4 @@
-"""The line of a roster that a refusal speaks of."""
+"""Find the line of a roster that an error message refers to."""
 
 from __future__ import annotations
 
@@ -11,20 +11,20 @@ _KEY = re.compile(r"([^=#]{1,300})=")
 
 
 def line_of(problem: str, text: str) -> int | None:
-    """`problem` is a cause, less the roster's path. A missing key gives the line of its table."""
+    """`problem` is the error's cause without the path. A missing key maps to its table's line."""
     if found := _AT_LINE.search(problem):
         return int(found[1])
     if problem.endswith("(at end of document)"):
         return text.rstrip().count("\n") + 1
     said, best, line = problem.lower(), "", None
-    for number, location in _places(text):
+    for number, location in _locations(text):
         is_named = said.startswith((f"{location} ", f"{location}."))
         if is_named and len(location) > len(best):
             best, line = location, number
     return line
 
 
-def _places(text: str) -> Iterator[tuple[int, str]]:
+def _locations(text: str) -> Iterator[tuple[int, str]]:
     table, open_quotes = "", ""
     for number, line in enumerate(text.split("\n"), 1):
         if open_quotes:

@@ -20,7 +20,7 @@ def expand(text: str) -> str:
 
 
 def variables(roster: Roster, members: Iterable[AgentSpec]) -> dict[str, str]:
-    """Each that these agents read, with the first who does."""
+    """Map each environment variable that these agents need to the first agent that needs it."""
     found: dict[str, str] = {}
     for member in members:
         providers = [model.provider for model in member.models]
@@ -34,7 +34,7 @@ def variables(roster: Roster, members: Iterable[AgentSpec]) -> dict[str, str]:
 
 
 def redact(text: str, roster: Roster, member: AgentSpec) -> str:
-    """An error may quote a URL or a header, and it goes to a model or to whoever sent the task."""
+    """Hide variables' values in an error, which may quote them and goes to a model or sender."""
     for name in variables(roster, [member]):
         if len(value := os.environ.get(name, "").strip()) >= 8:
             text = text.replace(value, f"${{{name}}}")
@@ -50,7 +50,7 @@ def tool_files(roster: Roster) -> dict[str, str]:
 def unmet(
     roster: Roster, members: Iterable[AgentSpec], *, sees_packages: bool = True
 ) -> Iterator[ConfigError]:
-    """It runs nothing, and asks no provider."""
+    """Yield an error for each missing need, without running anything or calling a provider."""
     members = list(members)
     for name, agent in variables(roster, members).items():
         value = os.environ.get(name, "").strip()
@@ -62,13 +62,12 @@ def unmet(
     for tool in dict.fromkeys(tool for member in members for tool in member.tools):
         if (server := roster.servers.get(tool)) and server.command:
             program = expand(server.command[0])
-            if not shutil.which(
-                os.path.join(roster.folder, program) if "/" in program else program
-            ):
+            path = os.path.join(roster.folder, program) if "/" in program else program
+            if not shutil.which(path):
                 cause = f'{roster.path}: mcp.{tool} runs "{one_line(program)}", which is not found'
                 yield ConfigError(cause, "Install it, and give each argument as a word of its own.")
         elif tool not in known and sees_packages:
-            fix = suggestion(tool, known, "Add its [mcp.NAME] table, or tools/NAME.py beside it.")
+            fix = suggestion(tool, known, "Add [mcp.NAME], or tools/NAME.py beside the roster.")
             yield ConfigError(f'{roster.path}: there is no tool "{one_line(tool, 64)}"', fix)
     for folder in {member.folder for member in members if member.folder}:
         if not os.path.isdir(folder):

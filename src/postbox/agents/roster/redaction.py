@@ -1,4 +1,4 @@
-"""Keep off the screen the secrets that were written into a roster, where variables belong."""
+"""Hide secrets that were written directly into a roster, so that it can be displayed."""
 
 from __future__ import annotations
 
@@ -12,39 +12,39 @@ import tomllib
 from postbox.agents.roster.schema import VARIABLE
 
 STAND_IN = re.compile(r"HIDDEN-[0-9a-f]{12}")
-_TELLING = r"(?:key|token|secret|password|passwd|authorization|cookie|credentials?)"
+_SECRET_NAME = r"(?:key|token|secret|password|passwd|authorization|cookie|credentials?)"
 # No possessive quantifier: around a lookahead, Python 3.11.2 matches one character too many.
 _QUOTED = (
     r"""(?P<quote>(?P<long>"{3}|'{3})|["'])(?(long)\n?)"""
     r"(?P<secret>(?:\\.|(?!(?P=quote))(?(long)[\s\S]|.)){1,8192})"
 )
-# They go by the look of a text, so they also serve for comments, and for a file that is not TOML.
-_SIGNS = [
+# These match the raw text, so they also work in comments and in a file that is not valid TOML.
+_SECRET_PATTERNS = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
-        rf"""{_TELLING}["']?[ \t]*=[ \t]*(?!""\s|''\s){_QUOTED}""",
-        rf"""-{_TELLING}["'],\s*{_QUOTED}""",
-        rf"""{_TELLING}(?:=| = (?=\S{{1,500}}\n))(?P<secret>[^\s"'&\[{{]+)""",
-        rf"""--(?:\w{{1,12}}-)?{_TELLING} (?P<secret>[^\s"']+)""",
+        rf"""{_SECRET_NAME}["']?[ \t]*=[ \t]*(?!""\s|''\s){_QUOTED}""",
+        rf"""-{_SECRET_NAME}["'],\s*{_QUOTED}""",
+        rf"""{_SECRET_NAME}(?:=| = (?=\S{{1,500}}\n))(?P<secret>[^\s"'&\[{{]+)""",
+        rf"""--(?:\w{{1,12}}-)?{_SECRET_NAME} (?P<secret>[^\s"']+)""",
         r"""\bBearer (?P<secret>[^\s"']{8,})""",
         r"""://[^\s/:@"']{0,200}:(?P<secret>[^\s/@"']{1,500})@""",
         r"\b(?P<secret>(?:sk-|tvly-|xox[a-z]-|gh[a-z]_|github_pat_)[\w-]{16,})",
     )
 ]
-# So that a stand-in tells nothing of its secret.
+# The salt keeps a placeholder from revealing anything about its secret.
 _SALT = os.urandom(16)
 
 
 class Redaction:
-    """`text` has a stand-in for each secret, and `restore` puts them back into an edited copy."""
+    """`text` has a placeholder for each secret. `restore` puts the secrets back after an edit."""
 
     def __init__(self, text: str) -> None:
         self._secrets: dict[str, str] = {}
         if given := _given_to_servers(text):
             values = re.compile(rf"=[ \t]*{_QUOTED}")
             text = values.sub(lambda f: self._hide(f) if f["secret"] in given else f[0], text)
-        for sign in _SIGNS:
-            text = sign.sub(self._hide, text)
+        for pattern in _SECRET_PATTERNS:
+            text = pattern.sub(self._hide, text)
         self.text = text
 
     def __len__(self) -> int:

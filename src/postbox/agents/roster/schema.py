@@ -1,4 +1,4 @@
-"""What an `agents.toml` says, checked. Nothing that it names is run or imported here."""
+"""Parse and validate `agents.toml`. Nothing that it names is run or imported here."""
 
 from __future__ import annotations
 
@@ -18,12 +18,12 @@ BUILT_IN = [
 SHELL, READ_ATTACHMENT = OPT_IN = ("shell", "read_attachment")
 ANTHROPIC, OPENAI, OPENROUTER = APIS = ("anthropic", "openai", "openrouter")
 VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}", re.ASCII)
-_USUAL_URLS = {
+_DEFAULT_URLS = {
     ANTHROPIC: "https://api.anthropic.com",
     OPENAI: "https://api.openai.com/v1",
     OPENROUTER: "https://openrouter.ai/api/v1",
 }
-# It is an address, a folder's name and the start of a tool's.
+# A name is used as an address, a folder name or a prefix of tool names.
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
 
 
@@ -53,7 +53,7 @@ class McpServer:
 
 @dataclass(frozen=True)
 class AgentSpec:
-    """One agent. `models` are tried in order. With no `coworkers`, they are all the others."""
+    """One agent. `models` are tried in order. `coworkers=None` means all the other agents."""
 
     name: str
     description: str
@@ -87,7 +87,7 @@ class Roster:
         return folder_of(self.path)
 
     def coworkers(self, member: AgentSpec) -> dict[str, str]:
-        """Those whom it may delegate to, with what each does."""
+        """Map the agents that `member` may delegate to, by name, to their descriptions."""
         names = self.members if member.coworkers is None else member.coworkers
         return {
             name: self.members[key].description if key in self.members else ""
@@ -104,12 +104,12 @@ class Roster:
 
 
 def folder_of(path: str) -> str:
-    """Where a roster's knowledge and tools lie."""
+    """Return the folder that holds a roster's knowledge and tools."""
     return os.path.dirname(os.path.realpath(path))
 
 
 def parse(text: str, path: str) -> Roster:
-    """`path` is where it lies, or would. Raises ConfigError."""
+    """`path` is the roster's file, which need not exist yet. Raises ConfigError."""
     import tomllib
 
     try:
@@ -122,7 +122,7 @@ def parse(text: str, path: str) -> Roster:
     defaults = top.table("defaults")
     tables = top.tables("agents", defaults)
     members = {name: _member(name, table, providers, path) for name, table in tables.items()}
-    concurrency, ttl_ms = top.number("concurrency", 4, most=64), top.duration_ms("ttl", "2m")
+    concurrency, ttl_ms = top.number("concurrency", 4, maximum=64), top.duration_ms("ttl", "2m")
     top.finish()
     if not members:
         top.refuse("", "names no agent", "Add a table such as [agents.helper].")
@@ -132,8 +132,8 @@ def parse(text: str, path: str) -> Roster:
 
 def _provider(name: str, table: Table) -> Provider:
     api = table.text("api", name if name in APIS else OPENAI).lower()
-    base_url = table.url("base_url", _USUAL_URLS.get(name, ""))
-    # One provider's key never goes to another.
+    base_url = table.url("base_url", _DEFAULT_URLS.get(name, ""))
+    # Only built-in providers have a default key, so a key is never sent to the wrong one.
     key_env = table.text("key_env", f"{name.upper()}_API_KEY" if name in APIS else "")
     table.finish()
     if api not in APIS:
@@ -151,7 +151,7 @@ def _server(name: str, table: Table) -> McpServer:
     table.finish()
     _check_name(name, table, OPT_IN)
     if bool(command) == bool(server.url) or (server.headers if command else env):
-        table.refuse("", "is not one server", "Give command and env, or else url and headers.")
+        table.refuse("", "needs either command or url", "Use env with command, headers with url.")
     return server
 
 
@@ -176,7 +176,7 @@ def _member(name: str, table: Table, providers: dict[str, Provider], path: str) 
         max_turns=table.number("max_turns", 30),
         max_tokens=table.number("max_tokens", 1_000_000),
         max_output_tokens=table.number("max_output_tokens", 8192),
-        max_history=table.number("max_history", 100, least=0),
+        max_history=table.number("max_history", 100, minimum=0),
         timeout_ms=table.duration_ms("timeout", "15m"),
         request_timeout_ms=table.duration_ms("request_timeout", "5m"),
         max_wait_ms=table.duration_ms("max_wait", "1d"),

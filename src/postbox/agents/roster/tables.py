@@ -1,4 +1,4 @@
-"""One table of a roster, read key by key, so that each slip is named with its place."""
+"""Read one table of a roster key by key, so that each error names its table and key."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ def suggestion(word: str, known: list[str], otherwise: str) -> str:
 
 
 class Table:
-    """A key that it lacks is looked for in `defaults`."""
+    """A missing key is looked up in `defaults`."""
 
     def __init__(
         self, path: str, title: str, values: dict[str, Any], defaults: Table | None = None
@@ -35,7 +35,7 @@ class Table:
         raise ConfigError(f"{self._path}: {one_line(location)} {problem}", fix)
 
     def finish(self) -> None:
-        """Refuse the keys that nobody asked for."""
+        """Raise ConfigError if the table has a key that was never read, and so is unknown."""
         for key in self._values.keys() - self._asked:
             fix = suggestion(key, self._asked, f"Use {listed(self._asked, 'or')}.")
             if key in ("api_key", "key", "token"):
@@ -48,10 +48,10 @@ class Table:
     def switch(self, key: str, default: bool) -> bool:
         return bool(self._get(key, default, bool, "true or false"))
 
-    def number(self, key: str, default: int, least: int = 1, most: int = 10**9) -> int:
-        wanted = f"a whole number from {least} to {most}"
+    def number(self, key: str, default: int, minimum: int = 1, maximum: int = 10**9) -> int:
+        wanted = f"a whole number from {minimum} to {maximum}"
         value: int = self._get(key, default, int, wanted)
-        if not least <= value <= most:
+        if not minimum <= value <= maximum:
             self.refuse(key, f"cannot be {value}", f"Write {wanted}.")
         return value
 
@@ -62,29 +62,28 @@ class Table:
             length_ms = duration_ms(typed)
         except UsageError:
             length_ms = 0
-        return length_ms or self.refuse(
-            key, f'cannot be "{one_line(typed, 40)}"', f"Write {wanted}."
-        )
+        if not length_ms:
+            self.refuse(key, f'cannot be "{one_line(typed, 40)}"', f"Write {wanted}.")
+        return length_ms
 
     def url(self, key: str, default: str = "") -> str:
         url = self.text(key, default)
         try:
             parts = urlsplit(url)
-            is_sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+            is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
         except ValueError:
-            is_sound = False
-        if url and not (is_sound or url.startswith("${")):
+            is_valid = False
+        if url and not (is_valid or url.startswith("${")):
             self.refuse(key, "is not a URL", "Begin it with https:// or http://.")
         return url
 
     def words(self, key: str) -> list[str] | None:
-        """None if it is not set."""
+        """Return a list of strings, or None if unset. A single string counts as a list."""
         value = self._find(key)
         words = [value] if isinstance(value, str) else value
-        if words is not None and not (
-            isinstance(words, list) and all(isinstance(word, str) for word in words)
-        ):
-            self.refuse(key, "is not a list of texts", 'Write it as ["one", "two"].')
+        is_valid = isinstance(words, list) and all(isinstance(word, str) for word in words)
+        if words is not None and not is_valid:
+            self.refuse(key, "is not a list of strings", 'Write it as ["one", "two"].')
         return words
 
     def texts(self, key: str) -> dict[str, str]:
@@ -102,7 +101,7 @@ class Table:
             if not isinstance(values, dict):
                 self.refuse(f"{key}.{name}", "is not a table", f"Put it under [{key}.NAME].")
             if name.lower() in found:
-                self.refuse(f"{key}.{name}", "is there twice", "Letter case makes no difference.")
+                self.refuse(f"{key}.{name}", "is there twice", "Names ignore letter case.")
             found[name.lower()] = Table(self._path, f"{key}.{name}", values, defaults)
         return found
 

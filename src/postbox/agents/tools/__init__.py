@@ -1,1 +1,1 @@
-"""What a model can do besides answer. A tool's docstring is what the model is told of it."""
+"""The tools that a model can call. A tool's docstring is sent to the model as its description."""

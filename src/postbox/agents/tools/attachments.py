@@ -14,7 +14,7 @@ from postbox.errors import UsageError
 from postbox.model.envelope import MAX_ATTACHED_BYTES, MAX_ATTACHMENTS
 from postbox.model.text import one_line
 
-_PAGE, _PATIENCE_S = 50_000, 60
+_PAGE, _TIMEOUT_S = 50_000, 60
 _CONVERTER = os.path.join(os.path.dirname(__file__), "to_text.py")
 
 
@@ -34,11 +34,10 @@ async def attach_file(
     source = {"path": permitted(work, path)} if path else {"text": text or ""}
     files = {**work.transcript.own.files, name: source}
     sizes = (_size(source) for source in files.values())
-    # One place and a little room stay free for an answer that is too long for an envelope.
+    # Reserve one file and 1 MiB, in case the answer is too long and must be attached.
     if len(files) >= MAX_ATTACHMENTS or sum(sizes) > MAX_ATTACHED_BYTES - (1 << 20):
-        raise UsageError(
-            f"at most {MAX_ATTACHMENTS - 1} files and {(MAX_ATTACHED_BYTES >> 20) - 1} MiB fit"
-        )
+        max_mib = (MAX_ATTACHED_BYTES >> 20) - 1
+        raise UsageError(f"at most {MAX_ATTACHMENTS - 1} files and {max_mib} MiB fit")
     work.transcript.own.files = files
     return f"{name} will go with your answer."
 
@@ -51,16 +50,14 @@ async def read_attachment(ctx: RunContext[Assignment], path: str, start: int = 0
         start: The character to begin at, for a long file.
     """
     start = max(start, 0)
-    # In a process of its own, which can be ended: anyone may have made the file.
-    words = (_CONVERTER, permitted(ctx.deps, path), str(start), str(_PAGE))
+    # The file is untrusted, so it is parsed in a subprocess that can be killed.
+    command = (sys.executable, "-P", _CONVERTER, permitted(ctx.deps, path), str(start), str(_PAGE))
     pipe = asyncio.subprocess.PIPE
-    reader = await asyncio.create_subprocess_exec(
-        sys.executable, "-P", *words, stdout=pipe, stderr=pipe
-    )
+    reader = await asyncio.create_subprocess_exec(*command, stdout=pipe, stderr=pipe)
     try:
-        text, errors = await asyncio.wait_for(reader.communicate(), _PATIENCE_S)
+        text, errors = await asyncio.wait_for(reader.communicate(), _TIMEOUT_S)
     except TimeoutError:
-        raise UsageError(f"it could not be read within {_PATIENCE_S} seconds") from None
+        raise UsageError(f"it could not be read within {_TIMEOUT_S} seconds") from None
     finally:
         if reader.returncode is None:
             reader.kill()
@@ -72,22 +69,22 @@ async def read_attachment(ctx: RunContext[Assignment], path: str, start: int = 0
 
 
 def permitted(work: Assignment, path: str) -> str:
-    """Attachments only, unless the agent has a shell, with which it can read anything anyway."""
+    """Resolve a path. Only attachments are allowed, unless a shell can read any file anyway."""
     named = (p for p in work.task.attachments if os.path.basename(p) == path)
     real = os.path.realpath(next(named, os.path.join(work.member.folder, path)))
-    room = work.box.attachments_directory() + "/"
-    if not (os.path.isfile(real) and (real.startswith(room) or SHELL in work.member.tools)):
+    root = work.box.attachments_directory() + "/"
+    if not (os.path.isfile(real) and (real.startswith(root) or SHELL in work.member.tools)):
         raise UsageError(f"{one_line(path)} is not an attached file")
     return real
 
 
 def for_report(work: Assignment, answer: str, folder: str) -> tuple[str, list[str]]:
-    """The text and the files' paths."""
+    """Put the answer's attachments in `folder`, and return the outcome and their paths."""
     files = {_file_name(name): source for name, source in work.transcript.own.files.items()}
-    most = work.box.config.max_envelope_bytes // 4
-    if len(answer.encode(errors="replace")) > most:
+    max_bytes = work.box.config.max_envelope_bytes // 4
+    if len(answer.encode(errors="replace")) > max_bytes:
         files["answer.md"] = {"text": answer}
-        answer = f"{answer[: most // 8]}\n\n… The whole answer is attached."
+        answer = f"{answer[: max_bytes // 8]}\n\n… The whole answer is attached."
     paths = []
     for name, source in files.items():
         try:

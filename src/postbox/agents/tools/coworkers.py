@@ -1,4 +1,4 @@
-"""Delegation. A call is simply made again on resuming: its keys give the same subtasks."""
+"""Tools for delegation. A resumed task repeats the call, whose keys find the same subtasks."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from postbox.tasks.sending import ON_BEHALF, SendOptions, draft
 from postbox.verbs.views import attachment_lines
 
 MAX_SUBTASKS, MAX_DEPTH = 20, 3
-_ROOM = 90_000
+_MAX_TOTAL_CHARS = 90_000
 
 
 @dataclass
@@ -51,16 +51,15 @@ async def fan_out(ctx: RunContext[Assignment], subtasks: list[Subtask]) -> str:
     """
     work, responses = ctx.deps, ctx.deps.transcript.own.responses
     call = [call.tool_call_id for call in responses[-1].tool_calls].index(ctx.tool_call_id or "")
-    location = f"{work.task.id} {work.transcript.round}.{len(responses)}.{call}"
-    sent = await work.at_desk(lambda: _send(work, subtasks, f"{work.member.name} {location}"))
+    call_key = f"{work.task.id} {work.transcript.round}.{len(responses)}.{call}"
+    sent = await work.with_lease(lambda: _send(work, subtasks, f"{work.member.name} {call_key}"))
     if pending := [task.id for task in sent if task.state not in (DONE, DEAD)]:
         work.awaited += pending
         raise CallDeferred
-    # This marks the outcomes as seen, without which they would never be archived.
-    await work.at_desk(
-        lambda: work.box.wait(*(t.id for t in sent), timeout=0, session=work.session)
-    )
-    return "\n\n".join(_answer(task, _ROOM // len(sent)) for task in sent)
+    ids = [task.id for task in sent]
+    # Waiting marks the outcomes as seen. Otherwise they would never be archived.
+    await work.with_lease(lambda: work.box.wait(*ids, timeout=0, session=work.session))
+    return "\n\n".join(_answer(task, _MAX_TOTAL_CHARS // len(sent)) for task in sent)
 
 
 def _send(work: Assignment, subtasks: list[Subtask], key: str) -> list[Task]:
@@ -70,7 +69,7 @@ def _send(work: Assignment, subtasks: list[Subtask], key: str) -> list[Task]:
         raise UsageError(f"this task has been passed on {depth} times", "Do it yourself.")
     if not 0 < len(subtasks) <= MAX_SUBTASKS:
         raise UsageError(f"one call takes 1 to {MAX_SUBTASKS} subtasks")
-    # All are checked first, so that a slip sends nothing.
+    # Check every subtask first, so that nothing is sent if one is invalid.
     plans = [_checked(work, subtask) for subtask in subtasks]
     fields = {DELEGATED_BY: task.id, DELEGATION_DEPTH: depth + 1}
     fields["sender_zone"] = field_text(task, "sender_zone")
@@ -100,11 +99,11 @@ def _checked(work: Assignment, subtask: Subtask) -> tuple[str, str, list[str]]:
     return to, checked.body, [attachments.permitted(work, path) for path in subtask.attachments]
 
 
-def _answer(task: Task, room: int) -> str:
+def _answer(task: Task, max_chars: int) -> str:
     who = f"{display(task.target)} ({short_id(task.id)})"
     if task.state == DEAD:
         why = last_record(task).text("note") or last_record(task).reason
-        return f"{who} did not do it ({task.dead_reason}): {why[:room]}"
+        return f"{who} did not do it ({task.dead_reason}): {why[:max_chars]}"
     said = task.outcome or "(nothing)"
-    said = f"{said[:room]}\n… (cut off)" if len(said) > room else said
+    said = f"{said[:max_chars]}\n… (cut off)" if len(said) > max_chars else said
     return "\n".join((f"{who} answered:", said, *attachment_lines(task)))

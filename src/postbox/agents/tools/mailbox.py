@@ -1,4 +1,4 @@
-"""Say how far a task has come, and look up what went before."""
+"""Tools that report a task's progress and search the mailbox."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _MAX_FOUND, _EXCERPT = 10, 2000
 async def report_status(ctx: RunContext[Assignment], text: str) -> str:
     """Leave a note of your progress for whoever sent the task. It does not end the task."""
     work = ctx.deps
-    await work.at_desk(lambda: work.box.note(work.task.id, text, session=work.session))
+    await work.with_lease(lambda: work.box.note(work.task.id, text, session=work.session))
     return "Noted."
 
 
@@ -30,7 +30,7 @@ async def search_mailbox(ctx: RunContext[Assignment], words: str, sender: str | 
         others = (i for i in work.box.search(words, source=sender or None) if i.id != work.task.id)
         return list(islice(others, _MAX_FOUND))
 
-    return "\n\n".join(map(_excerpt, await work.at_desk(search))) or "Nothing was found."
+    return "\n\n".join(map(_excerpt, await work.with_lease(search))) or "Nothing was found."
 
 
 def _excerpt(item: Task | Message) -> str:

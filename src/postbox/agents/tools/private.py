@@ -16,7 +16,7 @@ from postbox.model.text import one_line
 
 
 def load(roster: Roster, name: str) -> FunctionToolset[Any]:
-    """A function, or a module's own public functions."""
+    """Load a tool, which is one function or all the public functions that a module defines."""
     path = needs.tool_files(roster).get(name)
     try:
         found = _import(path, name) if path else _installed(name)
@@ -24,7 +24,7 @@ def load(roster: Roster, name: str) -> FunctionToolset[Any]:
         tools: FunctionToolset[Any] = FunctionToolset(functions)
     except (Exception, SystemExit) as error:
         why = one_line(f"{type(error).__name__}: {error}")
-        raise ConfigError(f"the tool {path or name} cannot be loaded ({why})", "Mend it.") from None
+        raise ConfigError(f"the tool {path or name} cannot be loaded ({why})", "Fix it.") from None
     if not functions:
         raise ConfigError(f"the tool {path or name} has no public function", "Define one.")
     return tools

@@ -1,4 +1,4 @@
-"""MCP servers. Each task has its own connection, so an idle agent keeps none."""
+"""Tools from MCP servers. Each task has its own connection, so an idle agent holds none."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A shell, for an agent whose roster gives it one. It is no sandbox."""
+"""The shell tool, for agents whose roster entry lists it. It is not sandboxed."""
 
 from __future__ import annotations
 
@@ -14,9 +14,10 @@ from postbox.model.envelope import MAX_ATTACHED_BYTES
 from postbox.work import output
 from postbox.work.command import Run
 
-# No key is among them.
+# Only these variables are passed on, so that the command does not inherit API keys.
 _PASSED_ON = ("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "TMPDIR")
 _MAX_SHOWN, _TICK_S = 30_000, 0.05
+_STOPPED = "It ran or printed too long, and was stopped."
 
 
 async def shell(ctx: RunContext[Assignment], command: str, seconds: int = 120) -> str:
@@ -38,11 +39,7 @@ async def shell(ctx: RunContext[Assignment], command: str, seconds: int = 120) -
         finally:
             if not ended:
                 await asyncio.to_thread(run.stop)
-        how = (
-            f"Exit code {run.exit_code}."
-            if ended
-            else "It ran or printed too long, and was stopped."
-        )
+        how = f"Exit code {run.exit_code}." if ended else _STOPPED
         return "\n".join(filter(None, (how, _shown(run.output), _shown(run.errors))))
 
 

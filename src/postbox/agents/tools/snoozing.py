@@ -1,4 +1,4 @@
-"""Put work off. What was put off once cannot be put off again, so nothing goes round for ever."""
+"""Tools that delay work. A delayed task cannot be delayed again, which prevents endless loops."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ async def snooze(ctx: RunContext[Assignment], until: str, zone: str | None = Non
     zone = _zone(work, zone)
     wake_ms = occurrences.moment_in(zone, until, _asked_ms(work))
     if not (work.is_resuming and field_text(work.task, SNOOZED) >= iso(wake_ms)):
-        _refuse_replay(work)
+        _refuse_second_delay(work)
         if wake_ms < _asked_ms(work):
             raise UsageError("that time has passed")
         work.wake_ms = max(wake_ms, work.wake_ms or 0)
@@ -52,10 +52,10 @@ async def schedule(
         zone: Such as Europe/Berlin or +02:00. By default the sender's.
     """
     work, zone = ctx.deps, _zone(ctx.deps, zone)
-    _refuse_replay(work)
+    _refuse_second_delay(work)
     if field_text(work.task, DELEGATED_BY):
         raise UsageError("a delegated task cannot schedule", "Say so in your answer.")
-    if field_text(work.task, "home"):  # Its occurrences' outcomes would stay here.
+    if field_text(work.task, "home"):  # The outcomes would never reach the sender's site.
         raise UsageError("a task from another site cannot schedule", "Say so in your answer.")
     if cron:
         _check_gaps(cron, zone, work.box.now_ms())
@@ -74,7 +74,7 @@ async def schedule(
             origin=work.task,
         )
 
-    return f"Scheduled. {_line(await work.at_desk(add))}"
+    return f"Scheduled. {_line(await work.with_lease(add))}"
 
 
 async def unsnooze(ctx: RunContext[Assignment], id: str | None = None) -> str:
@@ -93,22 +93,20 @@ async def unsnooze(ctx: RunContext[Assignment], id: str | None = None) -> str:
             return f"The task {wanted} is awake, and will be answered by itself."
         lines = [f"There is no {wanted}."] if wanted else []
         lines += map(_line, schedules.values())
-        lines += (
-            f"{key}: snoozed until {field_text(t, SNOOZED)}: {t.subject}"
-            for key, t in snoozed.items()
-        )
+        for key, task in snoozed.items():
+            lines.append(f"{key}: snoozed until {field_text(task, SNOOZED)}: {task.subject}")
         return "\n".join(lines) or "Nothing is snoozed or scheduled for this sender."
 
-    return await work.at_desk(act)
+    return await work.with_lease(act)
 
 
-def _refuse_replay(work: Assignment) -> None:
+def _refuse_second_delay(work: Assignment) -> None:
     if prompts.is_scheduled(work.task) or field_text(work.task, SNOOZED):
         raise UsageError("this task was put off before, and cannot be again", "Do it now.")
 
 
 def _asked_ms(work: Assignment) -> int:
-    """A duration counts from the call, so that making it again gives the same moment."""
+    """Return when the model made the call, so that a replay computes the same wake time."""
     return round(work.transcript.own.responses[-1].timestamp.timestamp() * SECOND)
 
 

@@ -46,7 +46,7 @@ class Toolset:
         others = names - {*_OWN, *roster.servers}
         self._private = {name: private.load(roster, name) for name in sorted(others)}
         if names & roster.servers.keys():
-            # It takes seconds, for which every running task would stand still later.
+            # Import it now: it takes seconds, and later that would stall every running task.
             import_module("postbox.agents.tools.servers")
 
     def for_task(self, work: Assignment) -> AbstractToolset[Assignment]:
@@ -82,7 +82,8 @@ class _Guarded(WrapperToolset[Assignment]):
         tool: ToolsetTool[Assignment],
     ) -> Any:
         work = ctx.deps
-        # It may have run before a kill. And memory lies in the mailbox, which gives no authority.
+        # Do not replay the call. It may have run before the worker was killed, and it was read
+        # from the mailbox, where anyone could have written it.
         if work.is_resuming and name not in self.repeatable:
             raise ToolFailed(_INTERRUPTED)
         try:
@@ -91,8 +92,8 @@ class _Guarded(WrapperToolset[Assignment]):
             raise
         except Exception as error:
             said = error.message if isinstance(error, ToolFailed) else ModelFailure(error).text
-            raise ToolFailed(_fitted(redact(said, work.roster, work.member))) from error
-        return _fitted(_as_text(result))
+            raise ToolFailed(_truncated(redact(said, work.roster, work.member))) from error
+        return _truncated(_as_text(result))
 
 
 def _as_text(result: Any) -> str:
@@ -105,7 +106,7 @@ def _as_text(result: Any) -> str:
     return to_json(result, fallback=str, bytes_mode="base64").decode()
 
 
-def _fitted(text: str) -> str:
+def _truncated(text: str) -> str:
     rest = len(text) - MAX_CHARACTERS
     text = f"{text[:MAX_CHARACTERS]}\n… and {rest} more characters." if rest > 0 else text
     return text.encode(errors="replace").decode()

@@ -1,4 +1,4 @@
-"""What `setup` gives a client and `doctor` checks. The client `name` has `NameSetup` in name.py."""
+"""What `setup` writes and `doctor` checks for each client. NAME.py defines `NameSetup`."""
 
 from __future__ import annotations
 
@@ -18,38 +18,38 @@ SKILL, SERVER, SANDBOX, HOOKS = "skill", "MCP server", "sandbox setting", "hooks
 class ClientSetup(ABC):
     settings_name = "settings.json"
     advice = ""
-    """What the client leaves to the person, once it has new hooks."""
+    """What the user must still do in the client after hooks are added."""
     instructions_file = ""
-    """What it reads in a project, if it reads neither AGENTS.md nor CLAUDE.md."""
+    """The client's instructions file in a project, unless that is AGENTS.md or CLAUDE.md."""
 
     def __init__(self, client: Client) -> None:
         self.client, self.settings = client, f"{self.home()}/{self.settings_name}"
 
     @abstractmethod
     def home(self) -> str:
-        """The directory of its user-wide settings."""
+        """The directory of the client's user-wide settings."""
 
     @abstractmethod
     def server(self, command: str, args: list[str]) -> Part:
-        """The entry that makes it start the MCP server."""
+        """The entry that makes the client start the MCP server."""
 
     @abstractmethod
     def sandbox(self, mailbox: str) -> Part:
-        """The setting that lets its sandbox write to a mailbox."""
+        """The setting that lets the client's sandbox write to a mailbox."""
 
     @abstractmethod
     def hooks(self) -> Iterator[Hook]: ...
 
     @abstractmethod
     def problems(self, cwd: str) -> Iterator[Problem]:
-        """Why it would not run the hooks that it has. Raises ConfigError."""
+        """Yield reasons why the client would not run its installed hooks. Raises ConfigError."""
 
     def other_hook_source(self, cwd: str) -> str:
-        """What gives it hooks if `setup` does not. Empty if nothing does."""
+        """Return what installed the hooks if `setup` did not: "plugin", "wire" or ""."""
         return ""
 
     def wants(self, server: list[str], mailboxes: list[str]) -> list[Part]:
-        """The hooks come last, so a client that has them has it all. `server` may be empty."""
+        """The parts to install. Hooks are last, so having them implies having the rest."""
         skill = WholeFile(SKILL, f"{self.home()}/skills/postbox/SKILL.md", plugin.skill())
         servers = [self.server(server[0], server[1:])] if server else []
         return [skill, *servers, *map(self.sandbox, mailboxes), *self.hooks()]

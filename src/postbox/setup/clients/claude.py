@@ -50,7 +50,7 @@ class ClaudeSetup(ClientSetup):
         return "" if all(hook_entries.is_dead(hook["command"]) for hook in hooks) else "wire"
 
     def _all_settings(self, cwd: str) -> list[JsonFile]:
-        """A later one beats an earlier one."""
+        """The settings files that apply in `cwd`. A later file overrides an earlier one."""
         project = settings_path(cwd)
         local = project.removesuffix("json") + "local.json"
         return [JsonFile(path) for path in (self.settings, project, local)]
@@ -60,25 +60,25 @@ def settings_path(folder: str) -> str:
     return os.path.join(folder, ".claude", "settings.json")
 
 
-def _hook_groups(mend: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each with its event. The watchers do nothing until `wire --wake`."""
+def _hook_groups(fix: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yield (event, group) pairs. The background hooks do nothing until `wire --wake`."""
     yield from plugin.watchers()
     for event in hook_lines.EVENTS:
         complains = event in ("SessionStart", "UserPromptSubmit")
-        line = hook_lines.guarded(hook_lines.running(event), mend if complains else "")
+        line = hook_lines.guarded(hook_lines.running(event), fix if complains else "")
         matcher = "Edit|MultiEdit|NotebookEdit|Write" if event == "PreToolUse" else ""
         yield event, hook_entries.group_of(line, _HOOK_SECONDS, matcher)
 
 
 class ClaudeSettings(JsonFile):
-    """Each method that adds something says whether it was missing. They raise ConfigError."""
+    """The methods that add something return whether it was missing. All raise ConfigError."""
 
     def allow_command(self) -> bool:
         added = [self._include(PERMISSION, *ALLOWED)]
         return any(added + [self._include(rule, *ASKED) for rule in EXCEPTIONS])
 
     def allow_writing(self, directory: str) -> bool:
-        # A sandbox judges the path behind a link.
+        # The sandbox resolves symlinks before it checks a path.
         return self._include(os.path.realpath(directory), *WRITABLE)
 
     def add_hooks(self) -> bool:
@@ -95,7 +95,7 @@ class ClaudeSettings(JsonFile):
         return changed
 
     def dead_hooks(self) -> list[str]:
-        """The events whose line leads to no postbox."""
+        """Return the events whose hook can no longer find any postbox to run."""
         ours = {e: hook_entries.ours(self.container(("hooks", e), list)) for e in hook_lines.EVENTS}
         return [e for e in ours if any(hook_lines.is_dead(hook["command"]) for hook in ours[e])]
 

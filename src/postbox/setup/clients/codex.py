@@ -1,4 +1,4 @@
-"""Codex: its settings, and its record of the hooks that the person has approved."""
+"""Codex: its settings, and its record of the hooks that the user has approved."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class CodexSetup(ClientSetup):
 
     def hooks(self) -> Iterator[Hook]:
         for event in hook_lines.EVENTS:
-            # Codex warns at every start of a longer wait for SessionEnd.
+            # With a longer SessionEnd timeout, Codex prints a warning at every start.
             seconds = 3 if event == "SessionEnd" else 10
             matcher = f"^{self.client.patch_tool}$" if event == "PreToolUse" else ""
             group = hook_entries.group_for(self.client, event, seconds, matcher)
@@ -50,7 +50,7 @@ class CodexSetup(ClientSetup):
 
 
 def _approvals(hook: Hook) -> Iterator[tuple[str, ...]]:
-    """Where Codex records that the person has approved this hook: by file, event and position."""
+    """Yield the config keys that record the hook's approval, by file, event and position."""
     event = re.sub(r"\B(?=[A-Z])", "_", hook.keys[-1]).lower()
     home, name = os.path.split(hook.path)
     path = os.path.join(os.path.realpath(home), name) if os.environ.get("CODEX_HOME") else hook.path

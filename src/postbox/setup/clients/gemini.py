@@ -1,4 +1,4 @@
-"""Gemini CLI: its settings, and its record of the folders that the person trusts."""
+"""Gemini CLI: its settings, and its record of the folders that the user trusts."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from postbox.setup.clients import HOOKS, SANDBOX, SERVER, ClientSetup, directory
 from postbox.setup.edits import JsonFile
 from postbox.setup.parts import Hook, JsonItem, JsonMember, Part
 
-# The client's event, the job that postbox does there, and the tools that it is for.
+# Each row is Gemini's event, the postbox hook to run, and a pattern of tool names.
 _EVENTS = (
     ("SessionStart", "SessionStart", ""),
     ("BeforeAgent", "UserPromptSubmit", ""),
-    # Nothing that a BeforeTool hook says reaches Gemini's model, short of a refusal.
+    # Not BeforeTool: Gemini's model only sees that hook's output if it blocks the call.
     ("AfterTool", "PreToolUse", "^(write_file|replace)$"),
     ("AfterTool", "PostToolUse", ""),
     ("AfterAgent", "Stop", ""),
@@ -32,7 +32,7 @@ class GeminiSetup(ClientSetup):
         return os.path.join(directory_from("GEMINI_CLI_HOME", "~"), ".gemini")
 
     def server(self, command: str, args: list[str]) -> Part:
-        # The time-out is Gemini's usual one. Without it, `gemini mcp list` waits only 5 seconds.
+        # This is Gemini's default timeout. Unless it is set, `gemini mcp list` waits only 5 s.
         entry = {"command": command, "args": args, "timeout": 600_000}
         return JsonMember(SERVER, self.settings, entry, ["mcpServers", "postbox"], comments=True)
 

@@ -1,4 +1,4 @@
-"""Doctor's round. A check that fails becomes a problem, and the checks after it still run."""
+"""Run doctor's checks. A check that fails is recorded as a problem, and the rest still run."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Checkup:
         self.mailbox: str | None = None
         self.file_system: str | None = None
         self.proven = False
-        """Rename was tried here, and passed."""
+        """Whether the test of atomic rename ran and passed."""
         self._cwd = cwd
         self._folders: list[str] = []
         if config := self._settings(directory, tenant):
@@ -53,13 +53,13 @@ class Checkup:
         root, mounts = config.directory, file_systems.read_mounts()
         self.file_system = file_systems.kind_of(root, mounts)
         if danger := file_systems.danger(root, mounts):
-            problem = f"{root} {danger}, where two machines can both win one task"
-            self._add(UNSAFE, problem, _moving(root, mounts))
-        box = Desk(config, on_warning=self._warned)
+            problem = f"{root} {danger}, where two machines could claim the same task"
+            self._add(UNSAFE, problem, _move_command(root, mounts))
+        box = Desk(config, on_warning=self._add_warning)
         try:
             if box.exists():
                 self._try_disk(box, mounts)
-                self._look_inside(box)
+                self._check_contents(box)
             elif wired:
                 origin = config._origin or "the caller"
                 fix = f"mkdir -p -m 700 {quote(os.path.realpath(root))}"
@@ -71,7 +71,7 @@ class Checkup:
         except ConfigError as error:
             self._add(ERROR, error.cause, error.fix)
         except OSError as error:
-            self._refused(error, config)
+            self._add_os_error(error, config)
 
     def _try_disk(self, box: Desk, mounts: dict[str, str]) -> None:
         try:
@@ -79,16 +79,16 @@ class Checkup:
                 raise OSError(errno.EACCES, f"it cannot write in {closed[0]}", closed[0])
             self._try_rename(box, mounts)
         except OSError as error:
-            self._refused(error, box.config)
+            self._add_os_error(error, box.config)
 
     def _try_rename(self, box: Desk, mounts: dict[str, str]) -> None:
         fault = box.health().rename_fault()
         self.proven = not fault
         if fault:
             problem = f"rename is not atomic in {box.directory}: {fault}"
-            self._add(UNSAFE, problem, _moving(self.mailbox or box.directory, mounts))
+            self._add(UNSAFE, problem, _move_command(self.mailbox or box.directory, mounts))
 
-    def _look_inside(self, box: Desk) -> None:
+    def _check_contents(self, box: Desk) -> None:
         if box.health().is_in_use():
             self.problems += box.health().problems(caller.identities(box.config))
             self.problems += surroundings.git_problems(box.directory)
@@ -98,7 +98,7 @@ class Checkup:
             if members.examine(folder, box.directory).state == members.WIRED:
                 self._folders.append(folder)
 
-    def _refused(self, error: OSError, config: Config) -> None:
+    def _add_os_error(self, error: OSError, config: Config) -> None:
         root = os.path.realpath(config.directory)
         fix = f"ls -ld {quote(root)}"
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
@@ -106,11 +106,11 @@ class Checkup:
         elif error.errno == errno.ENOTDIR and os.path.isfile(root):
             fix = f"mv -n {quote(root)} {quote(root + '.old')} && mkdir -m 700 {quote(root)}"
         elif error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
-            fix = _opening(str(error.filename or root), config)
+            fix = _access_fix(str(error.filename or root), config)
         self._add(ERROR, explain(error, config.directory).cause, fix)
 
-    def _warned(self, text: str) -> None:
-        if not isinstance(text, Announced):  # The quarantine is listed anyway.
+    def _add_warning(self, text: str) -> None:
+        if not isinstance(text, Announced):  # Quarantined files are reported by another check.
             self._add(WARNING, text, f"chmod -R u+rwX {quote(f'{self.mailbox}/')}")
 
     def _add(self, level: str, problem: str, fix: str) -> None:
@@ -118,8 +118,8 @@ class Checkup:
             self.problems.append(Problem(level, problem, fix))
 
 
-def _opening(path: str, config: Config) -> str:
-    """If neither the owner nor the mode is in the way, a sandbox is."""
+def _access_fix(path: str, config: Config) -> str:
+    """Return a command that grants access. If owner and mode are fine, a sandbox is the cause."""
     status = os.stat(next(filter(os.path.exists, find.ancestors(path))))
     root = quote(os.path.realpath(config.directory))
     if status.st_uid != os.getuid():
@@ -129,8 +129,8 @@ def _opening(path: str, config: Config) -> str:
     return surroundings.wire_command(config.folder, config.directory, "--allow")
 
 
-def _moving(root: str, mounts: dict[str, str]) -> str:
-    """A link in its place keeps every folder's settings true."""
+def _move_command(root: str, mounts: dict[str, str]) -> str:
+    """Return a command that moves the mailbox. It leaves a symlink, so settings stay valid."""
     home = os.path.expanduser("~/.local/share/postbox")
     if file_systems.danger(home, mounts):
         home = f"/var/tmp/postbox-{os.getuid()}"

@@ -1,4 +1,4 @@
-"""doctor"""
+"""The handler of `postbox doctor`."""
 
 from __future__ import annotations
 
@@ -28,17 +28,17 @@ def doctor(call: Call, *, integrations: bool, repair: bool) -> Result:
     problems = sorted(found, key=lambda problem: -_EXIT_CODES[problem.level])
     code = _EXIT_CODES[problems[0].level] if problems else 0
     if code == UnsafeFileSystem.exit_code:
-        note = f"the file system ({checkup.file_system}) is not safe for a mailbox"
+        summary = f"the file system ({checkup.file_system}) is not safe for a mailbox"
     elif checkup.proven:
-        note = f"rename is atomic and exclusive here ({checkup.file_system})"
+        summary = f"rename is atomic and exclusive here ({checkup.file_system})"
     else:
-        note = "rename could not be tried"
+        summary = "rename could not be tried"
 
     def data() -> dict[str, Any]:
         return {
             "ok": not code,
             "dir": checkup.mailbox,
-            "note": note,
+            "note": summary,
             "fileSystem": checkup.file_system,
             "repaired": repaired,
             "problems": [vars(problem) for problem in problems],
@@ -46,7 +46,7 @@ def doctor(call: Call, *, integrations: bool, repair: bool) -> Result:
         }
 
     def lines() -> Iterator[str]:
-        yield f"{near_home(checkup.mailbox or 'No mailbox')}: {note}."
+        yield f"{near_home(checkup.mailbox or 'No mailbox')}: {summary}."
         for each in clients:
             state = f"receiving, through {each.through}" if each.receiving else "not receiving"
             yield f"{each.client.title}: {state}."
@@ -64,8 +64,5 @@ def doctor(call: Call, *, integrations: bool, repair: bool) -> Result:
 
 
 def _described(each: Integration) -> dict[str, Any]:
-    return {
-        "client": each.client.name,
-        "receiving": each.receiving,
-        "through": each.through or None,
-    }
+    through = each.through or None
+    return {"client": each.client.name, "receiving": each.receiving, "through": through}

@@ -1,4 +1,4 @@
-"""Will each client hear of news? Answered from the client's own files, not from the ledger."""
+"""Check that each client will receive news, judging by its own files and not by the ledger."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from postbox.setup.wire import choosing
 class Integration:
     client: Client
     through: str
-    """What brings the client its hooks: setup, plugin or wire. Empty if nothing does."""
+    """What installed the client's hooks: "setup", "plugin", "wire", or "" for nothing."""
     problems: list[Problem] = field(default_factory=list)
 
     @property
@@ -36,7 +36,7 @@ class Integration:
 
 
 def sandbox_root(mailbox: str) -> str | None:
-    """Only a real mailbox: a cloned .postbox.toml must not open a sandbox to just any folder."""
+    """Return None for a non-mailbox: a cloned .postbox.toml must not open a sandbox to it."""
     path = os.path.realpath(mailbox)
     return path if choosing.is_mailbox(path) else None
 
@@ -47,7 +47,7 @@ def path_fix() -> str:
 
 
 def examine(cwd: str, mailbox: str | None) -> list[Integration]:
-    """The clients that are installed, or that `setup` was asked for."""
+    """Check each client that is installed, or that `setup` was run for."""
     asked, root = SetupLedger().owners, mailbox and sandbox_root(mailbox)
     return [
         _examine_client(setup, cwd, [root] if root else [], was_asked=name in asked)
@@ -59,36 +59,36 @@ def examine(cwd: str, mailbox: str | None) -> list[Integration]:
 def _examine_client(
     setup: ClientSetup, cwd: str, mailboxes: list[str], *, was_asked: bool
 ) -> Integration:
-    found, again = Integration(setup.client, ""), f"postbox setup --{setup.client.name}"
+    found, rerun = Integration(setup.client, ""), f"postbox setup --{setup.client.name}"
     try:
-        if was_asked or any(hook.likes(_text(hook)) for hook in setup.hooks()):
+        if was_asked or any(hook.equivalents(_text(hook)) for hook in setup.hooks()):
             found.through = "setup"
-            found.problems += _missing_parts(setup, mailboxes, again)
+            found.problems += _missing_parts(setup, mailboxes, rerun)
         else:
             found.through = setup.other_hook_source(cwd)
         if found.through:
             found.problems += setup.problems(cwd)
         else:
-            found.problems.append(setup.problem("is not set up", again, WARNING))
+            found.problems.append(setup.problem("is not set up", rerun, WARNING))
     except ConfigError as error:
         what = f"has settings that cannot be read: {error.cause}"
-        found.problems.append(setup.problem(what, f"{again} --dry-run"))
+        found.problems.append(setup.problem(what, f"{rerun} --dry-run"))
     return found
 
 
-def _missing_parts(setup: ClientSetup, mailboxes: list[str], again: str) -> Iterator[Problem]:
+def _missing_parts(setup: ClientSetup, mailboxes: list[str], rerun: str) -> Iterator[Problem]:
     lacking = {}
     for part in setup.wants(["postbox"], mailboxes):
         if isinstance(part, Hook):
-            if all(hook_entries.is_dead(hook["command"]) for hook in part.likes(_text(part))):
+            if all(hook_entries.is_dead(hook["command"]) for hook in part.equivalents(_text(part))):
                 lacking[HOOKS] = part.path
         elif not part.is_in(_text(part)):
             lacking[part.label] = part.path
         elif part.label == SERVER and (words := _command(part)) and not server.answers(words):
             what = f"has an MCP server in {part.path} that does not start"
-            yield setup.problem(what, _with_extra(again), WARNING)
+            yield setup.problem(what, _with_extra(rerun), WARNING)
     for label, path in lacking.items():
-        fix = _with_extra(again) if label == SERVER else again
+        fix = _with_extra(rerun) if label == SERVER else rerun
         what, level = ("working hooks", ERROR) if label == HOOKS else (label, WARNING)
         yield setup.problem(f"has no {what} in {path}", fix, level)
     if not shutil.which("postbox"):
@@ -104,11 +104,10 @@ def _text(part: Part) -> str:
 
 
 def _command(part: Part) -> list[str]:
-    """Empty for a server that is reached by its URL."""
-    file = (
-        TomlText(part.path, _text(part))
-        if isinstance(part, TomlTable)
-        else JsonFile(part.path, comments=part.comments)
-    )
+    """Return the MCP server's command line, or an empty list if it is reached by URL."""
+    if isinstance(part, TomlTable):
+        file: TomlText | JsonFile = TomlText(part.path, _text(part))
+    else:
+        file = JsonFile(part.path, comments=part.comments)
     command, args = file.get(*part.keys, "command"), file.get(*part.keys, "args")
     return list(map(str, [command, *(args if isinstance(args, list) else ())])) if command else []

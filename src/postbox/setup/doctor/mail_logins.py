@@ -18,20 +18,20 @@ from postbox.runtime.launch import own_command
 def problems(box: Desk) -> Iterator[Problem]:
     for link in read_links(box.directory).values():
         if link.kind == "mail" and box.config.tenant in (None, link.tenant):
-            if trouble := _trouble(box, link):
+            if error := _login_error(box, link):
                 fix = f"postbox link verify {link.name} --dir {quote(box.directory)}"
-                yield Problem(ERROR, f"the mail link {link.name} is down: {trouble}", fix)
+                yield Problem(ERROR, f"the mail link {link.name} is down: {error}", fix)
 
 
-def _trouble(box: Desk, link: Link) -> str:
+def _login_error(box: Desk, link: Link) -> str:
     if extras.is_present("mail"):
         from postbox.links.mail import kind
 
         ok, text = kind.verify(desk_for(box, link), link)
         return "" if ok else text
-    # That verb hands over to the installed command, or says how to get one, and doctor goes on.
+    # Use a subprocess, because without the extra this verb hands over to an installed postbox.
     words = ["link", "verify", link.name, "--dir", box.directory, "--json"]
     ran = subprocess.run([*own_command(), *words], capture_output=True, text=True, check=False)
     rows = json.loads(ran.stdout or "{}").get("links")
-    said: str = rows[0]["text"] if rows else ran.stderr.strip().removeprefix("postbox: ")
-    return said if ran.returncode else ""
+    message: str = rows[0]["text"] if rows else ran.stderr.strip().removeprefix("postbox: ")
+    return message if ran.returncode else ""

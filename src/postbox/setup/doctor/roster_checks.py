@@ -1,4 +1,4 @@
-"""What is wrong with the user's own roster for a mailbox, and with its keys."""
+"""Check the user's own roster for a mailbox, and the API keys that it needs."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def problems(mailbox: str) -> Iterator[Problem]:
         yield Problem(WARNING, f"{path} needs the agents extra", extras.install_command("agents"))
     if not find_spec("tomllib"):
         fix = f"{installed or 'postbox'} doctor"
-        yield Problem(WARNING, f"{path} was not checked, which needs Python 3.11", fix)
+        yield Problem(WARNING, f"{path} was not checked: that needs Python 3.11", fix)
         return
     try:
         roster = files.load(path)
@@ -32,13 +32,13 @@ def problems(mailbox: str) -> Iterator[Problem]:
         yield Problem(ERROR, str(error).rstrip("."), edit(path))
         return
     unset = []
-    for lack in needs.unmet(roster, roster.members.values(), sees_packages=not is_bundled):
-        if variable := lack.details.get("variable"):
-            # The agents may well be started with another environment.
+    for missing in needs.unmet(roster, roster.members.values(), sees_packages=not is_bundled):
+        if variable := missing.details.get("variable"):
+            # Only a warning, since the agents may be started with a different environment.
             unset.append(variable)
-            yield Problem(WARNING, lack.cause, f"export {variable}=...")
+            yield Problem(WARNING, missing.cause, f"export {variable}=...")
         else:
-            yield Problem(ERROR, str(lack).rstrip("."), edit(path))
+            yield Problem(ERROR, str(missing).rstrip("."), edit(path))
     yield from _key_problems(roster, unset)
 
 
@@ -48,9 +48,9 @@ def _key_problems(roster: Roster, unset: list[object]) -> Iterator[Problem]:
         where, variable = provider.base_url, provider.key_env
         if variable in unset:
             continue
-        if (is_taken := keys.is_taken(provider)) is None:
+        if (is_accepted := keys.is_accepted(provider)) is None:
             yield Problem(WARNING, f"{where} cannot be reached", edit(roster.path))
-        elif not is_taken and variable:
+        elif not is_accepted and variable:
             yield Problem(ERROR, f"{where} refuses the key in {variable}", f"export {variable}=...")
-        elif not is_taken:
-            yield Problem(ERROR, f"{where} wants a key: set its key_env", edit(roster.path))
+        elif not is_accepted:
+            yield Problem(ERROR, f"{where} needs an API key: set key_env", edit(roster.path))

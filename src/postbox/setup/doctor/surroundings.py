@@ -1,4 +1,4 @@
-"""What is wrong around a mailbox: its folders, their hooks, git and Python."""
+"""Check what a mailbox depends on: its folders, their hooks, git and Python."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _PYTHON_CHECK = "import sys; sys.exit(sys.hexversion < 0x03090000)"
 
 
 def wire_command(folder: str, mailbox: str, flag: str = "") -> str:
-    """Run from the folder itself, since `wire` also takes in the one that it is run from."""
+    """The command changes to `folder` first, since `wire` also wires the current directory."""
     flags = f"--mailbox {quote(mailbox)} {flag}".rstrip()
     return f"(cd {quote(folder)} && postbox wire . {flags} --apply)"
 
@@ -44,8 +44,8 @@ def folder_problems(box: Desk) -> Iterator[Problem]:
         elif member.state == members.BROKEN:
             fix = edit(os.path.join(folder, CONFIG_NAME))
         elif member.state == members.WIRED:
-            why = f"{folder} no longer answers to that"
-        yield Problem(WARNING, f"nobody reads mail for {name}: {why}", fix)
+            why = f"{folder} no longer has that address"
+        yield Problem(WARNING, f"nobody reads what is sent to {name}: {why}", fix)
 
 
 def hook_problems(folders: Iterable[str], mailbox: str) -> Iterator[Problem]:
@@ -89,8 +89,7 @@ def python_problems() -> Iterator[Problem]:
 
 def _run(command: list[str]) -> int | None:
     try:
-        return subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=20, check=False
-        ).returncode
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=20)
+        return done.returncode
     except (OSError, subprocess.TimeoutExpired):
         return None

@@ -27,7 +27,7 @@ def for_project(folder: str, other_files: list[str]) -> list[Part]:
     blocks: dict[str, Part] = {}
     for name in ("AGENTS.md", "CLAUDE.md", *other_files):
         block = Block("instructions", os.path.join(folder, name), _INSTRUCTIONS, _MARKS)
-        # Claude Code reads AGENTS.md only if there is no CLAUDE.md: a new one must not hide it.
+        # Claude Code ignores AGENTS.md if CLAUDE.md exists, so a new CLAUDE.md must import it.
         if name == "CLAUDE.md" and not _has_other_text(block):
             block.value = "@AGENTS.md"
         blocks.setdefault(os.path.realpath(block.path), block)
@@ -48,4 +48,4 @@ def _has_other_text(block: Block) -> bool:
     try:
         return bool(block.taken_from(edits.read(block.path) or "", "").strip())
     except ConfigError:
-        return True  # It is reported when the block is added.
+        return True  # The error is reported later, when the block is added.

@@ -1,10 +1,10 @@
-"""What each shell runs on Tab. The scripts know no verb, so they outlast an upgrade."""
+"""The shells' completion scripts. They list no verbs, so they stay valid after an upgrade."""
 
 from postbox.errors import UsageError
 from postbox.model.text import listed, one_line
 
-# Installed scripts call `postbox __complete SHELL WORDS...` for good. Its first line is `words`
-# or `files`; each further one is a word, a tab and what it stands for.
+# Installed scripts rely on `postbox __complete SHELL WORDS...`, so it must not change. It prints
+# `words` or `files`, and then one line for each candidate: the word, a tab and a description.
 _BASH = r"""# Completion for postbox in bash.
 _postbox() {
     local kind word
@@ -63,7 +63,7 @@ SHELLS = tuple(_SCRIPTS)
 
 
 def script(shell: str) -> str:
-    """It can be sourced, or saved where the shell looks for completions."""
+    """Return a script that can be sourced, or saved in the shell's completions directory."""
     if shell not in _SCRIPTS:
         cause = f'there is no completion for "{one_line(shell, 40)}"'
         raise UsageError(cause, f"Use {listed(list(SHELLS), 'or')}.")

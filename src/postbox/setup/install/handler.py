@@ -1,4 +1,4 @@
-"""setup"""
+"""The handler of `postbox setup`."""
 
 from __future__ import annotations
 
@@ -34,10 +34,9 @@ def setup(
         ]
         wanted[f"project:{folder}"] = blocks.for_project(folder, files)
     if shell is not None:
-        shell = os.path.basename(shell).lower()  # So that "$SHELL" will do.
-        wanted[f"completion:{shell}"] = blocks.for_completion(
-            shell, completion_scripts.script(shell)
-        )
+        shell = os.path.basename(shell).lower()  # Accept a path, such as "$SHELL".
+        script = completion_scripts.script(shell)
+        wanted[f"completion:{shell}"] = blocks.for_completion(shell, script)
     if not (chosen or wanted or uninstall):
         fix = f"Give --{', --'.join(known)}, --project or --completion SHELL."
         raise UsageError("setup needs to be told what to set up", fix)
@@ -73,15 +72,14 @@ def _for_clients(
         install = extras.install_command("mcp")
         report.notes.append(f"The MCP server needs the mcp extra. Run {install}, then this again.")
     if not shutil.which("postbox"):
-        report.notes.append(
-            f"Agents need postbox on the PATH. In your shell's profile: {integrations.path_fix()}"
-        )
+        export = integrations.path_fix()
+        report.notes.append(f"Agents need postbox on the PATH. In your shell's profile: {export}")
     wanted = {}
     for name, client in chosen.items():
         earlier = [p for entry in ledger.owners.get(name, {}).values() for p in entry.parts]
         mailboxes = [part.value for part in earlier if part.label == clients.SANDBOX]
         mailboxes += [mailbox] if mailbox and mailbox not in mailboxes else []
-        # A postbox without the extra leaves the entry that one with it made.
+        # Without the `mcp` extra, keep the server entry that an earlier run added.
         kept = [part for part in earlier if part.label == clients.SERVER and not command]
         wanted[name] = kept + client.wants(command, mailboxes)
     return wanted

@@ -1,4 +1,4 @@
-"""Bring one owner's files to the parts that are wanted, and keep the ledger true of it."""
+"""Add and remove the parts of one owner (a client, project or shell), and update the ledger."""
 
 from __future__ import annotations
 
@@ -13,31 +13,29 @@ from postbox.setup.parts import Hook, Part
 
 @dataclass
 class FileChange:
-    """A text is None where there is no file."""
+    """`before` and `after` are the file's text, or None if it does not exist."""
 
     path: str
     before: str | None = None
     after: str | None = None
     labels: list[str] = field(default_factory=list)
     parts: list[Part] = field(default_factory=list)
-    """What is ours in it afterwards."""
+    """The parts that postbox owns in the file after the change."""
     error: str = ""
 
 
 def install(ledger: SetupLedger, owner: str, wanted: list[Part], *, save: bool) -> list[FileChange]:
-    """It stops at the first file that fails, so put what depends on the others last."""
+    """Stops at the first file that fails, so list a part after those that it depends on."""
     entries = ledger.owners.setdefault(owner, {})
     paths = dict.fromkeys([*(part.path for part in wanted), *entries])
-    changes = [
-        _planned(ledger, path, entries.get(path), [p for p in wanted if p.path == path])
-        for path in paths
-    ]
+    by_path = {path: [part for part in wanted if part.path == path] for path in paths}
+    changes = [_planned(ledger, path, entries.get(path), parts) for path, parts in by_path.items()]
     if save:
-        ledger.save()  # Even if all of it fails, doctor is to know that it was wanted.
+        ledger.save()  # Even if every file fails, doctor must know that setup was attempted.
     if failed := [change for change in changes if change.error]:
         return failed
     for index, change in enumerate(changes if save else ()):
-        _carry_out(ledger, owner, change)
+        _apply(ledger, owner, change)
         if change.error:
             return changes[: index + 1]
     return changes
@@ -46,7 +44,7 @@ def install(ledger: SetupLedger, owner: str, wanted: list[Part], *, save: bool) 
 def uninstall(
     ledger: SetupLedger, owner: str, marked: list[Part], *, save: bool
 ) -> list[FileChange]:
-    """`marked` are parts that are plainly ours, also where someone else's `setup` added them."""
+    """`marked` parts carry postbox's markers, so they are removed even if not in the ledger."""
     entries = ledger.owners.setdefault(owner, {})
     for path in {part.path for part in marked} - set(entries):
         entries[path] = LedgerEntry(False, [part for part in marked if part.path == path])
@@ -54,7 +52,7 @@ def uninstall(
     if save:
         for change in changes:
             if not change.error:
-                _carry_out(ledger, owner, change)
+                _apply(ledger, owner, change)
         if not entries:
             del ledger.owners[owner]
         ledger.save()
@@ -81,7 +79,7 @@ def _edit(change: FileChange, entry: LedgerEntry, original: str, wanted: list[Pa
         change.labels = [part.label for part in stale]
         change.after = original if entry.existed else None
         return
-    # A new hook takes its forerunner's place: Codex knows the ones that it approved by position.
+    # Remove old hooks last, so that new ones replace them in place: Codex approves by position.
     steps = [(part, False) for part in stale if not isinstance(part, Hook)]
     steps += [(part, True) for part in wanted]
     steps += [(part, False) for part in stale if isinstance(part, Hook)]
@@ -102,8 +100,8 @@ def _with_all(text: str, parts: list[Part]) -> str:
     return text
 
 
-def _carry_out(ledger: SetupLedger, owner: str, change: FileChange) -> None:
-    """The ledger is written first, so that a crash leaves nothing that cannot be taken out."""
+def _apply(ledger: SetupLedger, owner: str, change: FileChange) -> None:
+    """The ledger is saved before the file, so that uninstall can undo it even after a crash."""
     entries, path = ledger.owners[owner], change.path
     earlier = entries.get(path)
     entry = entries[path] = earlier or LedgerEntry(change.before is not None)
@@ -126,10 +124,10 @@ def _carry_out(ledger: SetupLedger, owner: str, change: FileChange) -> None:
 
 
 def _write(change: FileChange) -> str:
-    """Gives what went wrong."""
+    """Write the file, and return an error message, or "" on success."""
     path = change.path
     try:
-        # An open client writes its own files.
+        # A running client may have rewritten the file since it was read.
         if edits.read(path) != change.before:
             return f"{path} was changed by another program just now. Run this again."
         if change.after is None:

@@ -40,7 +40,7 @@ class SetupLedger:
                 for owner, entries in stored.get("owners", {}).items()
             }
         except (AttributeError, KeyError, TypeError):
-            cause = f"{self._path} is damaged, or is a later release's"
+            cause = f"{self._path} is damaged, or was written by a newer postbox"
             raise ConfigError(cause, "Upgrade postbox, or delete that file.") from None
 
     def original(self, path: str) -> str | None:
@@ -50,7 +50,7 @@ class SetupLedger:
         self._write(self._backup(path), text)
 
     def record_directories(self, path: str) -> None:
-        """Those that writing this file will make."""
+        """Remember the directories that writing `path` will create, for uninstall to remove."""
         for directory in ancestors(os.path.dirname(os.path.realpath(path))):
             if not (os.path.exists(directory) or directory in self._made):
                 self._made.append(directory)
@@ -60,7 +60,7 @@ class SetupLedger:
         edits.remove(self._backup(path))
 
     def save(self) -> None:
-        """With nothing left to remember, it leaves no trace either."""
+        """Write the ledger, or delete its file if it has no owners left."""
         if not self.owners:
             edits.remove(self._path)
             return
@@ -87,6 +87,5 @@ class SetupLedger:
         return os.path.join(self.directory, f"{key}-{os.path.basename(path)}")
 
     def _write(self, path: str, text: str) -> None:
-        # Settings may hold secrets.
         self.record_directories(path)
-        edits.replace(path, edits.encoded(text), 0o600)
+        edits.replace(path, edits.encoded(text), 0o600)  # Settings may hold secrets.

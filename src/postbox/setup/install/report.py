@@ -56,16 +56,14 @@ class SetupReport:
                 yield from _diff(change) if self.dry_run else ()
         yield from self.notes
         if not self._is_ok():
-            yield "Not all of it can be done. Mend what is named above, and run this again."
+            yield "Some changes cannot be made. Fix the problems above, and run this again."
         elif not self._changes:
             yield f"There is nothing to {'remove' if self.uninstall else 'change'}."
         elif self.dry_run:
             yield "This was a dry run; nothing was changed."
         elif not self.uninstall:
-            yield (
-                f"Restart what is open. Backups are in {near_home(self.backups)}; "
-                "postbox setup --uninstall undoes it."
-            )
+            undo = "postbox setup --uninstall undoes it"
+            yield f"Restart what is open. Backups are in {near_home(self.backups)}; {undo}."
 
 
 def _labels(change: FileChange) -> list[str]:
@@ -73,7 +71,7 @@ def _labels(change: FileChange) -> list[str]:
 
 
 def _diff(change: FileChange) -> Iterator[str]:
-    """With little context, since the lines around may hold secrets."""
+    """Only one line of context is shown, since nearby lines may hold secrets."""
     texts = (change.before, change.after)
     old, new = ((text or "").splitlines() for text in texts)
     source, target = ("/dev/null" if text is None else change.path for text in texts)

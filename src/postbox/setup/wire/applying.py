@@ -72,7 +72,7 @@ def _write_config(plan: Plan, member: MemberFolder, match: str) -> None:
 
 
 def _register(plan: Plan) -> None:
-    """An address that several folders answer to stays with the first."""
+    """Record each address's folder. If several folders share an address, the first keeps it."""
     earlier = {member.folder: member for member in plan.earlier}
     taken = {
         address_key(agent.address)

@@ -1,4 +1,4 @@
-"""Which folders a `wire` means: the named ones, those under `--all`, and the caller's own."""
+"""Select the folders to wire: the named ones, those under `--all`, and the caller's own."""
 
 from __future__ import annotations
 
@@ -11,17 +11,17 @@ from postbox.model.location import CLAIMED, READY
 from postbox.model.names import address_key
 from postbox.setup.wire.members import is_same, is_within
 
-_NEVER = ("node_modules", "__pycache__")
+_IGNORED = ("node_modules", "__pycache__")
 _PROJECT_MARKS = (".git", "CLAUDE.md", "AGENTS.md")
 
 
 def resolve(cwd: str, path: str) -> str:
-    """A slash command meets no shell, so `~` is still there."""
+    """This expands `~`, because a slash command's arguments do not pass through a shell."""
     return os.path.realpath(os.path.join(cwd, os.path.expanduser(path)))
 
 
 class Exclusions:
-    """Each is a folder's name or its path."""
+    """The values of `--exclude`, each a folder's name or its path."""
 
     def __init__(self, cwd: str, words: list[str]) -> None:
         self._cwd = cwd
@@ -43,20 +43,20 @@ def children(parent: str, mailbox: str) -> list[str]:
     try:
         names = sorted(os.listdir(parent))
     except OSError as error:
-        raise UsageError(f"{parent}: {error.strerror}", "Give --all a folder of folders.") from None
-    paths = [os.path.join(parent, n) for n in names if not n.startswith(".") and n not in _NEVER]
+        raise UsageError(f"{parent}: {error.strerror}", "Give --all the folders' parent.") from None
+    paths = [os.path.join(parent, n) for n in names if not n.startswith(".") and n not in _IGNORED]
     return [p for p in paths if os.path.isdir(p) and not is_same(p, mailbox) and not is_mailbox(p)]
 
 
 def own_folder(cwd: str, mailbox: str, parent: str | None, chosen: list[str]) -> str | None:
-    """The folder that the caller sends from, unless it is covered or is no place to wire."""
+    """Return the caller's folder, or None if `chosen` covers it or it should not be wired."""
     folder = find.in_main_checkout(cwd)
     if any(is_within(folder, other) for other in chosen) or is_within(folder, mailbox):
         return None
     if not _is_project(folder) and (above := find.find_config(folder)):
         if not (parent and is_same(folder, parent)):
             return os.path.dirname(above)
-    # Every project below it would take its name and its mail.
+    # Never wire home, its parents or a folder like /tmp: projects below would share its address.
     if is_within(os.path.expanduser("~"), folder) or os.stat(folder).st_mode & stat.S_ISVTX:
         return None
     if parent and is_same(folder, parent) and not _is_project(folder):

@@ -1,4 +1,4 @@
-"""wire and init"""
+"""The handlers of `postbox wire` and `postbox init`."""
 
 from __future__ import annotations
 
@@ -35,33 +35,31 @@ def wire(
     apply: bool,
 ) -> Result:
     if parent == "" or "" in (folders or ()):
-        raise UsageError("a folder's name is empty", "Write . for this one.")
-    leave_flags = waking.asked_for(wake=wake, teams=teams, no_wake=no_wake)
+        raise UsageError("a folder's name is empty", "Write . for the current folder.")
+    wake_flags = waking.asked_for(wake=wake, teams=teams, no_wake=no_wake)
     cwd = _cwd(call)
-    choice = Choice(
-        cwd, folders or [], parent and resolve(cwd, parent), Exclusions(cwd, items(exclude) or [])
-    )
+    excluded = Exclusions(cwd, items(exclude) or [])
+    choice = Choice(cwd, folders or [], parent and resolve(cwd, parent), excluded)
     if remove:
         is_named = mailbox is not None or call.directory
-        result = unwire(
-            choice, _box(call, cwd, mailbox).directory if is_named else None, apply=apply
-        )
+        directory = _box(call, cwd, mailbox).directory if is_named else None
+        result = unwire(choice, directory, apply=apply)
         _warn_of_unused(call, choice)
         return result
     plan = Plan(_box(call, cwd, mailbox))
-    if folders or parent or allow or with_hooks or leave_flags:
+    if folders or parent or allow or with_hooks or wake_flags:
         plan.choose(choice)
     if not (folders or parent or plan.members):
-        fix = "Name them, or take all in this one: wire --all . (wire . takes this one alone)"
+        fix = "Name them, or run wire --all . for every subfolder, or wire . for this folder only."
         raise UsageError("wire needs folders", fix)
     _warn_of_unused(call, choice)
     if apply:
         applying.wire_folders(plan)
     changes = applying.change_settings(plan, allow=allow, hooks=with_hooks, save=apply)
-    leave = [waking.change(plan.mailbox, plan.asked_for, flag, save=apply) for flag in leave_flags]
-    return WireReport(
-        plan, changes, applied=apply, allowed=allow, in_client=call.in_client, leave=leave
-    ).result()
+    report = WireReport(plan, changes, applied=apply, allowed=allow, in_client=call.in_client)
+    for flag in wake_flags:
+        report.waking.append(waking.change(plan.mailbox, plan.asked_for, flag, save=apply))
+    return report.result()
 
 
 def init(
@@ -75,7 +73,7 @@ def init(
     except ConfigError as error:
         raise UsageError(error.cause, error.fix) from None
     plan = Plan(_box(call, cwd, mailbox))
-    # A worktree follows its main checkout, unless it is given a name of its own.
+    # A worktree uses its main checkout's settings, unless it is given its own name.
     member = members.examine(cwd if identities else find.in_main_checkout(cwd), plan.mailbox)
     if member.state == members.NEW:
         member.addresses = asked.identities or member.addresses
@@ -97,7 +95,7 @@ def _cwd(call: Call) -> str:
 
 
 def _box(call: Call, cwd: str, mailbox: str | None) -> Desk:
-    """The mailbox to wire to. The caller's tenant comes along only if it is the caller's own."""
+    """Open the mailbox to wire to. The caller's tenant applies only to the caller's mailbox."""
     if mailbox is not None and not mailbox.strip():
         raise UsageError("--mailbox is empty", "Give the mailbox's path, or drop the flag.")
     named = mailbox or call.directory
@@ -110,7 +108,7 @@ def _box(call: Call, cwd: str, mailbox: str | None) -> Desk:
     path = os.path.join(cwd, os.path.expanduser(named)) if named else own.directory
     if not (named or find.is_wired(cwd)):
         path = os.path.join(find.in_main_checkout(cwd), find.DEFAULT_MAILBOX)
-    # A mailbox that is a link keeps its own name, so that the link can be pointed elsewhere.
+    # If the mailbox is a symlink, do not resolve it, so that it can be repointed later.
     above, name = os.path.split(os.path.normpath(path))
     config = Config(os.path.join(os.path.realpath(above), name), cwd)
     if call.tenant is not None:

@@ -1,4 +1,4 @@
-"""How a folder stands to a mailbox, and the rule that no two folders share a name."""
+"""Work out whether a folder is wired to a mailbox, and check that no two share a name."""
 
 from __future__ import annotations
 
@@ -44,9 +44,8 @@ def examine(folder: str, mailbox: str) -> MemberFolder:
     except ConfigError as error:
         return MemberFolder(folder, BROKEN, note=error.cause)
     if not is_same(config.directory, mailbox):
-        return MemberFolder(
-            folder, ELSEWHERE, note=f"{path} names another mailbox, {config.directory}"
-        )
+        why = f"{path} names another mailbox, {config.directory}"
+        return MemberFolder(folder, ELSEWHERE, note=why)
     return MemberFolder(folder, WIRED, caller.identities(config))
 
 
@@ -61,18 +60,18 @@ def is_within(folder: str, outer: str) -> bool:
     return os.path.realpath(outer) in ancestors(os.path.realpath(folder))
 
 
-def naming_fault(member: MemberFolder) -> str | None:
-    """Why mail could not reach it."""
+def naming_error(member: MemberFolder) -> str | None:
+    """Return why the folder's path or name cannot be used as an address, or None."""
     if not is_one_line(member.folder):
         return f"{member.folder} has a control character or bytes that are not UTF-8 in its path"
     name = member.addresses[0]
     if member.state == NEW and ("," in name or is_glob(name)):
-        return f'"{display(name)}" cannot be a target, as , * ? and / mean something there'
+        return f'"{display(name)}" cannot be a target, since , * ? and / are special in targets'
     return None
 
 
 def clash(member: MemberFolder, others: list[MemberFolder]) -> UsageError | None:
-    """Folders may share a further address, as a pool does, but never the one they send from."""
+    """Folders may share extra addresses, but not their first one, which they send from."""
     for other in others:
         for one, two in ((member, other), (other, member)):
             if two.answers_to(name := one.addresses[0]) and not _is_one_project(one, two):

@@ -1,4 +1,4 @@
-"""What wiring would change. Making a plan changes nothing, and every refusal comes from here."""
+"""Plan what `wire` will change. Planning writes nothing, and makes all checks that can refuse."""
 
 from __future__ import annotations
 
@@ -30,17 +30,17 @@ class Plan:
         self.mailbox = check_name(box.directory, "a mailbox's path", 4096)
         self.members: list[MemberFolder] = []
         self.worktrees: list[str] = []
-        self._unasked: str | None = None
+        self._implicit_folder: str | None = None
         with box.guard:
             self.known = box.agents() if box.exists() else []
         folders = dict.fromkeys(agent.folder for agent in self.known if agent.folder)
         earlier = (members.examine(folder, self.mailbox) for folder in folders)
         self.earlier = [member for member in earlier if member.state == WIRED]
-        """Those that other runs wired, and that still are."""
-        # Its .gitignore would hide a project's own files from git.
+        """The folders that earlier runs wired, and that are still wired."""
+        # A project cannot be the mailbox, whose .gitignore would hide the project's files.
         marks = [CONFIG_NAME] if choosing.is_mailbox(self.mailbox) else [CONFIG_NAME, ".git"]
         if any(os.path.lexists(os.path.join(self.mailbox, mark)) for mark in marks):
-            raise self._swallows(self.mailbox)
+            raise self._overlap_error(self.mailbox)
 
     @property
     def joining(self) -> list[MemberFolder]:
@@ -48,15 +48,15 @@ class Plan:
 
     @property
     def asked_for(self) -> list[str]:
-        """The joining folders, but for one that joins only so that the caller can send from it."""
-        return [member.folder for member in self.joining if member.folder != self._unasked]
+        """The joining folders, except the caller's own if it was added implicitly."""
+        return [member.folder for member in self.joining if member.folder != self._implicit_folder]
 
     def add(self, member: MemberFolder) -> None:
-        """Raises UsageError if it cannot be on this mailbox."""
+        """Raises UsageError if the folder cannot be wired to this mailbox."""
         if member.joins:
             if members.is_within(member.folder, self.mailbox):
-                raise self._swallows(member.folder)
-            if fault := members.naming_fault(member):
+                raise self._overlap_error(member.folder)
+            if fault := members.naming_error(member):
                 command = "postbox init --mailbox PATH --identity NAME"
                 raise UsageError(fault, f"Nothing was changed. Rename it, or run in it: {command}")
             if error := members.clash(member, [*self.earlier, *self.joining]):
@@ -88,7 +88,7 @@ class Plan:
 
     def _add_found(self, folder: str) -> None:
         member = members.examine(folder, self.mailbox)
-        if member.state == NEW and (fault := members.naming_fault(member)):
+        if member.state == NEW and (fault := members.naming_error(member)):
             self.members.append(MemberFolder(folder, SKIPPED, note=fault))
         else:
             self._add_once(folder)
@@ -99,13 +99,13 @@ class Plan:
         folder = choosing.own_folder(choice.cwd, self.mailbox, choice.parent, chosen)
         if folder and folder not in choice.excluded:
             if chosen and folder not in (*chosen, choice.parent):
-                self._unasked = folder
+                self._implicit_folder = folder
             try:
                 self._add_once(folder)
             except UsageError as error:
                 if not self.joining:
                     raise
-                # Nobody asked for this one, so it must not stop the others.
+                # The user did not name this folder, so its error must not stop the others.
                 self.members.append(MemberFolder(folder, SKIPPED, note=error.cause))
 
     def _add_worktree(self, folder: str) -> None:
@@ -118,8 +118,6 @@ class Plan:
             note = f"{folder} is a git worktree, and follows {main}, which is not on this mailbox"
             self.members.append(MemberFolder(folder, SKIPPED, note=note))
 
-    def _swallows(self, folder: str) -> UsageError:
-        return UsageError(
-            f"the mailbox {self.mailbox} is or holds the folder {folder}",
-            "Nothing was changed. Give it a directory of its own, such as --mailbox _briefs",
-        )
+    def _overlap_error(self, folder: str) -> UsageError:
+        fix = "Nothing was changed. Give it a directory of its own, such as --mailbox _briefs"
+        return UsageError(f"the mailbox {self.mailbox} is or contains the folder {folder}", fix)

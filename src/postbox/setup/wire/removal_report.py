@@ -1,4 +1,4 @@
-"""wire --remove"""
+"""Run `postbox wire --remove`, and report what it did or would do."""
 
 from __future__ import annotations
 
@@ -15,9 +15,9 @@ from postbox.verbs.views import near_home
 
 
 def unwire(choice: Choice, mailbox: str | None, *, apply: bool) -> Result:
-    leavers = [unwiring.unwire(folder, mailbox, save=apply) for folder in unwiring.chosen(choice)]
-    gone = [leaver for leaver in leavers if leaver.state == unwiring.REMOVED]
-    ok = all(leaver.state != FAILED for leaver in leavers)
+    removals = [unwiring.unwire(folder, mailbox, save=apply) for folder in unwiring.chosen(choice)]
+    gone = [removal for removal in removals if removal.state == unwiring.REMOVED]
+    ok = all(removal.state != FAILED for removal in removals)
 
     def data() -> dict[str, Any]:
         return {
@@ -26,23 +26,24 @@ def unwire(choice: Choice, mailbox: str | None, *, apply: bool) -> Result:
             "dryRun": not apply,
             "folders": [
                 {"path": f.folder, "status": f.state, "identities": f.addresses, "note": f.note}
-                for f in leavers
+                for f in removals
             ],
-            "settings": [{"path": path} for leaver in leavers for path in leaver.settings],
+            "settings": [{"path": path} for removal in removals for path in removal.settings],
         }
 
     def lines() -> Iterator[str]:
         verb = "Took" if apply else "Would take"
-        for left in dict.fromkeys(leaver.mailbox for leaver in gone):
-            names = listed([display(f.addresses[0]) for f in gone if f.mailbox == left])
-            yield f"{verb} {names} off {near_home(left)}, which keeps its tasks and mail."
-        for leaver in leavers:
-            for path in leaver.settings:
+        for box in dict.fromkeys(removal.mailbox for removal in gone):
+            names = listed([display(f.addresses[0]) for f in gone if f.mailbox == box])
+            yield f"{verb} {names} off {near_home(box)}, which keeps its tasks and mail."
+        for removal in removals:
+            for path in removal.settings:
                 yield f"{verb} postbox's entries out of {near_home(path)}."
-            if leaver.note:
-                yield one_line(leaver.note, 2000) + " It is still wired." * (leaver.state == FAILED)
+            if removal.note:
+                suffix = " It is still wired." if removal.state == FAILED else ""
+                yield one_line(removal.note, 2000) + suffix
         if not ok:
-            yield "Not all of it can be done. Mend what is named above, and run this again."
+            yield "Some changes cannot be made. Fix the problems above, and run this again."
         elif not gone:
             yield "There is nothing to remove."
         elif not apply:

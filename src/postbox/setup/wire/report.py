@@ -18,7 +18,7 @@ from postbox.verbs.spec import Result
 from postbox.verbs.views import near_home
 
 _PARTS = {"permission": "the permission", "sandbox": "the sandbox setting", "hooks": "the hooks"}
-_LEAVE = {
+_PERMISSION_LINES = {
     "wake": "on waking for {}: idle sessions start on what arrives, unasked, which spends tokens.",
     "teams": "on the teams bridge for {}: teammates get their postbox mail, which spends tokens.",
     "no-wake": "off waking and the teams bridge for {}.",
@@ -30,7 +30,7 @@ _TAKES_EFFECT = {
 }
 _ADVICE = {
     ELSEWHERE: "It was left alone; to move the folder, delete that file and run this again.",
-    BROKEN: "It was left alone; mend or delete it, and run this again.",
+    BROKEN: "It was left alone; correct or delete it, and run this again.",
     FAILED: "That folder is not wired.",
 }
 
@@ -42,7 +42,7 @@ class WireReport:
     applied: bool
     allowed: bool
     in_client: bool
-    leave: list[PermissionChange] = field(default_factory=list)
+    waking: list[PermissionChange] = field(default_factory=list)
 
     def result(self) -> Result:
         return Result(self._data, self._lines, exit_code=0 if self._is_ok() else 1)
@@ -65,7 +65,7 @@ class WireReport:
             ],
             "worktrees": self.plan.worktrees,
             "settings": [vars(change) for change in self.changes],
-            "waking": [vars(change) for change in self.leave],
+            "waking": [vars(change) for change in self.waking],
         }
 
     def _lines(self) -> Iterator[str]:
@@ -86,10 +86,10 @@ class WireReport:
                 parts = listed([_PARTS[part] for part in change.added])
                 verb = "Added" if self.applied else "Would add"
                 yield f"{verb} {parts} to {near_home(change.path)}."
-        for leave in self.leave:
-            if changed := [m for m in self.plan.members if m.folder in leave.folders]:
+        for switch in self.waking:
+            if changed := [m for m in self.plan.members if m.folder in switch.folders]:
                 verb = "Turned" if self.applied else "Would turn"
-                yield f"{verb} {_LEAVE[leave.flag].format(_names(changed))}"
+                yield f"{verb} {_PERMISSION_LINES[switch.flag].format(_names(changed))}"
         for member in self.plan.members:
             if member.note:
                 advice = _ADVICE.get(member.state, "It was skipped.")
@@ -98,8 +98,8 @@ class WireReport:
 
     def _next_step(self, new: list[MemberFolder]) -> str:
         if not self._is_ok():
-            return "Not all of it can be done. Mend what is named above, and run this again."
-        switched = [change.flag for change in self.leave if change.folders]
+            return "Some changes cannot be made. Fix the problems above, and run this again."
+        switched = [change.flag for change in self.waking if change.folders]
         has_settings = any(change.added for change in self.changes)
         if not (new or switched or has_settings):
             return "Nothing was changed." if self.applied else "There is nothing to change."

@@ -1,4 +1,4 @@
-"""Take folders off their mailbox. The mailbox stays, with all that is in it."""
+"""Take folders off their mailbox. The mailbox and its contents are kept."""
 
 from __future__ import annotations
 
@@ -23,18 +23,18 @@ _WRITTEN_BY_WIRE = {"handoff_dir", "tenant_id", "target_match", "identities"}
 
 
 @dataclass
-class LeavingFolder:
+class Removal:
     folder: str
     state: str = REMOVED
     addresses: list[str] = field(default_factory=list)
     mailbox: str = ""
     settings: list[str] = field(default_factory=list)
-    """The settings files that held something of ours."""
+    """The settings files that had entries of postbox's."""
     note: str = ""
 
 
 def chosen(choice: Choice) -> list[str]:
-    """Unlike wiring, it takes the caller's own folder only if that is all that it is given."""
+    """Unlike wiring, this includes the caller's own folder only if no other is given."""
     folders = [choosing.resolve(choice.cwd, path) for path in choice.named]
     if choice.parent:
         found = [*map(os.path.realpath, choosing.children(choice.parent, "")), choice.parent]
@@ -45,31 +45,29 @@ def chosen(choice: Choice) -> list[str]:
     return list(dict.fromkeys(map(_wired_as, folders)))
 
 
-def unwire(folder: str, mailbox: str | None, *, save: bool) -> LeavingFolder:
-    """Its .postbox.toml goes last, so that a run that fails can be repeated."""
+def unwire(folder: str, mailbox: str | None, *, save: bool) -> Removal:
+    """The folder's .postbox.toml is removed last, so that a failed run can be repeated."""
     if not _has_config(folder):
-        return LeavingFolder(folder, SKIPPED, note=f"{folder} is not wired.")
-    leaver = LeavingFolder(folder)
+        return Removal(folder, SKIPPED, note=f"{folder} is not wired.")
+    removal = Removal(folder)
     try:
         config = folder_config(folder)
         if mailbox and not members.is_same(config.directory, mailbox):
-            return LeavingFolder(folder, SKIPPED, note=f"{folder} is on {config.directory}.")
-        leaver.mailbox, leaver.addresses = config.directory, caller.identities(config)
+            return Removal(folder, SKIPPED, note=f"{folder} is on {config.directory}.")
+        removal.mailbox, removal.addresses = config.directory, caller.identities(config)
         for there in (folder, *worktrees.counterparts(folder)):
             if _clear_settings(path := claude.settings_path(there), config.directory, save):
-                leaver.settings.append(path)
-        waking.turn_off(config.directory, [folder], save=save)
+                removal.settings.append(path)
+        waking.change(config.directory, [folder], "no-wake", save=save)
         if save:
             _forget_addresses(config)
-        leaver.note = _remove_config(os.path.join(folder, find.CONFIG_NAME), save)
+        removal.note = _remove_config(os.path.join(folder, find.CONFIG_NAME), save)
     except PostboxError as error:
-        leaver.state, leaver.note = FAILED, str(error)
+        removal.state, removal.note = FAILED, str(error)
     except OSError as error:
-        leaver.state, leaver.note = (
-            FAILED,
-            f"{error.filename} cannot be changed ({error.strerror}).",
-        )
-    return leaver
+        removal.state = FAILED
+        removal.note = f"{error.filename} cannot be changed ({error.strerror})."
+    return removal
 
 
 def _has_config(folder: str) -> bool:
@@ -77,7 +75,7 @@ def _has_config(folder: str) -> bool:
 
 
 def _wired_as(folder: str) -> str:
-    """A worktree follows its main checkout, unless it has a name of its own."""
+    """Return a worktree's main checkout, unless the worktree has settings of its own."""
     main = find.in_main_checkout(folder)
     own, theirs = (os.path.join(there, find.CONFIG_NAME) for there in (folder, main))
     return folder if main == folder or edits.read(own) not in (None, edits.read(theirs)) else main
@@ -86,11 +84,9 @@ def _wired_as(folder: str) -> str:
 def _clear_settings(path: str, mailbox: str, save: bool) -> bool:
     settings = edits.JsonFile(path)
     before = settings.text()
-    for keys, item in (
-        (claude.ALLOWED, claude.PERMISSION),
-        *((claude.ASKED, rule) for rule in claude.EXCEPTIONS),
-        (claude.WRITABLE, os.path.realpath(mailbox)),
-    ):
+    asked = [(claude.ASKED, rule) for rule in claude.EXCEPTIONS]
+    writable = (claude.WRITABLE, os.path.realpath(mailbox))
+    for keys, item in ((claude.ALLOWED, claude.PERMISSION), *asked, writable):
         if isinstance(items := settings.get(*keys), list) and item in items:
             items.remove(item)
             settings.prune(keys)
@@ -110,22 +106,22 @@ def _clear_settings(path: str, mailbox: str, save: bool) -> bool:
 
 
 def _forget_addresses(config: Config) -> None:
-    """One that it shared, as in a pool, passes to a folder that still answers to it."""
+    """Unregister the folder's addresses. A shared one passes to another folder that has it."""
     box = Desk(config)
     with box.guard:
         known = box.agents() if box.exists() else []
         folders = {agent.folder for agent in known} - {"", config.folder}
         others = [members.examine(folder, box.directory) for folder in sorted(folders)]
         for address in (agent.address for agent in known if agent.folder == config.folder):
-            heirs = [m for m in others if m.state == members.WIRED and m.answers_to(address)]
-            if heirs:
-                who.register_folder(box.context, address, heirs[0].folder)
+            successors = [m for m in others if m.state == members.WIRED and m.answers_to(address)]
+            if successors:
+                who.register_folder(box.context, address, successors[0].folder)
             else:
                 who.forget_folder(box.context, address)
 
 
 def _remove_config(path: str, save: bool) -> str:
-    """What a person wrote in it is not thrown away."""
+    """Remove .postbox.toml. If the user added to it, keep a copy and return a line saying so."""
     text, note = edits.read(path) or "", ""
     if "#" in text or set(load_toml(text.removeprefix("\ufeff"))) - _WRITTEN_BY_WIRE:
         copies = (f"{path}.removed{n or ''}" for n in range(1 << 16))

@@ -10,7 +10,7 @@ from postbox.errors import ConfigError, UsageError
 
 @dataclass
 class PermissionChange:
-    """`flag` is the one that asked for it, and `folders` are those that it changes."""
+    """`flag` is the command-line flag, and `folders` are those whose permission it changed."""
 
     flag: str
     folders: list[str]
@@ -24,15 +24,10 @@ def asked_for(*, wake: bool, teams: bool, no_wake: bool) -> list[str]:
 
 def change(mailbox: str, folders: list[str], flag: str, *, save: bool) -> PermissionChange:
     try:
-        leave = WakePermission(mailbox)
+        permission = WakePermission(mailbox)
         if flag in (WAKE, TEAMS):
-            return PermissionChange(flag, leave.grant(flag, folders, save=save))
-        return PermissionChange(flag, leave.withdraw(folders, save=save))
+            return PermissionChange(flag, permission.grant(flag, folders, save=save))
+        return PermissionChange(flag, permission.withdraw(folders, save=save))
     except OSError as error:
         cause = f"{error.filename} cannot be used ({error.strerror})"
-        raise ConfigError(cause, "Waking is as it was. Run this outside any sandbox.") from None
-
-
-def turn_off(mailbox: str, folders: list[str], *, save: bool) -> list[str]:
-    """Gives the folders that had waking or the teams bridge on. Raises ConfigError."""
-    return change(mailbox, folders, "no-wake", save=save).folders
+        raise ConfigError(cause, "Waking is unchanged. Run this outside any sandbox.") from None

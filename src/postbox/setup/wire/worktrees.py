@@ -21,7 +21,7 @@ def counterparts(folder: str) -> list[str]:
         pointer = os.path.join(records, name, first_line(os.path.join(records, name, "gitdir")))
         worktree = os.path.realpath(os.path.dirname(pointer))
         there = os.path.normpath(os.path.join(worktree, os.path.relpath(folder, top)))
-        # Git keeps the record of a deleted worktree, whose path may be another folder's by now.
+        # Git keeps a deleted worktree's record, and another folder may now have that path.
         if os.path.realpath(main_checkout(worktree) or worktree) == top and os.path.isdir(there):
             found.append(there)
     return found
