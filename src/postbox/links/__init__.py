@@ -1,1 +1,1 @@
-"""All that leaves the mailbox: the kinds of link, and their turns as due work."""
+"""The kinds of link out of a mailbox, and how they run as due work."""

@@ -35,13 +35,13 @@ def add(box: Desk, link: Link, site: str | None) -> dict[str, Any]:
     from postbox.sites.parcels.identity import Identity
 
     site_store = SiteStore(box.context)
-    if site_store.has_carried_mail() and (former := site_without_key(box.context)):
+    if site_store.has_exchanged_items() and (former := site_without_key(box.context)):
         if site is not None and check_site(site) != former:
-            fix = "Drop --site: a name is fixed once mail has crossed."
+            fix = "Drop --site: a site that has exchanged items keeps its name."
             raise UsageError(f"this mailbox is the site {former} already", fix)
         site = former
     others = (kinds.KINDS.get(other.kind) for other in read_links(box.directory).values())
-    is_known = site_store.has_carried_mail() or any(kind and kind.bridged for kind in others)
+    is_known = site_store.has_exchanged_items() or any(kind and kind.bridged for kind in others)
     identity = Identity.make(box.directory, site, may_rename=not is_known)
     site_store.name_site(identity.site)
     verifying.sign_anew(site_store, identity)
@@ -61,14 +61,14 @@ def remove(box: Desk, link: Link) -> None:
 
 
 def take_turn(box: Desk, link: Link, asked: bool) -> int | None:
-    """An event that concerns no other site costs no contact."""
+    """Syncs if due. An event that concerns no other site does not contact the remote."""
     job, now_ms = (PART, link.name), box.now_ms()
-    notes = box.agenda.entries(job)
+    entries = box.agenda.entries(job)
     if not asked and SiteStore(box.context).is_locked(_watching(link)):
         return now_ms + MINUTE
-    if not any(note.kind == LOG for note in notes):
-        box.agenda.follow_log(job)  # A watch had taken over.
-    planned_ms = min((note.value for note in notes if note.kind == AT), default=now_ms)
+    if not any(entry.kind == LOG for entry in entries):
+        box.agenda.follow_log(job)  # A watch had taken over, and removed this entry.
+    planned_ms = min((entry.value for entry in entries if entry.kind == AT), default=now_ms)
     with closing(_route(box, link)) as route:
         if not (asked or planned_ms <= now_ms or route.has_news()):
             return min(planned_ms, now_ms + MINUTE)
@@ -81,12 +81,12 @@ def verify(box: Desk, link: Link) -> tuple[bool, str]:
 
     identity = Identity(box.directory)
     verdict = verifying.verify(SiteStore(box.context), identity)
-    said = [f"{count(verdict.verified, 'parcel')} verified."]
-    said += [f"{path}: {cause}." for path, cause in list(verdict.bad.items())[:10]]
-    said += [f"{len(verdict.bad) - 10} more are bad."] if len(verdict.bad) > 10 else []
+    lines = [f"{count(verdict.verified, 'parcel')} verified."]
+    lines += [f"{path}: {cause}." for path, cause in list(verdict.bad.items())[:10]]
+    lines += [f"{len(verdict.bad) - 10} more are bad."] if len(verdict.bad) > 10 else []
     for site, key in verdict.untrusted.items():
-        said.append(f"{site} is not trusted; if its key is {key}, add --trust {site}={key}")
-    return not (verdict.bad or verdict.waiting), " ".join(said)
+        lines.append(f"{site} is not trusted; if its key is {key}, add --trust {site}={key}")
+    return not (verdict.bad or verdict.waiting), " ".join(lines)
 
 
 def own_site(box: Desk) -> dict[str, Any]:
@@ -106,7 +106,7 @@ def trust(box: Desk, links: list[Link], typed: list[str]) -> None:
 
 
 def watch(box: Desk, links: list[Link]) -> Iterator[tuple[Route, SyncResult]]:
-    """While it runs, events start no other process for these links."""
+    """Syncs the links continuously. Meanwhile, events start no other process for them."""
     from postbox.sites.parcels import watching
 
     site_store = SiteStore(box.context)

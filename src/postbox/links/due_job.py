@@ -1,4 +1,4 @@
-"""A link as a job of due work."""
+"""Runs each link as a job of due work."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ PART = "link"
 
 
 def desk_for(box: Desk, link: Link) -> Desk:
-    """A link works as the tenant that added it, whoever's process this is."""
+    """Returns a desk for the tenant that added the link, whichever tenant started this process."""
     own = Desk(box.directory, tenant=link.tenant, on_warning=lambda warning: None)
     own.context.starts_due_work = False
     own.require()
@@ -38,7 +38,7 @@ def take_turn(box: Desk, name: str, asked: bool) -> int | None:
                     fix = f"Install it: {extras.install_command(needs)}"
                     raise PostboxError(f"it needs the {needs} extra", fix)
             return kinds.load(link).take_turn(box, link, asked)
-    except Exception as error:  # Or `link sync` would show how the pass before this one went.
+    except Exception as error:  # Otherwise `link sync` would show the previous pass's result.
         problem = str(error) if isinstance(error, PostboxError) else repr(error)
         box.record_service(link.kind, name, problem, ok=False)
         return box.now_ms() + MINUTE

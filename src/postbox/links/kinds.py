@@ -26,13 +26,13 @@ if TYPE_CHECKING:
         """What a kind's module defines, in this order."""
 
         def add(self, box: Desk, link: Link, *args: Any, **flags: Any) -> dict[str, Any]:
-            """Check the URL and the flags, and fill `link.settings`. Gives what to tell of it."""
+            """Checks the URL and the flags, and fills `link.settings`. Returns what to print."""
 
         def describe(self, link: Link) -> str:
-            """Where it leads, with no secret."""
+            """Returns the link's destination, without any secret."""
 
         def take_turn(self, box: Desk, link: Link, asked: bool) -> int | None:
-            """After any event, at the moment that it last gave, and `asked` by `link sync`."""
+            """Runs after events, when due, or if `asked` by `link sync`. Returns when next due."""
 
         def verify(self, box: Desk, link: Link) -> tuple[bool, str]: ...
 
@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 
     class BridgedKind(LinkKind, Protocol):
         def connect(self, box: Desk, link: Link, site: str) -> Carrier:
-            """It does not reach out yet."""
+            """Returns the carrier, without opening a connection yet."""
 
     _CHECKED: tuple[BridgedKind, BridgedKind, BridgedKind, LinkKind] = (
         postbox.links.git.kind,
@@ -67,32 +67,24 @@ class Kind:
         self.needs = needs
 
 
+_NATS_FLAGS = ("site", "creds", "tls_ca", "tls_cert", "tls_key")
+_MAIL_FLAGS = (
+    *("site", "smtp", "address", "secret_file", "smtp_secret_file", "token_command"),
+    *("tls_ca", "to", "allow", "deny", "write_to", "require_auth", "unread", "peer"),
+)
+_WEBHOOK_FLAGS = ("to", "event", "style", "secret_file", "allow_public")
+
 KINDS: dict[str, Kind] = {
     "git": Kind("postbox.links.git.kind", ("site",), "links", bridged=True),
-    "nats": Kind(
-        "postbox.links.nats.kind",
-        ("site", "creds", "tls_ca", "tls_cert", "tls_key"),
-        "links",
-        bridged=True,
-    ),
-    "mail": Kind(
-        "postbox.links.mail.kind",
-        (
-            *("site", "smtp", "address", "secret_file", "smtp_secret_file", "token_command"),
-            *("tls_ca", "to", "allow", "deny", "write_to", "require_auth", "unread", "peer"),
-        ),
-        "mail",
-        bridged=True,
-    ),
-    "webhook": Kind(
-        "postbox.links.webhook.kind", ("to", "event", "style", "secret_file", "allow_public")
-    ),
+    "nats": Kind("postbox.links.nats.kind", _NATS_FLAGS, "links", bridged=True),
+    "mail": Kind("postbox.links.mail.kind", _MAIL_FLAGS, "mail", bridged=True),
+    "webhook": Kind("postbox.links.webhook.kind", _WEBHOOK_FLAGS),
 }
 
 
 def kind_of(link: Link) -> Kind:
     if link.kind not in KINDS:
-        cause = f"the link {link.name} is of a kind that this postbox does not know"
+        cause = f"the link {link.name} is of a kind that this version of postbox does not know"
         raise ConfigError(cause, "Upgrade postbox.")
     return KINDS[link.kind]
 
@@ -102,7 +94,7 @@ def load(link: Link) -> LinkKind:
 
 
 def hand_over(link: Link) -> None:
-    """The bundled CLI becomes the installed command if the link needs that: call this first."""
+    """Call this first: if the link needs an extra, the bundled CLI runs the installed one."""
     if needs := kind_of(link).needs:
         from postbox.runtime import extras
 

@@ -1,1 +1,1 @@
-"""Other machines: `items/` decides what crosses, and `parcels/` gets it there once."""
+"""Other machines. `items/` decides what is sent, and `parcels/` delivers it reliably."""

@@ -2,7 +2,7 @@
 
     postbox/<site>:  roster   to/<site>/<name>.mail   to/<site>/<name>.receipt
 
-Mail leaves the branch once it has its receipt, and stays in the history.
+A `.mail` parcel is removed from the branch once it has its receipt, but stays in the history.
 """
 
 from __future__ import annotations
@@ -16,21 +16,21 @@ from postbox.model.sites import is_site
 from postbox.sites.parcels.carrier import MAIL, RECEIPT, ROSTER, Carrier, LinkDown, Parcel
 
 BRANCHES = "refs/heads/postbox/"
-# In the clone: each branch as it was fetched, as it was last taken in, and the next commit.
+# Refs in the clone: each branch as last fetched, as last processed, and the commit being built.
 _FETCHED, _TAKEN, _NEXT = "refs/fetched/", "refs/taken/", "refs/next"
 _REFSPEC = f"+{BRANCHES}*:{_FETCHED}*"
-_PUSHES = 5
-_FULL_PUSH = 64 << 20
+_MAX_PUSHES = 5
+_FULL_PUSH_BYTES = 64 << 20
 
 
 class GitCarrier(Carrier):
-    # The branch itself says what has left.
+    # The branch records what was sent, so every pass can be given all outstanding parcels.
     resend_after_s = 0.0
 
     def __init__(self, url: str, site: str, directory: str, keys: str, *, afresh: bool) -> None:
-        """`afresh` takes everything in again, for a mailbox that may be newer than the clone.
+        """`afresh` reads every parcel again, for a mailbox that may be newer than the clone.
 
-        So does a change to the file `keys`: what was turned away before may be welcome now.
+        So does a change to the file `keys`, since a parcel that was refused may now be trusted.
         """
         self._afresh, self._keys, self._keys_seen = afresh, keys, ""
         self._url, self._site, self._clone = url, site, Clone(directory)
@@ -46,7 +46,7 @@ class GitCarrier(Carrier):
             self._taken = {s: head for s, head in self._taken.items() if s == self._site}
         self._moved = {s: head for s, head in self._fetched.items() if self._taken.get(s) != head}
         own = self._fetched.get(self._site)
-        # First, as the bridge stops here if another mailbox has written it.
+        # Read our own branch first: the bridge stops here if another mailbox has written to it.
         if self._site in self._moved:
             there = self._clone.files(own)
             if ROSTER not in there and not all(path.startswith("to/") for path in there):
@@ -58,7 +58,7 @@ class GitCarrier(Carrier):
         ours = self._untouched(own) if sites else set()
         for site in sorted(sites.keys() - {self._site}):
             had, now = (self._for_us(heads.get(site)) for heads in (self._taken, self._fetched))
-            # Mail that an earlier mailbox of this site has answered must not be done again.
+            # Skip parcels with a receipt on our branch, even one written by an earlier mailbox.
             unanswered = [p for p in now if _is_mail(p) and _counterpart(p, site) not in ours]
             new = [p for p in now if not _is_mail(p) and had.get(p) != now[p]]
             yield from self._clone.read([now[path] for path in sorted(new + unanswered)])
@@ -74,10 +74,10 @@ class GitCarrier(Carrier):
                 self._clone.git("push", "-q", "--", self._url, f"{head}:{BRANCHES}{self._site}")
             except LinkDown:
                 refusals, is_all = refusals + 1, False
-                if refusals == _PUSHES:
+                if refusals == _MAX_PUSHES:
                     raise
                 time.sleep(0.1 * refusals)
-                self._fetch()  # A remote that is away, and did not merely refuse, fails here.
+                self._fetch()  # Raises at once if the remote is down, rather than refusing.
             else:
                 self._clone.point({_FETCHED + self._site: head, _TAKEN + self._site: head})
                 self._fetched[self._site] = self._taken[self._site] = head
@@ -93,14 +93,7 @@ class GitCarrier(Carrier):
     def _fetch(self) -> None:
         self._clone.git("fetch", "-q", "--prune", "--no-tags", "--", self._url, _REFSPEC)
         refs = self._clone.refs()
-        self._fetched, self._taken = (
-            {
-                site: head
-                for ref, head in refs.items()
-                if ref.startswith(prefix) and is_site(site := ref.removeprefix(prefix))
-            }
-            for prefix in (_FETCHED, _TAKEN)
-        )
+        self._fetched, self._taken = _heads(refs, _FETCHED), _heads(refs, _TAKEN)
 
     def _untouched(self, own: str | None) -> set[str]:
         """The files on this site's branch, without those that someone else has since written."""
@@ -114,29 +107,34 @@ class GitCarrier(Carrier):
     def _changes(
         self, parcels: list[Parcel], finished: list[Parcel]
     ) -> tuple[dict[str, bytes], list[str], bool]:
-        """The files to write and to remove, and whether those are all."""
+        """Returns the files to write and to remove, and whether one push covers everything."""
         head = self._fetched.get(self._site)
         there, wanted = self._clone.files(head), {_path(parcel): parcel for parcel in parcels}
-        spent = (*map(_path, finished), *self._spent(there.keys() - wanted.keys()))
-        gone, files, size = [path for path in spent if path in there], dict[str, bytes](), 0
-        # Unless someone else has written to the branch, mail that is on it is whole.
-        whole = there if head == self._taken.get(self._site) else {}
+        obsolete = (*map(_path, finished), *self._obsolete(there.keys() - wanted.keys()))
+        gone, files, size = [path for path in obsolete if path in there], dict[str, bytes](), 0
+        # Parcels on the branch are known to be intact unless someone else has written to it.
+        intact = there if head == self._taken.get(self._site) else {}
         for path, parcel in wanted.items():
-            if size > _FULL_PUSH and whole:
+            if size > _FULL_PUSH_BYTES and intact:
                 return files, gone, False
-            if _is_mail(path) and path in whole:
+            if _is_mail(path) and path in intact:
                 continue
             if (data := parcel.read()) and there.get(path) != blob_id(data):
                 files[path] = data
                 size += len(data)
         return files, gone, True
 
-    def _spent(self, paths: set[str]) -> Iterator[str]:
-        """Receipts whose mail is gone, and answered mail that an earlier mailbox of ours left."""
+    def _obsolete(self, paths: set[str]) -> Iterator[str]:
+        """Yields receipts whose parcel is gone, and answered parcels of an earlier mailbox."""
         for site, head in self._fetched.items():
             ours = [path for path in paths if path.startswith(f"to/{site}/")]
             theirs = self._for_us(head) if ours else {}
             yield from (p for p in ours if (_counterpart(p, self._site) in theirs) == _is_mail(p))
+
+
+def _heads(refs: dict[str, str], prefix: str) -> dict[str, str]:
+    heads = {ref.removeprefix(prefix): head for ref, head in refs.items() if ref.startswith(prefix)}
+    return {site: head for site, head in heads.items() if is_site(site)}
 
 
 def _path(parcel: Parcel) -> str:
@@ -148,6 +146,6 @@ def _is_mail(path: str) -> bool:
 
 
 def _counterpart(path: str, writer: str) -> str:
-    """On the other branch: this mail's receipt, or this receipt's mail."""
+    """The path, on the other site's branch, of this parcel's receipt or this receipt's parcel."""
     name = path.rpartition("/")[2].rpartition(".")[0]
     return f"to/{writer}/{name}.{RECEIPT if _is_mail(path) else MAIL}"

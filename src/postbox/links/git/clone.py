@@ -1,7 +1,7 @@
 """The bridge's own bare clone. It has no work tree and no index, and runs only git's plumbing.
 
-So no setting of the user's for signing, line ends, filters or hooks comes into play, while those
-for reaching a remote still do.
+The user's settings for signing, line endings, filters and hooks therefore have no effect, while
+those for reaching a remote still apply.
 """
 
 from __future__ import annotations
@@ -46,7 +46,7 @@ _NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "GIT_ASKPASS": "", "SSH_ASKPASS_REQUI
 
 
 class Clone:
-    """Only one process may use it at a time. It is a cache: a damaged one is made anew."""
+    """Only one process may use it at a time. It is a cache, and is recreated if damaged."""
 
     def __init__(self, directory: str) -> None:
         self._directory = directory
@@ -54,12 +54,12 @@ class Clone:
         self._environment = {**inherited, **_NO_PROMPTS, "GIT_DIR": directory, "LC_ALL": "C"}
 
     def prepare(self) -> None:
-        whole = f"{self._directory}/whole"
-        if not os.path.exists(whole):
+        intact_marker = f"{self._directory}/whole"
+        if not os.path.exists(intact_marker):
             shutil.rmtree(self._directory, ignore_errors=True)
             os.makedirs(self._directory, 0o700)
             self.git("init", "--quiet", "--bare", "--template=")
-            os.mkdir(whole)
+            os.mkdir(intact_marker)
         # No other git runs here, so any lock is one that a killed git has left.
         for folder, folders, files in os.walk(self._directory):
             folders[:] = [name for name in folders if name != "objects"]
@@ -83,13 +83,13 @@ class Clone:
             self.git("update-ref", "--stdin", stdin=lines.encode())
 
     def files(self, commit: str | None, *paths: str) -> dict[str, str]:
-        """Each file's blob, by its path."""
+        """Maps each file's path to its blob id."""
         listing = self.git("ls-tree", "-r", "-z", commit, "--", *paths) if commit else b""
         entries = (e.split(None, 3) for e in listing.decode(errors="replace").split("\0") if e)
         return {entry[3]: entry[2] for entry in entries if entry[1:2] == ["blob"] and entry[3:]}
 
     def read(self, blobs: list[str]) -> Iterator[bytes]:
-        """A few at a time. In place of one that is too large for a parcel, a line that says so."""
+        """Reads the blobs in batches. One too large for a parcel yields a line that says so."""
         sizes = self._cat("--batch-check=%(objectsize)", blobs).split() if blobs else []
         batch: list[tuple[str, int]] = []
         total = 0
@@ -126,7 +126,7 @@ class Clone:
         settings = [part for pair in _SETTINGS.items() for part in ("-c", "=".join(pair))]
         pipe = subprocess.PIPE
         try:
-            # In a session of its own it has no terminal, on which ssh could ask for anything.
+            # A new session has no terminal, so ssh cannot prompt for anything.
             git = subprocess.Popen(
                 ["git", *settings, *words],
                 cwd=self._directory,
@@ -150,11 +150,11 @@ class Clone:
             raise self._failure(words[0], err.decode(errors="replace"))
         return out
 
-    def _failure(self, command: str, said: str) -> LinkDown:
-        is_damaged = re.search("corrupt|bad object|is empty|not a git repository: ", said)
+    def _failure(self, command: str, stderr: str) -> LinkDown:
+        is_damaged = re.search("corrupt|bad object|is empty|not a git repository: ", stderr)
         if (is_damaged or command not in ("fetch", "push")) and command != "init":
             shutil.rmtree(f"{self._directory}/whole", ignore_errors=True)
-        first = next((line for line in said.splitlines() if not _NO_CAUSE.fullmatch(line)), "")
+        first = next((line for line in stderr.splitlines() if not _NO_CAUSE.fullmatch(line)), "")
         cause = _SECRETS.sub("", first.removeprefix("fatal: "))
         return LinkDown(f"git {command} failed: {one_line(cause).rstrip('.')}")
 

@@ -1,4 +1,4 @@
-"""The `git` kind of link."""
+"""Adds, describes, removes and connects a `git` link."""
 
 from __future__ import annotations
 
@@ -27,9 +27,9 @@ def add(box: Desk, link: Link, *, site: str | None) -> dict[str, Any]:
         link.url = os.path.abspath(os.path.expanduser(link.url))
     elif re.match("https?://", link.url, re.I) and not _WEB_HOST.match(link.url):
         fix = "In a password, write / as %2F, @ as %40, ? as %3F and # as %23."
-        raise UsageError("the host or the port in that URL makes no sense", fix)
+        raise UsageError("the URL's host or port is malformed", fix)
     for other in read_links(box.directory).values():
-        # Both would write the one branch.
+        # Two links to one remote would write the same branch.
         if other.kind == link.kind and describe(other).rstrip("/") == describe(link).rstrip("/"):
             fix = f"Use another remote, or first run postbox link remove {other.name}"
             raise UsageError(f"the link {other.name} leads there already", fix)
@@ -58,5 +58,5 @@ def connect(box: Desk, link: Link, site: str) -> Carrier:
 
 
 def _clone(box: Desk, link: Link) -> str:
-    """Not in the mailbox: a repository's settings can name commands."""
+    """The clone is kept outside the mailbox, because a repository's config can run commands."""
     return f"{Private(box.directory).directory}/clones/{link.name}"

@@ -1,4 +1,4 @@
-"""Log in to the two servers. Whatever goes wrong with one becomes a line that holds no secret."""
+"""Logs in to the IMAP and SMTP servers. Failures become one-line errors that hold no secret."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import smtplib
 import ssl
 import subprocess
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 
 from imapclient import IMAPClient
 from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, LoginError
@@ -29,29 +29,28 @@ _USE_TOKENS = "Add the link with --token-command, and a command that prints an O
 
 
 class LoginRefused(LinkDown):
-    """Trying again at once would only get the account locked."""
+    """A login failure that must not be retried at once, since that could lock the account."""
 
 
 class Account:
     def __init__(self, settings: MailSettings, files: MailFiles) -> None:
         self.settings, self._files = settings, files
         self.is_new = False
-        """While it is being added, its user has the passwords' own files to correct."""
+        """True during `link add`, when errors must not point at postbox's copy of a password."""
 
     @contextmanager
     def imap(self) -> Iterator[tuple[IMAPClient, int]]:
-        """With the folder open for reading only. Gives its UIDVALIDITY too."""
+        """Yields a client with the folder open read-only, and the folder's UIDVALIDITY."""
         server, tls = self.settings.imap, self._tls()
         with _explained(server):
             client = IMAPClient(
                 server.host, server.port, ssl=server.tls_at_once, ssl_context=tls, timeout=TIMEOUT_S
             )
             try:
-                if not server.tls_at_once and _starts_tls(
-                    server, client.has_capability("STARTTLS")
-                ):
+                is_plain = not server.tls_at_once
+                if is_plain and _starts_tls(server, client.has_capability("STARTTLS")):
                     client.starttls(tls)
-                self._enter_imap(client)
+                self._log_in_imap(client)
                 yield client, _open_folder(client, server)
                 with suppress(OSError, IMAPClientError):
                     client.logout()
@@ -61,7 +60,7 @@ class Account:
 
     @contextmanager
     def smtp(self) -> Iterator[smtplib.SMTP]:
-        """What its user does with it belongs within `talking`."""
+        """Yields a logged-in client. Use it within `talking`, which translates its errors."""
         server, tls = self.settings.smtp, self._tls()
         # Given no name, smtplib would look this machine's up, which can take seconds.
         where = (server.host, server.port, self.settings.address.partition("@")[2])
@@ -77,19 +76,17 @@ class Account:
                     client.starttls(context=tls)
                     client.ehlo()
                 if client.has_extn("auth"):
-                    self._enter_smtp(client)
+                    self._log_in_smtp(client)
                 if client.sock:
-                    client.sock.settimeout(_SENDING_S)  # It bounds the whole of a large mail.
+                    client.sock.settimeout(_SENDING_S)  # This covers sending a whole large mail.
             yield client
             with suppress(OSError):
                 client.quit()
 
-    @contextmanager
-    def talking(self) -> Iterator[None]:
-        with _explained(self.settings.smtp):
-            yield
+    def talking(self) -> AbstractContextManager[None]:
+        return _explained(self.settings.smtp)
 
-    def _enter_imap(self, client: IMAPClient) -> None:
+    def _log_in_imap(self, client: IMAPClient) -> None:
         server = self.settings.imap
         offered = {name.decode().removeprefix("AUTH=") for name in client.capabilities()}
         is_token, secret = self._secret(server)
@@ -104,13 +101,13 @@ class Account:
                 client.login(server.user, secret)
         except (LoginError, UnicodeError) as error:
             if isinstance(error.__context__, IMAPClientAbortError):
-                raise error.__context__ from None  # The line was cut; nothing was refused.
-            said = str(error).replace(secret, "…")
-            if "[UNAVAILABLE]" in said:
-                raise _unchecked(server, said) from None
-            raise _refused(server, offered, is_token, said, self._kept_in(server)) from None
+                raise error.__context__ from None  # The connection dropped; it is no refusal.
+            reply = str(error).replace(secret, "…")
+            if "[UNAVAILABLE]" in reply:
+                raise _unavailable(server, reply) from None
+            raise _refused(server, offered, is_token, reply, self._kept_in(server)) from None
 
-    def _enter_smtp(self, client: smtplib.SMTP) -> None:
+    def _log_in_smtp(self, client: smtplib.SMTP) -> None:
         server, offered = self.settings.smtp, set(client.esmtp_features["auth"].upper().split())
         is_token, secret = self._secret(server)
         # smtplib's own login takes only ASCII.
@@ -121,12 +118,12 @@ class Account:
         else:
             lines = ["AUTH LOGIN", _base64(server.user), _base64(secret)]
         for line in lines:
-            code, said = client.docmd(line)
+            code, reply = client.docmd(line)
             if code != 334:
                 break
-        answer = f"{code} {said.decode(errors='replace')}"
+        answer = f"{code} {reply.decode(errors='replace')}"
         if 400 <= code < 500:
-            raise _unchecked(server, answer)
+            raise _unavailable(server, answer)
         if code != 235:
             raise _refused(server, offered, is_token, answer, self._kept_in(server))
 
@@ -138,7 +135,7 @@ class Account:
         return "" if self.is_new else f" in {self._password_file(server) or PASSWORD}"
 
     def _secret(self, server: MailServer) -> tuple[bool, str]:
-        """Whether it is a token, and the secret. A token is fetched anew for each login."""
+        """Returns (is it a token, the secret). A token is fetched again for each login."""
         own = self._files.passwords[server.protocol]
         if self.settings.token_command and not os.path.exists(own):
             return True, _token(self.settings.token_command)
@@ -161,7 +158,7 @@ class Account:
 
 
 def _refused(
-    server: MailServer, offered: set[str], is_token: bool, said: str, kept: str
+    server: MailServer, offered: set[str], is_token: bool, reply: str, kept: str
 ) -> LoginRefused:
     what, fix = "token", "Check what --token-command prints."
     if not is_token:
@@ -169,13 +166,13 @@ def _refused(
             return LoginRefused(f"{server} takes no password, only XOAUTH2", _USE_TOKENS)
         what, fix = "password", f"Check it{kept}, and the user's name."
         fix += " It may want an app password, or --token-command." if "XOAUTH2" in offered else ""
-    return LoginRefused(f"{server} refused {server.user}'s {what} ({one_line(said, 100)})", fix)
+    return LoginRefused(f"{server} refused {server.user}'s {what} ({one_line(reply, 100)})", fix)
 
 
-def _unchecked(server: MailServer, said: str) -> LoginRefused:
-    """Servers also say this of too many logins, so it too is waited out."""
-    cause = f"{server} takes no login just now ({one_line(said, 100)})"
-    return LoginRefused(cause, "The trouble is the server's.")
+def _unavailable(server: MailServer, reply: str) -> LoginRefused:
+    """A temporary failure. It can also mean too many logins, so it gets the same backoff."""
+    cause = f"{server} is not accepting logins right now ({one_line(reply, 100)})"
+    return LoginRefused(cause, "The problem is on the server.")
 
 
 def _bearer(server: MailServer, token: str) -> str:
@@ -219,12 +216,12 @@ def _open_folder(client: IMAPClient, server: MailServer) -> int:
 
 
 def _starts_tls(server: MailServer, is_offered: bool) -> bool:
-    """Only what never leaves this machine may go unencrypted."""
+    """Returns whether to use STARTTLS. Only a loopback server may go without TLS."""
     try:
-        is_here = ipaddress.ip_address(server.host).is_loopback
+        is_loopback = ipaddress.ip_address(server.host).is_loopback
     except ValueError:
-        is_here = False
-    if not (is_offered or is_here):
+        is_loopback = False
+    if not (is_offered or is_loopback):
         fix = f"Use {server.protocol}s://, or another port."
         raise LinkDown(f"{server} offers no TLS, so nothing was sent to it", fix)
     return is_offered
@@ -239,7 +236,7 @@ def _explained(server: MailServer) -> Iterator[None]:
         raise LinkDown(cause, "Check the host's name, or give --tls-ca.") from None
     except (OSError, IMAPClientError) as error:
         if getattr(error, "filename", None):
-            raise  # The mailbox's own disk.
+            raise  # A local file error, not a network one.
         name = server.protocol
         fix = f"Check its URL: {name}s:// is TLS from the start, and {name}:// is STARTTLS."
         why = one_line(getattr(error, "strerror", None) or str(error), 100)

@@ -1,4 +1,4 @@
-"""One pass over an account. Parcels go to the bridge; people's mail is dealt with on the way."""
+"""An email account as a carrier. Parcels go to the bridge, and people's mail is handled here."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from postbox.links.mail.smtp import SmtpSender
 from postbox.model.times import MINUTE
 from postbox.sites.parcels.carrier import Carrier, LinkDown, OwnWork, Parcel
 
-# A watch also looks with no sign of news this often: at the folder, and at the mailbox.
+# How often a watch checks the IMAP folder and the mailbox even when nothing signals a change.
 _FOLDER_S, _MAILBOX_S = 300.0, 15.0
 
 
@@ -42,7 +42,7 @@ class MailCarrier(Carrier):
         self._outgoing = Outgoing(self._mail_context)
         self._listener: Listener | None = None
         self._has_mail = threading.Event()
-        self._look_at, self._scanned = 0.0, (0, 0.0)
+        self._check_at, self._scanned = 0.0, (0, 0.0)
         self._is_settled = False
         self._sent = self._received = 0
 
@@ -60,7 +60,7 @@ class MailCarrier(Carrier):
             self._has_mail.set()
             wake()
 
-        self._ledger.hurry()
+        self._ledger.end_waits()
         self._listener = Listener(self._account, interrupt)
         self._listener.start()
 
@@ -69,7 +69,7 @@ class MailCarrier(Carrier):
 
     def receive(self) -> Iterator[bytes]:
         self._read_settings()
-        is_due = self._has_mail.is_set() or time.monotonic() >= self._look_at
+        is_due = self._has_mail.is_set() or time.monotonic() >= self._check_at
         if self._listener and not is_due and self._is_settled:
             return
         self._has_mail.clear()
@@ -84,18 +84,18 @@ class MailCarrier(Carrier):
                     self._folder.handled(arrival)
                 elif parcel := self._peers.parcel_in(mail):
                     yield parcel
-        self._look_at = time.monotonic() + _FOLDER_S
+        self._check_at = time.monotonic() + _FOLDER_S
         if self._listener:
             self._listener.login_works.set()
 
     def send(self, parcels: list[Parcel], finished: list[Parcel]) -> None:
         position, now = self._box.agenda.log_position(), time.monotonic()
-        with self._unless_refused("smtp"), SmtpSender(self._account) as post:
+        with self._unless_refused("smtp"), SmtpSender(self._account) as smtp:
             if position != self._scanned[0] or now >= self._scanned[1]:
                 for person, item in self._outgoing.due():
-                    self._sent += self._outgoing.send(post, person, item)
+                    self._sent += self._outgoing.send(smtp, person, item)
                 self._scanned = position, now + _MAILBOX_S
-            self._peers.send(post, parcels, finished)
+            self._peers.send(smtp, parcels, finished)
 
     def undelivered(self) -> list[tuple[str, str, str]]:
         return self._peers.undelivered()
@@ -107,10 +107,8 @@ class MailCarrier(Carrier):
 
     def own_work(self) -> OwnWork:
         settings, waiting = self._account.settings, self._outgoing.waiting
-        remarks = {
-            **({waiting: True} if waiting else {}),
-            **self._ledger.remarks(self._box.now_ms()),
-        }
+        remarks = {waiting: True} if waiting else {}
+        remarks |= self._ledger.remarks(self._box.now_ms())
         reaches = ("people",) if settings.agents or settings.write_to else ()
         work = OwnWork(self._sent, self._received, remarks, reaches)
         self._sent = self._received = 0
@@ -122,7 +120,7 @@ class MailCarrier(Carrier):
         self._ledger.close()
 
     def _read_settings(self) -> None:
-        """So that a watch follows an edit, such as of who is allowed."""
+        """Reloads the settings, so that a watch picks up edits such as a changed allow list."""
         link = read_links(self._box.directory).get(self._link.name)
         if not link or link.url != self._link.url:
             raise LinkDown("the link was removed or replaced", "Stop this watch.")

@@ -1,4 +1,4 @@
-"""Where a mail link's passwords and records lie, among the user's private settings."""
+"""The paths of a mail link's passwords and ledger, among the user's private settings."""
 
 from __future__ import annotations
 

@@ -1,6 +1,6 @@
-"""Which mail in the IMAP folder is new. Nothing there is ever changed, not even a flag.
+"""Finds the new mail in the IMAP folder. Nothing there is ever changed, not even a flag.
 
-UIDs say where to look. Each mail's mark is kept too, as a server may number them all afresh.
+It resumes from the last UID, but also keeps each mail's fingerprint, as servers may renumber UIDs.
 """
 
 from __future__ import annotations
@@ -15,12 +15,12 @@ if TYPE_CHECKING:
 
     from postbox.links.mail.ledger import MailLedger
 
-# Room for 25 MiB of attachments in base64.
+# Enough for 25 MiB of attachments in base64.
 MAX_MAIL_BYTES = 36 << 20
 _BEGINNING, _BATCH = 256 << 10, 500
 _NAMING = ("Message-ID", "From", "Date", "Subject")
 _HEAD = f"BODY.PEEK[HEADER.FIELDS ({' '.join(_NAMING).upper()} RECEIVED)]"
-_PLACE, _HANDLED = "place", "handled"
+_CURSOR, _HANDLED = "place", "handled"
 # In place of a UIDVALIDITY, for mail that was there before the link.
 _OLD = -1
 
@@ -33,54 +33,52 @@ class Arrival:
         self.has_id = "Message-ID" in head
         names = _NAMING if self.has_id else (*_NAMING, "Received")
         parts = [str(value).split() for name in names for value in head.get_all(name, ())]
-        self.mark = _digest([parts, self.has_id or self.size])
+        self.fingerprint = _digest([parts, self.has_id or self.size])
         # With no Message-ID, two mails can look alike.
-        self.key = self.mark if self.has_id else _digest([self.mark, validity, uid])
+        self.key = self.fingerprint if self.has_id else _digest([self.fingerprint, validity, uid])
         self.data = b""
-        """Only the beginning of one that is too large."""
+        """The raw mail, or only its beginning if it is too large."""
 
 
 class Folder:
     def __init__(self, ledger: MailLedger) -> None:
         self._ledger = ledger
-        self._location: list[int] | None = None
+        self._cursor: list[int] | None = None
 
     def begin(self, client: IMAPClient, validity: int, *, unread: bool) -> int:
-        """Gives how many mails are left alone."""
-        marks, last = [], 0
+        """Marks existing mail as handled, except unread mail if `unread`. Returns how many."""
+        old, last = [], 0
         for arrival in _listed(client, validity, 0):
-            marks += [arrival.mark] if arrival.is_read or not unread else []
+            old += [arrival.fingerprint] if arrival.is_read or not unread else []
             last = 0 if unread else arrival.uid
-        self._ledger.put_each(_HANDLED, marks, _OLD)
-        self._ledger.put(_PLACE, "", [validity, last])
-        return len(marks)
+        self._ledger.put_each(_HANDLED, old, _OLD)
+        self._ledger.put(_CURSOR, "", [validity, last])
+        return len(old)
 
     def arrivals(self, client: IMAPClient, validity: int) -> Iterator[Arrival]:
-        """Each comes again until it is `handled`, or until `settle` follows."""
-        if not self._ledger.get(_PLACE):
+        """Yields new mail. Each is yielded again until `handled` or `settle` is called."""
+        if not self._ledger.get(_CURSOR):
             self.begin(client, validity, unread=False)
-        known, last = self._ledger.get(_PLACE)
-        self._location = None
+        known, last = self._ledger.get(_CURSOR)
+        self._cursor = None
         last = last if known == validity else 0
         for arrival in _listed(client, validity, last):
-            handled_in = self._ledger.get(_HANDLED, arrival.mark)
+            handled_in = self._ledger.get(_HANDLED, arrival.fingerprint)
             if handled_in is None or (handled_in == validity and not self._is_same(arrival)):
-                part = "BODY.PEEK[]" + (
-                    f"<0.{_BEGINNING}>" if arrival.size > MAX_MAIL_BYTES else ""
-                )
-                if fetched := client.fetch([arrival.uid], [part]).get(arrival.uid):
+                limit = f"<0.{_BEGINNING}>" if arrival.size > MAX_MAIL_BYTES else ""
+                if fetched := client.fetch([arrival.uid], [f"BODY.PEEK[]{limit}"]).get(arrival.uid):
                     arrival.data = _body(fetched)
                     yield arrival
             last = arrival.uid
-        self._location = [validity, last]
+        self._cursor = [validity, last]
 
     def handled(self, arrival: Arrival) -> None:
-        self._ledger.put_each(_HANDLED, {arrival.mark, arrival.key}, arrival.validity)
+        self._ledger.put_each(_HANDLED, {arrival.fingerprint, arrival.key}, arrival.validity)
 
     def settle(self) -> None:
-        if self._location and self._location != self._ledger.get(_PLACE):
-            self._ledger.put(_PLACE, "", self._location)
-        self._location = None
+        if self._cursor and self._cursor != self._ledger.get(_CURSOR):
+            self._ledger.put(_CURSOR, "", self._cursor)
+        self._cursor = None
 
     def _is_same(self, arrival: Arrival) -> bool:
         return self._ledger.get(_HANDLED, arrival.key) is not None
@@ -96,7 +94,7 @@ def _listed(client: IMAPClient, validity: int, after: int) -> Iterator[Arrival]:
 
 
 def _body(fetched: dict[bytes, Any]) -> bytes:
-    """Servers differ in how they spell back what was asked for."""
+    """Matches by prefix, since servers differ in how they echo the requested section."""
     return next((data for name, data in fetched.items() if name.startswith(b"BODY[")), b"") or b""
 
 

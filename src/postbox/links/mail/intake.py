@@ -1,4 +1,4 @@
-"""Act on a mail from a person: it is a task, an answer, a bounce, or left alone."""
+"""Handles one incoming mail, which becomes a task or an answer, is a bounce, or is ignored."""
 
 from __future__ import annotations
 
@@ -29,69 +29,62 @@ AttachedFiles = list[tuple[str, bytes]]
 # In characters. The whole of a longer text is attached.
 MAX_TEXT_LENGTH = 100_000
 _DENIED = "denied"
+_SEND_LESS = "Please send less, or a link"
 _PARTIES = ("from", "sender", "reply-to", "to", "cc", "resent-from")
 
 
 class MailIntake:
-    """Each step is harmless when repeated, as the mail comes again after a crash."""
+    """Each step is idempotent, because the mail is fetched again after a crash."""
 
     def __init__(self, mail_context: MailContext, arrival: Arrival, mail: Incoming) -> None:
-        self._mail_context, self._settings, self._ledger = (
-            mail_context,
-            mail_context.settings,
-            mail_context.ledger,
-        )
+        self._mail_context = mail_context
+        self._settings, self._ledger = mail_context.settings, mail_context.ledger
         self._arrival, self._mail, self._person = arrival, mail, mail.sender
-        self._parent = mail_context.ledger.letter(reversed(mail.ancestors))
-        self._longest = min(MAX_TEXT_LENGTH, mail_context.box.config.max_envelope_bytes // 8)
+        self._parent = mail_context.ledger.find(reversed(mail.ancestors))
+        self._max_length = min(MAX_TEXT_LENGTH, mail_context.box.config.max_envelope_bytes // 8)
 
     def take(self) -> bool:
-        """Whether it reached the mailbox."""
+        """Returns whether the mail changed anything in the mailbox."""
         mail, settings, parent = self._mail, self._settings, self._parent
         if self._person == settings.address or self._ledger.is_ours(mail.message_id):
             return False
         if OWN_ID.fullmatch(mail.message_id.encode()):
-            return self._leave("another postbox wrote it, and sites give each other work by --peer")
+            return self._ignore("another postbox wrote it; to link two sites, use --peer")
         if screening.is_from_a_daemon(mail):
             return self._take_bounce()
         if screening.is_automatic(mail):
-            return self._leave("it is automatic, or list mail")
+            return self._ignore("it is automatic, or list mail")
         if self._is_denied([*mail.addresses(*_PARTIES), self._person]):
-            return self._leave("its thread is denied")
+            return self._ignore("its thread is denied")
         was_asked = bool(parent and parent.is_ours and parent.person == self._person)
         may_answer = was_asked and self._mail_context.may_write_to(self._person)
         if not (self._person and (settings.admits(self._person) or may_answer)):
-            return self._leave("its sender is not allowed")
+            return self._ignore("its sender is not allowed")
         if settings.require_auth and not screening.is_authentic(mail, settings.require_auth):
-            return self._leave(f"{settings.require_auth} did not vouch for its sender")
+            return self._ignore(f"{settings.require_auth} did not vouch for its sender")
         if self._arrival.size > MAX_MAIL_BYTES:
-            return self._refuse(
-                f"it is over {MAX_MAIL_BYTES >> 20} MB. Please send less, or a link"
-            )
+            return self._refuse(f"it is over {MAX_MAIL_BYTES >> 20} MB. {_SEND_LESS}")
         try:
             text, files = mail.text, mail.files
-        except Exception:  # The parsers have no one kind of error, and no mail may stop the rest.
+        except Exception:  # The parsers raise many types, and one mail must not stop the rest.
             return self._refuse("it could not be read. Please send it again as plain text")
         if settings.deny and self._is_denied(_mentioned(text, files)):
-            return self._leave("its thread is denied")
-        if sum(len(data) for _, data in files) + len(text.encode()) > MAX_ATTACHED_BYTES - (
-            64 << 10
-        ):
-            return self._refuse(
-                f"it holds over {MAX_ATTACHED_BYTES >> 20} MB. Please send less, or a link"
-            )
+            return self._ignore("its thread is denied")
+        size = sum(len(data) for _, data in files) + len(text.encode())
+        if size > MAX_ATTACHED_BYTES - (64 << 10):
+            return self._refuse(f"it holds over {MAX_ATTACHED_BYTES >> 20} MB. {_SEND_LESS}")
         try:
             if parent and may_answer and self._answer(parent, text, files):
                 return True
             if not settings.admits(self._person):
-                return self._leave("its sender may only answer")
-            self._ask(text, files)
+                return self._ignore("its sender may only answer")
+            self._send_task(text, files)
         except TooLarge:
             return self._refuse("it is too long for this mailbox. Please send it as a file")
         return True
 
     def _is_denied(self, people: list[str]) -> bool:
-        """Once someone who is denied has been seen in a thread, all of it is."""
+        """A whole thread is denied once a denied address has appeared in it."""
         if not self._settings.deny:
             return False
         thread = [each for each in (self._mail.message_id, *self._mail.ancestors) if each]
@@ -103,54 +96,54 @@ class MailIntake:
     def _take_bounce(self) -> bool:
         why = screening.bounce_reason(self._mail)
         quoted = OWN_ID.findall(self._mail.data)
-        letters = filter(None, (self._ledger.letter([each.decode()]) for each in set(quoted)))
-        # It may quote a whole thread, and the one that bounced has the most ancestors.
-        letter = max(letters, key=lambda each: len(each.ancestors), default=None)
-        if why and letter and (item := self._mail_context.item(letter.item)):
-            self._mail_context.undelivered(letter.person, item, why)
+        records = filter(None, (self._ledger.find([each.decode()]) for each in set(quoted)))
+        # A bounce may quote a whole thread. The mail that bounced has the most ancestors.
+        record = max(records, key=lambda each: len(each.ancestors), default=None)
+        if why and record and (item := self._mail_context.item(record.item)):
+            self._mail_context.undelivered(record.person, item, why)
             return True
-        return self._leave(f"it is a bounce ({why})") if why else False
+        return self._ignore(f"it is a bounce ({why})") if why else False
 
     def _answer(self, asked: MailRecord, text: str, files: AttachedFiles) -> bool:
-        """False if nobody waits for this person's answer to that mail."""
+        """Passes on a reply. Returns False if nobody is waiting for it."""
         mail_context, address = self._mail_context, MAIL + self._person
         desk, item = mail_context.desk_of(self._person), mail_context.item(asked.item)
         if not item or item.source in (POSTBOX, address):
             return False
-        said = without_quote(text)
-        files = files if said == text else [*files, ("whole-mail.txt", text.encode())]
-        said, files = _fitted(said or "(no text)", files, self._longest)
-        is_new = not mail_context.was_said(item, address, said)
+        answer = without_quote(text)
+        files = files if answer == text else [*files, ("whole-mail.txt", text.encode())]
+        answer, files = _fitted(answer or "(no text)", files, self._max_length)
+        is_new = not mail_context.was_said(item, address, answer)
         if isinstance(item, Message) and is_new and not self._is_open(item):
             return False
         with _on_disk(files) as paths:
             try:
                 if not isinstance(item, Message) and item.holder == mail_context.session:
-                    desk.report(item.id, said, session=mail_context.session, attach=paths)
+                    desk.report(item.id, answer, session=mail_context.session, attach=paths)
                     is_new = False
             except LeaseNotOwned:
-                pass  # It was withdrawn just now, so its sender gets the text as a message.
+                pass  # The task was just withdrawn, so its sender gets the text as a message.
             try:
-                if is_new and (isinstance(item, Message) or item.outcome != said):
+                if is_new and (isinstance(item, Message) or item.outcome != answer):
                     desk.context.attended = True
-                    desk.reply(item.id, said, session=mail_context.session, attach=paths)
+                    desk.reply(item.id, answer, session=mail_context.session, attach=paths)
             except NoRecipients:
                 return False
         self._record(item.thread if isinstance(item, Message) else item.id, asked.agent)
         return True
 
     def _is_open(self, question: Message) -> bool:
-        """On a task of this person's, a question is open until it is answered or the task ends."""
+        """A question about a person's task is open until they answer it or the task ends."""
         task = self._mail_context.item(question.thread)
         if not task or isinstance(task, Message) or not person_at(task.source or ""):
             return True
         replies = self._mail_context.replies_to(question)
         return task.state not in (DONE, DEAD) and all(r.source != task.source for r in replies)
 
-    def _ask(self, text: str, files: AttachedFiles) -> None:
+    def _send_task(self, text: str, files: AttachedFiles) -> None:
         mail, parent = self._mail, self._parent
         fields = {"sender_zone": mail.zone, "conversation": parent.conversation if parent else ""}
-        text, files = _fitted(text, files, self._longest)
+        text, files = _fitted(text, files, self._max_length)
         with _on_disk(files) as paths:
             options: SendOptions = {
                 **ON_BEHALF,
@@ -164,7 +157,7 @@ class MailIntake:
         self._record(task.id, task.target, len(paths))
 
     def _agent(self) -> str:
-        """The one named by `account+agent@`, or else the thread's, or else the first."""
+        """Picks the agent named by `account+agent@`, or else the thread's, or else the first."""
         agents = {address_key(agent): agent for agent in self._settings.agents}
         user, _, domain = self._settings.address.partition("@")
         written_to = self._mail.addresses("to", "cc", "delivered-to")
@@ -173,15 +166,15 @@ class MailIntake:
         return next((agents[key] for key in wanted if key in agents), self._settings.agents[0])
 
     def _refuse(self, why: str) -> bool:
-        """Through the queue, like all that is mailed. A repeat gives the same message."""
+        """Queues a refusal, like any outgoing mail. A repeat produces the same message."""
         desk = self._mail_context.as_address(POSTBOX)
         desk.context.attended = True
         text = f"Your mail was not passed on, as {why}.\n\n({self._arrival.key[:8]})"
         notice = desk.tell(MAIL + self._person, text, force=True, session=POSTBOX)
         self._record(notice.id, "")
-        return self._leave(why.partition(". ")[0])
+        return self._ignore(why.partition(". ")[0])
 
-    def _leave(self, why: str) -> bool:
+    def _ignore(self, why: str) -> bool:
         sender = one_line(self._person or self._mail.header("from") or "nobody", 60)
         self._mail_context.remark(f"A mail from {sender} was left alone: {why}.")
         return False
@@ -190,7 +183,7 @@ class MailIntake:
         mail, parent, person = self._mail, self._parent, self._person
         run = person if self._ledger.has_written(person) else loops.STRANGERS
         run = parent.conversation if parent else run
-        letter = MailRecord(
+        record = MailRecord(
             mail.message_id or self._arrival.key,
             person,
             item_id,
@@ -200,26 +193,23 @@ class MailIntake:
             ancestors=" ".join(mail.ancestors),
             run=run,
             is_ours=False,
-            is_muted=loops.is_echo(self._ledger, run, self._mail_context.box.now_ms()),
+            is_muted=loops.is_looping(self._ledger, run, self._mail_context.box.now_ms()),
             files=files,
         )
-        self._ledger.add(letter)
+        self._ledger.add(record)
 
 
 def _mentioned(text: str, files: AttachedFiles) -> list[str]:
     """The addresses in what a mail quotes or forwards."""
-    texts = [
-        text,
-        *(data.decode(errors="replace") for name, data in files if name.endswith(".eml")),
-    ]
-    found = (ADDRESS.findall(each[:MAX_TEXT_LENGTH].lower()) for each in texts)
+    forwarded = [data.decode(errors="replace") for name, data in files if name.endswith(".eml")]
+    found = (ADDRESS.findall(each[:MAX_TEXT_LENGTH].lower()) for each in (text, *forwarded))
     return [address.lstrip("'") for addresses in found for address in addresses]
 
 
-def _fitted(text: str, files: AttachedFiles, longest: int) -> tuple[str, AttachedFiles]:
-    if len(text) > longest:
+def _fitted(text: str, files: AttachedFiles, max_length: int) -> tuple[str, AttachedFiles]:
+    if len(text) > max_length:
         files = [*files, ("whole-text.txt", text.encode())]
-        text = f"{trim(text[:longest])}\n\n[The rest is in whole-text.txt]"
+        text = f"{trim(text[:max_length])}\n\n[The rest is in whole-text.txt]"
     if len(files) > MAX_ATTACHMENTS:
         with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
             for number, (name, data) in enumerate(files[MAX_ATTACHMENTS - 1 :], MAX_ATTACHMENTS):

@@ -1,4 +1,4 @@
-"""The `mail` kind of link."""
+"""Adds, describes, verifies, removes and connects a `mail` link."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def add(
     unread: bool,
     **flags: Any,
 ) -> dict[str, Any]:
-    """It logs in, so that a slip shows now and the line under the old mail is drawn now."""
+    """Logs in now, to reveal wrong settings and to record which mail predates the link."""
     from postbox.links.mail.carrier import MailCarrier
 
     link.settings = {flag: value for flag, value in flags.items() if value}
@@ -39,8 +39,8 @@ def add(
     if settings.agents:
         try:
             link.settings["to"] = list(map(People(box.context).agent, settings.agents))
-        except UnknownTarget as slip:
-            slip.fix = "If it is a new agent, start it first."
+        except UnknownTarget as error:
+            error.fix = "If it is a new agent, start it first."
             raise
     paths = {"imap": secret_file, "smtp": smtp_secret_file}
     files = MailFiles(box.directory, link.name)
@@ -49,15 +49,15 @@ def add(
         with closing(MailCarrier(box, link)) as carrier:
             carrier.check_logins(is_new=True)
             old = carrier.begin(unread=unread)
-        told = bridged.add(box, link, site)
+        result = bridged.add(box, link, site)
     except BaseException:
         files.remove()
         raise
     advice = [f"Both logins work. Mail that is left alone, as it was there before: {old}."]
     if settings.deny and not settings.allow:
         advice.append("With no --allow, anyone who is not denied can give your agents work.")
-    advice += told["advice"] if settings.peers else []
-    return {**told, "advice": [*advice, "To keep it in step: postbox link sync --watch"]}
+    advice += result["advice"] if settings.peers else []
+    return {**result, "advice": [*advice, "To keep it in step: postbox link sync --watch"]}
 
 
 def describe(link: Link) -> str:
@@ -69,13 +69,13 @@ def describe(link: Link) -> str:
 
 
 def take_turn(box: Desk, link: Link, asked: bool) -> int | None:
-    """A person who asks has a refused login tried again, and has then seen the remarks."""
+    """`link sync` retries a refused login at once, and clears the remarks that it has shown."""
     from postbox.links.mail.ledger import MailLedger
 
     if not asked:
         return bridged.take_turn(box, link, asked)
     with closing(MailLedger(MailFiles(box.directory, link.name).ledger)) as ledger:
-        ledger.hurry()
+        ledger.end_waits()
         next_ms = bridged.take_turn(box, link, asked)
         ledger.forget_remarks()
     return next_ms

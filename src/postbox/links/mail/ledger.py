@@ -1,6 +1,6 @@
 """What a mail link remembers: which mail it has handled, and which mail belongs to which task.
 
-It is private, since it decides who may be written to. It is used under the link's lock.
+It decides who may be written to, so it is kept outside the mailbox. The link's lock guards it.
 """
 
 from __future__ import annotations
@@ -35,15 +35,15 @@ class MailRecord:
     message_id: str
     person: str
     item: str
-    """The id of the task or message that it made, answered or told of."""
+    """The id of the task or message that the mail created, answered or reported on."""
     conversation: str
     """The id of its thread's first task."""
     agent: str
     subject: str
     ancestors: str
-    """Its References."""
+    """The mail's References header."""
     run: str
-    """The exchange that it counts in: see `echoes.py`."""
+    """The exchange that the mail counts toward, for loop detection: see `loops.py`."""
     is_ours: bool
     is_muted: bool = False
     files: int = 0
@@ -69,33 +69,30 @@ class MailLedger:
         self.put_each(kind, [name], value)
 
     def put_each(self, kind: str, names: Iterable[str], value: object) -> None:
-        self._run(
-            "INSERT OR REPLACE INTO facts SELECT ?, value, ? FROM json_each(?)",
-            *(kind, json.dumps(value), json.dumps(list(names))),
-        )
+        statement = "INSERT OR REPLACE INTO facts SELECT ?, value, ? FROM json_each(?)"
+        self._run(statement, kind, json.dumps(value), json.dumps(list(names)))
 
-    def add(self, letter: MailRecord) -> None:
-        marks = ", ".join("?" * len(astuple(letter)))
-        self._run(f"INSERT OR IGNORE INTO letters VALUES ({marks})", *astuple(letter))
+    def add(self, record: MailRecord) -> None:
+        marks = ", ".join("?" * len(astuple(record)))
+        self._run(f"INSERT OR IGNORE INTO letters VALUES ({marks})", *astuple(record))
 
-    def letter(self, message_ids: Iterable[str]) -> MailRecord | None:
-        """The first of these that is known."""
-        found = (self._letters("message_id = ?", each) for each in message_ids)
-        return next((letters[-1] for letters in found if letters), None)
+    def find(self, message_ids: Iterable[str]) -> MailRecord | None:
+        """Returns the record for the first of these Message-IDs that is known."""
+        found = (self._records("message_id = ?", each) for each in message_ids)
+        return next((records[-1] for records in found if records), None)
 
     def is_ours(self, message_id: str) -> bool:
-        return bool(self._letters("message_id = ? AND is_ours", message_id))
+        return bool(self._records("message_id = ? AND is_ours", message_id))
 
     def records_on(self, item_id: str, person: str) -> list[MailRecord]:
-        return self._letters("item = ? AND +person = ?", item_id, person)
+        return self._records("item = ? AND +person = ?", item_id, person)
 
     def has_written(self, person: str) -> bool:
-        return bool(
-            self._run("SELECT 1 FROM letters WHERE person = ? AND NOT is_ours LIMIT 1", person)
-        )
+        query = "SELECT 1 FROM letters WHERE person = ? AND NOT is_ours LIMIT 1"
+        return bool(self._run(query, person))
 
     def keep_piece(self, parcel: str, number: int, data: bytes, now_ms: int) -> list[bytes]:
-        """Gives that parcel's pieces so far. Those of a week ago will not be needed."""
+        """Stores a piece, and returns the parcel's pieces so far. Deletes week-old pieces."""
         self._run("DELETE FROM pieces WHERE at_ms < ?", now_ms - 7 * DAY)
         self._run("INSERT OR REPLACE INTO pieces VALUES (?, ?, ?, ?)", parcel, number, now_ms, data)
         rows = self._run("SELECT data FROM pieces WHERE parcel = ? ORDER BY number", parcel)
@@ -104,13 +101,13 @@ class MailLedger:
     def forget_pieces(self, parcel: str) -> None:
         self._run("DELETE FROM pieces WHERE parcel = ?", parcel)
 
-    def put_off(self, what: str, why: object, now_ms: int, first_ms: int, most_ms: int) -> None:
-        """Each wait is twice as long as the one before."""
-        wait_ms = min(2 * earlier[1], most_ms) if (earlier := self.get(_WAIT, what)) else first_ms
+    def put_off(self, what: str, why: object, now_ms: int, first_ms: int, max_ms: int) -> None:
+        """Starts a wait before `what` is retried. Each wait is twice as long as the last."""
+        wait_ms = min(2 * earlier[1], max_ms) if (earlier := self.get(_WAIT, what)) else first_ms
         self.put(_WAIT, what, [now_ms + wait_ms, wait_ms, why])
 
     def why_waits(self, what: str, now_ms: int) -> Any:
-        """None once its time has come."""
+        """Returns the reason given to `put_off`, or None once the wait is over."""
         until_ms, wait_ms, why = self.get(_WAIT, what) or (0, 0, None)
         return why if 0 < until_ms - now_ms <= wait_ms + MINUTE else None
 
@@ -118,22 +115,22 @@ class MailLedger:
         if self.get(_WAIT, what):
             self._run("DELETE FROM facts WHERE kind = ? AND name = ?", _WAIT, what)
 
-    def hurry(self) -> None:
-        """All but parcels, which were not refused and only wait for their receipts."""
+    def end_waits(self) -> None:
+        """Ends every wait but those of parcels, which were not refused and only await receipts."""
         self._run("DELETE FROM facts WHERE kind = ? AND name NOT LIKE 'parcel %'", _WAIT)
 
     def remark(self, text: str, now_ms: int, *, needs_someone: bool = False) -> None:
-        """The latest of each sort is shown for a day."""
+        """`status` shows the latest problem and the latest plain remark, each for a day."""
         self.put(_REMARK, "trouble" if needs_someone else "note", [text, now_ms])
 
     def remarks(self, now_ms: int) -> dict[str, bool]:
-        said = ((sort, self.get(_REMARK, sort)) for sort in ("trouble", "note"))
-        return {it[0]: sort == "trouble" for sort, it in said if it and now_ms - it[1] < DAY}
+        latest = ((sort, self.get(_REMARK, sort)) for sort in ("trouble", "note"))
+        return {it[0]: sort == "trouble" for sort, it in latest if it and now_ms - it[1] < DAY}
 
     def forget_remarks(self) -> None:
         self._run("DELETE FROM facts WHERE kind = ?", _REMARK)
 
-    def _letters(self, condition: str, *values: str) -> list[MailRecord]:
+    def _records(self, condition: str, *values: str) -> list[MailRecord]:
         rows = self._run(f"SELECT * FROM letters WHERE {condition} ORDER BY rowid", *values)
         return [MailRecord(*row) for row in rows]
 
@@ -142,5 +139,5 @@ class MailLedger:
             with self._db:
                 return self._db.execute(statement, values).fetchall()
         except sqlite3.Error as error:
-            fix = "If it is damaged, delete it; mail that has come so far is then left alone."
+            fix = "If it is damaged, delete it; mail that has already arrived is then ignored."
             raise StorageError(f"{self._path} cannot be used ({error})", fix) from None

@@ -1,4 +1,4 @@
-"""Hear of new mail at once by IDLE, or soon by polling, on a connection of its own."""
+"""Detects new mail by IMAP IDLE, or else by polling, on a separate connection."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
     from postbox.links.mail.account import Account
 
-# The server has to answer this often, so a connection that has gone silent is soon found out.
+# The server must answer this often, so that a dead connection is soon detected.
 ROUND_S = 30.0
 _FIRST_RETRY_S = 1.0
 
@@ -21,9 +21,9 @@ _FIRST_RETRY_S = 1.0
 class Listener(threading.Thread):
     def __init__(self, account: Account, interrupt: Callable[[], None]) -> None:
         super().__init__(daemon=True)
-        self._account, self._rouse = account, interrupt
+        self._account, self._wake = account, interrupt
         self.login_works = threading.Event()
-        """Set by a pass that got in. So only passes try a login that is being refused."""
+        """Set by a pass that logged in, so that the listener never retries a refused login."""
         self.ended = threading.Event()
 
     def run(self) -> None:
@@ -31,14 +31,14 @@ class Listener(threading.Thread):
         while self.login_works.wait() and not self.ended.is_set():
             try:
                 with self._account.imap() as (client, _):
-                    self._rouse()  # For what came while nobody listened.
+                    self._wake()  # Mail may have arrived while nobody was listening.
                     while not self.ended.is_set():
-                        if self._hears_of_mail(client):
-                            self._rouse()
+                        if self._wait_for_mail(client):
+                            self._wake()
                         retry_s = _FIRST_RETRY_S
             except PostboxError:
                 self.login_works.clear()
-                self._rouse()  # The pass will say what is wrong, if it still is.
+                self._wake()  # The pass reports the error, if it persists.
                 self.ended.wait(retry_s)
                 retry_s = min(2 * retry_s, ROUND_S)
 
@@ -46,11 +46,11 @@ class Listener(threading.Thread):
         self.ended.set()
         self.login_works.set()
 
-    def _hears_of_mail(self, client: IMAPClient) -> bool:
+    def _wait_for_mail(self, client: IMAPClient) -> bool:
         if client.has_capability("IDLE"):
             client.idle()
-            said = [*client.idle_check(ROUND_S), *client.idle_done()[1]]
+            responses = [*client.idle_check(ROUND_S), *client.idle_done()[1]]
         else:
             self.ended.wait(ROUND_S)
-            said = client.noop()[1]
-        return any(b"EXISTS" in line for line in said)
+            responses = client.noop()[1]
+        return any(b"EXISTS" in line for line in responses)

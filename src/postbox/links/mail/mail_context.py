@@ -1,4 +1,4 @@
-"""What taking mail in and sending it out share: the mailbox, the settings and the ledger."""
+"""What incoming and outgoing mail share: the mailbox, the settings and the ledger."""
 
 from __future__ import annotations
 
@@ -32,12 +32,12 @@ class MailContext:
     def as_address(self, address: str) -> Desk:
         store = self.box.context.store
         box = Desk(self.box.config, identities=[address], on_warning=store.warn, _clock=store.clock)
-        box.config.cwd = "/"  # This folder's branch says nothing of their work.
+        box.config.cwd = "/"  # Do not record this process's git branch on their tasks.
         box.context.starts_due_work = False
         return box
 
     def message_id(self, *about: object) -> str:
-        """The same for the same thing, and not to be guessed, so that no bounce can be forged."""
+        """Returns a Message-ID that is stable but unguessable, so that bounces cannot be forged."""
         if not (salt := self.ledger.get("salt")):
             self.ledger.put("salt", "", salt := os.urandom(16).hex())
         digest = hashlib.sha256(ascii([salt, *about]).encode()).hexdigest()[:32]
@@ -59,7 +59,7 @@ class MailContext:
         self.ledger.remark(text, self.box.now_ms(), needs_someone=needs_someone)
 
     def undelivered(self, person: str, item: Task | Message, why: str) -> None:
-        """Tell whoever waits on it. An outcome has nobody left but the link's owner."""
+        """Tells the sender of the failure. For an outcome nobody waits, so `status` shows it."""
         text = f"The mail to {person} was not delivered: {why}"
         if isinstance(item, Message):
             postbox = self.as_address(POSTBOX)
@@ -75,7 +75,7 @@ class MailContext:
             self.remark(cause, needs_someone=True)
 
     def was_said(self, parent: Task | Message, source: str, text: str) -> bool:
-        """A message has no key, so this is how one that was sent just before a crash is known."""
+        """Detects a reply sent just before a crash, since messages have no idempotency key."""
         return any((it.source, it.body) == (source, text) for it in self.replies_to(parent))
 
     def replies_to(self, parent: Task | Message) -> list[Message]:

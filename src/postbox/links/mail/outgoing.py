@@ -1,4 +1,4 @@
-"""Mail what people are owed: outcomes, failures, messages and tasks, each in its thread."""
+"""Emails outcomes, failures, messages and tasks to people, each in its thread."""
 
 from __future__ import annotations
 
@@ -29,16 +29,13 @@ _ENDINGS = {"cancelled": "This was cancelled.", "superseded": "This was replaced
 
 
 class Outgoing:
-    """A letter is recorded before it is sent and settled after, so a crash sends it again."""
+    """A mail is recorded before it is sent and settled afterwards, so a crash resends it."""
 
     def __init__(self, mail_context: MailContext) -> None:
-        self._mail_context, self._ledger, self._box = (
-            mail_context,
-            mail_context.ledger,
-            mail_context.box,
-        )
+        self._mail_context = mail_context
+        self._ledger, self._box = mail_context.ledger, mail_context.box
         self.waiting = ""
-        """What the server said of a mail that it has put off."""
+        """The server's reason for deferring a mail, if it has deferred one."""
 
     def due(self) -> Iterator[tuple[str, Task | Message]]:
         self.waiting = ""
@@ -52,7 +49,7 @@ class Outgoing:
             elif self._is_ours(person, item):
                 yield person, item
 
-    def send(self, post: SmtpSender, person: str, item: Task | Message) -> bool:
+    def send(self, smtp: SmtpSender, person: str, item: Task | Message) -> bool:
         mail_context = self._mail_context
         if not isinstance(item, Message) and item.state == READY:
             try:
@@ -60,20 +57,20 @@ class Outgoing:
                 item = desk.claim(item.id, session=mail_context.session, ttl=ttl).task
             except (AlreadyClaimed, Blocked):
                 return False
-        letter, is_sent = self._letter(person, item), False
+        record, is_sent = self._record_for(person, item), False
         if not (ADDRESS.fullmatch(person) and mail_context.may_write_to(person)):
             why = "no mail link may write there (see --allow and --write-to)"
             mail_context.undelivered(person, item, why)
-        elif letter.is_muted:
+        elif record.is_muted:
             why = f"it answered {loops.MAX_ROUNDS} mails in a row at once, as a program would"
             mail_context.undelivered(person, item, why)
         else:
             try:
-                self._post(post, letter, item)
+                self._deliver(smtp, record, item)
                 is_sent = True
             except Refusal as refusal:
                 if not refusal.is_final:
-                    self.waiting = why = f"A mail to {person} is put off, and kept: {refusal}."
+                    self.waiting = why = f"A mail to {person} will be retried: {refusal}."
                     now_ms = self._box.now_ms()
                     self._ledger.put_off(f"{item.id} {person}", why, now_ms, MINUTE, HOUR)
                     return False
@@ -81,41 +78,41 @@ class Outgoing:
         if isinstance(item, Message) or item.state != CLAIMED:
             People(self._box.context).settle(person, item)
         else:
-            self._ledger.put("sent", letter.message_id, True)
+            self._ledger.put("sent", record.message_id, True)
         self._ledger.end_wait(f"{item.id} {person}")
         return is_sent
 
-    def _post(self, post: SmtpSender, letter: MailRecord, item: Task | Message) -> None:
-        ancestors, own = letter.ancestors.split(), self._mail_context.settings.address
+    def _deliver(self, smtp: SmtpSender, record: MailRecord, item: Task | Message) -> None:
+        ancestors, own = record.ancestors.split(), self._mail_context.settings.address
         headers = {
-            "From": str(Address(_plain(display(letter.agent)), *own.split("@"))),
-            "To": letter.person,
-            "Subject": _plain(letter.subject),
-            "Message-ID": letter.message_id,
+            "From": str(Address(_plain(display(record.agent)), *own.split("@"))),
+            "To": record.person,
+            "Subject": _plain(record.subject),
+            "Message-ID": record.message_id,
             "In-Reply-To": "".join(ancestors[-1:]),
             "References": "\r\n ".join(ancestors),
             "Auto-Submitted": "auto-replied" if ancestors else "auto-generated",
         }
-        paths, people = item.attachments[letter.files :], People(self._box.context)
+        paths, people = item.attachments[record.files :], People(self._box.context)
         read = [(os.path.basename(path), people.attachment(path)) for path in paths]
         files = [(_plain(name), data) for name, data in read if data is not None]
         text = _text(item) + _left_out([name for name, data in read if data is None], "Missing")
-        self._ledger.add(letter)
+        self._ledger.add(record)
         try:
-            post.send(letter.person, compose(headers, text, files))
+            smtp.send(record.person, compose(headers, text, files))
         except Refusal as refusal:
             if not (refusal.is_for_size and files):
                 raise
             text += _left_out([name for name, _ in files], "Too large to mail")
-            post.send(letter.person, compose(headers, text))
-        loops.record_answer(self._ledger, letter.run, self._box.now_ms())
+            smtp.send(record.person, compose(headers, text))
+        loops.record_answer(self._ledger, record.run, self._box.now_ms())
 
-    def _letter(self, person: str, item: Task | Message) -> MailRecord:
+    def _record_for(self, person: str, item: Task | Message) -> MailRecord:
         root = self._mail_context.item(item.thread) if isinstance(item, Message) else item
         root_id = item.thread if isinstance(item, Message) else item.id
         named = str(root.envelope.fields.get("conversation")) if root else ""
         conversation = named if is_id(named) else root_id
-        letter = MailRecord(
+        record = MailRecord(
             self._message_id(person, item),
             person,
             item.id,
@@ -128,34 +125,30 @@ class Outgoing:
         )
         own = self._ledger.records_on(root_id, person)
         if not isinstance(item, Message) and item.state != CLAIMED:
-            letter.agent = worker_of(item)
-            letter.files = sum(each.files for each in own if not each.is_ours)
-        # It answers their latest mail on the task; failing that, it follows the thread's others.
+            record.agent = worker_of(item)
+            record.files = sum(each.files for each in own if not each.is_ours)
+        # Reply to the person's latest mail on the task, or else to the thread's latest mail.
         earlier = [*self._ledger.records_on(conversation, person), *own]
-        earlier = [each for each in earlier if each.message_id != letter.message_id]
-        if parent := next(
-            reversed([each for each in earlier if not each.is_ours] or earlier), None
-        ):
-            # A mail that came without an id is known by a key, which is none.
+        earlier = [each for each in earlier if each.message_id != record.message_id]
+        if candidates := [each for each in earlier if not each.is_ours] or earlier:
+            parent = candidates[-1]
+            # A mail that had no Message-ID is stored under a key, which must not be used as one.
             ids = [*parent.ancestors.split(), parent.message_id]
-            letter.ancestors = " ".join(each for each in ids if each.startswith("<"))
-            letter.subject = reply_subject(parent.subject or item.subject)
-            letter.conversation, letter.run = parent.conversation, parent.run
-            letter.is_muted = parent.is_muted and parent.item == root_id
-        return letter
+            record.ancestors = " ".join(each for each in ids if each.startswith("<"))
+            record.subject = reply_subject(parent.subject or item.subject)
+            record.conversation, record.run = parent.conversation, parent.run
+            record.is_muted = parent.is_muted and parent.item == root_id
+        return record
 
     def _message_id(self, person: str, item: Task | Message) -> str:
         moves = 0 if isinstance(item, Message) else len(item.history)
         return self._mail_context.message_id(item.id, moves, person)
 
     def _is_ours(self, person: str, item: Task | Message) -> bool:
-        """Of several links: the one that it came by, or else the first that may write there."""
+        """Whether this link sends it. The link it came by does, or else the first that may."""
         mail_context, box = self._mail_context, self._box
-        links = [
-            link
-            for link in read_links(box.directory).values()
-            if link.kind == "mail" and link.tenant == box.config.tenant
-        ]
+        every = read_links(box.directory).values()
+        links = [link for link in every if link.kind == "mail" and link.tenant == box.config.tenant]
         if len(links) < 2:
             return True
         root = mail_context.item(item.thread) if isinstance(item, Message) else item
@@ -168,7 +161,7 @@ class Outgoing:
                     if MailContext(box, MailSettings(link), ledger).may_write_to(person):
                         return link.name == mail_context.settings.name
                 except UsageError:
-                    return False  # That link says what is wrong with it, and this waits.
+                    return False  # That link reports its own error; the mail waits.
         return links[0].name == mail_context.settings.name
 
 
@@ -189,5 +182,5 @@ def _left_out(names: list[str], why: str) -> str:
 
 
 def _plain(text: str) -> str:
-    """The email package would decode what looks like an encoded word, line breaks and all."""
+    """Breaks up `=?`, which the email package would decode, possibly into line breaks."""
     return re.sub(r"=(?=\?)", "= ", text)

@@ -1,4 +1,4 @@
-"""A mail as it really comes: who wrote it, in which thread, and its text and files. No I/O."""
+"""Parses real-world mail into its sender, thread, text and files. It does no I/O."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from postbox.model.text import one_line, trim, unix_lines
 _ID = re.compile(r"<[!-;=?-~]{1,900}>")
 _LABEL = re.compile(r"(?<==\?)[\w.:-]{1,40}(?=\?[bBqQ]\?)")
 _NAME_AND_ADDRESS = re.compile(r'[^,<>]*<([^\s<>():"]+)>')
-# A Python that parses strictly finds no address at all if one is malformed, not even a denied one.
+# With strict parsing, one malformed address hides all the others, including a denied one.
 _LENIENT = {"strict": False} if hasattr(utils, "supports_strict_parsing") else {}
 _MAX_HEADER_LENGTH, _SEARCHED_FOR_QUOTES, _MAX_IDS = 16 << 10, 8 << 10, 40
 _HTML = ParserConfig(css=CSS_PROFILES["strict"], display_links=True)
@@ -31,14 +31,14 @@ _SIGNATURES = ("application/pgp-signature", "application/pkcs7-signature")
 
 
 class Incoming:
-    """Its headers never raise. `text` and `files` may, on a body that is past all reading."""
+    """Reading a header never raises. `text` and `files` may, if the body cannot be parsed."""
 
     def __init__(self, data: bytes) -> None:
         self.data = data
         self._head = list(BytesParser().parsebytes(data, headersonly=True).raw_items())
 
     def headers(self, name: str) -> list[str]:
-        """Unfolded, and otherwise as they came."""
+        """Returns the values of a header, unfolded but not decoded."""
         values = (value for key, value in self._head if key.lower() == name)
         raw = (value[:_MAX_HEADER_LENGTH].encode(errors="surrogateescape") for value in values)
         return [" ".join(value.decode(errors="replace").split()) for value in raw]
@@ -63,13 +63,12 @@ class Incoming:
 
     @cached_property
     def subject(self) -> str:
-        written = _LABEL.sub(
-            lambda label: _charset(label[0]).codec_info.name, self.header("subject")
-        )
+        raw = self.header("subject")
+        written = _LABEL.sub(lambda label: _charset(label[0]).codec_info.name, raw)
         try:
             return one_line(str(policy.default.header_factory("subject", written)), 900)
         except ValueError:
-            return one_line(self.header("subject"), 900)
+            return one_line(raw, 900)
 
     @cached_property
     def message_id(self) -> str:
@@ -78,14 +77,14 @@ class Incoming:
 
     @cached_property
     def ancestors(self) -> list[str]:
-        """The oldest first. Of a long thread, its first and its latest."""
+        """The thread's Message-IDs, oldest first. A long thread keeps its first and latest."""
         parents = _ids(self.header("in-reply-to"))[:1]
         ids = [each for each in _ids(self.header("references")) if each not in parents] + parents
         return ids[:1] + ids[1:][-_MAX_IDS:]
 
     @property
     def zone(self) -> str:
-        """Empty where the Date does not say, as `-0000` does not."""
+        """The UTC offset in the Date header, or "" if it is missing or unknown (`-0000`)."""
         try:
             date = utils.parsedate_to_datetime(self.header("date"))
         except (ValueError, OverflowError):
@@ -107,15 +106,15 @@ class Incoming:
 
 
 def without_quote(text: str) -> str:
-    """What a reply says above the mail that it quotes. It is a guess, so keep the whole too."""
-    said = [(number, line) for number, line in enumerate(text.split("\n")) if line.strip()]
+    """Returns a reply's text above the quoted mail. This is a guess, so keep the full text too."""
+    content = [(number, line) for number, line in enumerate(text.split("\n")) if line.strip()]
     # The parser is slow on blank lines and long texts, and it strips indentation.
-    beginning = "\n".join(line for _, line in said)[:_SEARCHED_FOR_QUOTES]
+    beginning = "\n".join(line for _, line in content)[:_SEARCHED_FOR_QUOTES]
     replies = EmailReplyParser(list(MAIL_LANGUAGES)).read(beginning).replies
     kept = replies[0].content.count("\n") + 1
-    if len(replies) < 2 or replies[0].headers or kept >= len(said):
+    if len(replies) < 2 or replies[0].headers or kept >= len(content):
         return text
-    return trim("\n".join(text.split("\n")[: said[kept][0]]))
+    return trim("\n".join(text.split("\n")[: content[kept][0]]))
 
 
 def _ids(written: str) -> list[str]:
@@ -123,15 +122,15 @@ def _ids(written: str) -> list[str]:
 
 
 def _leaves(part: MIMEPart) -> Iterator[MIMEPart]:
-    """Of alternatives, the plain one if it says anything, and the files of them all."""
+    """Yields the leaf parts. Of alternatives, it keeps the first non-empty text and all files."""
     if part.get_content_maintype() != "multipart" or not part.is_multipart():
         if part.get_content_type() not in _SIGNATURES:
             yield part
         return
     branches = [list(_leaves(inner)) for inner in part.iter_parts()]
     if part.get_content_subtype() == "alternative":
-        worded = (b for b in branches if any(_is_text(p) and _text_of(p).strip() for p in b))
-        chosen = next(worded, None)
+        with_text = (b for b in branches if any(_is_text(p) and _text_of(p).strip() for p in b))
+        chosen = next(with_text, None)
         branches = [b if b is chosen else [p for p in b if not _is_text(p)] for b in branches]
     for branch in branches:
         yield from branch
@@ -140,8 +139,8 @@ def _leaves(part: MIMEPart) -> Iterator[MIMEPart]:
 def _is_text(part: MIMEPart) -> bool:
     kind = part.get_content_type()
     # A multipart whose boundary is missing has only text to show.
-    is_worded = kind in ("text/plain", "text/html") or kind.startswith("multipart/")
-    return is_worded and not (part.is_attachment() or part.get_filename())
+    is_textual = kind in ("text/plain", "text/html") or kind.startswith("multipart/")
+    return is_textual and not (part.is_attachment() or part.get_filename())
 
 
 def _text_of(part: MIMEPart) -> str:
@@ -153,21 +152,21 @@ def _text_of(part: MIMEPart) -> str:
 
 
 def _charset(label: str) -> webencodings.Encoding:
-    """Labels mean what they mean to a browser: gb2312 is GBK, and Latin-1 is Windows-1252."""
+    """Reads a charset label as browsers do: gb2312 is GBK, and Latin-1 is Windows-1252."""
     return webencodings.lookup(label.lower().replace("us-ascii", "")) or webencodings.UTF8
 
 
 def _unflowed(text: str, drops_space: bool) -> str:
-    """By RFC 3676, a line that ends in a space goes on in the next that is quoted as deeply."""
+    """By RFC 3676, a line that ends in a space continues on the next with the same quote depth."""
     pieces: list[str] = []
     open_quote = None
     for line in unix_lines(text).split("\n"):
         quote = line[: len(line) - len(line.lstrip(">"))]
-        said = line[len(quote) :].removeprefix(" ")
-        if quote != open_quote or said == "-- ":
+        content = line[len(quote) :].removeprefix(" ")
+        if quote != open_quote or content == "-- ":
             pieces.append(f"\n{quote} " if quote else "\n")
-        open_quote = quote if said.endswith(" ") and said != "-- " else None
-        pieces.append(said[:-1] if drops_space and open_quote is not None else said)
+        open_quote = quote if content.endswith(" ") and content != "-- " else None
+        pieces.append(content[:-1] if drops_space and open_quote is not None else content)
     return "".join(pieces)[1:]
 
 

@@ -1,4 +1,4 @@
-"""What a mail's headers say of it: that a program sent it, or that its sender is who it says."""
+"""Reads a mail's headers to tell whether a program sent it, and whether its sender is genuine."""
 
 from __future__ import annotations
 
@@ -20,22 +20,21 @@ _PROOFS = {"dmarc": ("header.from",), "dkim": ("header.d", "header.i"), "spf": (
 
 def is_from_a_daemon(mail: Incoming) -> bool:
     is_report = "delivery-status" in mail.header("content-type").lower()
-    return is_report or bool(
-        mail.header("x-failed-recipients") or _DAEMON.search(mail.header("from"))
-    )
+    is_daemon = _DAEMON.search(mail.header("from"))
+    return bool(is_report or is_daemon or mail.header("x-failed-recipients"))
 
 
 def bounce_reason(mail: Incoming) -> str | None:
-    """Of a daemon's mail. None if it only tells of a delay or a delivery."""
+    """Returns why a mail bounced, or None if the report is only of a delay or a delivery."""
     text = mail.data[: 256 << 10].decode(errors="replace")
     if actions := re.findall(r"(?im)^action: *(\w+)", text):
         if "failed" not in map(str.lower, actions):
             return None
     elif re.search(r"(?i)warning|delay", mail.subject):
         return None
-    said = re.search(r"(?im)^diagnostic-code: *(?:smtp; *)?(.+(?:\n[ \t].+)*)", text)
-    said = said or re.search(r"\b(5\d\d[ -].+)", text)
-    return one_line(said[1] if said else mail.subject or "it bounced", 300)
+    reason = re.search(r"(?im)^diagnostic-code: *(?:smtp; *)?(.+(?:\n[ \t].+)*)", text)
+    reason = reason or re.search(r"\b(5\d\d[ -].+)", text)
+    return one_line(reason[1] if reason else mail.subject or "it bounced", 300)
 
 
 def is_automatic(mail: Incoming) -> bool:
@@ -68,7 +67,7 @@ def is_authentic(mail: Incoming, server: str) -> bool:
 
 
 def _clauses(header: str) -> list[list[str]]:
-    """Without comments and quoted text, parts of which the sender chose."""
+    """Splits the header into clauses, without comments and quoted text, which a sender can set."""
     text = header.lower()
     for _ in range(3):  # Comments nest.
         text = _QUOTED_OR_COMMENT.sub("", text)

@@ -1,4 +1,4 @@
-"""What a mail link was told, checked each time that it is read, as its user may edit it."""
+"""A mail link's settings. They are checked on every read, since the user may edit them."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from postbox.model.names import check_name
 from postbox.model.sites import check_site
 from postbox.model.text import one_line
 
-# With no `/`, `*` or `?`, which would make `mail:<address>` a glob.
+# Excludes `/`, `*` and `?`, which would make `mail:<address>` a glob.
 ADDRESS = re.compile(r"[a-z0-9._%+'=&#$!^~{|}-]{1,128}@[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?")
 _PORTS = {"imaps": 993, "imap": 143, "smtps": 465, "smtp": 587}
 _EXAMPLES = {
@@ -30,7 +30,7 @@ class MailServer:
     user: str
     folder: str
     tls_at_once: bool
-    """Or else by STARTTLS."""
+    """True for implicit TLS, False for STARTTLS."""
 
     @classmethod
     def at(cls, url: str, protocol: str, user: str = "") -> MailServer:
@@ -66,7 +66,7 @@ class MailSettings:
         self.require_auth = self._text("require_auth").lower()
         self.token_command, self.tls_ca = self._text("token_command"), self._text("tls_ca")
         self.peers = dict(map(_peer, self._list("peer")))
-        """Each other site's address."""
+        """The email address of each other site, by site name."""
 
     def denies(self, person: str) -> bool:
         return _is_among(person, self.deny)
@@ -96,7 +96,7 @@ class MailSettings:
         entries = {entry[1:] if entry.startswith("*@") else entry for entry in entries}
         for entry in entries:
             if not ADDRESS.fullmatch(f"x{entry}"):
-                cause = f'"{one_line(entry, 80)}" is no address or domain'
+                cause = f'"{one_line(entry, 80)}" is not an address or a domain'
                 raise UsageError(cause, "Write ann@example.org, or @example.org for all there.")
         return entries
 
@@ -107,7 +107,8 @@ def _is_among(person: str, entries: set[str]) -> bool:
 
 def _address(typed: str, flag: str) -> str:
     if not ADDRESS.fullmatch(address := typed.strip().lower()):
-        raise UsageError(f'"{one_line(typed, 80)}" is no email address', f"Give one with {flag}.")
+        cause = f'"{one_line(typed, 80)}" is not an email address'
+        raise UsageError(cause, f"Give one with {flag}.")
     return address
 
 

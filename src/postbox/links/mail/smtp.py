@@ -1,4 +1,4 @@
-"""Hand mail to the SMTP server, over one connection that is opened only when there is some."""
+"""Sends mail over one SMTP connection, which is opened only when there is something to send."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from postbox.sites.parcels.carrier import LinkDown
 
 
 class _Policy(policy.EmailPolicy):
-    """The usual one cuts a long Message-ID into encoded words, which threads nowhere."""
+    """The default policy splits a long Message-ID into encoded words, which breaks threading."""
 
     def header_store_parse(self, name: str, value: str) -> tuple[str, str]:
         is_id = name in ("Message-ID", "In-Reply-To", "References")
@@ -29,8 +29,8 @@ _POLICY = _Policy(linesep="\r\n", cte_type="7bit", refold_source="none")
 class Refusal(Exception):
     """The server would not take this one mail."""
 
-    def __init__(self, code: int, said: bytes | str) -> None:
-        text = said if isinstance(said, str) else said.decode(errors="replace")
+    def __init__(self, code: int, reply: bytes | str) -> None:
+        text = reply if isinstance(reply, str) else reply.decode(errors="replace")
         super().__init__(one_line(f"{code} {text}", 150))
         self.is_final = code >= 500
         self.is_for_size = code == 552 or "5.3.4" in text
@@ -40,15 +40,15 @@ def compose(
     headers: dict[str, str], text: str, files: Iterable[tuple[str, bytes]] = ()
 ) -> EmailMessage:
     mail = EmailMessage(_POLICY)
-    # Both ask other programs not to answer.
+    # Both headers ask other programs not to reply.
     automatic = {"Auto-Submitted": "auto-generated", "X-Auto-Response-Suppress": "OOF, AutoReply"}
     for name, value in {"Date": formatdate(localtime=True), **automatic, **headers}.items():
         if value:
             mail[name] = value
     mail.set_content(text)
     for name, data in files:
-        kind, packing = mimetypes.guess_type(name)
-        if packing or not kind or kind.startswith(("message/", "multipart/")):
+        kind, compression = mimetypes.guess_type(name)
+        if compression or not kind or kind.startswith(("message/", "multipart/")):
             kind = "application/octet-stream"
         main, _, sub = kind.partition("/")
         charset = {"charset": "utf-8"} if main == "text" else {}
@@ -63,7 +63,7 @@ class SmtpSender(ExitStack):
         self._client: smtplib.SMTP | None = None
 
     def send(self, to: str, mail: EmailMessage) -> None:
-        """To that address alone, whatever the headers say."""
+        """Sends to `to` alone, whatever the headers say."""
         own = self._account.settings.address
         if not (self._client and self._client.sock):
             self._client = self.enter_context(self._account.smtp())

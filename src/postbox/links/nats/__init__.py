@@ -1,1 +1,1 @@
-"""Links through NATS JetStream: mail between sites, a pool of work, and the fleet's locks."""
+"""Links through NATS JetStream: parcels between sites, a pool of work, and the fleet's locks."""

@@ -1,4 +1,4 @@
-"""From a link's URL and files to what the client needs. No error repeats a secret."""
+"""Turns a link's URL and files into the NATS client's options. No error includes a secret."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def without_secret(server: SplitResult) -> str:
 
 
 def connection_options(link: Link) -> dict[str, dict[str, Any]]:
-    """Each server with its options for the client. A login on one server serves the others."""
+    """Maps each server to its client options. A server with no login uses the first one given."""
     found, files = servers(link.url), link.settings
     logins = [_login(server) for server in found]
     shared = _credentials(files["creds"]) if "creds" in files else {}
@@ -56,7 +56,7 @@ def _login(server: SplitResult) -> dict[str, str]:
 
 
 def _credentials(path: str) -> dict[str, Any]:
-    """Rewritten for the client, which stumbles on CRLF and never ends on a file with no JWT."""
+    """Rewrites the file for the client, which fails on CRLF and hangs on a file with no JWT."""
     from nats.aio.client import RawCredentials
 
     text = _text(path)
@@ -82,10 +82,10 @@ def _tls(files: dict[str, str]) -> SSLContext:
         raise ConfigError(f"{authority} holds no certificate", "Give a PEM file.") from None
     try:
         if certificate:
-            context.load_cert_chain(certificate, key, password="")  # Or it would prompt.
+            context.load_cert_chain(certificate, key, password="")  # Avoids a prompt.
     except OSError:
         cause = f"no certificate with its key can be read from {certificate}"
-        fix = "Give PEM files with no passphrase, the key by --tls-key if it is apart."
+        fix = "Give PEM files with no passphrase; use --tls-key if the key is in its own file."
         raise ConfigError(f"{cause} and {key}" if key else cause, fix) from None
     return context
 
@@ -95,4 +95,4 @@ def _text(path: str) -> str:
         with open(path, encoding="utf-8-sig", errors="replace") as file:
             return file.read(_MAX_FILE_BYTES)
     except OSError as error:
-        raise ConfigError(f"{path} cannot be read ({error.strerror})", "Correct that.") from None
+        raise ConfigError(f"{path} cannot be read ({error.strerror})", "Check the path.") from None

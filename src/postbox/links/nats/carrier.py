@@ -1,7 +1,7 @@
-"""A bridge's pass over NATS.
+"""NATS JetStream as a carrier.
 
-On each connection, and then every so often, it takes stock: it lists what the server has of this
-site's, and has the bridge hand over all that is outstanding. What is missing is sent again.
+After each connect, and then periodically, it makes a full scan: it lists this site's subjects on
+the server, asks the bridge for every outstanding parcel, and resends those that are missing.
 """
 
 from __future__ import annotations
@@ -13,15 +13,15 @@ from nats.aio.msg import Msg
 
 from postbox.config.links import Link
 from postbox.links.nats.connection import Connection, together
-from postbox.links.nats.messages import MAIL_STREAM, RING, ParcelMessages
+from postbox.links.nats.messages import HINT, MAIL_STREAM, ParcelMessages
 from postbox.links.nats.pool import POOL_STREAM, Pool
 from postbox.links.nats.pool_consumer import PoolConsumer
 from postbox.sites.items.site_store import SiteStore
 from postbox.sites.parcels.carrier import MAIL, POOL, ROSTER, Carrier, Parcel
 
-# It is rarer while there is much to list, so that it takes a steady share of the time.
-FULL_SCAN_S, _STOCKTAKING_S_PER_PARCEL = 15.0, 0.005
-# Of a watch, so that a flood of mail does not hold up what is to leave.
+# The interval between full scans grows with the parcels, to keep their share of the time steady.
+FULL_SCAN_S, _SCAN_S_PER_PARCEL = 15.0, 0.005
+# The most parcels that a watch reads in one pass, so that a flood does not delay sending.
 _MAX_IN_A_PASS = 200
 
 
@@ -32,12 +32,12 @@ class NatsCarrier(Carrier):
 
     def __init__(self, site_store: SiteStore, link: Link, site: str) -> None:
         self._connection = connection = Connection(link)
-        self._post = ParcelMessages(connection, site)
+        self._messages = messages = ParcelMessages(connection, site)
         self._pool = Pool(connection)
-        self._drawing = PoolConsumer(site_store, link, site, connection, self._pool, self._post)
+        self._consumer = PoolConsumer(site_store, link, site, connection, self._pool, messages)
         self._wake: Callable[[], None] | None = None
-        self._generation, self._stock_due_at = 0, 0.0
-        self._stock: set[str] | None = None
+        self._generation, self._scan_due_at = 0, 0.0
+        self._on_server: set[str] | None = None
         self._has_new_roster = True
         self._roster_read = self._roster_settled = 0
         self._taken: list[int] = []
@@ -45,33 +45,33 @@ class NatsCarrier(Carrier):
 
     def listen(self, wake: Callable[[], None]) -> None:
         self._wake = wake
-        self._drawing.begin(wake)
+        self._consumer.begin(wake)
 
     def receive(self) -> Iterator[bytes]:
         connection = self._connection
         connection.open()
         if self._generation != connection.generation:
             connection.call(self._prepare())
-        # Before the mail is read, which has the answer to all that has gone since it was sent.
-        if self._stock is None and time.monotonic() >= self._stock_due_at:
-            self._stock = connection.call(self._take_stock())
-        if self._stock is not None:
+        # Scan before reading, so that any parcel missing from the scan has its receipt read below.
+        if self._on_server is None and time.monotonic() >= self._scan_due_at:
+            self._on_server = connection.call(self._full_scan())
+        if self._on_server is not None:
             self.resend_after_s = 0
         self._taken, self._roster_read = [], self._roster_settled
-        if self._has_new_roster or self._stock is not None:
+        if self._has_new_roster or self._on_server is not None:
             self._has_new_roster = False
-            for sequence, data in self._messages(self._post.rosters, self._roster_settled):
+            for sequence, data in self._read_stream(self._messages.rosters, self._roster_settled):
                 self._roster_read = sequence
                 yield from filter(None, [data])
-        for sequence, data in self._messages(self._post.coming, 0):
+        for sequence, data in self._read_stream(self._messages.incoming, 0):
             self._taken.append(sequence)
             yield from filter(None, [data])
-            if self._wake and self._stock is None and len(self._taken) >= _MAX_IN_A_PASS:
+            if self._wake and self._on_server is None and len(self._taken) >= _MAX_IN_A_PASS:
                 self._wake()
                 break
 
     def draw(self) -> list[bytes]:
-        return self._drawing.draw() if self._wake else []
+        return self._consumer.draw() if self._wake else []
 
     def send(self, parcels: list[Parcel], finished: list[Parcel]) -> None:
         if parcels or finished:
@@ -82,16 +82,17 @@ class NatsCarrier(Carrier):
         if self._taken:
             deletions = (self._connection.delete(MAIL_STREAM, each) for each in self._taken)
             self._connection.call(together(deletions))
-        self._drawing.settle()
+        self._consumer.settle()
 
     def close(self) -> None:
         self._connection.close()
 
-    def _messages(self, matching: str, after: int) -> Iterator[tuple[int, bytes | None]]:
+    def _read_stream(self, matching: str, after: int) -> Iterator[tuple[int, bytes | None]]:
         async def following(sequence: int) -> tuple[int, bytes | None] | None:
             if not (found := await self._connection.next(MAIL_STREAM, matching, sequence)):
                 return None
-            return found.seq or 0, await self._post.whole(found.subject or "", found.data or b"")
+            data = await self._messages.whole(found.subject or "", found.data or b"")
+            return found.seq or 0, data
 
         while message := self._connection.call(following(after)):
             after = message[0]
@@ -99,54 +100,55 @@ class NatsCarrier(Carrier):
 
     async def _prepare(self) -> None:
         generation = self._connection.generation
-        await self._post.prepare()
+        await self._messages.prepare()
         await self._pool.prepare()
-        for ring in [*self._post.rings, f"{RING}.pool.*"] if self._wake else ():
-            await self._connection.client.subscribe(ring, cb=self._hear)
-        self._stock, self._stock_due_at, self._roster_settled = None, 0.0, 0
+        for hint in [*self._messages.hints, f"{HINT}.pool.*"] if self._wake else ():
+            await self._connection.client.subscribe(hint, cb=self._on_hint)
+        self._on_server, self._scan_due_at, self._roster_settled = None, 0.0, 0
         self._generation = generation
 
-    async def _hear(self, ring: Msg) -> None:
-        kind, to = ring.subject.split(".")[2:]
+    async def _on_hint(self, hint: Msg) -> None:
+        kind, to = hint.subject.split(".")[2:]
         self._has_new_roster |= kind == "roster"
         if kind == "pool":
-            self._drawing.hear_of(to)
+            self._consumer.on_offer(to)
         elif self._wake:
             self._wake()
 
-    async def _take_stock(self) -> set[str]:
+    async def _full_scan(self) -> set[str]:
         await self._pool.inspect()
-        listed = (self._connection.subjects(s, self._post.own) for s in (MAIL_STREAM, POOL_STREAM))
+        own = self._messages.own
+        listed = (self._connection.subjects(stream, own) for stream in (MAIL_STREAM, POOL_STREAM))
         return set().union(*await together(listed))
 
     async def _send(self, parcels: list[Parcel], finished: list[Parcel]) -> None:
-        post, stock = self._post, self._stock
-        handed = {post.subject(parcel): parcel for parcel in parcels}
-        new = {s: p for s, p in handed.items() if p.kind != MAIL or s not in (stock or ())}
-        over = {post.subject(parcel) for parcel in finished if parcel.to == POOL}
+        messages, on_server = self._messages, self._on_server
+        handed = {messages.subject(parcel): parcel for parcel in parcels}
+        new = {s: p for s, p in handed.items() if p.kind != MAIL or s not in (on_server or ())}
+        ended = {messages.subject(parcel) for parcel in finished if parcel.to == POOL}
         await self._pool.ensure({s.split(".")[3] for s, p in handed.items() if p.to == POOL})
         sent = set(await together(self._publish(*each) for each in new.items())) - {""}
-        await post.ring(sent)
-        if stock is not None:
-            stock |= sent
-            # Only a pass that brings the roster has brought everything.
-            if post.own_roster in handed:
-                over |= {s for s in stock - handed.keys() if s.startswith("postbox.pool.")}
-                await post.drop_parts(stock, set(handed))
-                pause_s = max(FULL_SCAN_S, len(handed) * _STOCKTAKING_S_PER_PARCEL)
-                self._stock, self._stock_due_at = None, time.monotonic() + pause_s
+        await messages.send_hints(sent)
+        if on_server is not None:
+            on_server |= sent
+            # Only a pass that includes the site roster was given every outstanding parcel.
+            if messages.own_roster in handed:
+                ended |= {s for s in on_server - handed.keys() if s.startswith("postbox.pool.")}
+                await messages.drop_parts(on_server, set(handed))
+                pause_s = max(FULL_SCAN_S, len(handed) * _SCAN_S_PER_PARCEL)
+                self._on_server, self._scan_due_at = None, time.monotonic() + pause_s
         self.resend_after_s = float("inf")
-        await together(map(self._pool.withdraw, over))
+        await together(map(self._pool.withdraw, ended))
 
     async def _publish(self, subject: str, parcel: Parcel) -> str:
-        """Gives the subject, if there is anything new under it."""
+        """Returns the subject, or "" if there was nothing new to publish."""
         connection = self._connection
         if not (data := parcel.read()):
             return ""
         if parcel.kind == ROSTER and (stored := await connection.last(MAIL_STREAM, subject)):
-            if await self._post.whole(subject, stored.data or b"") == data:
+            if await self._messages.whole(subject, stored.data or b"") == data:
                 return ""
-        data = await self._post.fitted(subject, data)
+        data = await self._messages.fitted(subject, data)
         if parcel.to == POOL:
             await connection.swap(subject, data, 0)
         else:

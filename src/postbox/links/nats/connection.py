@@ -1,7 +1,7 @@
 """One connection to JetStream, for a synchronous caller. The client runs in a thread of its own.
 
-The client's own reconnecting is off: it gives up in time, and hides that the server may have lost
-something. Each `open` tries the servers that the user named, and no others.
+The client's automatic reconnect is off, because it eventually gives up, and hides that the server
+may have lost data. Each `open` tries the servers that the user named, and no others.
 """
 
 from __future__ import annotations
@@ -37,7 +37,7 @@ _REPLICAS = 3
 
 class Connection:
     def __init__(self, link: Link) -> None:
-        self._link, self._where, self._complaint = link, "", ""
+        self._link, self._where, self._violation = link, "", ""
         self.client = Client()
         self.generation = 0
         """Counts the times that it has connected."""
@@ -53,7 +53,7 @@ class Connection:
         return self.client.jetstream(timeout=TIMEOUT_S)
 
     def call(self, work: Coroutine[Any, Any, Value]) -> Value:
-        """Raises LinkDown, and the next `open` then begins anew."""
+        """Runs `work` in the client's thread. After a LinkDown, the next `open` reconnects."""
         return asyncio.run_coroutine_threadsafe(self._guarded(work), self.loop).result()
 
     def open(self) -> None:
@@ -71,26 +71,24 @@ class Connection:
         async with self._opening:
             if self.client.is_connected:
                 return None
-            ways, failures = list(access.connection_options(self._link).items()), []
+            servers, failures = list(access.connection_options(self._link).items()), []
             self._first += 1
-            for number in range(len(ways)):
-                self._where, options = ways[(self._first + number) % len(ways)]
+            for number in range(len(servers)):
+                self._where, options = servers[(self._first + number) % len(servers)]
                 try:
                     return await self._connect(options)
                 except TROUBLE as error:
                     failures.append(self._explained(error))
-            # The same one each time, so that a watch reports an outage once.
+            # Pick the same error each time, so that a watch reports an outage only once.
             raise min(failures, key=lambda down: ("cannot be reached" in down.cause, down.cause))
 
     async def ensure_stream(self, name: str, subjects: list[str], **settings: Any) -> None:
-        """One that is there is left as its administrator has set it."""
+        """Creates the stream if it is missing. An existing stream keeps its settings."""
         try:
             await self.js.stream_info(name)
         except NotFoundError:
-            replicas = _REPLICAS if self.client._server_info.get("cluster") else 1
-            await self.js.add_stream(
-                name=name, subjects=subjects, num_replicas=replicas, **settings
-            )
+            copies = _REPLICAS if self.client._server_info.get("cluster") else 1
+            await self.js.add_stream(name=name, subjects=subjects, num_replicas=copies, **settings)
 
     async def subjects(self, stream: str, matching: str) -> set[str]:
         state = (await self.js.stream_info(stream, matching)).state
@@ -111,7 +109,7 @@ class Connection:
             return None
 
     async def swap(self, subject: str, data: bytes, expected: int) -> int | None:
-        """Compare and set: the new sequence, if `expected` is the subject's last, or 0 and none."""
+        """Compare-and-set: the new sequence, or None unless the last (0 if none) is `expected`."""
         headers = {api.Header.EXPECTED_LAST_SUBJECT_SEQUENCE.value: str(expected)}
         try:
             return (await self.js.publish(subject, data, headers=headers)).seq
@@ -121,24 +119,24 @@ class Connection:
             return None
 
     async def delete(self, stream: str, sequence: int) -> None:
-        """Unless it is gone. The client's own call has the server overwrite it first."""
+        """Ignores a missing message. Avoids the client's call, which overwrites the data first."""
         request = b'{"seq": %d, "no_erase": true}' % sequence
         await self.client.request(f"$JS.API.STREAM.MSG.DELETE.{stream}", request, TIMEOUT_S)
 
     async def _connect(self, options: dict[str, Any]) -> None:
-        client, heard = Client(), list[Exception]()
+        client, reported = Client(), list[Exception]()
 
-        async def hear(error: Exception) -> None:
-            heard[:] = [error]
+        async def on_error(error: Exception) -> None:
+            reported[:] = [error]
             if "permissions violation" in str(error).lower():
-                self._complaint = str(error)  # The request itself only times out.
+                self._violation = str(error)  # The request itself only times out.
 
-        self._complaint = ""
+        self._violation = ""
         try:
             await client.connect(
                 self._where,
                 name="postbox",
-                error_cb=hear,
+                error_cb=on_error,
                 allow_reconnect=False,
                 max_reconnect_attempts=1,
                 reconnect_time_wait=0,
@@ -149,7 +147,7 @@ class Connection:
                 raise errors.UnexpectedEOF
         except TROUBLE as error:
             await _hang_up(client)
-            raise heard[0] if heard else error from None
+            raise reported[0] if reported else error from None
         self.client, self.opened_at = client, self.loop.time()
         self.generation += 1
 
@@ -169,47 +167,47 @@ class Connection:
         await asyncio.gather(*others, return_exceptions=True)
 
     def _explained(self, error: Exception) -> LinkDown:
-        where, said = self._where, one_line(str(error).removeprefix("nats: "), 200)
-        if self._complaint:
-            cause = f"{where} refused: {one_line(self._complaint.removeprefix('nats: '), 200)}"
+        where, detail = self._where, one_line(str(error).removeprefix("nats: "), 200)
+        if self._violation:
+            cause = f"{where} refused: {one_line(self._violation.removeprefix('nats: '), 200)}"
             return LinkDown(cause, "Let this user use postbox.>, $JS.> and _INBOX.>.")
-        if "authoriz" in said.lower() or "authentication" in said.lower():
+        if "authoriz" in detail.lower() or "authentication" in detail.lower():
             return LinkDown(f"{where} refused the login", "Check the login in the URL or --creds.")
         if isinstance(error, ssl.SSLCertVerificationError):
             cause = f"the certificate of {where} is not trusted: {error.verify_message.rstrip('.')}"
-            return LinkDown(cause, "Use the name that it is for, and --tls-ca for its authority.")
+            return LinkDown(cause, "Use the certificate's host name, and give its CA by --tls-ca.")
         if isinstance(error, _HUNG_UP):
-            # A refusal can be lost as the server hangs up.
+            # The server's reason for a refusal can be lost when it closes the connection.
             fix = "If that goes on, check the login, and whether it needs --tls-cert."
-            return LinkDown(f"{where} hung up ({said})", fix)
+            return LinkDown(f"{where} hung up ({detail})", fix)
         if isinstance(error, errors.SecureConnWantedError):
             return LinkDown(f"{where} offers no TLS", "Turn it on there, or use nats://.")
         if isinstance(error, APIError) and error.description:
             return LinkDown(f"JetStream at {where} says: {one_line(error.description, 200)}")
         if isinstance(error, (APIError, NoStreamResponseError, errors.NoRespondersError)):
-            fix = "Run nats-server with -js, and most of a cluster's servers."
+            fix = "Run nats-server with -js. In a cluster, a majority of the servers must be up."
             return LinkDown(f"JetStream does not answer at {where}", fix)
         if isinstance(error, asyncio.TimeoutError):
             return LinkDown(f"{where} did not answer in time")
         if isinstance(error, ConnectionRefusedError):
-            said = "nothing listens there"
-        return LinkDown(f"{where} cannot be reached: {said or type(error).__name__}")
+            detail = "nothing listens there"
+        return LinkDown(f"{where} cannot be reached: {detail or type(error).__name__}")
 
 
 async def together(steps: Iterable[Awaitable[Value]]) -> list[Value]:
-    """Several requests share each round trip. The first failure ends the rest."""
+    """Runs the steps concurrently, in no set order. The first failure cancels the rest."""
     waiting, results = iter(steps), []
 
-    async def go_on() -> None:
+    async def work() -> None:
         for step in waiting:
             results.append(await step)
 
-    lanes = [asyncio.ensure_future(go_on()) for _ in range(_AT_ONCE)]
+    workers = [asyncio.ensure_future(work()) for _ in range(_AT_ONCE)]
     try:
-        await asyncio.gather(*lanes)
+        await asyncio.gather(*workers)
     finally:
-        for lane in lanes:
-            lane.cancel()
+        for worker in workers:
+            worker.cancel()
     return results
 
 

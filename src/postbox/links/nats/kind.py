@@ -1,4 +1,4 @@
-"""The `nats` kind of link."""
+"""Adds, describes, removes and connects a `nats` link."""
 
 from __future__ import annotations
 
@@ -31,10 +31,10 @@ def add(box: Desk, link: Link, *, site: str | None, **files: str | None) -> dict
         access.connection_options(link)
     except ConfigError as error:
         raise UsageError(error.cause, error.fix) from None
-    told = bridged.add(box, link, site)
+    added = bridged.add(box, link, site)
     SiteStore(box.context).pooled.invite_workers()
-    told["advice"].append("Keep postbox link sync --watch running: only that draws from the pool.")
-    return told
+    added["advice"].append("Keep postbox link sync --watch running: only that draws from the pool.")
+    return added
 
 
 def describe(link: Link) -> str:
@@ -60,11 +60,11 @@ def remove(box: Desk, link: Link) -> None:
 
         offers = offers_in(SiteStore(box.context))
         with suppress(PostboxError), closing(Connection(link)) as connection:
-            post = ParcelMessages(connection, bridged.own_site(box)["site"])
+            messages = ParcelMessages(connection, bridged.own_site(box)["site"])
             connection.open()
-            # So that the name can be used again, with another key.
-            connection.call(post.withdraw_roster())
-            connection.call(Pool(connection).withdraw_undrawn(map(post.subject, offers)))
+            # Remove the site roster, so that the name can be used again with another key.
+            connection.call(messages.withdraw_roster())
+            connection.call(Pool(connection).withdraw_undrawn(map(messages.subject, offers)))
 
 
 def connect(box: Desk, link: Link, site: str) -> Carrier:

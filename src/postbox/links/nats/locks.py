@@ -1,7 +1,7 @@
 """Locks across the fleet: each is the last message on its subject, changed by compare-and-set.
 
-A lease is a length. The server stamps it, and only another of the server's stamps can show that it
-has run out, so no site's clock counts.
+A lease is stored as a duration. Its start and the current time both come from the server's
+timestamps, so no site's clock affects when it lapses.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ from postbox.model.times import MAX_DURATION, SECOND, span
 
 LOCK_STREAM = "POSTBOX_LOCKS"
 _CLOCK = "postbox.clock"
-_ATTEMPTS, _LOOK_AGAIN_S = 8, 0.25
+_ATTEMPTS, _POLL_S = 8, 0.25
 
 
 @dataclass
@@ -59,7 +59,7 @@ class FleetLocks:
         self._connection.close()
 
     def acquire(self, name: str, ttl_ms: int, patience_ms: float | None) -> tuple[Lock, int]:
-        """With its revision, which is higher than that of any earlier holder."""
+        """Returns the lock and its revision, which is higher than that of any earlier holder."""
         started = time.monotonic()
         while True:
             try:
@@ -70,7 +70,7 @@ class FleetLocks:
                 if (time.monotonic() - started) * SECOND >= patience_ms:
                     cause = f"the lock {name} did not come free within {span(int(patience_ms))}"
                     raise WaitTimeout(cause, "Nothing was changed; wait again.") from None
-            time.sleep(_LOOK_AGAIN_S)
+            time.sleep(_POLL_S)
 
     def renew(self, name: str, ttl_ms: int | None) -> tuple[Lock, int]:
         return self._connection.call(self._set(name, ttl_ms, taking=False))
@@ -142,7 +142,7 @@ class FleetLocks:
 
 
 def _lease(message: RawStreamMsg) -> Lease | None:
-    """What is not a lease holds nothing."""
+    """Returns None for a message that is not a valid lease, which leaves the lock free."""
     try:
         name, holder, address, ttl_ms = json.loads(message.data or b"")
         name, holder, address = (one_line(text, 4096) for text in (name, holder, address))

@@ -1,8 +1,8 @@
-"""Parcels as messages: `postbox.<kind>.<from>.<to>.<name>`, one to a subject.
+"""Stores each parcel on a subject of its own: `postbox.<kind>.<from>.<to>.<name>`.
 
-So a site can list what the server still has of its own, and sends again only what is missing.
-Mail is read from the stream and then deleted, with no consumer: a server that has lost its newest
-messages can be left with a consumer that is ahead of its stream, and skips what comes next.
+A site can therefore list which of its parcels the server still has, and resend only the rest.
+Parcels are read from the stream and then deleted, with no consumer: if a server loses its newest
+messages, a consumer can end up ahead of its stream and skip what comes next.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from postbox.sites.parcels.carrier import POOL, ROSTER, Parcel
 from postbox.store.sites.parcels import MAX_PARCEL_BYTES
 
 MAIL_STREAM = "POSTBOX_MAIL"
-RING = "postbox.ring"
+HINT = "postbox.ring"
 _KEPT_S = 7 * 86400
 _MAX_PART_BYTES, _HEADERS = 512 << 10, 256
 _IN_PARTS = re.compile(rb"parts (\d{1,7}) ([0-9a-f]{64})")
@@ -34,10 +34,10 @@ class ParcelMessages:
     def __init__(self, connection: Connection, site: str) -> None:
         self._connection, self._site = connection, token(site)
         self.own = f"postbox.*.{self._site}.>"
-        self.coming = f"postbox.mail.*.{self._site}.*"
+        self.incoming = f"postbox.mail.*.{self._site}.*"
         self.own_roster = f"postbox.roster.{self._site}.all.roster"
         self.rosters = "postbox.roster.>"
-        self.rings = [f"{RING}.mail.{self._site}", f"{RING}.roster.all"]
+        self.hints = [f"{HINT}.mail.{self._site}", f"{HINT}.roster.all"]
 
     async def prepare(self) -> None:
         subjects = [f"postbox.{kind}.>" for kind in ("mail", "roster", "part")]
@@ -53,13 +53,13 @@ class ParcelMessages:
             return f"postbox.pool.{self._site}.{pool}.{token(parcel.name)}"
         return f"postbox.mail.{self._site}.{token(parcel.to)}.{parcel.kind}+{token(parcel.name)}"
 
-    async def ring(self, subjects: set[str]) -> None:
-        """Tells those who watch. If it is lost, they look within seconds anyway."""
-        for ring in {f"{RING}.{words[1]}.{words[3]}" for words in (s.split(".") for s in subjects)}:
-            await self._connection.client.publish(ring)
+    async def send_hints(self, subjects: set[str]) -> None:
+        """Wakes the watching sites. A lost hint is harmless, as they poll every few seconds."""
+        for hint in {f"{HINT}.{words[1]}.{words[3]}" for words in (s.split(".") for s in subjects)}:
+            await self._connection.client.publish(hint)
 
     async def fitted(self, subject: str, data: bytes) -> bytes:
-        """What to publish. If that is too large, it is stored in parts and this points to them."""
+        """Returns `data`, or if it is too large, stores it in parts and returns a pointer."""
         size = min(self._connection.client.max_payload - _HEADERS, _MAX_PART_BYTES)
         if len(data) <= size:
             return data
@@ -69,7 +69,7 @@ class ParcelMessages:
         return f"parts {len(starts)} {hashlib.sha256(data).hexdigest()}".encode()
 
     async def whole(self, subject: str, data: bytes) -> bytes | None:
-        """None if a part is lost, which its sender makes good once this message is gone."""
+        """Joins the parts. None if one is lost; the sender resends once the pointer is gone."""
         if not (pointer := _IN_PARTS.fullmatch(data)):
             return data
         joined = bytearray()

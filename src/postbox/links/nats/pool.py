@@ -21,15 +21,14 @@ class Pool:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self.ack_waits: dict[str, float] = {}
-        """By pool. An administrator may have set another."""
+        """Each pool's acknowledgement wait. An administrator may have changed the default."""
 
     async def prepare(self) -> None:
-        await self._connection.ensure_stream(
-            POOL_STREAM, ["postbox.pool.>"], retention=api.RetentionPolicy.WORK_QUEUE
-        )
+        retention = api.RetentionPolicy.WORK_QUEUE
+        await self._connection.ensure_stream(POOL_STREAM, ["postbox.pool.>"], retention=retention)
 
     async def ensure(self, pools: set[str]) -> None:
-        """Whoever offers work makes its pool, so a worker's other names cost the server nothing."""
+        """Creates missing consumers. Only senders do, so a worker's unused addresses get none."""
         js = self._connection.js
         for pool in pools - self.ack_waits.keys():
             try:
@@ -39,23 +38,23 @@ class Pool:
             self.ack_waits[pool] = info.config.ack_wait or ACK_WAIT_S
 
     async def inspect(self) -> None:
-        """Learn of every pool, and mend each that remembers more than its stream does."""
+        """Lists every pool, and repairs consumers that are ahead of a stream that lost messages."""
         js, infos = self._connection.js, await self._consumers()
         last = (await js.stream_info(POOL_STREAM)).state.last_seq
-        await together(self._mend(info, last) for info in infos)
+        await together(self._repair(info, last) for info in infos)
         self.ack_waits = {info.name: info.config.ack_wait or ACK_WAIT_S for info in infos}
 
-    async def pull(self, pool: str, most: int) -> list[Msg]:
-        """What is there now. The client's own `fetch` lingers for more."""
+    async def pull(self, pool: str, limit: int) -> list[Msg]:
+        """Returns the offers available now. The client's own `fetch` would wait for more."""
         client, found = self._connection.client, list["Msg"]()
         inbox = await client.subscribe(client.new_inbox())
-        request = json.dumps({"batch": most, "no_wait": True}).encode()
+        request = json.dumps({"batch": limit, "no_wait": True}).encode()
         subject = f"$JS.API.CONSUMER.MSG.NEXT.{POOL_STREAM}.{pool}"
         await client.publish(subject, request, inbox.subject)
         try:
-            while len(found) < most and (message := await inbox.next_msg(TIMEOUT_S)).reply:
+            while len(found) < limit and (message := await inbox.next_msg(TIMEOUT_S)).reply:
                 found.append(message)
-        except asyncio.CancelledError:  # The client's way to say that the connection has closed.
+        except asyncio.CancelledError:  # The client raises this when the connection closes.
             raise errors.ConnectionClosedError from None
         except errors.TimeoutError:
             if not found:
@@ -68,7 +67,7 @@ class Pool:
             await self._connection.delete(POOL_STREAM, offer.seq or 0)
 
     async def withdraw_undrawn(self, subjects: Iterable[str]) -> None:
-        """One that a site has drawn stays, or adding the link again would have it run twice."""
+        """Drawn offers stay, because adding the link again would otherwise run them twice."""
         connection = self._connection
         drawn = {i.name: i.delivered.stream_seq for i in await self._consumers() if i.delivered}
 
@@ -85,13 +84,13 @@ class Pool:
             infos += page
         return infos
 
-    async def _mend(self, info: api.ConsumerInfo, last: int) -> None:
+    async def _repair(self, info: api.ConsumerInfo, last: int) -> None:
         connection = self._connection
         if info.delivered and info.delivered.stream_seq > last:
             await connection.js.delete_consumer(POOL_STREAM, info.name)
             await connection.js.add_consumer(POOL_STREAM, info.config)
             return
-        # These count as acknowledged and would never be delivered. Their homes offer them again.
+        # Offers up to the ack floor would never be delivered. Delete them, so their homes resend.
         floor, after = info.ack_floor.stream_seq if info.ack_floor else 0, 0
         while offer := await connection.next(POOL_STREAM, _offers(info.name), after):
             if (after := offer.seq or 0) > floor:

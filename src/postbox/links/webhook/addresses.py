@@ -1,4 +1,4 @@
-"""Where a post may go. No I/O."""
+"""Decides which URLs and IP addresses a webhook may post to. It does no I/O."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ class Endpoint:
 
 
 def refusal(address: str, *, allow_public: bool) -> str | None:
-    """Why nothing may be posted to this IP address, if that is so."""
+    """Returns why posting to this IP address is forbidden, or None if it is allowed."""
     ip = ip_address(address.partition("%")[0])
 
     def within(networks: tuple[str, ...]) -> bool:

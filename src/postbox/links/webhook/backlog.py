@@ -9,10 +9,10 @@ from postbox.links.webhook.transport import Failure
 from postbox.model.text import count
 from postbox.model.times import DAY, HOUR, SECOND, clock_time
 
-# Later events wait in the log until there is room.
+# Beyond this many, events wait in the audit log.
 MAX_POSTS = 1000
 _FIRST_WAIT_MS, _MAX_WAIT_MS = 5 * SECOND, HOUR
-# Both, so that a laptop that slept for a week does not give up at its first try.
+# A post is dropped only after both limits, so a laptop that slept for a week still retries it.
 _KEPT_MS, _MIN_TRIES = 3 * DAY, 10
 
 
@@ -26,7 +26,7 @@ class PendingPost:
 
 @dataclass
 class PostBacklog:
-    """`read` is its place in the log. While a receiver is down, one post is tried for them all."""
+    """`read` is the audit log position. While the receiver is down, one post probes for all."""
 
     read: dict[str, int]
     posts: list[PendingPost] = field(default_factory=list)
@@ -38,11 +38,11 @@ class PostBacklog:
 
     def add(self, payload: dict[str, Any], now_ms: int) -> None:
         self.posts.append(PendingPost(payload, now_ms))
-        # News should not wait an hour for a receiver that may be back already.
+        # A new event cuts the backoff short, since the receiver may be back already.
         self.down_until_ms = min(self.down_until_ms, self.quiet_until_ms)
 
     def hurry(self) -> None:
-        """A person asked, and so has seen what was given up."""
+        """Retries everything now, for `link sync`, and resets the count of dropped posts."""
         self.down_until_ms = self.given_up = 0
         for post in self.posts:
             post.next_ms = 0
@@ -75,9 +75,9 @@ class PostBacklog:
             post.next_ms, self.down_tries = now_ms + _wait_ms(tries, failure), 0
         if tries >= _MIN_TRIES:
             tried = self.posts if failure.down else [post]
-            spent = {each for each in tried if now_ms - each.queued_ms >= _KEPT_MS}
-            self.posts = [each for each in self.posts if each not in spent]
-            self.given_up += len(spent)
+            expired = {each for each in tried if now_ms - each.queued_ms >= _KEPT_MS}
+            self.posts = [each for each in self.posts if each not in expired]
+            self.given_up += len(expired)
 
     def standing(self, name: str, now_ms: int) -> tuple[bool, str]:
         """Whether all is well, and a line for `status`."""

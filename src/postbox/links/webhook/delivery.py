@@ -1,4 +1,4 @@
-"""Post a webhook's events. The audit trail is its outbox, so a sender does nothing for it."""
+"""Posts a webhook's events. They are read from the audit trail, so senders do no extra work."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from postbox.links.webhook.payloads import Payloads
 from postbox.model.times import SECOND
 from postbox.store.audit import Tail
 
-# What was posted is saved at least this often, and whoever waits for the link gets it.
+# A turn ends after this long, to save progress and let in any process that waits for the link.
 _TURN_S = 2.0
 
 
@@ -28,7 +28,7 @@ def take_turn(box: Desk, link: Link, asked: bool) -> int | None:
     if asked:
         backlog.hurry()
     is_full = _collect(box, link, backlog)
-    files.save(backlog)  # Before any is posted, so that a post repeated after a crash keeps its id.
+    files.save(backlog)  # Save before posting, so that a post repeated after a crash keeps its id.
     had_posts = bool(backlog.posts)
     if backlog.next_post(box.now_ms()):
         while post := backlog.next_post(box.now_ms()):
@@ -48,14 +48,14 @@ def take_turn(box: Desk, link: Link, asked: bool) -> int | None:
 
 
 def new_backlog(box: Desk) -> PostBacklog:
-    """It begins at the end of the log: a new webhook is told nothing of the past."""
+    """Starts at the end of the audit log, so that a new webhook gets no past events."""
     tail = Tail(box.context.store, {})
     tail.skip_to_end()
     return PostBacklog(tail.read)
 
 
 def _collect(box: Desk, link: Link, backlog: PostBacklog) -> bool:
-    """True if the log may hold more than there was room for."""
+    """Queues new events. Returns True if the backlog is full, so the log may hold more."""
     payloads = Payloads(box, link.settings.get("to", []), link.settings.get("events", []))
     if len(backlog.posts) < MAX_POSTS:
         for event in Tail(box.context.store, backlog.read).events():

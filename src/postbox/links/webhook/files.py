@@ -27,9 +27,8 @@ class WebhookFiles:
         if not fields:
             return None
         try:
-            return PostBacklog(
-                **{**fields, "posts": [PendingPost(**post) for post in fields["posts"]]}
-            )
+            posts = [PendingPost(**post) for post in fields["posts"]]
+            return PostBacklog(**{**fields, "posts": posts})
         except (KeyError, TypeError):
             cause = f"{self._private.path(self._subject)} is damaged"
             raise ConfigError(cause, "Delete it; the posts that it holds are lost.") from None

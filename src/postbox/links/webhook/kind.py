@@ -1,4 +1,4 @@
-"""The `webhook` kind of link."""
+"""Adds, describes, verifies and removes a `webhook` link."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""From an event in the audit trail to the body of a post."""
+"""Turns an event in the audit trail into the body of a post."""
 
 from __future__ import annotations
 
@@ -24,18 +24,16 @@ _MAX_FACT_LENGTH, _MAX_COUNTED = 1024, 16
 
 
 class Payloads:
-    """One link's, for one look at the log. Empty filters pass everything."""
+    """Builds one link's payloads during one read of the log. Empty filters match everything."""
 
     def __init__(self, box: Desk, addressees: list[str], events: list[str]) -> None:
         self._box, self._addressees, self._events = box, addressees, events
         self._unread: dict[str, int] = {}
 
     def of(self, event: object) -> dict[str, Any] | None:
-        """None if the link does not want it. Anyone may have written to the log."""
-        if not isinstance(event, dict) or self._box.config.tenant not in (
-            None,
-            event.get("tenant"),
-        ):
+        """Returns None if the event is filtered out or malformed: anyone can write to the log."""
+        tenant = self._box.config.tenant
+        if not isinstance(event, dict) or tenant not in (None, event.get("tenant")):
             return None
         kind = str(event.get("event"))
         is_word = kind.isascii() and kind.isidentifier() and len(kind) <= 40
@@ -47,7 +45,7 @@ class Payloads:
         item = self._item(data.get("id", ""))
         if item:
             data = {"source": item.source, "target": item.target, "subject": item.subject, **data}
-        to = [key for key in _told(kind, item, data) if key in (self._addressees or [key])]
+        to = [key for key in _addressees_of(kind, item, data) if key in (self._addressees or [key])]
         if self._addressees and not to:
             return None
         data.update(to=to, unread={key: self._count(key) for key in to[:_MAX_COUNTED]})
@@ -73,7 +71,7 @@ def _payload(kind: str, timestamp: str, data: dict[str, Any]) -> dict[str, Any]:
     return {"id": new_id(), "type": kind, "timestamp": timestamp, "data": data}
 
 
-def _told(kind: str, item: Task | Message | None, data: dict[str, Any]) -> list[str]:
+def _addressees_of(kind: str, item: Task | Message | None, data: dict[str, Any]) -> list[str]:
     if kind in _FOR_TARGET and isinstance(item, Message):
         return item.recipients
     address = data.get("source" if kind in _FOR_SENDER else "target")

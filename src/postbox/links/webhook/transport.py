@@ -1,4 +1,4 @@
-"""One POST. `http.client` follows no redirect and reads no proxy variable."""
+"""Makes one POST with `http.client`, which follows no redirect and reads no proxy variable."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _HEADERS = {"Content-Type": "application/json", "User-Agent": f"postbox/{__versi
 
 
 class Failure(Exception):
-    """`reached`: the receiver may have seen the post. `down`: others would fare no better."""
+    """`reached`: the receiver may have seen the post. `down`: other posts would fail too."""
 
     def __init__(self, cause: str, *, reached: bool, down: bool, wait_ms: int = 0) -> None:
         super().__init__(cause)
@@ -43,9 +43,9 @@ def post(endpoint: Endpoint, body: bytes, headers: dict[str, str], *, allow_publ
     except (OSError, UsageError) as error:
         raise Failure(_cause(error), reached=False, down=True) from None
     late = threading.Event()
-    # A time-out on the socket would let a receiver drip its answer for ever.
-    with connected, connected.dup() as twin:
-        timer = threading.Timer(ANSWER_S, _cut_off, (twin, late))
+    # A socket timeout is per read, so a receiver could drip its answer for ever. Use a timer.
+    with connected, connected.dup() as duplicate:
+        timer = threading.Timer(ANSWER_S, _cut_off, (duplicate, late))
         timer.daemon = True
         timer.start()
         try:
@@ -86,14 +86,14 @@ def _exchange(
             return response.status, response.getheader("Retry-After", "")
 
 
-def _cut_off(twin: socket.socket, late: threading.Event) -> None:
+def _cut_off(duplicate: socket.socket, late: threading.Event) -> None:
     late.set()
     with suppress(OSError):
-        twin.shutdown(socket.SHUT_RDWR)
+        duplicate.shutdown(socket.SHUT_RDWR)
 
 
 def _cause(error: Exception) -> str:
-    """Never the receiver's own words, which would reach a model through `status`."""
+    """Never quotes the receiver's response, which would reach a model through `status`."""
     if isinstance(error, UsageError):
         return error.cause
     if isinstance(error, OSError):

@@ -1,1 +1,1 @@
-"""What crosses between sites, and what it does on arrival. SPEC.md ("Sites") has the argument."""
+"""What is sent between sites, and what it does on arrival. See SPEC.md, section "Sites"."""

@@ -1,4 +1,4 @@
-"""A task away from home. Its copy is claimed and finished like any other, and tells its home."""
+"""The copy of another site's task. It is worked on like any task, and reports to its home."""
 
 from __future__ import annotations
 
@@ -44,13 +44,13 @@ def new(store: Store, item: ParcelItem) -> Task:
 
 
 def update(context: Context, item: ParcelItem) -> None:
-    """A later round queues it again. The same one can only have more notes."""
+    """Applies a `task` item: a later round requeues the copy, and the same round adds notes."""
     store = context.store
 
     def plan(task: Task) -> Move | None:
         if item.number("round") > _number(task, "home_round"):
-            had = task.envelope.fields.get("attachments") or []
-            fields = _round(store, item, task.notes, had, len(task.history) + 1)
+            attached = task.envelope.fields.get("attachments") or []
+            fields = _round(store, item, task.notes, attached, len(task.history) + 1)
             reason = MOVED if task.holder else item.part("move").line("reason") or RETRIED
             fields |= {"dead_reason": None, "outcome_ref": None}
             move = _made_at_home(store, task, item, READY, reason, fields)
@@ -79,7 +79,7 @@ def withdraw(context: Context, item: ParcelItem) -> Task:
 
 
 def given_back(store: Store, task: Task) -> Move:
-    """As if by its home, which need not hear of it. The same offer can queue it again."""
+    """Cancels a copy in its home's name, so no progress is sent. The same offer can requeue it."""
     actor = Actor(POSTBOX, "", store.clock.now_ms())
     details = {"reason": CANCELLED, "note": _GIVEN_BACK, VIA: field_text(task, "home")}
     return make_move(task, Location(DEAD, task.id), actor, details, {"dead_reason": CANCELLED})
@@ -91,7 +91,7 @@ def was_given_back(task: Task) -> bool:
 
 
 def news(task: Task) -> str:
-    """It differs whenever there is more to tell its home, and is empty if there is nothing."""
+    """A token that changes whenever there is more to report home, or "" if there is nothing."""
     steps, notes = len(_own_moves(task)), len(_own_notes(task))
     return f"{_number(task, 'home_round')}.{steps}.{notes}" if steps or notes else ""
 
@@ -120,9 +120,10 @@ def _own_notes(task: Task) -> list[dict[str, Any]]:
 
 
 def _round(
-    store: Store, item: ParcelItem, notes: list[dict[str, Any]], had: list[str], revision: int
+    store: Store, item: ParcelItem, notes: list[dict[str, Any]], attached: list[str], revision: int
 ) -> dict[str, Any]:
-    target, files = payload.local(store, item.line("target")), payload.with_files(store, had, item)
+    target = payload.local(store, item.line("target"))
+    files = payload.with_files(store, attached, item)
     return {
         "target": target,
         **payload.fields_from(item, ROUND),

@@ -1,4 +1,4 @@
-"""From the marks on what has changed to the items that tell other sites of it."""
+"""Turns the marks on changed tasks and messages into items for other sites."""
 
 from __future__ import annotations
 
@@ -27,20 +27,20 @@ if TYPE_CHECKING:
     from postbox.store.layout import Store
     from postbox.store.sites.ledger import SiteLedger
 
-# In the ledger, in place of the round, the count of notes and the mailbox that were last told.
+# The ledger stores `<round>.<notes>.<mailbox>` for each site told, or this after a withdrawal.
 _OVER = "over"
-# How long what cannot leave yet is left alone, so that much of it does not slow the rest.
-_REST_S = 1.0
+# How long to skip an item that cannot be sent yet, so that many of them do not slow the rest.
+_DEFER_S = 1.0
 _MAX_IDS, _MAX_BYTES = 200, 8 << 20
 
 
 class Batch:
-    """Keep its `items` safe, and then call `settle`."""
+    """Store its `items` durably, and then call `settle`."""
 
     def __init__(self, store: Store, ledger: SiteLedger) -> None:
         self._store, self._ledger = store, ledger
         self.items: dict[tuple[str, str], list[dict[str, Any]]] = {}
-        """By the site that they are for and their tenant, which a link may be bound to."""
+        """Keyed by destination site and tenant, because a link may serve only one tenant."""
         self.left_pool: list[str] = []
         """`<id>.<round>` of each offer to the pool that no longer stands."""
         self.entries: dict[str, dict[str, Any]] = {}
@@ -55,7 +55,7 @@ class Batch:
     def settle(self) -> None:
         for item_id, entry in self.entries.items():
             self._ledger.put(item_id, entry)
-        # Were this lost, the items would only be sent once more.
+        # No sync is needed: if this write is lost, the items are only sent once more.
         self._ledger.write(sync=False)
         for copy in self.ended:
             Deliveries(self._store).record(summary_of(copy))
@@ -66,21 +66,21 @@ class Batch:
 class Exports:
     def __init__(self, store: Store, ledger: SiteLedger) -> None:
         self._store, self._ledger = store, ledger
-        self._resting: dict[str, tuple[list[str], float]] = {}
+        self._deferred: dict[str, tuple[list[str], float]] = {}
         self.is_settling = False
-        """A change was still being made, so it is worth looking again in a moment."""
+        """Whether a move was still in progress, so that another pass should follow shortly."""
 
     def batches(self, *, thorough: bool) -> Iterator[Batch]:
         store, now = self._store, self._store.clock.elapsed()
         marks, self.is_settling = outbound.marks(store), False
-        resting = {} if thorough else self._resting
-        self._resting = {i: r for i, r in resting.items() if marks.get(i) == r[0] and r[1] > now}
+        deferred = {} if thorough else self._deferred
+        self._deferred = {i: r for i, r in deferred.items() if marks.get(i) == r[0] and r[1] > now}
         self._obstacles = Obstacles(store)
         self._is_reached = cache(partial(site_names.is_reached, store))
         self._mailbox_at = cache(partial(site_names.mailbox_at, store))
         batch = Batch(store, self._ledger)
         for item_id, paths in marks.items():
-            if item_id not in self._resting:
+            if item_id not in self._deferred:
                 self._consider(batch, item_id, paths)
             if len(batch.entries) >= _MAX_IDS or batch.size >= _MAX_BYTES:
                 yield self._sealed(batch)
@@ -88,7 +88,7 @@ class Exports:
         yield self._sealed(batch)
 
     def mark_all(self, since_ms: int) -> None:
-        """For what left no mark: a file put there by hand, or a send before the first link."""
+        """Marks what may lack a mark: a file added by hand, or a send before the first link."""
         store = self._store
         for state in (*STATES, MESSAGES):
             for summary in catalog.scan(store, state, ["@"]):
@@ -97,18 +97,18 @@ class Exports:
                     outbound.mark(store, summary.location.task_id)
 
     def _sealed(self, batch: Batch) -> Batch:
-        # Who may answer must be on disk before anything can leave.
+        # The ledger says which sites may answer, so it must be on disk before anything is sent.
         self._ledger.write(sync=True)
         return batch
 
     def _consider(self, batch: Batch, item_id: str, paths: list[str]) -> None:
         store = self._store
-        over = [path for path in paths if not outbound.is_under_way(store, path)]
+        finished = [path for path in paths if not outbound.is_under_way(store, path)]
         try:
             item = payload.look_up(store, item_id)
         except MalformedEnvelope:
             item = None
-        if not item or over != paths:
+        if not item or finished != paths:
             age_ms = abs(store.clock.now_ms() - max(map(store.disk.time_of, paths)) // 1_000_000)
             self.is_settling |= age_ms < 1000
             if not item:
@@ -118,9 +118,9 @@ class Exports:
         if "from" in entry:
             self._tell_home(batch, item, entry)
         elif not self._tell_sites(batch, item, entry.get("to", {})):
-            self._resting[item_id] = paths, store.clock.elapsed() + _REST_S
+            self._deferred[item_id] = paths, store.clock.elapsed() + _DEFER_S
             return
-        batch.marks += over
+        batch.marks += finished
 
     def _tell_home(self, batch: Batch, item: Task, entry: dict[str, Any]) -> None:
         store, site = self._store, entry["from"]
@@ -134,49 +134,49 @@ class Exports:
             batch.ended.append(item)
 
     def _tell_sites(self, batch: Batch, item: Task, told: dict[str, str]) -> bool:
-        """False if some of it has to wait."""
+        """Adds the items that other sites need. Returns False if some cannot be sent yet."""
         now_told = dict(told)
         tell = self._tell_of_message if item.state == MESSAGES else self._tell_of_task
-        is_whole = tell(batch, item, now_told)
+        is_complete = tell(batch, item, now_told)
         if now_told != told:
             batch.entries[item.id] = {"to": now_told}
         if now_told.keys() != told.keys():
             self._ledger.put(item.id, {"to": {**dict.fromkeys(now_told, ""), **told}})
-        return is_whole
+        return is_complete
 
     def _tell_of_message(self, batch: Batch, message: Task, told: dict[str, str]) -> bool:
         wanted = messages.sites_of(self._store, message)
         reached = {site for site in wanted if self._is_reached(site, message.tenant)}
         for site in reached:
             if not told.get(site):
-                batch.add(site, message, messages.letter(self._store, message, site))
+                batch.add(site, message, messages.item_for(self._store, message, site))
                 told[site] = "sent"
         return wanted == reached
 
     def _tell_of_task(self, batch: Batch, task: Task, told: dict[str, str]) -> bool:
-        bound = site_names.of(self._store, task.target) if task.state in home.OPEN else ""
+        to_site = site_names.of(self._store, task.target) if task.state in home.OPEN else ""
         round_ = str(home.round_of(task))
-        for site, word in told.items():
-            is_current = word.partition(".")[0] == round_
-            if word == _OVER or site == bound != POOL or (bound == POOL and is_current):
+        for site, version in told.items():
+            is_current = version.partition(".")[0] == round_
+            if version == _OVER or site == to_site != POOL or (to_site == POOL and is_current):
                 continue
             if site == POOL:
-                batch.left_pool.append(f"{task.id}.{word}")
+                batch.left_pool.append(f"{task.id}.{version}")
             elif last_record(task).text(VIA) == site and task.state not in home.OPEN:
-                continue  # It ended the task itself.
+                continue  # That site ended the task, so it needs no withdrawal.
             else:
                 batch.add(site, task, home.withdrawal(task))
             told[site] = _OVER
-        if not bound:
+        if not to_site:
             return True
-        word = round_
-        if bound != POOL:
-            word += f".{len(home.notes_for(task, bound))}.{self._mailbox_at(bound)}"
-        if told.get(bound) != word:
-            if bound != POOL and not self._is_reached(bound, task.tenant):
+        version = round_
+        if to_site != POOL:
+            version += f".{len(home.notes_for(task, to_site))}.{self._mailbox_at(to_site)}"
+        if told.get(to_site) != version:
+            if to_site != POOL and not self._is_reached(to_site, task.tenant):
                 return False
             if task.state == READY and self._obstacles.before(task):
                 return False
-            batch.add(bound, task, home.offer(self._store, task, bound))
-            told[bound] = word
+            batch.add(to_site, task, home.offer(self._store, task, to_site))
+            told[to_site] = version
         return True

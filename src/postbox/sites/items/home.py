@@ -1,7 +1,7 @@
 """A task at its home, the site that sent it, which accepts exactly one outcome.
 
-Every move made at home begins a new *round*. The site that has the task tells of all its moves in
-the round so far, so a repeat or a late parcel adds nothing, and an earlier round's are refused.
+Every move made at home begins a new *round*. The site with the copy always reports all its moves in
+the round so far, so a repeated or late parcel adds nothing. Moves of older rounds are refused.
 """
 
 from __future__ import annotations
@@ -45,7 +45,7 @@ def notes_for(task: Task, site: str) -> list[dict[str, Any]]:
 
 
 def offer(store: Store, task: Task, site: str) -> dict[str, Any]:
-    """The home has waited for its blockers and its time, so it leaves without them."""
+    """Builds a `task` item. It omits blockers and the start time, which the home waits for."""
     round_ = round_of(task)
     return {
         "kind": TASK,
@@ -61,7 +61,7 @@ def offer(store: Store, task: Task, site: str) -> dict[str, Any]:
 
 
 def withdrawal(task: Task) -> dict[str, Any]:
-    """It ends every round up to the one that it names."""
+    """Builds a `withdrawal` item, which ends every round up to the one that it names."""
     round_ = round_of(task)
     ended = max(0, round_ - (task.state in OPEN))
     return {"kind": WITHDRAWAL, "id": task.id, "round": ended, "move": _move(task, round_)}
@@ -80,49 +80,49 @@ def _move(task: Task, round_: int) -> dict[str, str]:
 
 
 def _background(store: Store, task: Task) -> list[dict[str, Any]]:
-    """What a claim at home would print, and a copy could not."""
+    """Notes with the blockers' outcomes and earlier feedback, which the other site lacks."""
     texts = [
         f"After {short_id(done.id)} ({last_report(done).actor}): {done.outcome or '(none)'}"
         for done in finished_blockers(store, task)
     ]
     if task.feedback and was_reassigned(task):
         texts.append(f"An earlier report was rejected: {task.feedback}")
-    said = {
+    author = {
         "at": field_text(task, "created"),
         "by": field_text(task, "source_session"),
         "address": task.source,
     }
-    return [{**said, "kind": lifecycle.ADDITION, "text": text} for text in texts]
+    return [{**author, "kind": lifecycle.ADDITION, "text": text} for text in texts]
 
 
 def take_progress(context: Context, item: ParcelItem) -> bool:
-    """False if it comes too late. An outcome in it is then kept, as any refused report is."""
+    """Applies a copy's moves. If they are too late, keeps any outcome and returns False."""
     store, steps = context.store, item.parts("records")
     if any(step.line("to") not in STATES for step in steps):
         raise MalformedEnvelope("one of its moves leads to no known state")
 
     def plan(task: Task) -> Move | None:
-        return _next_move(store, task, item, steps) if _is_heeded(store, task, item) else None
+        return _next_move(store, task, item, steps) if _is_current(store, task, item) else None
 
     task = moves.change(context, item.id, plan)
-    if _is_heeded(store, task, item) or _taken(task, item) >= len(steps):
+    if _is_current(store, task, item) or _applied_count(task, item) >= len(steps):
         return True
-    for step in steps[_taken(task, item) :]:
+    for step in steps[_applied_count(task, item) :]:
         if step.text("outcome_ref"):
             refused.keep(store, task, step.session("by"), "report", step.text("outcome_ref"))
     return False
 
 
-def _is_heeded(store: Store, task: Task, item: ParcelItem) -> bool:
+def _is_current(store: Store, task: Task, item: ParcelItem) -> bool:
     if site_names.of(store, task.target) not in (item.site, POOL):
         return False
-    # Only the site at which it died can bring it back without a new round.
+    # Only the site where the task died can revive it without a new round.
     may_move = task.state in OPEN or (task.state, last_record(task).text(VIA)) == (DEAD, item.site)
     return may_move and round_of(task) == item.number("round")
 
 
-def _taken(task: Task, item: ParcelItem) -> int:
-    """How many of that mailbox's moves in that round the history has."""
+def _applied_count(task: Task, item: ParcelItem) -> int:
+    """Counts the moves from the item's mailbox and round that are already in the history."""
     count, origin = 0, (item.site, item.line("mailbox"))
     for record in task.history[item.number("round") :]:
         if VIA not in record:
@@ -132,7 +132,7 @@ def _taken(task: Task, item: ParcelItem) -> int:
 
 
 def _next_move(store: Store, task: Task, item: ParcelItem, steps: list[ParcelItem]) -> Move | None:
-    new = steps[_taken(task, item) :]
+    new = steps[_applied_count(task, item) :]
     notes = payload.with_notes(store, task.notes, item)
     if not new and len(notes) == len(task.notes):
         return None
@@ -147,7 +147,7 @@ def _next_move(store: Store, task: Task, item: ParcelItem, steps: list[ParcelIte
 
 
 def _local_times(store: Store, task: Task, steps: list[ParcelItem]) -> list[int]:
-    """The last is now, and the gaps between them are as the other clock had them."""
+    """Converts the steps' times to this clock: the last becomes now, and the gaps are kept."""
     now_ms, theirs = store.clock.now_ms(), [read_time(step.line("at")) or 0 for step in steps]
     earliest_ms = last_record(task).at_ms or task.created_ms
     return [min(now_ms, max(earliest_ms, now_ms - theirs[-1] + at_ms)) for at_ms in theirs]
@@ -172,7 +172,7 @@ def _replayed(store: Store, task: Task, item: ParcelItem, step: ParcelItem, at_m
     elif task.state == state == CLAIMED:  # Another site or mailbox has it now.
         details["holder"] = last_record(task).session
     actor = Actor(step.session("by"), step.address("address"), at_ms)
-    # The record is the actor's own, whatever the name of the file that mirrors its claim.
+    # Record the move under the remote actor's session, not the one in the claim's file name.
     own = Task(task.envelope, Location(task.state, task.id, actor.session), task.path)
     claim = Location(CLAIMED, task.id, qualified("site", split(task.target)[1]), NEVER_MS)
     location = claim if state == CLAIMED else Location(state, task.id)

@@ -1,4 +1,4 @@
-"""Take in the items of a parcel. A site can act only on what was sent to it, or by it."""
+"""Applies the items of a parcel. A site can act only on what it sent or was sent."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 
 class Imports:
-    """`take` each item, then `finish`. Taking one again, or out of turn, changes nothing."""
+    """Call `take` for each item, then `finish`. Repeated or reordered items are harmless."""
 
     def __init__(self, context: Context, ledger: SiteLedger) -> None:
         self._context, self._store, self._ledger = context, context.store, ledger
@@ -39,19 +39,19 @@ class Imports:
         self._arrivals.recover()
 
     def take(self, item: ParcelItem, tenant: str | None) -> None:
-        """Raises MalformedEnvelope to refuse it. Given a tenant, it brings nothing for another."""
+        """Raises MalformedEnvelope to refuse the item, such as one that is not for `tenant`."""
         if item.fields.get("too_large"):
             raise MalformedEnvelope(f"it is over the {MAX_PARCEL_BYTES >> 20} MiB that can cross")
         if tenant and item.line("kind") in (TASK, MESSAGE) and item.line("tenant") != tenant:
             raise MalformedEnvelope(f"this link serves only the tenant {tenant}")
-        takers = {TASK: self._task, WITHDRAWAL: self._withdrawal, MESSAGE: self._message}
-        takers |= {PROGRESS: self._progress, ACK: self._acknowledgement}
-        if not (taker := takers.get(item.line("kind"))):
+        handlers = {TASK: self._task, WITHDRAWAL: self._withdrawal, MESSAGE: self._message}
+        handlers |= {PROGRESS: self._progress, ACK: self._acknowledgement}
+        if not (handler := handlers.get(item.line("kind"))):
             raise MalformedEnvelope(f'this postbox knows no "{one_line(item.line("kind"), 40)}"')
         # An acknowledgement ends a wait, so the reply that goes with it must be there first.
         if item.id in self._arrivals.staged or item.line("kind") == ACK:
             self.finish()
-        taker(item)
+        handler(item)
 
     def finish(self) -> None:
         staged = [task for _, task in self._arrivals.staged.values()]
@@ -61,7 +61,7 @@ class Imports:
                 messages.count_hop(self._store, message)
 
     def take_back(self, item: ParcelItem) -> None:
-        """The pool has given this site a task of its own, which needs no copy."""
+        """Readdresses a task that this site drew from its own offer. No copy is needed."""
 
         def plan(task: Task) -> Move | None:
             is_current = task.state in home.OPEN and home.round_of(task) == item.number("round")
@@ -74,7 +74,7 @@ class Imports:
             outbound.mark(self._store, item.id)
 
     def take_refusal(self, refusal: ParcelItem) -> None:
-        """A task that its site would not take dies, so that its sender is told."""
+        """Fails a task that the other site refused, so that its sender is told."""
         if refusal.fields.get("kind") == TASK:
             note = f"{refusal.site} refused it: {refusal.line('why')}"
             step = {"to": DEAD, "by": POSTBOX, "reason": FAILED, "note": note}
@@ -93,20 +93,18 @@ class Imports:
             self._arrivals.stage(copies.new(self._store, item), item.site, round_)
 
     def _withdrawal(self, item: ParcelItem) -> None:
-        """It may overtake its task, which the ledger then keeps out."""
+        """A withdrawal may arrive before its task. The ledger entry then blocks that task."""
         entry = self._from_its_site(item)
         if entry and self._copy(item):
             copy = copies.withdraw(self._context, item)
-            if VIA in last_record(copy).fields:  # Its sender ended it, and needs no news of that.
+            if VIA in last_record(copy).fields:  # The sender ended it, so needs no notice.
                 Deliveries(self._store).record(summary_of(copy))
         round_ = max(item.number("round"), entry.get("round", 0))
         self._ledger.put(item.id, {**entry, "from": item.site, "round": round_})
 
     def _message(self, item: ParcelItem) -> None:
         if not self._from_its_site(item):
-            message = messages.new(
-                self._store, item, lambda parent: self._shares(item.site, parent)
-            )
+            message = messages.new(self._store, item, lambda id_: self._shares(item.site, id_))
             self._arrivals.stage(message, item.site, 0)
 
     def _progress(self, item: ParcelItem) -> None:
@@ -116,9 +114,9 @@ class Imports:
             return  # Deleted long after it ended.
         if task.state == MESSAGES:
             raise MalformedEnvelope("it reports on a message")
-        is_heeded = home.take_progress(self._context, item)
-        if POOL in told or not is_heeded:
-            # It may have to hear that the task is no longer its own, and others that it has ended.
+        is_current = home.take_progress(self._context, item)
+        if POOL in told or not is_current:
+            # The site may need a withdrawal. If the task has ended, so may the other sites.
             self._ledger.put(item.id, {"to": {**told, item.site: str(item.number("round"))}})
             outbound.mark(self._store, item.id)
 
@@ -134,7 +132,7 @@ class Imports:
         return copy
 
     def _from_its_site(self, item: ParcelItem) -> dict[str, Any]:
-        """The ledger's entry, which is empty if the id is new here."""
+        """Returns the ledger entry (empty for a new id). Refuses an id that is not the site's."""
         entry = self._ledger.get(item.id)
         if entry.get("from") != item.site and (entry or payload.look_up(self._store, item.id)):
             raise MalformedEnvelope("its id is that of something else here")
@@ -142,7 +140,7 @@ class Imports:
 
     def _told_to_its_site(self, item: ParcelItem) -> dict[str, str]:
         told: dict[str, str] = self._ledger.get(item.id).get("to", {})
-        # What is unknown here was sent by an earlier mailbox of this site, and concerns nobody.
+        # An unknown id was sent by an earlier mailbox of this site, so it is ignored, not refused.
         if {item.site, POOL}.isdisjoint(told) and payload.look_up(self._store, item.id):
             raise MalformedEnvelope(f"it is about something that was never sent to {item.site}")
         return told

@@ -52,14 +52,14 @@ class ParcelItem:
         return self.fields.get(key) is True
 
     def address(self, key: str) -> str:
-        """Whatever the site calls it, here it is one of that site's."""
-        name = self.line(key).replace(",", "_")  # A comma would make two names of it.
+        """Returns the address as `name@site`, so a site can only name addresses of its own."""
+        name = self.line(key).replace(",", "_")  # A comma would split it into two names.
         return name and sites.qualified(name, self.site)
 
     def session(self, key: str) -> str:
         name = (self.line(key) or "someone").replace("/", "_").replace("\\", "_")
-        room = MAX_SESSION_BYTES - len(self.site) - 1
-        return sites.qualified(name.encode()[:room].decode(errors="ignore"), self.site)
+        max_bytes = MAX_SESSION_BYTES - len(self.site) - 1
+        return sites.qualified(name.encode()[:max_bytes].decode(errors="ignore"), self.site)
 
     def part(self, key: str) -> ParcelItem:
         return ParcelItem(self.fields.get(key) or {}, self.site)

@@ -1,4 +1,4 @@
-"""What waits to leave, for `status`."""
+"""Counts what is waiting to be sent to other sites, for `status`."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ _MAX_READ = 1000
 
 
 def waiting(context: Context) -> dict[str, int]:
-    """By site: changes that are not packed yet, and those in parcels that no link has taken."""
+    """Counts, by site, the changes not yet packed and the items that no link has sent."""
     store, counts = context.store, dict[str, int]()
-    shelves = parcels.ParcelDirs(store)
+    dirs = parcels.ParcelDirs(store)
     links = store.disk.names(store.path(BRIDGE, parcels.LINKS))
-    for file in shelves.outbox.names().difference(*(shelves.sent(n).names() for n in links)):
+    for file in dirs.outbox.names().difference(*(dirs.sent(n).names() for n in links)):
         site = file.partition("+")[0]
         counts[site] = counts.get(site, 0) + parcels.count_in(file)
     for item_id in list(outbound.marks(store))[:_MAX_READ]:

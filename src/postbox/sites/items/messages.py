@@ -1,4 +1,4 @@
-"""Messages between sites, and their acknowledgements. Who has merely read one stays private."""
+"""Messages between sites, and their acknowledgements. Read receipts are not sent."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def sites_of(store: Store, message: Task) -> set[str]:
     return {site for key in recipients(message) if (site := site_names.of(store, key))}
 
 
-def letter(store: Store, message: Task, site: str) -> dict[str, Any]:
+def item_for(store: Store, message: Task, site: str) -> dict[str, Any]:
     return {
         "kind": MESSAGE,
         **payload.heading_of(message, table.MESSAGE),
@@ -43,7 +43,7 @@ def letter(store: Store, message: Task, site: str) -> dict[str, Any]:
 
 
 def new(store: Store, item: ParcelItem, may_answer: Callable[[str], bool]) -> Task:
-    """A reply to what its site never had arrives, but outside that thread."""
+    """Builds the local message. It joins a thread only if `may_answer` allows its parents."""
     keys = ",".join(item.lines("recipients")).split(",")
     names = ",".join(address_key(payload.local(store, key.strip())) for key in keys)
     fields = payload.heading_from(store, item, table.MESSAGE, "message")
@@ -57,7 +57,7 @@ def new(store: Store, item: ParcelItem, may_answer: Callable[[str], bool]) -> Ta
 
 
 def count_hop(store: Store, message: Task) -> None:
-    """Or two agents on two sites could answer each other for ever."""
+    """Applies the hop limit across sites, so that two agents cannot reply for ever."""
     session = field_text(message, "source_session")
     sender = Reader(Audience(()), [message.source or session], session, session)
     for exchange in exchanges(store, sender, message.target, recipients(message)):

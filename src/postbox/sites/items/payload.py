@@ -1,4 +1,4 @@
-"""What tasks and messages carry either way: a heading, notes and files."""
+"""Converts the fields, notes and files of tasks and messages to and from parcel items."""
 
 from __future__ import annotations
 
@@ -74,7 +74,7 @@ def heading_of(stored: Task, crossing: str) -> dict[str, Any]:
 
 
 def heading_from(store: Store, item: ParcelItem, crossing: str, kind: str) -> dict[str, Any]:
-    """`created` is by this site's clock, on which all that is fresh or old here depends."""
+    """`created` uses this site's clock, since ages here depend on it. `sent` keeps the sender's."""
     return {
         "schema_version": SCHEMA_VERSION,
         "id": item.id,
@@ -96,7 +96,7 @@ def local(store: Store, name: str) -> str:
 
 def stored(store: Store, state: str, fields: dict[str, Any], body: str) -> Task:
     envelope, location = Envelope(fields, body), Location(state, fields["id"])
-    # The limit is the sender's, who has applied it.
+    # The sender has already applied its own size limit, so raise ours to fit.
     size = len(serialize_envelope(envelope).encode()) + 64
     if size > min(store.max_bytes, DEFAULT_MAX_BYTES):
         envelope = envelope.updated({"max_bytes": size})
@@ -109,8 +109,8 @@ def notes_of(notes: Iterable[dict[str, Any]]) -> list[dict[str, str]]:
 
 
 def with_notes(store: Store, notes: list[dict[str, Any]], item: ParcelItem) -> list[dict[str, Any]]:
-    """These, then those of the item's that are new."""
-    had = {(str(n.get("sent")), str(n.get("text"))) for n in notes if n.get(VIA) == item.site}
+    """Returns `notes`, followed by the item's notes that are not among them yet."""
+    known = {(str(n.get("sent")), str(n.get("text"))) for n in notes if n.get(VIA) == item.site}
     new = [
         {
             "at": iso(store.clock.now_ms()),
@@ -122,7 +122,7 @@ def with_notes(store: Store, notes: list[dict[str, Any]], item: ParcelItem) -> l
             "sent": note.line("at"),
         }
         for note in item.parts("notes")
-        if (note.line("at"), note.text("text")) not in had
+        if (note.line("at"), note.text("text")) not in known
     ]
     return [*notes, *new]
 
@@ -143,7 +143,7 @@ def files_of(store: Store, paths: Iterable[str]) -> list[dict[str, str]]:
 
 def with_files(store: Store, names: Iterable[str], item: ParcelItem) -> list[str]:
     """Stores the item's files. A repeat puts the same bytes in the same place."""
-    every = dict.fromkeys(names)
+    paths = dict.fromkeys(names)
     for file in item.parts("files"):
         name = file.line("name")
         if not name or name[0] == "." or "/" in name or len(name.encode()) > 255:
@@ -154,11 +154,10 @@ def with_files(store: Store, names: Iterable[str], item: ParcelItem) -> list[str
             raise MalformedEnvelope(f"the attachment {name} is not base64") from None
         origin = f"{item.site} {item.id} {file.line('token')}".encode()
         token = "r" + hashlib.sha256(origin).hexdigest()[:16]
-        if f"{token}/{name}" not in every:
+        if f"{token}/{name}" not in paths:
             directory = store.directory(ATTACHMENTS, token)
-            store.disk.rename(
-                commit.stage(store, store.disk.new_token(), data), f"{directory}/{name}"
-            )
+            staged = commit.stage(store, store.disk.new_token(), data)
+            store.disk.rename(staged, f"{directory}/{name}")
             store.sync(directory)
-            every[f"{token}/{name}"] = None
-    return list(every)
+            paths[f"{token}/{name}"] = None
+    return list(paths)

@@ -1,4 +1,4 @@
-"""The tasks that this site has drawn from a pool: how each stands, and giving one back."""
+"""Tracks the tasks that this site has drawn from a pool, and gives back unclaimed ones."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ WAITING, BUSY, ENDED, ABSENT = "waiting", "busy", "ended", "absent"
 
 
 class Pooled:
-    """An offer is `<task id>.<round>`. `callers` marks what it changes; `context` does not."""
+    """An offer is `<task id>.<round>`. Moves through `callers` leave marks; `context`'s do not."""
 
     def __init__(self, context: Context, callers: Store) -> None:
         self._context, self._store, self._callers = context, context.store, callers
@@ -40,17 +40,17 @@ class Pooled:
     def dismiss_workers(self) -> None:
         free_slots.close(self._store)
 
-    def vacancies(self) -> list[tuple[int, str, list[str]]]:
+    def free_slots(self) -> list[tuple[int, str, list[str]]]:
         return free_slots.posted(self._store)
 
     def standings(self, offers: Iterable[str]) -> dict[str, str]:
-        """One has `ENDED` only once the news of that is packed."""
+        """Returns each offer's state, which is `ENDED` only once its progress is in the outbox."""
         leases = {location.task_id: location.expires_ms for location in reading.claims(self._store)}
         found = {}
         for offer in offers:
             task_id, _, round_ = offer.partition(".")
             if leases.get(task_id, float("inf")) <= self._context.now_ms():
-                sweep_in_passing(self._callers)  # Its worker is dead, and may have been the last.
+                sweep_in_passing(self._callers)  # Its worker died; no other may be left to sweep.
             found[offer] = BUSY if task_id in leases else self._standing(task_id, int(round_))
         unpacked = outbound.marks(self._store) if ENDED in found.values() else {}
         return {
@@ -59,7 +59,7 @@ class Pooled:
         }
 
     def give_back(self, offer: str) -> bool:
-        """False if someone has claimed it meanwhile."""
+        """Returns the task to the pool. False if someone has claimed it meanwhile."""
         task_id, moved = offer.partition(".")[0], False
 
         def plan(task: Task) -> Move | None:
@@ -91,7 +91,7 @@ class Pooled:
 
 
 def _is_drawn(task: Task, round_: int) -> bool:
-    """It is here because of that offer, and nobody has reassigned it since."""
+    """Whether the task is here because of that offer, and has not been reassigned since."""
     if field_text(task, "home"):
         return task.envelope.fields.get("home_round") == round_
     later = [record for record in records(task)[round_:] if record.text("target")]

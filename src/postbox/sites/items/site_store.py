@@ -1,4 +1,4 @@
-"""All that a bridge needs of a mailbox. It sees every tenant."""
+"""The bridge's view of a mailbox, across all tenants."""
 
 from __future__ import annotations
 
@@ -30,30 +30,30 @@ _LOCKS = "locks"
 
 
 class SiteStore:
-    """Not for two threads at once, nor for two processes: use it within `exclusively`."""
+    """Not safe for concurrent threads or processes: use it within `exclusively`."""
 
     def __init__(self, caller: Context) -> None:
         self._caller = caller
-        self._context = self._queue_of(None)
+        self._context = self._context_for(None)
         self._store = store = self._context.store
         store.is_bridge = True
         ledger = SiteLedger(store)
         self.exports = Exports(store, ledger)
         self.imports = Imports(self._context, ledger)
         self.pooled = Pooled(self._context, caller.store)
-        self.shelves = ParcelDirs(store)
+        self.dirs = ParcelDirs(store)
         self.clock = store.clock
 
     @contextmanager
     def exclusively(self) -> Iterator[None]:
-        """It first finishes what a bridge that was killed has left."""
+        """Locks out other bridges, and first finishes any import that a killed bridge left."""
         with self.lock("border"):
             self.imports.recover()
             yield
 
     @contextmanager
     def lock(self, name: str, *, shared: bool = False, wait: bool = True) -> Iterator[None]:
-        """The kernel's, so that it ends with its process."""
+        """Holds an `flock`, which the kernel releases if the process dies."""
         directory = self._store.directory(BRIDGE, _LOCKS)
         descriptor = self._store.disk.open_lock(f"{directory}/{file_key(name)}")
         try:
@@ -80,7 +80,7 @@ class SiteStore:
         return site_names.own_mailbox(self._store)
 
     def busy_directories(self) -> list[str]:
-        """Something appears in one of them whenever there may be more to hand over or to draw."""
+        """The directories that gain a file when there may be more to send or to draw."""
         busy = [self._store.directory(BRIDGE, name) for name in (outbound.CHANGED, PACKED)]
         return [*busy, *filter(self._store.disk.exists, [self._store.path(BRIDGE, VACANCIES)])]
 
@@ -88,11 +88,11 @@ class SiteStore:
         """Safe from any thread."""
         return {name for directory in directories for name in self._store.disk.names(directory)}
 
-    def has_carried_mail(self) -> bool:
+    def has_exchanged_items(self) -> bool:
         return bool(self._store.disk.names(self._store.path(BRIDGE, LEDGER)))
 
     def roster(self, tenant: str | None) -> list[dict[str, str]]:
-        """No folder, session or time is in it, so it says little and seldom changes."""
+        """The site roster. It omits folders, sessions and times, for privacy and fewer changes."""
         return [
             {"tenant": store.tenant, "address": agent.address}
             | {key: text for key in ("harness", "description") if (text := getattr(agent, key))}
@@ -112,30 +112,30 @@ class SiteStore:
         site_names.remember(self._store, site, links)
 
     def record_link(self, kind: str, name: str, text: str, *, ok: bool) -> None:
-        """In the `status` of each tenant that it serves."""
+        """Records the link's state for `status`, in each tenant that the link serves."""
         for store in self._tenants():
             if self._caller.config.tenant in (None, store.tenant):
                 services.record(store, kind, name, ok, text)
 
     def forget_link(self, kind: str, name: str) -> None:
-        """Mail for its sites stays in the outbox, for the next link that reaches them."""
+        """Parcels for the link's sites stay in the outbox, for the next link that reaches them."""
         for store in self._tenants():
             services.forget(store, kind, name)
         for site in self.reached_by(name):
             self.remember_site(site, {k: v for k, v in self.links_to(site).items() if k != name})
-        for file in self.shelves.held.names():
+        for file in self.dirs.held.names():
             if file.startswith(f"{name}+"):
-                self.shelves.held.remove(file)
-        self.shelves.sent(name).clear()
-        self.shelves.times(name).clear()
+                self.dirs.held.remove(file)
+        self.dirs.sent(name).clear()
+        self.dirs.times(name).clear()
 
     def _tenants(self) -> list[Store]:
         names = self._store.disk.names(self._store.path(AGENTS))
         scopes = {name.partition("@")[2] for name in names if "@" in name}
         tenants = {DEFAULT_TENANT, self._caller.store.tenant, *map(from_file_key, scopes)}
-        return [self._queue_of(tenant).store for tenant in sorted(filter(None, tenants))]
+        return [self._context_for(tenant).store for tenant in sorted(filter(None, tenants))]
 
-    def _queue_of(self, tenant: str | None) -> Context:
+    def _context_for(self, tenant: str | None) -> Context:
         config, store = copy.copy(self._caller.config), self._caller.store
         config.tenant = tenant
         return Context(config, store.disk, store.clock, store.warn)

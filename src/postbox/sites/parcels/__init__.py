@@ -1,1 +1,1 @@
-"""Carries tasks and messages between sites, over any link. `carrier.py` is what a link must do."""
+"""Carries tasks and messages between sites. `carrier.py` defines what a link must do."""

@@ -1,4 +1,4 @@
-"""What a link has yet to be given, remembered so that a pass need not list the whole outbox."""
+"""Tracks the parcels that a link has not sent, so that a pass need not list the whole outbox."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from postbox.store.sites.parcels import ParcelDir, ParcelDirs
 
 
 class UnsentParcels:
-    """Whoever adds to the outbox first replaces the token in `packed`, which has others list it."""
+    """Every writer to the outbox first replaces the token in `packed`, so others know to relist."""
 
-    def __init__(self, shelves: ParcelDirs, sent: ParcelDir) -> None:
-        self._outbox, self._packed, self._sent = shelves.outbox, shelves.packed, sent
+    def __init__(self, dirs: ParcelDirs, sent: ParcelDir) -> None:
+        self._outbox, self._packed, self._sent = dirs.outbox, dirs.packed, sent
         self._tokens: set[str] | None = None
         self._unsent: set[str] = set()
         self._offers: dict[str, str] = {}
@@ -39,14 +39,14 @@ class UnsentParcels:
             del self._offers[name]
 
     def unsent(self, is_ours: Callable[[str], bool]) -> set[str]:
-        """The others are forgotten until the next listing."""
+        """Returns the unsent files that `is_ours` accepts. Forgets the rest until a relisting."""
         self._catch_up()
         ours = filter(is_ours, self._unsent)
         self._unsent = {file for file in ours if file not in self._sent and file in self._outbox}
         return self._unsent
 
     def list_anew(self) -> set[str]:
-        """Gives those that the link has been given already."""
+        """Lists the outbox again, and returns the files that the link has already sent."""
         tokens, files, sent = self._packed.names(), self._outbox.names(), self._sent.names()
         self._tokens, self._unsent, self._offers = tokens, files - sent, _offers(files)
         self.listed = len(files)

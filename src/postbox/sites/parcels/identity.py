@@ -34,7 +34,7 @@ class Identity:
 
     @classmethod
     def make(cls, mailbox: str, site: str | None, *, may_rename: bool = False) -> Identity:
-        """A mailbox has one name on all its links, as other sites' tasks and trust rest on it."""
+        """Loads or creates it. All links share one name, as other sites' tasks and trust use it."""
         private = Private(mailbox)
         if not private.read(_SUBJECT):
             name = check_site(socket.gethostname().partition(".")[0] if site is None else site)
@@ -43,7 +43,7 @@ class Identity:
         identity = cls(mailbox)
         if site is not None and (name := check_site(site)) != identity.site:
             if not may_rename:
-                fix = "Drop --site: a name is fixed while it has a link, or once mail has crossed."
+                fix = "Drop --site: a site that has a link or has exchanged items keeps its name."
                 raise UsageError(f"this mailbox is the site {identity.site} already", fix)
             private.write(_SUBJECT, {**private.read(_SUBJECT), "name": name})
             identity.site = name

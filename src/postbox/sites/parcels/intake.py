@@ -1,4 +1,4 @@
-"""Check each parcel that comes, and act on it, hold it or set it aside."""
+"""Checks each incoming parcel, and then applies it, holds it or quarantines it."""
 
 from __future__ import annotations
 
@@ -17,7 +17,8 @@ from postbox.sites.parcels.identity import Identity
 from postbox.sites.parcels.outbox import Outbox
 from postbox.sites.parcels.wire import SignedParcel
 
-# Of each, so that a stranger cannot fill the disk. Mail that is dropped is sent again.
+# The limit on held parcels, and on quarantined ones, so that a stranger cannot fill the disk. A
+# parcel that is dropped gets no receipt, so it is sent again.
 MAX_KEPT = 1000
 
 
@@ -32,7 +33,7 @@ class SyncTotals:
 
 
 class ParcelIntake:
-    """A held parcel's file is `<link>+<site>+<digest>+<kind>`; one set aside has no site."""
+    """A held parcel's file is `<link>+<site>+<digest>+<kind>`. A quarantined one's has no site."""
 
     def __init__(
         self,
@@ -42,12 +43,12 @@ class ParcelIntake:
         link: Link,
         totals: SyncTotals,
     ) -> None:
-        self._site_store, self._shelves, self._outbox = site_store, site_store.shelves, outbox
+        self._site_store, self._dirs, self._outbox = site_store, site_store.dirs, outbox
         self._identity, self._link, self._prefix = identity, link, f"{link.name}+"
         self.totals = totals
 
     def take(self, *parcels: bytes) -> None:
-        """They share one commit."""
+        """Takes in the parcels, and commits their new tasks and messages together."""
         for data in parcels:
             try:
                 parcel = wire.unseal(data)
@@ -60,8 +61,8 @@ class ParcelIntake:
         self._site_store.imports.finish()
 
     def take_held(self) -> None:
-        """Those whose site is trusted now, and those that someone has moved back there."""
-        held = self._shelves.held
+        """Retries held parcels whose site is now trusted, or that were moved out of quarantine."""
+        held = self._dirs.held
         for file in held.names():
             site = [*file.split("+"), ""][1]
             if file.startswith(self._prefix) and (not site or self._identity.key_of(site)):
@@ -75,8 +76,8 @@ class ParcelIntake:
         if parcel.key != self._identity.key_of(parcel.sender):
             if parcel.sender == own and parcel.kind == ROSTER:
                 fix = (
-                    "Remove the link, and add it with another --site. If that was this site before "
-                    f"its key was lost, delete it there (in git, the branch postbox/{own})."
+                    "Remove the link, and add it with another --site. If this site lost its key, "
+                    f"delete its old data from the link (in git, the branch postbox/{own})."
                 )
                 raise LinkDown(f"another mailbox on this link is called {own} too", fix)
             raise MalformedEnvelope(f"it is not signed with the key trusted for {parcel.sender}")
@@ -85,20 +86,20 @@ class ParcelIntake:
         content = ParcelItem(parcel.content(), parcel.sender)
         if parcel.sender == own:
             if parcel.kind == ROSTER:
-                self._outbox.succeed(data)
+                self._outbox.adopt_roster(data)
             for item in content.parts("items") if parcel.to == POOL else ():
                 self._site_store.imports.take_back(item)
                 self.totals.items += 1
             return
-        self._meet(parcel, content)
+        self._record_site(parcel, content)
         if parcel.kind == MAIL:
             self._take_mail(parcel, content, data)
         elif parcel.kind == RECEIPT:
             self._take_receipt(parcel, content)
-        kept = parcel.sender if parcel.kind == ROSTER else f"{parcel.sender}+{parcel.name}"
-        self._shelves.received.put({f"{kept}+{parcel.kind}": data}, sync=False)
+        stem = parcel.sender if parcel.kind == ROSTER else f"{parcel.sender}+{parcel.name}"
+        self._dirs.received.put({f"{stem}+{parcel.kind}": data}, sync=False)
 
-    def _meet(self, parcel: SignedParcel, content: ParcelItem) -> None:
+    def _record_site(self, parcel: SignedParcel, content: ParcelItem) -> None:
         links, name = self._site_store.links_to(parcel.sender), self._link.name
         heard = links.get(name) or {"version": 0, "agents": [], "tenant": self._link.tenant}
         self.totals.met_a_site |= name not in links
@@ -106,7 +107,7 @@ class ParcelIntake:
             keys = ("tenant", "address", "harness", "description")
             agents = [{key: agent.line(key) for key in keys} for agent in content.parts("agents")]
             if (mailbox := content.line("mailbox")) != heard.get("mailbox"):
-                # It may have begun anew, so what is open goes out again.
+                # The site may have a new, empty mailbox, so resend every open task.
                 self._site_store.exports.mark_all(self._site_store.clock.now_ms())
                 self.totals.met_a_site = True
             heard = {**heard, "version": content.number("version")}
@@ -134,23 +135,23 @@ class ParcelIntake:
 
     def _take_receipt(self, parcel: SignedParcel, content: ParcelItem) -> None:
         for refusal in content.parts("refused"):
-            with suppress(MalformedEnvelope):  # Or the mail would be sent for ever.
+            with suppress(MalformedEnvelope):  # Otherwise the parcel would be resent for ever.
                 self._site_store.imports.take_refusal(refusal)
         self._outbox.receipted(parcel.sender, parcel.name, content.number("items"))
 
     def _hold(self, parcel: SignedParcel, data: bytes) -> None:
-        held = self._shelves.held
-        mark = _digest(parcel.key.encode() if parcel.kind == ROSTER else data)
-        file = f"{self._prefix}{parcel.sender}+{mark}+{parcel.kind}"
+        held = self._dirs.held
+        digest = _digest(parcel.key.encode() if parcel.kind == ROSTER else data)
+        file = f"{self._prefix}{parcel.sender}+{digest}+{parcel.kind}"
         if len(held.names()) < MAX_KEPT:
             held.put({file: data})
 
     def _set_aside(self, data: bytes, problem: str) -> None:
-        aside, file = self._shelves.aside, self._prefix + "+" + _digest(data)
+        aside, file = self._dirs.aside, self._prefix + "+" + _digest(data)
         if file not in aside:
             self.totals.set_aside += 1
             if len(aside.names()) < MAX_KEPT:
-                self._shelves.set_aside(file, data, problem)
+                self._dirs.set_aside(file, data, problem)
 
 
 def _digest(data: bytes) -> str:

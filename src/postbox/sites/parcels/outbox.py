@@ -1,4 +1,4 @@
-"""Pack what has changed into signed mail, and keep each parcel until its receipt has come."""
+"""Packs changes into signed parcels, and keeps each parcel until its receipt arrives."""
 
 from __future__ import annotations
 
@@ -31,28 +31,25 @@ _ROSTER, _UNSENT, _SCANNED = "roster", "roster-unsent", "scanned"
 
 
 class Outbox:
-    """As one link sees it. A file is `<site>+<name>+<count of items>`, then `+<pool>+<tenant>`."""
+    """One link's view of the outbox. Files are named `<site>+<name>+<count>[+<pool>+<tenant>]`."""
 
     def __init__(self, site_store: SiteStore, link: Link, carrier: Carrier) -> None:
-        self._site_store, self._shelves, self._carrier = site_store, site_store.shelves, carrier
-        self._sent, self._own = (
-            site_store.shelves.sent(link.name),
-            site_store.shelves.times(link.name),
-        )
+        self._site_store, self._dirs, self._carrier = site_store, site_store.dirs, carrier
+        self._sent, self._own = self._dirs.sent(link.name), self._dirs.times(link.name)
         self._tenant = link.tenant
-        self._backlog = UnsentParcels(site_store.shelves, self._sent)
+        self._backlog = UnsentParcels(site_store.dirs, self._sent)
 
     @property
     def size(self) -> int:
-        """Its parcels, when it was last listed."""
+        """The number of parcels at the last listing."""
         return self._backlog.listed
 
     def pack(self, identity: Identity, *, thorough: bool) -> None:
-        site_store, shelves = self._site_store, self._shelves
-        scanned_ms = shelves.own.time_ms(_SCANNED)
+        site_store, dirs = self._site_store, self._dirs
+        scanned_ms = dirs.own.time_ms(_SCANNED)
         if scanned_ms is None or abs(site_store.clock.now_ms() - scanned_ms) > DAY:
             site_store.exports.mark_all(scanned_ms - DAY if scanned_ms else 0)
-            shelves.own.stamp(_SCANNED)
+            dirs.own.stamp(_SCANNED)
         for batch in site_store.exports.batches(thorough=thorough):
             packed = (_packed(identity, *bound, items) for bound, items in batch.items.items())
             self._backlog.put({file: data for of_site in packed for file, data in of_site})
@@ -60,7 +57,7 @@ class Outbox:
             batch.settle()
 
     def due(self, sites: set[str], *, again: bool) -> dict[str, Parcel]:
-        """By file: the mail for those sites that this link has not had or, `again`, not lately."""
+        """Returns unsent parcels for `sites` by file name, and with `again` overdue ones too."""
 
         def is_ours(file: str) -> bool:
             if not file.startswith(f"{POOL}+"):
@@ -70,16 +67,14 @@ class Outbox:
             return self._carrier.pools and is_tenants
 
         sent = filter(is_ours, self._backlog.list_anew()) if again else ()
-        return _parcels(
-            self._shelves.outbox, [*self._backlog.unsent(is_ours), *self._overdue(sent)]
-        )
+        return _parcels(self._dirs.outbox, [*self._backlog.unsent(is_ours), *self._overdue(sent)])
 
     def finished(self) -> dict[str, Parcel]:
-        """By file: what this link was given, and the outbox no longer has."""
-        return _parcels(self._shelves.outbox, self._sent.names() - self._shelves.outbox.names())
+        """Returns, by file name, the parcels that this link sent and the outbox no longer has."""
+        return _parcels(self._dirs.outbox, self._sent.names() - self._dirs.outbox.names())
 
     def record(self, sent: list[str], finished: list[str]) -> int:
-        """Gives how many items have left for the first time."""
+        """Records a send, and returns how many items were sent for the first time."""
         if _ROSTER in sent:
             self._own.remove(_UNSENT)
         mail = [file for file in sent if file != _ROSTER]
@@ -91,50 +86,46 @@ class Outbox:
         return sum(parcels.count_in(file) for file in new)
 
     def receipted(self, site: str, name: str, count: int) -> None:
-        self._shelves.outbox.remove(f"{site}+{name}+{count}")
+        self._dirs.outbox.remove(f"{site}+{name}+{count}")
 
     def fail_tasks(self, identity: Identity, site: str, name: str, why: str) -> None:
-        """Of mail that cannot be delivered. What else it held is kept, and goes again."""
-        shelf = self._shelves.outbox
-        for file in [file for file in shelf.names() if file.startswith(f"{site}+{name}+")]:
+        """Fails the tasks in an undeliverable parcel, and repacks its other items to be resent."""
+        outbox = self._dirs.outbox
+        for file in [file for file in outbox.names() if file.startswith(f"{site}+{name}+")]:
             with suppress(MalformedEnvelope):
-                items = wire.unseal(shelf.read(file)).content()["items"]
+                items = wire.unseal(outbox.read(file)).content()["items"]
                 if tasks := [item for item in items if item["kind"] == TASK]:
                     for task in tasks:
                         about = {key: task[key] for key in ("kind", "id", "round")}
-                        self._site_store.imports.take_refusal(
-                            ParcelItem({**about, "why": why}, site)
-                        )
+                        refusal = ParcelItem({**about, "why": why}, site)
+                        self._site_store.imports.take_refusal(refusal)
                     rest = [item for item in items if item["kind"] != TASK]
-                    shelf.put(dict(_packed(identity, site, tasks[0]["tenant"], rest)))
-                    shelf.remove(file)
+                    outbox.put(dict(_packed(identity, site, tasks[0]["tenant"], rest)))
+                    outbox.remove(file)
 
     def roster(self, identity: Identity, *, again: bool) -> dict[str, Parcel]:
-        """This site's roster, if the link has not had it as it is now."""
-        own = self._own
-        now = {
-            "mailbox": self._site_store.mailbox(),
-            "agents": self._site_store.roster(self._tenant),
-        }
+        """Returns the site roster, if its current version still has to be sent on this link."""
+        own, site_store = self._own, self._site_store
+        current = {"mailbox": site_store.mailbox(), "agents": site_store.roster(self._tenant)}
         try:
             opened = wire.unseal(own.read(_ROSTER))
             last = opened.content() if opened.key == identity.key else {}
         except MalformedEnvelope:
             last = {}
-        is_stale = any(last.get(key) != value for key, value in now.items())
+        is_stale = any(last.get(key) != value for key, value in current.items())
         if again or is_stale:
             own.stamp(_UNSENT)
         if is_stale:
-            # The time, so that a mailbox which begins anew under an old name is not behind.
-            version = max(last.get("version", 0) + 1, self._site_store.clock.now_ms())
-            payload = json.dumps({"version": version, **now})
+            # Use the time, so that a new mailbox under an old site name gets a higher version.
+            version = max(last.get("version", 0) + 1, site_store.clock.now_ms())
+            payload = json.dumps({"version": version, **current})
             own.put({_ROSTER: wire.seal(identity, ROSTER, EVERYONE, _ROSTER, payload)})
         if _UNSENT not in own and self._carrier.resend_after_s:
             return {}
         return {_ROSTER: Parcel(ROSTER, EVERYONE, _ROSTER, partial(own.read, _ROSTER))}
 
-    def succeed(self, roster: bytes) -> None:
-        """The next version must be above this one of ours, whatever clock that was made by."""
+    def adopt_roster(self, roster: bytes) -> None:
+        """Keeps our own roster from the link, so that the next version is higher on any clock."""
         if _ROSTER not in self._own or _UNSENT in self._own:
             self._own.put({_ROSTER: roster})
 
@@ -143,14 +134,14 @@ class Outbox:
         return _UNSENT in self._own
 
     def _overdue(self, sent: Iterable[str]) -> Iterable[str]:
-        now_ms, patience_ms = self._site_store.clock.now_ms(), self._carrier.resend_after_s * SECOND
-        if not 0 < patience_ms < math.inf:
-            return () if patience_ms else sent
-        return (f for f in sent if abs(now_ms - (self._sent.time_ms(f) or 0)) >= patience_ms)
+        now_ms, wait_ms = self._site_store.clock.now_ms(), self._carrier.resend_after_s * SECOND
+        if not 0 < wait_ms < math.inf:
+            return () if wait_ms else sent
+        return (f for f in sent if abs(now_ms - (self._sent.time_ms(f) or 0)) >= wait_ms)
 
 
 def offers_in(site_store: SiteStore) -> list[Parcel]:
-    outbox = site_store.shelves.outbox
+    outbox = site_store.dirs.outbox
     return [parcel for parcel in _parcels(outbox, outbox.names()).values() if parcel.to == POOL]
 
 
@@ -163,7 +154,7 @@ def _parcels(outbox: ParcelDir, files: Iterable[str]) -> dict[str, Parcel]:
 
 
 def _tag(tenant: str) -> str:
-    """It ends the name of that tenant's mail."""
+    """The suffix that marks a parcel's name as belonging to that tenant."""
     return "." + hashlib.sha256(tenant.encode(errors="replace")).hexdigest()[:12]
 
 
@@ -179,7 +170,7 @@ def _packed(
     # An acknowledgement ends a wait, so it follows the reply that goes with it.
     for item in sorted(items, key=lambda item: item["kind"] == ACK):
         if len(text := json.dumps(item)) > parcels.MAX_PARCEL_BYTES - FULL_BYTES:
-            # Its site refuses this, and so reports it.
+            # Send a stub instead. The receiver refuses it, and its receipt reports the failure.
             about = {key: item.get(key) for key in ("kind", "id", "round")}
             text = json.dumps({**about, "too_large": True})
         if site == POOL:

@@ -1,4 +1,4 @@
-"""One pass over one link: take in what has come, and hand over what is to leave."""
+"""One sync pass over one link: receive the parcels that have arrived, and send those due."""
 
 from __future__ import annotations
 
@@ -17,12 +17,12 @@ from postbox.sites.parcels.intake import ParcelIntake, SyncTotals
 from postbox.sites.parcels.outbox import Outbox
 from postbox.sites.parcels.verifying import held_back
 
-# How often a watch looks at what seldom changes: the roster, trust, and mail to send again.
+# How often a watch does its chores: checking the site roster, trust, and parcels to resend.
 _CHORES_S = 1.0
-# They list the outbox, so they are rarer while it is full, and take a steady share of the time.
+# Chores list the outbox, so the interval grows with it to keep their share of the time steady.
 _CHORES_S_PER_PARCEL = 0.0005
 _RECORD_MS = 5 * SECOND
-_SOONEST_MS, _LATEST_MS = 5 * SECOND, MINUTE
+_MIN_PAUSE_MS, _MAX_PAUSE_MS = 5 * SECOND, MINUTE
 _CONTACT, _TRAFFIC = "contact", "traffic"
 
 
@@ -43,13 +43,13 @@ class SyncResult:
 
 
 class Route:
-    """A link's carrier with the bridge behind it. It is for one thread."""
+    """Connects one link's carrier to the mailbox. It is not thread-safe."""
 
     def __init__(self, desk: Desk, link: Link, carrier: Carrier) -> None:
         self.name, self.carrier, self.site_store = link.name, carrier, SiteStore(desk.context)
         self._desk, self._link = desk, link
         self._outbox = Outbox(self.site_store, link, carrier)
-        self._times = self.site_store.shelves.times(link.name)
+        self._times = self.site_store.dirs.times(link.name)
         self._identity = Identity(desk.directory)
         self._chores_at = float("-inf")
         self._recorded: tuple[object, int] = (None, 0)
@@ -58,54 +58,53 @@ class Route:
         self._others: tuple[str, ...] = ()
 
     def has_news(self) -> bool:
-        """Whether anything waits to be handed over for the first time."""
+        """Whether anything is waiting to be sent for the first time."""
         with self.site_store.exclusively():
             self._outbox.pack(self._identity, thorough=True)
-            mail = self._outbox.due(self._reached(), again=False)
-            return (
-                bool(mail) or self._outbox.has_new_roster(self._identity) or self.carrier.has_news()
-            )
+            has_parcels = bool(self._outbox.due(self._reached(), again=False))
+            has_parcels = has_parcels or self._outbox.has_new_roster(self._identity)
+            return has_parcels or self.carrier.has_news()
 
     def sync(self, *, thorough: bool = True) -> SyncResult:
-        """A failure is in the outcome and in `status`. Unless `thorough`, it costs per change."""
-        outcome, now, totals = SyncResult(), self.site_store.clock.elapsed(), SyncTotals()
+        """Errors go to the result and `status`. Unless `thorough`, only what changed is read."""
+        result, now, totals = SyncResult(), self.site_store.clock.elapsed(), SyncTotals()
         if chores := thorough or now >= self._chores_at:
             self._chores_at = now + max(_CHORES_S, self._outbox.size * _CHORES_S_PER_PARCEL)
         try:
             with self._desk.guard, self.site_store.lock(f"link {self.name}"):
                 self._take_in(totals, thorough, chores)
-                outcome.sent = self._hand_over(totals, thorough, chores or totals.met_a_site)
+                result.sent = self._hand_over(totals, thorough, chores or totals.met_a_site)
                 for site, name, why in self.carrier.undelivered():
                     with self.site_store.exclusively():
                         self._outbox.fail_tasks(self._identity, site, name, why)
                 self.carrier.settle()
         except PostboxError as error:
-            outcome.error = error
+            result.error = error
         aside = f"{count(totals.set_aside, 'bad parcel')} came: see postbox status."
         own = self.carrier.own_work()
-        outcome.sent, outcome.received = outcome.sent + own.sent, totals.items + own.received
+        result.sent, result.received = result.sent + own.sent, totals.items + own.received
         self._others = own.reaches
         remarks = {**self._held_back, **own.remarks, **({aside: True} if totals.set_aside else {})}
-        outcome.remarks, outcome.needs_someone = tuple(remarks), any(remarks.values())
+        result.remarks, result.needs_someone = tuple(remarks), any(remarks.values())
         with suppress(OSError):  # A full disk must not end a watch.
-            self._record(outcome, totals.met_a_site)
-        return outcome
+            self._record(result, totals.met_a_site)
+        return result
 
     def sync_while_linked(self, *, thorough: bool) -> SyncResult:
-        """For a watch. Removing the link waits for this, so no pass undoes the removal."""
+        """Syncs for a watch. `link remove` waits for this pass, so no pass undoes a removal."""
         with self.site_store.keeping_link(self.name):
             now = read_links(self._desk.directory).get(self.name)
             if not now or (now.url, now.tenant) != (self._link.url, self._link.tenant):
-                fix = "To watch the links that there are now, run this again."
+                fix = "Run this command again to watch the current links."
                 raise ConfigError(f"the link {self.name} was removed", fix)
             return self.sync(thorough=thorough)
 
-    def next_sync_ms(self, outcome: SyncResult) -> int:
-        """Soon after mail has crossed or a site has joined, as more is likely to come."""
+    def next_sync_ms(self, result: SyncResult) -> int:
+        """When to sync next: sooner after recent traffic or a new site, as more is likely."""
         now_ms = self.site_store.clock.now_ms()
         quiet_ms = abs(now_ms - (self._times.time_ms(_TRAFFIC) or 0))
-        pause_ms = max(_SOONEST_MS, min(quiet_ms // 4, _LATEST_MS))
-        return now_ms + (_LATEST_MS if outcome.error else pause_ms)
+        pause_ms = max(_MIN_PAUSE_MS, min(quiet_ms // 4, _MAX_PAUSE_MS))
+        return now_ms + (_MAX_PAUSE_MS if result.error else pause_ms)
 
     def close(self) -> None:
         self.carrier.close()
@@ -121,7 +120,7 @@ class Route:
         with site_store.exclusively():
             if chores:
                 site_store.name_site(self._identity.site)
-            # First, as a task's next round would overwrite the news of its last.
+            # Pack first, or a task's next round would overwrite the progress of its last one.
             self._outbox.pack(self._identity, thorough=thorough)
             if chores:
                 intake.take_held()
@@ -146,25 +145,22 @@ class Route:
         self.carrier.send([*due.values(), *totals.receipts.values()], list(finished.values()))
         return outbox.record(list(due), list(finished))
 
-    def _record(self, outcome: SyncResult, met_a_site: bool) -> None:
-        now_ms, error = self.site_store.clock.now_ms(), outcome.error
+    def _record(self, result: SyncResult, met_a_site: bool) -> None:
+        now_ms, error = self.site_store.clock.now_ms(), result.error
         if error:
-            contact_ms = self._times.time_ms(_CONTACT)
-            last = (
-                f"last contact {span(now_ms - contact_ms)} earlier"
-                if contact_ms
-                else "no contact yet"
-            )
-            outcome.text = f"{error.cause} ({last}). Nothing is lost. {error.fix}".strip()
+            last = "no contact yet"
+            if contact_ms := self._times.time_ms(_CONTACT):
+                last = f"last contact {span(now_ms - contact_ms)} earlier"
+            result.text = f"{error.cause} ({last}). Nothing is lost. {error.fix}".strip()
         else:
             reached = listed([*self._others, *sorted(self._sites)]) or "no other site yet"
-            traffic = f"sent {outcome.sent}, received {outcome.received}; it reaches {reached}."
-            outcome.text = " ".join((traffic, *outcome.remarks))
-        state = (error and error.cause, outcome.remarks, outcome.ok, self._sites)
+            traffic = f"sent {result.sent}, received {result.received}; it reaches {reached}."
+            result.text = " ".join((traffic, *result.remarks))
+        state = (error and error.cause, result.remarks, result.ok, self._sites)
         if state != self._recorded[0] or abs(now_ms - self._recorded[1]) > _RECORD_MS:
             self._recorded = state, now_ms
-            self.site_store.record_link(self._link.kind, self.name, outcome.text, ok=outcome.ok)
+            self.site_store.record_link(self._link.kind, self.name, result.text, ok=result.ok)
             if not error:
                 self._times.stamp(_CONTACT)
-            if outcome.sent or outcome.received or met_a_site:
+            if result.sent or result.received or met_a_site:
                 self._times.stamp(_TRAFFIC)

@@ -1,4 +1,4 @@
-"""Check the signatures of the parcels that are kept, and say whose mail waits for trust."""
+"""Checks the signatures of stored parcels, and reports which sites are not trusted yet."""
 
 from __future__ import annotations
 
@@ -18,55 +18,55 @@ class Verification:
     bad: dict[str, str] = field(default_factory=dict)
     """What is wrong, by path."""
     untrusted: dict[str, str] = field(default_factory=dict)
-    """The key that each such site claims."""
+    """The key that each untrusted site claims."""
     waiting: int = 0
-    """Parcels of theirs that hold more than a roster."""
+    """The number of held parcels from untrusted sites, not counting site rosters."""
 
 
 def verify(site_store: SiteStore, identity: Identity) -> Verification:
-    verdict, shelves = Verification(), site_store.shelves
-    for shelf in (shelves.received, shelves.outbox, shelves.held, shelves.aside):
-        for file in sorted(shelf.names()):
-            if not (data := shelf.read(file)) and shelf is not shelves.aside:
+    verdict, dirs = Verification(), site_store.dirs
+    for folder in (dirs.received, dirs.outbox, dirs.held, dirs.aside):
+        for file in sorted(folder.names()):
+            if not (data := folder.read(file)) and folder is not dirs.aside:
                 continue
             try:
                 parcel = wire.unseal(data)
             except MalformedEnvelope as error:
-                verdict.bad[shelf.path(file)] = error.cause
+                verdict.bad[folder.path(file)] = error.cause
                 continue
             key = identity.key_of(parcel.sender)
             was_trusted = identity.former.get(parcel.key) == parcel.sender
-            if key == parcel.key or (was_trusted and shelf is shelves.received):
+            if key == parcel.key or (was_trusted and folder is dirs.received):
                 verdict.verified += 1
             elif key:
                 cause = f"it is not signed with the key trusted for {parcel.sender}"
-                verdict.bad[shelf.path(file)] = cause
+                verdict.bad[folder.path(file)] = cause
             else:
                 verdict.untrusted[parcel.sender] = parcel.key
-                verdict.waiting += shelf is shelves.held and parcel.kind != ROSTER
+                verdict.waiting += folder is dirs.held and parcel.kind != ROSTER
     return verdict
 
 
 def trust(site_store: SiteStore, identity: Identity, keys: dict[str, str]) -> None:
-    """What was set aside for want of one of these keys is tried again by the next sync."""
+    """Trusts the keys. The next sync retries quarantined parcels that were signed with them."""
     with site_store.exclusively():
-        # A site that was installed anew counts its rosters anew.
+        # A reinstalled site may restart its roster versions, so forget the last one seen.
         for site in (s for s, key in keys.items() if key and key != identity.trusted.get(s)):
             links = site_store.links_to(site)
             site_store.remember_site(site, {name: {**e, "version": 0} for name, e in links.items()})
         identity.trust(keys)
-        for file in site_store.shelves.aside.names():
+        for file in site_store.dirs.aside.names():
             try:
-                parcel = wire.unseal(site_store.shelves.aside.read(file))
+                parcel = wire.unseal(site_store.dirs.aside.read(file))
             except MalformedEnvelope:
                 continue
             if keys.get(parcel.sender) == parcel.key:
-                site_store.shelves.take_back(file)
+                site_store.dirs.take_back(file)
 
 
 def sign_anew(site_store: SiteStore, identity: Identity) -> None:
-    """Mail that waits under a key that is lost would be turned away for ever."""
-    outbox = site_store.shelves.outbox
+    """Re-signs outbox parcels that were signed with a lost key, which receivers would refuse."""
+    outbox = site_store.dirs.outbox
     with site_store.exclusively():
         for file in outbox.names():
             with suppress(MalformedEnvelope):
@@ -77,15 +77,15 @@ def sign_anew(site_store: SiteStore, identity: Identity) -> None:
 
 
 def held_back(site_store: SiteStore, identity: Identity, link: str) -> dict[str, bool]:
-    """A sentence for each site that cannot be heard yet, and whether mail of its is waiting."""
-    said: dict[str, bool] = {}
-    for file in sorted(site_store.shelves.held.names()):
-        on, site, _, kind = [*file.split("+"), "", "", ""][:4]
-        if on != link or not site:
+    """Maps a sentence about each site with held parcels to whether a person has to act."""
+    remarks: dict[str, bool] = {}
+    for file in sorted(site_store.dirs.held.names()):
+        held_on, site, _, kind = [*file.split("+"), "", "", ""][:4]
+        if held_on != link or not site:
             continue
         if identity.key_of(site):
-            said[f"{site} runs a newer postbox; upgrade this one."] = True
+            remarks[f"{site} runs a newer postbox; upgrade postbox here."] = True
         else:
             sentence = f"{site} is not trusted: see postbox link verify."
-            said[sentence] = said.get(sentence, False) or kind != ROSTER
-    return said
+            remarks[sentence] = remarks.get(sentence, False) or kind != ROSTER
+    return remarks

@@ -1,4 +1,4 @@
-"""Keep links in step until the process ends. Each has a thread, so a slow one delays no other."""
+"""Keeps links synced until the process ends. Each has a thread, so a slow one delays no other."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _SETTLING_S, _FIRST_RETRY_S, _TICK_S = 0.005, 0.5, 0.5
 
 
 def watch(routes: list[Route]) -> Iterator[tuple[Route, SyncResult]]:
-    """Gives each pass that carried something, or that fared otherwise than the one before."""
+    """Yields each pass that carried something, or whose error or remarks changed."""
     passes: queue.SimpleQueue[tuple[Route, SyncResult] | BaseException | None] = queue.SimpleQueue()
     wakes, stop = [threading.Event() for _ in routes], threading.Event()
     site_store = routes[0].site_store
@@ -22,28 +22,27 @@ def watch(routes: list[Route]) -> Iterator[tuple[Route, SyncResult]]:
 
     def keep_synced(route: Route, wake: threading.Event) -> None:
         try:
-            for outcome in _passes(route, wake, stop):
-                passes.put((route, outcome))
+            for result in _passes(route, wake, stop):
+                passes.put((route, result))
         except BaseException as error:
             passes.put(error)
         finally:
             route.close()
 
-    def hear_changes() -> None:
+    def wake_on_changes() -> None:
         seen: set[str] = set()
         for _ in changes(directories, _TICK_S, eager=any(r.carrier.is_instant for r in routes)):
             if stop.is_set():
                 return
-            # A pass removes files, which is no reason for another.
+            # Only new files count, since a pass itself removes files.
             names = site_store.names_in(directories)
             for wake in wakes if names - seen else ():
                 wake.set()
             seen = names
 
-    threads = [threading.Thread(target=hear_changes, daemon=True)]
-    threads += [
-        threading.Thread(target=keep_synced, args=a, daemon=True) for a in zip(routes, wakes)
-    ]
+    threads = [threading.Thread(target=wake_on_changes, daemon=True)]
+    for route, wake in zip(routes, wakes):
+        threads.append(threading.Thread(target=keep_synced, args=(route, wake), daemon=True))
     for thread in threads:
         thread.start()
     try:
@@ -61,12 +60,12 @@ def _passes(route: Route, wake: threading.Event, stop: threading.Event) -> Itera
     retry_s, before = _FIRST_RETRY_S, None
     while not stop.is_set():
         wake.clear()
-        outcome = route.sync_while_linked(thorough=before is None)
-        state = (outcome.error and outcome.error.cause, outcome.remarks)
-        if outcome.sent or outcome.received or state != before:
-            yield outcome
+        result = route.sync_while_linked(thorough=before is None)
+        state = (result.error and result.error.cause, result.remarks)
+        if result.sent or result.received or state != before:
+            yield result
         before = state
-        if outcome.error:
+        if result.error:
             stop.wait(retry_s)
             retry_s = min(2 * retry_s, route.carrier.longest_retry_s)
         else:

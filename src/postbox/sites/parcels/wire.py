@@ -22,7 +22,7 @@ _HEAD = re.compile(
 
 @dataclass(frozen=True)
 class SignedParcel:
-    """A parcel that `key` has signed. Whether that is its sender's key is yet to be seen."""
+    """A parcel signed by `key`. The caller must still check that this is the sender's key."""
 
     kind: str
     sender: str
@@ -50,16 +50,14 @@ def seal(identity: Identity, kind: str, to: str, name: str, payload: str) -> byt
 
 def unseal(data: bytes) -> SignedParcel:
     if not (head := _HEAD.match(data)):
-        raise MalformedEnvelope("it does not begin as a parcel does")
+        raise MalformedEnvelope("it does not begin with a parcel header")
     kind, sender, to, name, key, signature = (
         head[part].decode() for part in ("kind", "sender", "to", "name", "key", "signature")
     )
     payload, is_newer = data[head.end() :].rstrip(b"\r\n"), int(head["version"]) > VERSION
     if not is_signed(key, signature, head["signed"] + b"\n" + payload):
         raise MalformedEnvelope(f"it was altered after it was signed, or {sender} never signed it")
-    is_known = is_newer or (
-        kind in (MAIL, RECEIPT, ROSTER) and (to == EVERYONE) == (kind == ROSTER)
-    )
-    if not (is_known and is_site(sender) and sender != POOL):
-        raise MalformedEnvelope("its first line makes no sense")
+    is_known = kind in (MAIL, RECEIPT, ROSTER) and (to == EVERYONE) == (kind == ROSTER)
+    if not ((is_newer or is_known) and is_site(sender) and sender != POOL):
+        raise MalformedEnvelope("its header has an invalid kind, sender or recipient")
     return SignedParcel(kind, sender, to, name, key, is_newer, payload)
