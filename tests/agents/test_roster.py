@@ -37,7 +37,7 @@ def test_an_agent_has_the_defaults_unless_it_says_otherwise(tmp_path):
         (SOUND + "timeout = 30", 'Write a duration such as "90s"'),
         (SOUND + 'timeout = "soon"', 'timeout cannot be "soon"'),
         (SOUND + "max_turns = true", "a whole number"),
-        (SOUND + "tools = [1]", "is not a list of texts"),
+        (SOUND + "tools = [1]", "is not a list of strings"),
         (SOUND + 'without = ["snoze"]', "Did you mean snooze?"),
         (SOUND + '[agents."a/b"]', "name that cannot be used"),
         (SOUND + "[agents.Helper]", "is there twice"),
@@ -47,7 +47,7 @@ def test_an_agent_has_the_defaults_unless_it_says_otherwise(tmp_path):
         (SOUND + '[providers.anthropic]\nkey_env = "sk-secret"', "is not a variable's name"),
         (SOUND + "[providers.local]", "providers.local.base_url is missing"),
         (SOUND + '[providers.local]\nbase_url = "localhost:1"', "is not a URL"),
-        (SOUND + "[mcp.shop]", "is not one server"),
+        (SOUND + "[mcp.shop]", "needs either command or url"),
         (SOUND + '[mcp.shell]\ncommand = "x"', "name that cannot be used"),
     ],
 )

@@ -421,7 +421,7 @@ def test_a_moved_mailbox_says_so_and_goes_on_with_its_old_settings(tmp_path, pai
     old, moved = laptop.private, ("--dir", laptop.mailbox.rename(tmp_path / "moved"))
     laptop.ok("lead", "send", "web@cloud", "Hello", *moved)
 
-    assert "no mail crosses" in laptop.run("lead", "link", "sync", *moved).refused(1)
+    assert "nothing syncs" in laptop.run("lead", "link", "sync", *moved).refused(1)
     lost = laptop.ok("lead", "status", *moved).json["services"][0]
     assert not lost["ok"]
     old.rename(re.search(r"not in (\S+)\. ", lost["text"])[1])

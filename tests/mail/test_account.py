@@ -288,7 +288,7 @@ def test_a_watch_outlasts_a_restart_of_both_servers(new_site):
 
 @pytest.mark.parametrize(
     ("answer", "said"),
-    [(b"* BYE Restarting", "cannot be used"), (b"TAG NO [UNAVAILABLE] Later", "no login just now")],
+    [(b"* BYE Restarting", "cannot be used"), (b"TAG NO [UNAVAILABLE] Later", "accepting logins")],
 )
 def test_a_servers_own_trouble_is_not_blamed_on_the_password(unlinked, answer, said):
     class Failing(Imap):

@@ -198,7 +198,7 @@ def test_one_refused_recipient_holds_up_no_other(unlinked):
     site.account.refusals = {BOB: "451 4.7.1 Try later", "gone@example.net": "550 5.1.1 Unknown"}
     _, gone, _ = (site.web.send(f"mail:{to}", "Hi") for to in (BOB, "gone@example.net", ANN))
 
-    assert "put off, and kept: 451" in site.sync(code=1)
+    assert "will be retried: 451" in site.sync(code=1)
     site.account.refusals = {}
     site.sync()
 

@@ -99,7 +99,7 @@ def test_a_parcel_from_a_stranger_or_with_no_signature_makes_no_task(pair):
     forged = {"files": [("parcel", b"postbox 1 mail")], peers.HEADER: f"{'0' * 32} 1/1"}
 
     assert home.takes(letter(From=ANN, **forged)) == []
-    assert "it is no --peer" in home.said
+    assert "its sender is not a --peer" in home.said
     home.deliver(letter(From=away.account.address, **forged))
     assert "1 bad parcel came" in home.sync(code=1)
 

@@ -133,7 +133,7 @@ def test_a_task_for_nobody_is_named(wired, mend):
 
 def test_a_folder_that_left_the_mailbox_is_named(wired, mend):
     shutil.rmtree(wired.root / "web")
-    mend("lead", "nobody reads mail for web")
+    mend("lead", "nobody reads what is sent to web")
     (wired.root / "api/.postbox.toml").unlink()
     mend("lead", "has no .postbox.toml")
     (wired.root / "api/.postbox.toml").write_text('handoff_dir = "other"')
