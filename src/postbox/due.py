@@ -55,7 +55,7 @@ def run_detached(directory: str) -> int:
     os.ftruncate(lock, 0)
     os.close(lock)
     # A process that added work since the last check found the lock taken, and relies on this one.
-    box.agenda.tend(None, start=True)
+    box.agenda.start_if_due(None, start=True)
     return 0
 
 

@@ -29,7 +29,7 @@ class Protocol:
         entry = PendingMove(
             location_of(task), location, store.clock.now_ms() + commit.MAX_MOVE_MS, token
         )
-        staged, taken = store.path(STAGING, token), store.path_of_entry(entry)
+        staged, taken = store.path(STAGING, token), store.path_of_pending(entry)
         try:
             if self._shortcut == "move, then rewrite":
                 disk.rename(task.path, moved.path)
@@ -62,7 +62,7 @@ class Protocol:
 
     def recover(self, store: Store, entry: PendingMove) -> None:
         disk, staged = store.disk, store.path(STAGING, entry.token)
-        taken = store.path_of_entry(entry)
+        taken = store.path_of_pending(entry)
         try:
             if self._shortcut == "read before the fence":
                 committed = _is_committed(entry, disk.read(taken, MAX_FILE_BYTES))

@@ -55,7 +55,7 @@ def test_a_pulse_wakes_at_the_moment_that_a_turn_gave(desk, chore):
     desk.agenda.plan(JOB, 0)
     due.run_here(desk)
 
-    desk.agenda.tend(pulse := Pulse(desk.now_ms()), start=False)
+    desk.agenda.start_if_due(pulse := Pulse(desk.now_ms()), start=False)
 
     assert pulse.wake_ms == later
 

@@ -13,7 +13,7 @@ from postbox.board.request_data import RequestData
 from postbox.board.roster_files import revision_of
 from postbox.errors import ConfigError
 from postbox.model.text import one_line, unix_lines
-from postbox.verbs.views import near_home
+from postbox.verbs.views import with_tilde
 
 _MAX_UNMET = 10
 
@@ -21,7 +21,7 @@ _MAX_UNMET = 10
 def look(boss: Boss, given: RequestData) -> Data:
     roster_files = boss.roster_files
     data = {
-        "path": near_home(roster_files.path),
+        "path": with_tilde(roster_files.path),
         "exists": os.path.exists(roster_files.path),
         "editable": roster_files.editable,
         "knowledge": roster_files.knowledge(),

@@ -26,7 +26,7 @@ def read_ahead(boss: Boss) -> None:
     def read(boss: Boss, rows: list[Row]) -> Data:
         for row in rows:
             if not row.is_read:
-                boss.overview.holds(row, [])
+                boss.overview.contains(row, [])
         return {}
 
     boss.run(find, None)
@@ -45,5 +45,5 @@ def matching(boss: Boss, given: RequestData, rows: list[Row]) -> list[Row]:
     if priority := given.text("priority"):
         rows = [row for row in rows if PRIORITIES[row.summary.rank] == priority]
     if words := words_of(given.text("q")):
-        rows = [row for row in rows if boss.overview.holds(row, words)]
+        rows = [row for row in rows if boss.overview.contains(row, words)]
     return rows

@@ -26,7 +26,7 @@ from postbox.errors import PostboxError
 from postbox.model.names import file_key
 from postbox.verbs.spec import Call, Result
 from postbox.verbs.texts import port_number
-from postbox.verbs.views import near_home
+from postbox.verbs.views import with_tilde
 
 Item = TypeVar("Item")
 
@@ -59,7 +59,7 @@ def board(
         _Server(boss, live, keys).run([listener])
 
     data = {"ok": True, "url": url, "dir": box.directory}
-    heading = f"The board of {near_home(box.directory)}, where you are {BOSS}. Ctrl-C stops it."
+    heading = f"The board of {with_tilde(box.directory)}, where you are {BOSS}. Ctrl-C stops it."
     if edit_agents:
         heading += "\nWhoever has this link can edit the agents, and so run commands as you."
     result = Result(lambda: data, lambda: then_serve(heading, url))

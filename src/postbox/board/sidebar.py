@@ -13,7 +13,7 @@ from postbox.model.message import Message
 from postbox.model.names import address_key, display
 from postbox.model.text import one_line, service_label
 from postbox.talk.who import Agent
-from postbox.verbs.views import near_home
+from postbox.verbs.views import with_tilde
 
 _MAX_LISTED, _MAX_CHOICES = 20, 200
 
@@ -26,7 +26,7 @@ def look(boss: Boss, given: RequestData) -> Data:
     folder, name = os.path.split(desk.directory)
     return {
         "name": os.path.basename(folder) if name.startswith(("_", ".")) else name,
-        "directory": near_home(desk.directory),
+        "directory": with_tilde(desk.directory),
         "mail": [_message(message) for message in items if isinstance(message, Message)],
         "mailCount": len(waiting),
         "reviewCount": sum(row.summary.source_key == BOSS for row in every[REVIEW]),
@@ -34,7 +34,7 @@ def look(boss: Boss, given: RequestData) -> Data:
         "locks": [
             {
                 "name": lock.name,
-                "paths": [near_home(path) for path in lock.paths],
+                "paths": [with_tilde(path) for path in lock.paths],
                 "holder": display(lock.address),
                 "end": lock.expires_ms,
             }

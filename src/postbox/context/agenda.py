@@ -115,7 +115,7 @@ class Agenda:
         finally:
             os.close(lock)
 
-    def tend(self, pulse: Pulse | None, *, start: bool) -> None:
+    def start_if_due(self, pulse: Pulse | None, *, start: bool) -> None:
         if self.due(pulse) and self._store.disk.exists(self._store.root):
             if pulse:
                 pulse.wake_at(self._store.clock.now_ms() + _RESTART_MS)

@@ -51,7 +51,7 @@ class Context:
         """The tasks that this process claimed, as last seen. A hint that saves searching."""
         self.shortlist: object = None
         """What `claim_next` remembers between calls."""
-        self.met_neighbours = False
+        self.neighbours_introduced = False
         self.checkout: Checkout | None = None
         self.ends_waits: Callable[[], bool] = bool
         """A wait calls this every so often, and times out once it returns True."""
@@ -72,7 +72,7 @@ class Context:
         """Start due work in the background. With nothing planned, this costs one system call."""
         if os.access(self._agenda_path(), os.F_OK):
             try:
-                self.agenda().tend(pulse, start=self.starts_due_work)
+                self.agenda().start_if_due(pulse, start=self.starts_due_work)
             except OSError:
                 pass  # Either a runner is running, or the work stays due for the next process.
 

@@ -22,12 +22,12 @@ class Reader:
     __slots__ = (
         "address",
         "audience",
+        "has_given_address",
         "is_shell",
         "message_keys",
         "owner",
         "session",
         "source_keys",
-        "speaks_as",
     )
 
     def __init__(self, audience: Audience, sources: list[str], session: str, owner: str) -> None:
@@ -39,7 +39,7 @@ class Reader:
         self.owner = owner
         self.is_shell = False
         """True if the session is the one that all of a folder's shells and scripts share."""
-        self.speaks_as = False
+        self.has_given_address = False
         """True if the address was passed in or registered, rather than taken from the folder."""
 
     @classmethod
@@ -49,7 +49,7 @@ class Reader:
         own = context.identities_of(owner) if source is None else [check_name(source, "a source")]
         reader = cls(context.audience(owner), own, context.session(session), owner)
         reader.is_shell = owner == context.shell_session
-        reader.speaks_as = own is not context.identities
+        reader.has_given_address = own is not context.identities
         if source and address_key(source) not in map(address_key, context.identities_of(owner)):
             reader.audience = context.audience(owner, own)
             if reader.is_shell:  # Scripts in one folder must not use up each other's news.
@@ -58,7 +58,7 @@ class Reader:
 
     def own_message_address(self) -> str:
         """The address that reaches this session and, as far as possible, no other."""
-        alone = not (self.speaks_as or self.is_shell or "," in self.owner)
+        alone = not (self.has_given_address or self.is_shell or "," in self.owner)
         return f"session:{self.owner}" if alone else self.address
 
     def wrote(self, summary: Summary) -> bool:

@@ -21,7 +21,7 @@ def desk_for(box: Desk, link: Link) -> Desk:
 
 def prepare(box: Desk) -> None:
     for link in read_links(box.directory).values():
-        kinds.hand_over(link)
+        kinds.require_extra(link)
 
 
 def take_turn(box: Desk, name: str, asked: bool) -> int | None:

@@ -93,7 +93,7 @@ def load(link: Link) -> LinkKind:
     return import_module(kind_of(link).module)
 
 
-def hand_over(link: Link) -> None:
+def require_extra(link: Link) -> None:
     """Call this first: if the link needs an extra, the bundled CLI runs the installed one."""
     if needs := kind_of(link).needs:
         from postbox.runtime import extras

@@ -80,7 +80,11 @@ def acquire(context: Context, me: Reader, name: str, globs: list[str], ttl_ms: i
             lock_files.remove(store, held)
         expires_ms = context.now_ms() + (ttl_ms or context.config.lease_ms)
         lock = Lock(name, me.owner, me.address, expires_ms)
-        lock.paths, lock._ttl_ms, lock._reach = globs, ttl_ms or 0, me.own_message_address()
+        lock.paths, lock._ttl_ms, lock._message_address = (
+            globs,
+            ttl_ms or 0,
+            me.own_message_address(),
+        )
         if lock_files.take(store, lock):
             try:
                 # Two locks can race for one path. A taker that sees the other lock backs off.
@@ -139,7 +143,7 @@ def wind_down(context: Context, owner: str) -> None:
 
 def _is_mine(lock: Lock, me: Reader) -> bool:
     """A session that acts as two addresses is two holders; changing folder keeps it the same."""
-    as_itself = lock._reach == f"session:{me.owner}" and not me.speaks_as
+    as_itself = lock._message_address == f"session:{me.owner}" and not me.has_given_address
     return lock.holder == me.owner and (as_itself or address_key(lock.address) in me.source_keys)
 
 
@@ -148,7 +152,7 @@ def _require_own(context: Context, me: Reader, name: str) -> Lock:
     if lock and _is_mine(lock, me):
         return lock
     who = f"{lock._who()} does" if lock and lock.expires_ms > context.now_ms() else "it is free"
-    caller = display(me.address) if me.speaks_as else f"session {me.owner}"
+    caller = display(me.address) if me.has_given_address else f"session {me.owner}"
     cause = f"{caller} does not hold the lock {name}: {who}"
     raise LeaseNotOwned(cause, Fix("See: ", Command("lock", "list")), name=name)
 

@@ -71,4 +71,4 @@ class LeaseKeeper:
 
 def _keep_alive(box: Desk) -> Pulse:
     box.introduce()
-    return HookRun(box.context, None).stay()
+    return HookRun(box.context, None).keep_alive()

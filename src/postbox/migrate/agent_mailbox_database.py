@@ -192,7 +192,7 @@ class _DatabaseReader:
             return ACKNOWLEDGED
         if row["recipient_id"] and row["sender_id"]:
             return ACKNOWLEDGED if row["created_at"] <= viewed else SENT
-        return self._imports.in_doubt(created_ms)
+        return self._imports.guess_receipt(created_ms)
 
     def _memory(self, row: Row, where: str) -> ImportedItem:
         """Import a project's memory as a message, so that `search` finds it."""

@@ -42,7 +42,7 @@ def read(imports: ImportSet) -> None:
             letters.append(letter)
     _put_under_cards(letters, cards)
     read_here = (*_BOXES, "registry.json", "tasks.json", "workbench")
-    imports.leave_all_but(read_here, "not imported: the tool's own settings or log")
+    imports.skip_all_but(read_here, "not imported: the tool's own settings or log")
 
 
 def _letters(imports: ImportSet) -> list[str]:
@@ -65,7 +65,7 @@ def _letter(imports: ImportSet, path: str, letter: dict[str, Any]) -> ImportedIt
         body += "\n\nLinks:" + "".join(f"\n- {link['title']}: {link['uri']}" for link in links)
     recipient = address(path.split("/")[1])
     created_ms = imports.time(letter.get("created_at"), path)
-    receipt = imports.in_doubt(created_ms, READ) if status == "acked" else _RECEIPTS[status]
+    receipt = imports.guess_receipt(created_ms, READ) if status == "acked" else _RECEIPTS[status]
     return ImportedItem(
         TOOL,
         text_of(letter.get("id")) or os.path.basename(path).removesuffix(".json"),

@@ -40,7 +40,7 @@ def read(imports: ImportSet) -> None:
         remark = "not imported: its holder can take it again with postbox lock acquire"
         imports.remarks.append((lease, remark))
     read_here = ("protocol.json", "registry", "mailboxes", "leases")
-    imports.leave_all_but(read_here, "not imported: the tool's own log or sessions")
+    imports.skip_all_but(read_here, "not imported: the tool's own log or sessions")
 
 
 def _take_copy(imports: ImportSet, path: str, recipient: str, receipt: str) -> None:

@@ -31,7 +31,7 @@ def read(imports: ImportSet) -> None:
         _link(imports, item, known)
     own = (*STATES, MESSAGES, "audit") if imports.has("ready") else ()
     why = "not imported: only the folder's own .md files are briefs"
-    imports.leave_all_but({*names, *own}, why)
+    imports.skip_all_but({*names, *own}, why)
 
 
 def _brief(imports: ImportSet, name: str) -> ImportedItem:

@@ -23,7 +23,7 @@ from postbox.model.names import display
 from postbox.model.text import count, listed, one_line
 from postbox.talk.importing import DIFFERENT, NEW, REFUSED, Importer
 from postbox.verbs.spec import Call, Result
-from postbox.verbs.views import near_home
+from postbox.verbs.views import with_tilde
 
 _STORES = (agent_mailbox_files, agent_mailbox_database, agent_maildir, nestwork)
 _SAMPLE, _MAX_TARGETS, _SLOW = 8, 12, 10_000
@@ -67,8 +67,8 @@ def _folder(typed: str) -> str:
 def _refuse_part_of_a_store(folder: str) -> None:
     above = ImportSet(os.path.dirname(folder), 0)
     if tool := next((store.TOOL for store in _STORES if store.is_in(above)), None):
-        cause = f"{near_home(folder)} is only a part of {tool}'s store"
-        raise UsageError(cause, f"Give --from {near_home(above.root)}")
+        cause = f"{with_tilde(folder)} is only a part of {tool}'s store"
+        raise UsageError(cause, f"Give --from {with_tilde(above.root)}")
 
 
 def _destination(call: Call, source: str, *, in_place: bool) -> Desk:
@@ -142,7 +142,7 @@ class _ImportReport:
         if self._tool != briefs.TOOL:
             found.append(count(self._states["message"], "message"))
             found.append(count(len(imports.members), "agent"))
-        yield f"{near_home(imports.root)} ({self._tool}) has {listed(found)}."
+        yield f"{with_tilde(imports.root)} ({self._tool}) has {listed(found)}."
         if targets := [f"{display(t)} {n}" for t, n in self._targets.most_common(_MAX_TARGETS)]:
             yield f"For: {', '.join(targets)}{', …' * (len(self._targets) > _MAX_TARGETS)}"
         for label, rows in (("note", imports.remarks), ("SKIPPED", imports.skipped)):
@@ -150,7 +150,7 @@ class _ImportReport:
         verb = "Imported" if self._apply else "Would import"
         counts = f"{known} imported before, {len(imports.skipped)} skipped"
         hint = "" if self._apply or not self._new else " Add --apply to do it."
-        yield f"{verb} {self._new} into {near_home(self._mailbox)} ({counts}).{hint}"
+        yield f"{verb} {self._new} into {with_tilde(self._mailbox)} ({counts}).{hint}"
 
 
 def _status(item: ImportedItem) -> str:

@@ -101,10 +101,10 @@ class ImportSet:
             self.remarks.append((path, f"{said}, so the file's time is used"))
         return max(0, int(os.path.getmtime(os.path.join(self.root, path)) * 1000))
 
-    def leave_all_but(self, read: Collection[str], why: str) -> None:
+    def skip_all_but(self, read: Collection[str], why: str) -> None:
         self.remarks += [(path, why) for path in self.paths() if path not in read]
 
-    def in_doubt(self, created_ms: int, receipt: str = SENT) -> str:
+    def guess_receipt(self, created_ms: int, receipt: str = SENT) -> str:
         """Guess a receipt that the tool did not record: an old message counts as acknowledged."""
         return receipt if self._now_ms - created_ms < _OPEN_MS else ACKNOWLEDGED
 

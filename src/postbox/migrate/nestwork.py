@@ -81,7 +81,7 @@ def _item(imports: ImportSet, path: str, archived: bool, seen: dict[str, set[str
             item.stage = TODO
         return item
     for reader in readers or [source] if to == ALL else [item.target]:
-        unseen = SENT if reader in seen else imports.in_doubt(created_ms)
+        unseen = SENT if reader in seen else imports.guess_receipt(created_ms)
         item.receipts[reader] = ACKNOWLEDGED if archived or name in seen.get(reader, ()) else unseen
     return item
 

@@ -12,7 +12,16 @@ _FOLDERS = ["/", "**", "/"]
 class Lock:
     """`holder` is a session, and `paths` are the absolute globs that it reserves, if any."""
 
-    __slots__ = ("_path", "_reach", "_ttl_ms", "address", "expires_ms", "holder", "name", "paths")
+    __slots__ = (
+        "_message_address",
+        "_path",
+        "_ttl_ms",
+        "address",
+        "expires_ms",
+        "holder",
+        "name",
+        "paths",
+    )
 
     def __init__(self, name: str, holder: str, address: str, expires_ms: int) -> None:
         self.name = name
@@ -21,7 +30,7 @@ class Lock:
         self.expires_ms = expires_ms
         self.paths: list[str] = []
         self._path = ""
-        self._reach = address  # the address that messages to this role are delivered to
+        self._message_address = address  # the address that messages to this role are delivered to
         self._ttl_ms = 0  # the lease length if the holder chose one; hooks then do not renew it
 
     def __repr__(self) -> str:

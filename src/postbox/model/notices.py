@@ -167,7 +167,7 @@ def of_stuck(task: Task, obstacle: str, blocker: str) -> Notice:
 def of_reservation(path: str, lock: Lock, now_ms: int) -> Notice:
     until = clock_time(lock.expires_ms, now_ms)
     what = f"{lock._who()} has reserved {one_line(path, 300)} until {until}"
-    way = f'Agree it with them first: postbox tell {display(lock._reach)} "…"'
+    way = f'Agree it with them first: postbox tell {display(lock._message_address)} "…"'
     return Notice(RESERVED, None, f"RESERVED: {what}. {way}", what)
 
 

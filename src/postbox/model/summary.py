@@ -83,7 +83,7 @@ class Summary:
         return list(zip(map(int, filter(None, words[::3])), words[1::3], words[2::3]))
 
     @property
-    def gave_out(self) -> bool:
+    def just_lapsed_or_failed(self) -> bool:
         """Whether the last move was a lapse or a failure, rather than someone's decision."""
         return any(n == self.revision and why in (LAPSED, FAILED) for n, why, _ in self.setbacks)
 

@@ -127,7 +127,7 @@ class HookRun:
                 self._digest.notices.append(notices.of_holding(task))
         return self._digest
 
-    def stay(self) -> Pulse:
+    def keep_alive(self) -> Pulse:
         """Keep the session's leases alive. The returned pulse says when to call this again."""
         self._maintain_own()
         return self._digest.pulse
@@ -135,7 +135,7 @@ class HookRun:
     def end(self, cleared_client: str | None) -> None:
         context, owner = self._context, self._context.owner(self._session)
         if cleared_client:
-            sessions.leave_for_successor(context.store, cleared_client, self._session)
+            sessions.record_handover(context.store, cleared_client, self._session)
             return
         leases.wind_down(context, owner)
         holding.wind_down(context, owner)

@@ -78,7 +78,7 @@ class Overview:
         """Return None if the task has moved since the row was made."""
         return reading.read_listed(self._store, row.summary.location)
 
-    def holds(self, row: Row, words: list[str]) -> bool:
+    def contains(self, row: Row, words: list[str]) -> bool:
         """Whether the task contains all of `words`, by the same rule as `search`."""
         text = row.text
         if text is None:

@@ -176,7 +176,7 @@ class News:
         if state in REPORTED:
             yield notices.DONE if state == DONE else notices.REVIEW, summary.marker, 0
         elif state == DEAD:
-            if summary.gave_out or summary.changed_by != self._reader.owner:
+            if summary.just_lapsed_or_failed or summary.changed_by != self._reader.owner:
                 yield notices.DEAD, summary.marker, 0
         else:
             for number, reason, holder in summary.setbacks[-1:]:

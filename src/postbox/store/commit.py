@@ -117,7 +117,7 @@ def move(store: Store, task: Task, as_read: bytes, planned: Move) -> Task:
 
     deadline_ms = store.clock.now_ms() + min(store.lease_ms, MAX_MOVE_MS)
     entry = PendingMove(source, destination, deadline_ms, token)
-    taken = store.path_of_entry(entry)
+    taken = store.path_of_pending(entry)
     change = stamps.Change(store, destination.state, source.state)
     try:
         outbound.mark_if_remote(store, task, moved, token=token)
@@ -186,7 +186,7 @@ def is_stale(entry: PendingMove, now_ms: int) -> bool:
 
 def recover(store: Store, entry: PendingMove) -> None:
     """Finish or undo a move. Safe at any time, by any number of processes."""
-    disk, taken = store.disk, store.path_of_entry(entry)
+    disk, taken = store.disk, store.path_of_pending(entry)
     disk.unlink(store.path(STAGING, entry.token))  # the fence: the mover can no longer commit
     try:
         location = resting_location(entry, disk.read(taken, MAX_FILE_BYTES))

@@ -76,7 +76,7 @@ def _look_everywhere(store: Store, task_id: str) -> Found | None:
     for directory in _ORDER:
         if directory == MOVING:
             for entry in commit.entries(store, task_id):
-                path = store.path_of_entry(entry)
+                path = store.path_of_pending(entry)
                 data = store.disk.read(path, MAX_FILE_BYTES)
                 location = commit.resting_location(entry, data)
                 return Found(reading.task_from(store, location, path, data), data, entry)

@@ -52,7 +52,7 @@ class Health:
             lock_files.move_strays_aside(self._store, directory)
         return damaged
 
-    def forgetting(self, addresses: Iterable[str]) -> str:
+    def command_to_forget(self, addresses: Iterable[str]) -> str:
         return "rm " + " ".join(quote(agents.path_of(self._store, name)) for name in addresses)
 
     def problems(self, own: Iterable[str]) -> Iterator[Problem]:

@@ -127,7 +127,7 @@ class Store:
     def path_of(self, location: Location) -> str:
         return f"{self.root}/{location.state}/{location.name}"
 
-    def path_of_entry(self, entry: PendingMove) -> str:
+    def path_of_pending(self, entry: PendingMove) -> str:
         return f"{self.root}/{MOVING}/{entry.name}"
 
     def scoped(self, name: str) -> str:

@@ -75,7 +75,12 @@ def take(store: Store, lock: Lock) -> bool:
     disk, token, directory = store.disk, store.disk.new_token(), path_of(store, lock.name)
     locks, staged = store.directory(LOCKS), store.path(STAGING, token)
     name = f"{token}.{lock.expires_ms}.{lock.holder}"
-    fields = {"name": lock.name, "address": lock.address, "reach": lock._reach, "paths": lock.paths}
+    fields = {
+        "name": lock.name,
+        "address": lock.address,
+        "reach": lock._message_address,
+        "paths": lock.paths,
+    }
     text = "".join(write_field(*item) for item in {**fields, "ttl_ms": lock._ttl_ms}.items())
     try:
         disk.make_directory(staged)
@@ -146,6 +151,6 @@ def _parse(path: str, text: str) -> Lock:
         one_line(str(fields.get(k) or holder), 4096) for k in ("name", "address", "reach")
     )
     lock = Lock(name, holder, address, int(expiry))
-    lock.paths, lock._path, lock._reach = [str(glob) for glob in paths], path, reach
+    lock.paths, lock._path, lock._message_address = [str(glob) for glob in paths], path, reach
     lock._ttl_ms = ttl_ms if type(ttl_ms) is int else 0
     return lock

@@ -16,7 +16,7 @@ def owner(store: Store, session: str) -> str:
         return session
 
 
-def leave_for_successor(store: Store, client: str, session: str) -> None:
+def record_handover(store: Store, client: str, session: str) -> None:
     """`/clear` ends one id and starts the next in two hook calls, linked only by `client`."""
     store.write_small_file(owner(store, session), SESSIONS, _handover(client))
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from postbox.model.task import Task
 
 # How long to wait for an answer. Acknowledging a message any sooner would end the sender's wait.
-PATIENCE_MS = 7 * DAY
+ANSWER_TIMEOUT_MS = 7 * DAY
 
 
 class People:
@@ -47,7 +47,7 @@ class People:
                     continue
                 if summary.location.task_id not in Receipts.read_by(store, key):
                     yield from self._read(key, summary)
-                elif self._context.now_ms() - summary.changed_ms > PATIENCE_MS:
+                elif self._context.now_ms() - summary.changed_ms > ANSWER_TIMEOUT_MS:
                     Receipts.acknowledged_by(store, key).write(summary.location.task_id)
         for state in (DONE, DEAD):
             for summary in self._summaries(state, "\t"):

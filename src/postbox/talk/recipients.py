@@ -12,7 +12,7 @@ from postbox.store import agents, presence
 from postbox.store.sites import site_names
 from postbox.talk import topics
 from postbox.tasks import leases
-from postbox.tasks.addressing import address_for, read_as
+from postbox.tasks.addressing import address_for, reading_address
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,7 +30,9 @@ def resolve(context: Context, sender: Reader, targets: list[str], *, force: bool
     keys: dict[str, None] = {}
     problems = []
     for target in targets:
-        reached, problem = _reach(context, sender, check_name(target, "a recipient"), force)
+        reached, problem = _message_address(
+            context, sender, check_name(target, "a recipient"), force
+        )
         keys.update(dict.fromkeys(reached))
         if not reached:
             problems.append(problem)
@@ -42,7 +44,9 @@ def resolve(context: Context, sender: Reader, targets: list[str], *, force: bool
     return list(keys)
 
 
-def _reach(context: Context, sender: Reader, target: str, force: bool) -> tuple[list[str], str]:
+def _message_address(
+    context: Context, sender: Reader, target: str, force: bool
+) -> tuple[list[str], str]:
     """Return the keys that one target reaches, and the explanation to show if there are none."""
     if target.lower() == ALL:
         return _others(context, sender, agents.keys(context.store)), "no other agent is known here"
@@ -55,7 +59,9 @@ def _reach(context: Context, sender: Reader, target: str, force: bool) -> tuple[
             return [], f"you hold the role {target[1:]} yourself"
         if lock and _holder_has_ended(context, lock):
             context.store.warn(f"the session that holds {target} has ended; it may never read this")
-        return [address_key(lock._reach)] if lock else [], f"nobody holds the role {target[1:]}"
+        return [
+            address_key(lock._message_address)
+        ] if lock else [], f"nobody holds the role {target[1:]}"
     if target.lower() == POSTBOX:
         return [], "postbox itself reads no messages"
     if not force and _is_unknown_session(context, target):
@@ -67,7 +73,7 @@ def _reach(context: Context, sender: Reader, target: str, force: bool) -> tuple[
 
 
 def _holder_has_ended(context: Context, lock: Lock) -> bool:
-    held_by_session = lock._reach != lock.address
+    held_by_session = lock._message_address != lock.address
     is_closed = held_by_session and not presence.address_key_of(context.store, lock.holder)
     return is_closed and lock.expires_ms <= context.now_ms() + leases.AFTER_SESSION_MS
 
@@ -75,7 +81,7 @@ def _holder_has_ended(context: Context, lock: Lock) -> bool:
 def _is_unknown_session(context: Context, target: str) -> bool:
     """Unlike a folder, a session that does not exist now is unlikely to appear later."""
     is_local = target.lower().startswith("session:") and not site_names.of(context.store, target)
-    return is_local and not read_as(context.store, target)
+    return is_local and not reading_address(context.store, target)
 
 
 def _others(context: Context, sender: Reader, keys: list[str]) -> list[str]:

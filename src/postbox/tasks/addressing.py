@@ -23,7 +23,7 @@ def address_for(context: Context, target: str, *, force: bool) -> str:
     store, target = context.store, check_name(target, "a target")
     if "," in target and not is_glob(target):
         raise UsageError(f'"{target}" names several targets', "Send one task to each.")
-    if address := read_as(store, target):
+    if address := reading_address(store, target):
         return address
     if person := person_at(target):
         if not (force or _has_mail_link(store)):
@@ -33,9 +33,9 @@ def address_for(context: Context, target: str, *, force: bool) -> str:
         return _at_site(context, target.rpartition("@")[0], site, force)
     if force or not (known := agents.known(store)):
         return target
-    if not context.met_neighbours:
+    if not context.neighbours_introduced:
         introduce_neighbours(context)
-        if address := read_as(store, target):
+        if address := reading_address(store, target):
             return address
         known = agents.known(store)
     # If only another site has this name, the sender most likely meant that site.
@@ -52,7 +52,7 @@ def require_here(store: Store, task: Task) -> None:
         raise NotAddressed(cause, fix, id=task.id)
 
 
-def require_stays(store: Store, task: Task, target: str | None) -> None:
+def refuse_forwarding(store: Store, task: Task, target: str | None) -> None:
     """Refuse to reassign a task that came from one site to another site."""
     if target and (home := field_text(task, "home")) and site_names.of(store, target):
         cause = f"{short_id(task.id)} came from {home}, and only that site can send it elsewhere"
@@ -119,7 +119,7 @@ def _typo_error(cause: str, meant: str) -> UnknownTarget:
     return UnknownTarget(f"{cause}. Did you mean {display(meant)}?", fix, suggestion=meant)
 
 
-def read_as(store: Store, target: str) -> str | None:
+def reading_address(store: Store, target: str) -> str | None:
     if agent := agents.look_up(store, target):
         return agent.address
     if target.lower().startswith("session:"):

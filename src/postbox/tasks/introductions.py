@@ -32,9 +32,9 @@ def introduce(context: Context, session: str | None, harness: str | None) -> Non
 
 def introduce_neighbours(context: Context) -> None:
     """Register the sibling folders that use the caller's mailbox. Runs once per context."""
-    if context.met_neighbours or not context.config.path:
+    if context.neighbours_introduced or not context.config.path:
         return
-    context.met_neighbours = True
+    context.neighbours_introduced = True
     parent, mailbox = os.path.dirname(context.config.folder), os.path.realpath(context.store.root)
     for name in os.listdir(parent) if os.access(parent, os.R_OK) else ():
         if os.path.isfile(os.path.join(parent, name, CONFIG_NAME)):

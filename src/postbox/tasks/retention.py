@@ -94,7 +94,7 @@ def _settled_messages(context: Context, before_ms: int) -> Iterator[Location]:
 
 def _concerns_sender(summary: Summary) -> bool:
     """Nobody waits for a task without a sender, or for one that its sender withdrew."""
-    withdrawn = summary.location.state == DEAD and not summary.gave_out
+    withdrawn = summary.location.state == DEAD and not summary.just_lapsed_or_failed
     by_sender = bool(summary.source_session) and summary.changed_by == summary.source_session
     return bool(summary.source_key) and not (withdrawn and by_sender)
 

@@ -62,7 +62,7 @@ def move(
     target = None if to is None else task_address(context, to, force=force)
 
     def plan(task: Task) -> Move | None:
-        addressing.require_stays(context.store, task, target)
+        addressing.refuse_forwarding(context.store, task, target)
         actor = context.actor(reader.owner)
         starts = task.lane in (TODO, DEAD) and lane not in (None, TODO)
         fields = _cleared_to_start(context, task, force=force) if starts else {}

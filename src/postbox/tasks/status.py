@@ -84,7 +84,7 @@ class _Attention:
                 self.found.append(notices.of_outcome(task))
         elif state == DEAD:
             owed = self._deliveries.is_owed(summary, summary.marker, _FAILURE_MS)
-            if summary.gave_out and owed and (task := self._read(summary)):
+            if summary.just_lapsed_or_failed and owed and (task := self._read(summary)):
                 self.found.append(notices.of_death(task))
         elif obstacle and obstacle.stuck:
             if task := self._read(summary):

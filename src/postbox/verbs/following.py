@@ -14,7 +14,7 @@ from postbox.model.times import iso, span
 from postbox.tasks.groups import require_members
 from postbox.tasks.obstacles import obstacle_of
 from postbox.verbs.spec import Call, Result
-from postbox.verbs.views import labelled, message_data, near_home, task_data
+from postbox.verbs.views import labelled, message_data, task_data, with_tilde
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -147,7 +147,7 @@ def _status_lines(
         for state, number in overview.counts.items()
         if number or state != REVIEW
     )
-    yield f"{near_home(box.directory)}, as {display(address)}: {counts}"
+    yield f"{with_tilde(box.directory)}, as {display(address)}: {counts}"
     for notice in overview.attention:
         yield notice.text
     for service in services:

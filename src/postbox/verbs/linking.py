@@ -57,7 +57,7 @@ def link(
     if action == "list":
         return _report([_status_row(box, each) for each in links], fail_if_down=False)
     for each in links:
-        kinds.hand_over(each)
+        kinds.require_extra(each)
     if watch:
         return bridging.watch(box, links)
     if trust:
@@ -80,7 +80,7 @@ def _add(box: Desk, kind: str, url: str | None, name: str | None, flags: dict[st
     if not is_link_name(new.name):
         fix = "Use 1 to 40 letters, digits, - and _."
         raise UsageError(f'"{one_line(new.name, 60)}" cannot name a link', fix)
-    kinds.hand_over(new)
+    kinds.require_extra(new)
     if url == "-":
         if "-" in own_flags.values():
             raise UsageError("stdin can supply only one thing", "Put the secret in a file.")
@@ -107,7 +107,7 @@ def _add(box: Desk, kind: str, url: str | None, name: str | None, flags: dict[st
 def _remove(box: Desk, old: Link) -> Result:
     if old.kind == "nats":
         with suppress(MissingExtra):  # Without the extra, only the server's clean-up is skipped.
-            kinds.hand_over(old)
+            kinds.require_extra(old)
     job, own = (PART, old.name), desk_for(box, old)
     with due.held(box, _LIST_LOCK), due.held(box, job):
         links = read_links(box.directory)

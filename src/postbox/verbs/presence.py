@@ -7,7 +7,7 @@ from postbox.errors import UsageError
 from postbox.model.names import display, short_id
 from postbox.model.times import iso, span
 from postbox.verbs.spec import Call, Result
-from postbox.verbs.views import near_home
+from postbox.verbs.views import with_tilde
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def who(call: Call, *, me: bool, session: str | None) -> Result:
         lines = [
             f"You are {display(facts['address'])}, from {facts['addressFrom']}.",
             f"Your session is {facts['session']}, from {facts['sessionFrom']}.",
-            f"Your mailbox is {near_home(facts['dir'])}, from {facts['dirFrom']}.",
+            f"Your mailbox is {with_tilde(facts['dir'])}, from {facts['dirFrom']}.",
         ]
         return Result(lambda: facts, lambda: lines)
     agents = box.who()
@@ -44,7 +44,7 @@ def who(call: Call, *, me: bool, session: str | None) -> Result:
 def _identity(box: Desk, session: str | None) -> dict[str, Any]:
     """Who the caller is, and where each part of that came from."""
     config, reader, variable = box.config, box.reader(session), caller.session_variable()
-    named_by = "postbox register" if reader.speaks_as else config.identities and config.path
+    named_by = "postbox register" if reader.has_given_address else config.identities and config.path
     return {
         "address": reader.address,
         "addressFrom": named_by or "the folder's name",
@@ -110,7 +110,7 @@ def _lines(agent: Agent, now_ms: int, site: str) -> Iterator[str]:
     seen = "on another site" if site else seen
     yield "  ".join(filter(None, (display(agent.address), agent.harness, seen, agent.description)))
     for session in agent.sessions:
-        where = f"{session.harness or 'open'} in {near_home(session.folder or '')}"
+        where = f"{session.harness or 'open'} in {with_tilde(session.folder or '')}"
         ago = span(now_ms - session.last_seen_ms)
         yield f"  session:{_short(session.id)}  {where}, seen {ago} ago"
     for task in agent.tasks:

@@ -101,6 +101,6 @@ def labelled(label: str, text: str) -> str:
     return f"{label}: " + text.replace("\n", "\n  | ")
 
 
-def near_home(path: str) -> str:
+def with_tilde(path: str) -> str:
     home = os.path.expanduser("~")
     return "~" + path[len(home) :] if path.startswith(home + "/") else path

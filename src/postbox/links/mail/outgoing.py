@@ -23,7 +23,7 @@ from postbox.model.names import display, is_id
 from postbox.model.task import Task
 from postbox.model.text import listed
 from postbox.model.times import HOUR, MINUTE, SECOND
-from postbox.talk.people import PATIENCE_MS, People
+from postbox.talk.people import ANSWER_TIMEOUT_MS, People
 
 _ENDINGS = {"cancelled": "This was cancelled.", "superseded": "This was replaced by another task."}
 
@@ -53,7 +53,7 @@ class Outgoing:
         mail_context = self._mail_context
         if not isinstance(item, Message) and item.state == READY:
             try:
-                desk, ttl = mail_context.desk_of(person), PATIENCE_MS / SECOND
+                desk, ttl = mail_context.desk_of(person), ANSWER_TIMEOUT_MS / SECOND
                 item = desk.claim(item.id, session=mail_context.session, ttl=ttl).task
             except (AlreadyClaimed, Blocked):
                 return False

@@ -13,7 +13,7 @@ from postbox.model.text import count, listed, one_line
 from postbox.setup.doctor.checkup import Checkup
 from postbox.setup.doctor.integrations import Integration, examine
 from postbox.verbs.spec import Call, Result
-from postbox.verbs.views import near_home
+from postbox.verbs.views import with_tilde
 
 _EXIT_CODES = {UNSAFE: UnsafeFileSystem.exit_code, ERROR: 1, WARNING: 0}
 _MAX_SHOWN = 50
@@ -46,7 +46,7 @@ def doctor(call: Call, *, integrations: bool, repair: bool) -> Result:
         }
 
     def lines() -> Iterator[str]:
-        yield f"{near_home(checkup.mailbox or 'No mailbox')}: {summary}."
+        yield f"{with_tilde(checkup.mailbox or 'No mailbox')}: {summary}."
         for each in clients:
             state = f"receiving, through {each.through}" if each.receiving else "not receiving"
             yield f"{each.client.title}: {state}."

@@ -38,7 +38,7 @@ def folder_problems(box: Desk) -> Iterator[Problem]:
         if not lost:
             continue
         name = min(map(display, lost), key=len)
-        why, fix = member.note, box.health().forgetting(lost)
+        why, fix = member.note, box.health().command_to_forget(lost)
         if member.state == members.NEW:
             why, fix = f"{folder} has no {CONFIG_NAME}", wire_command(folder, box.directory)
         elif member.state == members.BROKEN:

@@ -11,7 +11,7 @@ from postbox.model.text import listed, one_line
 from postbox.setup.clients import HOOKS, known
 from postbox.setup.install.installing import FileChange
 from postbox.verbs.spec import Result
-from postbox.verbs.views import near_home
+from postbox.verbs.views import with_tilde
 
 
 @dataclass
@@ -52,7 +52,7 @@ class SetupReport:
             if change.error:
                 yield f"{one_line(change.error, 2000)} It was left untouched."
             else:
-                yield f"{verb} the {listed(_labels(change))} {to} {near_home(change.path)}."
+                yield f"{verb} the {listed(_labels(change))} {to} {with_tilde(change.path)}."
                 yield from _diff(change) if self.dry_run else ()
         yield from self.notes
         if not self._is_ok():
@@ -63,7 +63,7 @@ class SetupReport:
             yield "This was a dry run; nothing was changed."
         elif not self.uninstall:
             undo = "postbox setup --uninstall undoes it"
-            yield f"Restart what is open. Backups are in {near_home(self.backups)}; {undo}."
+            yield f"Restart what is open. Backups are in {with_tilde(self.backups)}; {undo}."
 
 
 def _labels(change: FileChange) -> list[str]:

@@ -11,7 +11,7 @@ from postbox.setup.wire import unwiring
 from postbox.setup.wire.members import FAILED
 from postbox.setup.wire.plan import Choice
 from postbox.verbs.spec import Result
-from postbox.verbs.views import near_home
+from postbox.verbs.views import with_tilde
 
 
 def unwire(choice: Choice, mailbox: str | None, *, apply: bool) -> Result:
@@ -35,10 +35,10 @@ def unwire(choice: Choice, mailbox: str | None, *, apply: bool) -> Result:
         verb = "Took" if apply else "Would take"
         for box in dict.fromkeys(removal.mailbox for removal in gone):
             names = listed([display(f.addresses[0]) for f in gone if f.mailbox == box])
-            yield f"{verb} {names} off {near_home(box)}, which keeps its tasks and mail."
+            yield f"{verb} {names} off {with_tilde(box)}, which keeps its tasks and mail."
         for removal in removals:
             for path in removal.settings:
-                yield f"{verb} postbox's entries out of {near_home(path)}."
+                yield f"{verb} postbox's entries out of {with_tilde(path)}."
             if removal.note:
                 suffix = " It is still wired." if removal.state == FAILED else ""
                 yield one_line(removal.note, 2000) + suffix

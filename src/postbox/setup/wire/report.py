@@ -15,7 +15,7 @@ from postbox.setup.wire.members import BROKEN, ELSEWHERE, FAILED, NEW, WIRED, Me
 from postbox.setup.wire.plan import Plan
 from postbox.setup.wire.waking import PermissionChange
 from postbox.verbs.spec import Result
-from postbox.verbs.views import near_home
+from postbox.verbs.views import with_tilde
 
 _PARTS = {"permission": "the permission", "sandbox": "the sandbox setting", "hooks": "the hooks"}
 _PERMISSION_LINES = {
@@ -69,7 +69,7 @@ class WireReport:
         }
 
     def _lines(self) -> Iterator[str]:
-        mailbox, new, wired = near_home(self.plan.mailbox), self._in(NEW), self._in(WIRED)
+        mailbox, new, wired = with_tilde(self.plan.mailbox), self._in(NEW), self._in(WIRED)
         if new:
             with_trees = {in_main_checkout(tree) for tree in self.plan.worktrees}
             has_trees = any(member.folder in with_trees for member in new)
@@ -85,7 +85,7 @@ class WireReport:
             elif change.added:
                 parts = listed([_PARTS[part] for part in change.added])
                 verb = "Added" if self.applied else "Would add"
-                yield f"{verb} {parts} to {near_home(change.path)}."
+                yield f"{verb} {parts} to {with_tilde(change.path)}."
         for switch in self.waking:
             if changed := [m for m in self.plan.members if m.folder in switch.folders]:
                 verb = "Turned" if self.applied else "Would turn"
