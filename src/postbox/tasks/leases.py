@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from postbox.context.context import Context
 from postbox.errors import LeaseNotOwned
-from postbox.model import lifecycle
 from postbox.model.history import last_claim
 from postbox.model.location import Location
 from postbox.model.task import Task, location_of
@@ -38,10 +37,12 @@ def length_ms(context: Context, task: Task) -> int:
 
 def renew(context: Context, task_id: str, owner: str, ttl_ms: int | None) -> Task:
     """Extend a lease. A renewal never shortens one."""
+    from postbox.model.lifecycle import require_holder
+
     hint = last_seen(context, task_id)
     for _ in range(commit.ATTEMPTS):
         task = moves.locate_at_rest(context, task_id, hint).task
-        lifecycle.require_holder(task, context.actor(owner))
+        require_holder(task, context.actor(owner))
         expires_ms = context.now_ms() + (ttl_ms or length_ms(context, task))
         if expires_ms <= location_of(task).expires_ms:
             return task

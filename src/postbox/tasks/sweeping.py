@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from postbox.errors import TooLarge
-from postbox.model import lifecycle
 from postbox.model.task import Task
 from postbox.pulse import Pulse
 from postbox.store import commit, reading
@@ -23,9 +22,10 @@ def sweep(store: Store, pulse: Pulse | None = None, deadline: float | None = Non
         if location.expires_ms > now_ms or (deadline and store.clock.elapsed() > deadline):
             if pulse:
                 pulse.wake_at(location.expires_ms)
-        elif (read := reading.read_at(store, location)) and (
-            move := lifecycle.expire(read[0], now_ms)
-        ):
+            continue
+        from postbox.model.lifecycle import expire
+
+        if (read := reading.read_at(store, location)) and (move := expire(read[0], now_ms)):
             try:
                 swept.append(commit.move(store, *read, move))
             except (commit.Moved, TooLarge):
