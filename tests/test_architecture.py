@@ -1,8 +1,10 @@
-"""The rules of docs/architecture.md that the import contracts cannot see."""
+"""What docs/architecture.md says, as far as the import contracts cannot check it."""
 
 import ast
 
+import re
 import tomllib
+from collections import Counter
 from support.shop import REPOSITORY
 
 SOURCE = REPOSITORY / "src"
@@ -25,3 +27,22 @@ def test_no_front_end_reaches_the_store_through_a_context():
 
     assert uses_of_store("postbox.tasks")
     assert [use for package in front_ends for use in uses_of_store(package)] == []
+
+
+def test_no_two_classes_share_a_name():
+    classes = [node for _, node in nodes_under("postbox") if isinstance(node, ast.ClassDef)]
+    counts = Counter(node.name for node in classes if not node.name.startswith("_"))
+
+    assert [name for name, count in counts.items() if count > 1] == []
+
+
+def test_the_page_lists_every_package_and_names_only_files_that_exist():
+    page = (REPOSITORY / "docs/architecture.md").read_text()
+    package = SOURCE / "postbox"
+    modules = [path for path in package.iterdir() if not path.name.startswith(("_", "py."))]
+    listed = re.findall(r"(?m)^\| `(\w+(?:/|\.py))` \|", page)
+    files = [str(path) for top in (package, REPOSITORY / "tests") for path in top.rglob("*.py")]
+    named = re.findall(r"`([a-z_/]+\.py)`", page)
+
+    assert sorted(name.rstrip("/") for name in listed) == sorted(path.name for path in modules)
+    assert [name for name in named if not any(f.endswith(f"/{name}") for f in files)] == []
