@@ -1,10 +1,10 @@
 """What docs/architecture.md says, as far as the import contracts cannot check it."""
 
 import ast
-
 import re
-import tomllib
 from collections import Counter
+
+import tomllib
 from support.shop import REPOSITORY
 
 SOURCE = REPOSITORY / "src"
