@@ -13,12 +13,13 @@ import tomli_w
 import tomllib
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.shop import REPOSITORY
 from support.waiting import eventually
 
 from postbox.runtime import packages, stand_ins
 
 quick = settings(derandomize=True, deadline=None, database=None, max_examples=150)
-SOURCE = os.path.dirname(os.path.dirname(packages.__file__))
+SOURCE = str(REPOSITORY / "src")
 PACKAGES = ("ulid", "tomllib", "tomli_w", "watchfiles", "watchfiles._rust_notify")
 
 
@@ -70,7 +71,7 @@ def test_ids_of_one_millisecond_sort_in_order_and_end_at_random(either_side, mon
     monkeypatch.setattr(time, "time_ns", lambda: 1_800_000_000 * 10**9)
     ids = [packages.new_id() for _ in range(5000)]
     assert ids == sorted(set(ids))
-    assert all(len({text[location] for text in ids}) == 16 for location in range(-8, 0))
+    assert all(len({text[index] for text in ids}) == 16 for index in range(-8, 0))
     assert uuid.UUID(ids[-1]).version == 7
 
 

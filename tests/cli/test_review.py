@@ -58,8 +58,8 @@ def test_a_holder_is_told_in_mid_turn_that_its_task_was_moved(shop):
 
 def test_send_and_wait_ends_with_the_report_that_needs_its_verdict(shop):
     words = [BUNDLED, "send", "api", "Do it", "--review", "--wait", "--timeout", "100s"]
-    location = {"cwd": shop.root / "lead", "env": shop.environment}
-    with subprocess.Popen(words, stdout=subprocess.PIPE, **location) as sender:
+    as_lead = {"cwd": shop.root / "lead", "env": shop.environment}
+    with subprocess.Popen(words, stdout=subprocess.PIPE, **as_lead) as sender:
         task = shop.ok("api", "claim", "--next", "--timeout", "100s").json["id"]
         shop.ok("api", "report", task, "Did it")
         answer = json.loads(sender.stdout.read())
