@@ -249,7 +249,11 @@ def test_a_usage_limit_pauses_the_worker_and_costs_no_attempt(shop, start):
 
 @pytest.mark.parametrize(
     ("script", "status"),
-    [(f'echo "{LIMIT}"', "done"), (f'echo "FAILED test: expected {LIMIT}"; exit 1', "ready")],
+    [
+        (f'echo "It says: {LIMIT}"', "done"),
+        (f'echo "{LIMIT} is what it says."', "done"),
+        (f'echo "FAILED test: expected {LIMIT}"; exit 1', "ready"),
+    ],
 )
 def test_quoting_the_limit_message_pauses_nothing(shop, script, status):
     task = shop.send("lead", "api", "What does the client say at its limit?")
@@ -278,20 +282,21 @@ def test_the_cap_on_tasks_per_hour_holds(shop):
     assert len(shop.files("done")) == 3
 
 
-def test_long_or_binary_output_is_attached_whole(shop):
+def test_long_or_binary_output_is_attached_whole_and_the_outcome_keeps_its_end(shop):
     task = shop.send("lead", "api", "Print a lot")
 
-    once(shop, r"printf 'begins \377\0'; yes | head -c 2000000")
+    once(shop, r"printf 'begins \377\0'; yes | head -c 2000000; printf 'The answer'")
 
     done = shown(shop, task)
-    assert done["outcome_ref"].startswith("begins") and done["outcome_ref"].endswith("attached.")
-    assert os.path.getsize(done["attachments"][0]) == 2_000_009
+    assert done["outcome_ref"].startswith("begins") and done["outcome_ref"].endswith("The answer")
+    assert "The whole output is attached." in done["outcome_ref"]
+    assert os.path.getsize(done["attachments"][0]) == 2_000_019
 
 
 def test_endless_output_is_stopped(shop):
     shop.send("lead", "api", "Print for ever")
 
-    assert "printed more than 25 MiB" in once(shop, "yes").out
+    assert "printed more than 1 GiB" in once(shop, "yes").out
 
 
 @pytest.mark.parametrize("first_line", ["#!/usr/bin/env no-such-language", "#!/no/such/language"])

@@ -36,11 +36,7 @@ def nearest(harness: str, *, below: str = "") -> str:
 
 
 def _parent(process: int) -> int:
-    if status := first_line(f"/proc/{process}/stat"):
-        return int(status.rpartition(")")[2].split()[1])
-    import subprocess
+    from postbox.runtime.process_table import processes
 
-    try:
-        return int(subprocess.check_output(["ps", "-o", "ppid=", "-p", str(process)]))
-    except (OSError, ValueError, subprocess.CalledProcessError):
-        return 0
+    row = processes().row(process)
+    return row.parent if row else 0

@@ -67,6 +67,7 @@ FIELDS = (
     Field("lease_exp", LINE, "a record of when its claim was to lapse"),
     Field("outcome_ref", TEXT, "the report"),
     Field("dead_reason", LINE, "why it is dead"),
+    Field("needs_person", LINE, "why a dead task waits for a person", UNCHECKED),
     Field("status_history", RECORDS, "its moves, oldest first"),
     Field("rev", LINE, "the token of the move that wrote the file"),
     Field("sender_zone", LINE, "its sender's offset from UTC", TASK, UNCHECKED),

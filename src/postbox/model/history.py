@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 LAPSED, RELEASED, FAILED = "lease-expired", "released", "failed"
 CANCELLED, SUPERSEDED, RETRIED, EXHAUSTED = "cancelled", "superseded", "retried", "exhausted"
 ACCEPTED, REJECTED, MOVED = "accepted", "rejected", "moved"
+TAKEN_OVER = "taken-over"
 
 
 class HistoryRecord:

@@ -11,6 +11,7 @@ from postbox.model.history import (
     RELEASED,
     RETRIED,
     SUPERSEDED,
+    TAKEN_OVER,
     end_of_claim,
     last_claim,
     last_record,
@@ -20,7 +21,13 @@ from postbox.model.history import (
     was_reassigned,
 )
 from postbox.model.location import CLAIMED, DEAD, DOING, DONE, READY, REPORTED, REVIEW, Location
-from postbox.model.task import DEFAULT_MAX_ATTEMPTS, Task, location_of, outcome_section
+from postbox.model.task import (
+    DEFAULT_MAX_ATTEMPTS,
+    NEEDS_PERSON_FIELD,
+    Task,
+    location_of,
+    outcome_section,
+)
 from postbox.model.times import iso
 
 TYPE_CHECKING = False
@@ -30,6 +37,7 @@ if TYPE_CHECKING:
     from postbox.model.envelope import Envelope
 
 ADDITION = "addition"
+_SUPERVISED = "supervised"
 
 
 class Actor:
@@ -51,14 +59,38 @@ class Move:
         self.envelope = envelope
 
 
-def claim(task: Task, actor: Actor, ttl_ms: int) -> Move | None:
+def claim(task: Task, actor: Actor, ttl_ms: int, *, supervised: bool = False) -> Move | None:
+    """Under a `supervised` claim, only the worker may report, once it has judged the run."""
     if task.holder == actor.session:
         return None
     if task.state != READY:
         raise refusals.taken(task, actor.address, actor.now_ms)
-    location = Location(CLAIMED, task.id, actor.session, actor.now_ms + ttl_ms)
-    lease = {"lease_exp": iso(location.expires_ms)}
-    return make_move(task, location, actor, {**lease, "ttl_ms": ttl_ms}, lease)
+    return _make_claim(task, actor, ttl_ms, {_SUPERVISED: True} if supervised else {}, {})
+
+
+def take_over(task: Task, actor: Actor, ttl_ms: int) -> Move | None:
+    """One move, so that no worker can claim the task between its old holder and its new one."""
+    if task.holder == actor.session:
+        return None
+    if task.state in REPORTED:
+        raise refusals.taken(task, actor.address, actor.now_ms)
+    fields: dict[str, Any] = {"attempts": 0, "dead_reason": None} if task.state == DEAD else {}
+    if task.not_before_ms:
+        fields["not_before"] = None
+    return _make_claim(task, actor, ttl_ms, why(TAKEN_OVER, ""), fields)
+
+
+def is_supervised(task: Task, session: str) -> bool:
+    return task.holder == session and last_claim(task).fields.get(_SUPERVISED) is True
+
+
+def keep_report(task: Task, actor: Actor, outcome: str, files: list[str]) -> Move:
+    """Store a report under a supervised claim as a note. The task stays claimed."""
+    said = {"by": actor.session, "address": actor.address, "kind": "outcome", "text": outcome}
+    notes = [*task.notes, {"at": iso(actor.now_ms), **said}]
+    return Move(
+        location_of(task), task.envelope.updated({"notes": notes, **_attached(task, files)})
+    )
 
 
 def report(
@@ -71,10 +103,8 @@ def report(
     if not (addressed and _is_fresh(task, actor, outcome)):
         require_holder(task, actor)
     result = {"outcome_ref": outcome or None}
-    attached = [*(task.envelope.fields.get("attachments") or ()), *files]
-    more = {"attachments": attached} if files else {}
     location = Location(REVIEW if task.needs_review else DONE, task.id)
-    return make_move(task, location, actor, {**result, **git}, {**result, **more})
+    return make_move(task, location, actor, {**result, **git}, {**result, **_attached(task, files)})
 
 
 def awaits_assignee(task: Task) -> bool:
@@ -124,6 +154,12 @@ def fail(task: Task, actor: Actor, note: str, retry: bool) -> Move | None:
     if retry:
         return _count_attempt(task, actor, why(FAILED, note))
     return _make_dead(task, actor, why(FAILED, note), FAILED, {"attempts": task.attempts + 1})
+
+
+def hand_to_person(task: Task, actor: Actor, note: str, need: str) -> Move:
+    """Another try would end the same way, so the task is dead, with no attempt spent."""
+    require_holder(task, actor)
+    return _make_dead(task, actor, {**why(FAILED, note), NEEDS_PERSON_FIELD: need}, FAILED, {})
 
 
 def expire(task: Task, now_ms: int) -> Move | None:
@@ -179,6 +215,19 @@ def why(reason: str, note: str) -> dict[str, Any]:
     return {"reason": reason, "note": note} if note else {"reason": reason}
 
 
+def _attached(task: Task, files: list[str]) -> dict[str, Any]:
+    attached = [*(task.envelope.fields.get("attachments") or ()), *files]
+    return {"attachments": attached} if files else {}
+
+
+def _make_claim(
+    task: Task, actor: Actor, ttl_ms: int, details: dict[str, Any], fields: dict[str, Any]
+) -> Move:
+    location = Location(CLAIMED, task.id, actor.session, actor.now_ms + ttl_ms)
+    lease = {"lease_exp": iso(location.expires_ms)}
+    return make_move(task, location, actor, {**lease, "ttl_ms": ttl_ms, **details}, lease | fields)
+
+
 def _count_attempt(task: Task, actor: Actor, details: dict[str, Any]) -> Move:
     counted = {"attempts": task.attempts + 1}
     # The sender's limit travels in the envelope, so it does not matter who sweeps.
@@ -212,6 +261,8 @@ def make_move(
         record["address"] = actor.address
     if task.holder and task.holder != actor.session:
         record["holder"] = task.holder
+    if NEEDS_PERSON_FIELD in details or NEEDS_PERSON_FIELD in task.envelope.fields:
+        fields = {**fields, NEEDS_PERSON_FIELD: details.get(NEEDS_PERSON_FIELD)}
     history = [*task.history, {**record, **details}]
     fields = {"status": destination.state, **fields, "status_history": history}
     return Move(destination, task.envelope.updated(fields, body))

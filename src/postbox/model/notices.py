@@ -12,6 +12,7 @@ from postbox.model.history import (
     LAPSED,
     REJECTED,
     RELEASED,
+    TAKEN_OVER,
     HistoryRecord,
     last_claim,
     last_record,
@@ -20,6 +21,7 @@ from postbox.model.history import (
 from postbox.model.location import CLAIMED, READY
 from postbox.model.names import display, short_id
 from postbox.model.refusals import action_in_words, way_back, whereabouts
+from postbox.model.task import NEEDS_PERSON_FIELD, Task, field_text
 from postbox.model.text import count, one_line, printable
 from postbox.model.times import clock_time, span
 
@@ -27,7 +29,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from postbox.model.lock import Lock
     from postbox.model.message import Message
-    from postbox.model.task import Task
 
 # In display order, most urgent first, so that truncation drops what can wait.
 KINDS = (
@@ -120,11 +121,24 @@ def of_move(task: Task, move: HistoryRecord) -> Notice:
 
 
 def of_death(task: Task) -> Notice:
+    if field_text(task, NEEDS_PERSON_FIELD):
+        return _of_need(task)
     last = last_record(task)
     how = cause_of_death(task)
     text = _line("DEAD", task, f"{how}; to queue it again, postbox retry {short_id(task.id)}")
     text += _quote("reason", last.text("note"), task)
     return Notice(DEAD, task, text, f"{_named(task)} is dead: {how}")
+
+
+def _of_need(task: Task) -> Notice:
+    last, short = last_record(task), short_id(task.id)
+    ways = f"to queue it again, postbox retry {short}"
+    if "@" not in task.target:  # Another site keeps its own runs.
+        take_over = f"to take it over, postbox claim {short} --take-over"
+        ways = f"read postbox show {short} --output; {take_over}; {ways}"
+    text = _line("NEEDS YOU", task, f"{last.actor} could not finish it; {ways}")
+    text += _quote("reason", last.text("note"), task)
+    return Notice(DEAD, task, text, f"{_named(task)} needs you")
 
 
 def of_return(task: Task, setback: HistoryRecord) -> Notice:
@@ -144,7 +158,8 @@ def of_loss(task: Task, ending: HistoryRecord, now_ms: int) -> Notice:
         facts += f", who {action_in_words(ending)}"
     text = _line(ending.reason.upper(), task, f"{facts}; you no longer hold it")
     text += _quote("reason", ending.text("note"), task)
-    return Notice(LOST, task, text, f"{ending.actor} {ending.reason} {_named(task)}")
+    what = "took over" if ending.reason == TAKEN_OVER else ending.reason
+    return Notice(LOST, task, text, f"{ending.actor} {what} {_named(task)}")
 
 
 def of_holding(task: Task) -> Notice:
@@ -178,6 +193,8 @@ def of_quarantine(description: str) -> Notice:
 
 def cause_of_death(task: Task) -> str:
     last = last_record(task)
+    if field_text(task, NEEDS_PERSON_FIELD):
+        return f"left for a person by {last.actor}"
     if task.dead_reason == EXHAUSTED:
         return f"exhausted after {task.attempts} attempts ({setback_in_words(last)})"
     return f"{task.dead_reason} by {last.actor}"
@@ -186,7 +203,7 @@ def cause_of_death(task: Task) -> str:
 def setback_in_words(setback: HistoryRecord) -> str:
     if setback.reason == LAPSED:
         return f"{setback.actor}'s lease lapsed"
-    if setback.reason == MOVED:
+    if setback.reason in (MOVED, TAKEN_OVER):
         return f"{setback.actor} {action_in_words(setback)}"
     return f"{setback.actor} {'released it' if setback.reason == RELEASED else 'failed'}"
 

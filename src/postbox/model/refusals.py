@@ -18,6 +18,7 @@ from postbox.model.history import (
     LAPSED,
     MOVED,
     REJECTED,
+    TAKEN_OVER,
     HistoryRecord,
     end_of_claim,
     last_claim,
@@ -63,7 +64,7 @@ def not_held(task: Task, session: str, now_ms: int) -> LeaseNotOwned:
         cause = f"your report on {short} is already in, and {rule}"
     elif reported and last_record(task).reason == REJECTED:
         cause = f"your report on {short} was rejected by {last_record(task).actor}"
-    elif ended and ended.reason == MOVED:
+    elif ended and ended.reason in (MOVED, TAKEN_OVER):
         cause = f"you no longer hold {short}: {ended.actor} {action_in_words(ended)}"
     elif ended and ended.reason == LAPSED:
         when = clock_time(ended.at_ms, now_ms)
@@ -132,6 +133,8 @@ def action_in_words(record: HistoryRecord) -> str:
         return f"{what} it to {display(target)}"
     if record.reason == MOVED:
         return f"moved it to {one_line(record.text('lane'), 20)}"
+    if record.reason == TAKEN_OVER:
+        return "took it over"
     if record.reason == LAPSED:
         return "let its lease lapse"
     return f"{record.reason or ('reported' if record.is_report else 'claimed')} it"

@@ -43,6 +43,12 @@ def printable(text: str) -> str:
     return text.translate(_REPLACEMENTS).encode(errors="replace").decode()
 
 
+def without_colours(text: str) -> str:
+    import re
+
+    return re.sub(r"\x1b\[[0-9;]*m", "", text)
+
+
 def one_line(text: str, limit: int = 200) -> str:
     line = printable(" ".join(text[: limit * 8].split()))
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"

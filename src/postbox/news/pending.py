@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from postbox.model import notices
-from postbox.model.history import CANCELLED, LAPSED, MOVED, SUPERSEDED, records
+from postbox.model.history import CANCELLED, LAPSED, MOVED, SUPERSEDED, TAKEN_OVER, records
 from postbox.model.location import CLAIMED, DEAD, DONE, READY, REPORTED, STATES, Location
 from postbox.model.notices import Notice
 from postbox.model.times import HOUR
@@ -157,7 +157,8 @@ class News:
         if summary.worked_since(number, self._reader.owner):
             return False  # The session has claimed or reported the task since.
         by_self = summary.changed_by == self._reader.owner
-        return reason in (LAPSED, MOVED) or (reason in (CANCELLED, SUPERSEDED) and not by_self)
+        is_withdrawn = reason in (CANCELLED, SUPERSEDED) and not by_self
+        return is_withdrawn or reason in (LAPSED, MOVED, TAKEN_OVER)
 
     def _for_assignee(self, summary: Summary, lost: int) -> Iterator[PendingNotice]:
         """`lost` is the revision that ended this session's claim, which has its own notice."""
@@ -181,7 +182,8 @@ class News:
         else:
             for number, reason, holder in summary.setbacks[-1:]:
                 recent = summary.revision - number <= (state == CLAIMED)
-                own_move = reason == MOVED and summary.changed_by == self._reader.owner
+                by_self = summary.changed_by == self._reader.owner
+                own_move = reason in (MOVED, TAKEN_OVER) and by_self
                 if recent and reason != CANCELLED and holder != self._reader.owner and not own_move:
                     yield notices.RETURNED, f"{task_id}.{number}.returned", number
             if summary.due_ms > self._now_ms:

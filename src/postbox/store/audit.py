@@ -13,6 +13,7 @@ from postbox.model.history import (
     RELEASED,
     RETRIED,
     SUPERSEDED,
+    TAKEN_OVER,
 )
 from postbox.model.location import CLAIMED, DONE, REVIEW
 from postbox.model.task import Task, field_text
@@ -30,6 +31,7 @@ CURRENT = "log.jsonl"
 ROTATE_AT = 10_000_000
 _EVENTS = {
     CLAIMED: "claim",
+    TAKEN_OVER: "claim",
     REVIEW: "report",
     DONE: "report",
     ACCEPTED: "accept",

@@ -8,6 +8,7 @@ from postbox.store import audit, memory
 from postbox.store.layout import (
     ACKED,
     BRIDGE,
+    DAILY_RUNS,
     DELIVERED,
     HOPS,
     KEYS,
@@ -17,6 +18,7 @@ from postbox.store.layout import (
     READ,
     REFUSED,
     REPEATS,
+    RUNS,
     STAMPS,
     WOKEN,
     Store,
@@ -36,8 +38,9 @@ def delete(store: Store, task: Task, key_hash: str | None) -> None:
         store.disk.unlink(store.path(KEYS, key_hash, task.id))
         _remove_if_empty(store, store.path(KEYS, key_hash))
     store.disk.unlink(task.path)
-    for directory in _directories(store, REFUSED, task.id):
-        remove(store, directory)
+    for top in (REFUSED, RUNS):
+        for directory in _directories(store, top, task.id):
+            remove(store, directory)
     for directory in _directories(store, MEMORY, memory.thread_key(task)):
         for name in store.disk.names(directory):
             if name.startswith(task.id):
@@ -71,7 +74,7 @@ def delete_receipts(store: Store, task_ids: set[str]) -> None:
 def residue(store: Store, before_ms: int) -> Iterator[str]:
     """The paths of expired hints, old audit logs and parcels, and long-gone sessions' records."""
     expired_ms = max(before_ms, store.clock.now_ms() - DAY)
-    limits = {STAMPS: before_ms, REPEATS: expired_ms, HOPS: expired_ms}
+    limits = {STAMPS: before_ms, REPEATS: expired_ms, HOPS: expired_ms, DAILY_RUNS: before_ms}
     directories = {store.path(top): limit_ms for top, limit_ms in limits.items()}
     directories.update(dict.fromkeys(_directories(store, OPEN), before_ms))
     directories.update(dict.fromkeys(_directories(store, BRIDGE, RECEIVED), before_ms))

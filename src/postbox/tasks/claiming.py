@@ -81,7 +81,7 @@ def _first_of(
             actor = context.actor(owner)
             if context.claims_as_target:
                 actor.address = read[0].target
-            if move := lifecycle.claim(read[0], actor, ttl_ms):
+            if move := lifecycle.claim(read[0], actor, ttl_ms, supervised=context.supervises):
                 task = moves.remember(context, commit.move(store, *read, move))
                 return Claim(task, finished_blockers(store, task))
         except (commit.Moved, AlreadyClaimed, Blocked, NotAddressed):
@@ -90,22 +90,34 @@ def _first_of(
 
 
 def require_claimable(context: Context, task: Task, audience: Audience | None) -> None:
-    short = short_id(task.id)
     refuse_resurrected(context.store, task)
     if "@" in task.target:
         from postbox.tasks.addressing import require_here
 
         require_here(context.store, task)
+    require_addressed(context, task, audience)
+    require_unblocked(context, task)
+
+
+def require_addressed(
+    context: Context, task: Task, audience: Audience | None, *, take_over: bool = False
+) -> None:
     if audience and not audience.accepts(task.target):
+        short, flags = short_id(task.id), {"take-over": True} if take_over else {}
         cause = f"{short} is for {display(task.target)}, and you are {display(context.address)}"
         own = Fix("For your own work: ", Command("claim", next=True))
-        fix = Fix("To take it anyway: ", Command("claim", short, force=True), otherwise=own)
+        anyway = Command("claim", short, **flags, force=True)
+        fix = Fix("To take it anyway: ", anyway, otherwise=own)
         raise NotAddressed(cause, fix, id=task.id)
-    if obstacle := Obstacles(context.store).before(task):
+
+
+def require_unblocked(context: Context, task: Task, *, ignore_start_time: bool = False) -> None:
+    obstacle = Obstacles(context.store).before(task)
+    if obstacle and not (ignore_start_time and obstacle.is_start_time):
         fix = OTHER_WORK
         if obstacle.stuck and obstacle.blocker:
             fix = Fix("To queue that again: ", Command("retry", short_id(obstacle.blocker)))
-        raise Blocked(f"{short} {obstacle.text}", fix, id=task.id)
+        raise Blocked(f"{short_id(task.id)} {obstacle.text}", fix, id=task.id)
 
 
 def refuse_resurrected(store: Store, task: Task) -> None:

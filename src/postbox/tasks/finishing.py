@@ -39,6 +39,8 @@ def report(context: Context, task_id: str, owner: str, outcome: str, attach: Pat
             from postbox.store import attachments
 
             files.extend(attachments.copy_in(context.store, attach))
+        if lifecycle.is_supervised(task, owner) and not context.supervises:
+            return lifecycle.keep_report(task, actor, text, files)
         return lifecycle.report(task, actor, text, git, files, addressed)
 
     return finish(context, task_id, owner, outcome, "report", plan)
@@ -70,6 +72,13 @@ def note(context: Context, task_id: str, owner: str, typed: str, kind: str | Non
 def fail(context: Context, task_id: str, owner: str, note: str, *, retry: bool) -> Task:
     def plan(task: Task, actor: Actor, text: str) -> Move | None:
         return lifecycle.fail(task, actor, text, retry)
+
+    return finish(context, task_id, owner, note, "fail", plan)
+
+
+def hand_to_person(context: Context, task_id: str, owner: str, note: str, need: str) -> Task:
+    def plan(task: Task, actor: Actor, text: str) -> Move | None:
+        return lifecycle.hand_to_person(task, actor, text, need)
 
     return finish(context, task_id, owner, note, "fail", plan)
 

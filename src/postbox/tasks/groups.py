@@ -5,10 +5,11 @@ from __future__ import annotations
 from postbox.context.context import Context
 from postbox.context.reader import needles
 from postbox.errors import Command, Fix, NoSuchTask, UsageError
-from postbox.model.location import STATES
+from postbox.model.location import CLAIMED, DEAD, DONE, READY, STATES
 from postbox.model.names import address_key, check_name, is_id_ending
 from postbox.store import commit, finding
 from postbox.tasks import listing
+from postbox.tasks.obstacles import Obstacles, state_of
 
 
 def looks_like_an_id(name: str) -> bool:
@@ -43,3 +44,47 @@ def require_members(context: Context, name: str) -> list[str]:
         return found
     fix = Fix(Command("status"), " lists the tasks.")
     raise NoSuchTask(f'no task is in the group "{name}"', fix)
+
+
+class GroupProgress:
+    """Tells whether a group can still move without a person. It is cheap enough to ask often."""
+
+    def __init__(self, context: Context, name: str) -> None:
+        self._context, self._name = context, name
+        self._unfinished = require_members(context, name)[::-1]
+
+    @property
+    def is_done(self) -> bool:
+        """Whether every task was done when `can_go_on` was last called."""
+        return not self._unfinished
+
+    def can_go_on(self) -> bool:
+        if self._any_can_move():
+            return True
+        self._unfinished = members(self._context, self._name)[::-1]  # It may have grown.
+        return self._any_can_move()
+
+    def _any_can_move(self) -> bool:
+        store = self._context.store
+        while self._unfinished and state_of(store, self._unfinished[-1]) == DONE:
+            self._unfinished.pop()
+        checked: set[str] = set()
+        return any(self._can_move(task_id, checked) for task_id in reversed(self._unfinished))
+
+    def _can_move(self, member: str, checked: set[str]) -> bool:
+        """Whether the task, or one that it waits for, is claimed or waits only for a worker."""
+        store, task_id = self._context.store, member
+        while task_id not in checked:
+            checked.add(task_id)
+            found = finding.find(store, task_id)
+            if not found or found.task.state != READY:
+                # A blocker that is done has ended since it was found to be in the way.
+                state = found.task.state if found else DEAD
+                return state == CLAIMED or (state == DONE and task_id != member)
+            obstacle = Obstacles(store).before(found.task)
+            if not obstacle or obstacle.is_start_time:
+                return True
+            if obstacle.stuck:
+                return False
+            task_id = obstacle.blocker
+        return False

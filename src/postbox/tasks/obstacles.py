@@ -26,6 +26,10 @@ class Obstacle:
         self.exempt_id = ""
         """The id of a dead subtask's parent, which stays claimable so that it learns of that."""
 
+    @property
+    def is_start_time(self) -> bool:
+        return not (self.blocker or self.stuck)
+
 
 class Obstacles:
     """Caches the state of each blocker, so use a new instance for each listing."""

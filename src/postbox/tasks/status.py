@@ -9,7 +9,7 @@ from postbox.model.location import CLAIMED, DEAD, DONE, READY, REVIEW, STATES, L
 from postbox.model.names import address_key
 from postbox.model.notices import Notice
 from postbox.model.summary import Summary
-from postbox.model.task import Task
+from postbox.model.task import NEEDS_PERSON_FIELD, Task, field_text
 from postbox.model.times import DAY
 from postbox.store import quarantine, reading
 from postbox.tasks import listing
@@ -56,6 +56,8 @@ def status(context: Context, session: str | None, group: str | None) -> Status:
                 first = _least(first, limit)
             if state != DONE and (key or reader.audience.keys is None or reader.sent(summary)):
                 problems.consider(summary)
+            elif state == DEAD and reader.audience.accepts(summary.target):
+                problems.consider_need(summary)
         locations += [location for _, _, location in _least(first, limit)]
     if group and not any(counts.values()):
         require_members(context, group)
@@ -91,6 +93,12 @@ class _Attention:
                 self.found.append(notices.of_stuck(task, obstacle.text, obstacle.blocker))
         elif 0 < summary.due_ms <= self._now_ms and (task := self._read(summary)):
             self.found.append(notices.of_overdue(task, self._now_ms))
+
+    def consider_need(self, summary: Summary) -> None:
+        """A task that needs a person is also shown where it ran, since its files are there."""
+        if len(self.found) < MAX_PROBLEMS and self._now_ms - summary.changed_ms < _FAILURE_MS:
+            if (task := self._read(summary)) and field_text(task, NEEDS_PERSON_FIELD):
+                self.found.append(notices.of_death(task))
 
     def _read(self, summary: Summary) -> Task | None:
         return reading.read_listed(self._store, summary.location)

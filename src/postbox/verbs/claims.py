@@ -35,6 +35,7 @@ def claim(
     wait: bool,
     timeout: str | None,
     force: bool,
+    take_over: bool,
     identities: list[str] | None,
     session: str | None,
 ) -> Result:
@@ -45,9 +46,15 @@ def claim(
     if task_id is not None:
         if wait or timeout is not None or identities:
             raise UsageError("--wait, --timeout and --identities need --next", "Drop the flag.")
+        if take_over:
+            from postbox.verbs import taking_over
+
+            return taking_over.take_over(call, task_id, ttl, force, session)
         taken: Claim | None = box.claim(task_id, session=session, ttl=ttl, force=force)
     elif force:
         raise UsageError("--force needs an ID", "To claim for another address, use --identities.")
+    elif take_over:
+        raise UsageError("--take-over needs an ID", "postbox status lists the tasks.")
     else:
         taken = box.claim_next(
             session=session, ttl=ttl, identities=items(identities), wait=wait, timeout=timeout
@@ -55,7 +62,7 @@ def claim(
     if taken is None:
         fix = Fix("To wait for one: ", Command("claim", next=True, wait=True))
         raise NoSuchTask("no task is ready for you", fix)
-    return Result(lambda: _claim_data(taken), lambda: _claim_lines(call, taken))
+    return Result(lambda: claim_data(taken), lambda: claim_lines(call, taken))
 
 
 def note(
@@ -130,7 +137,7 @@ def _lease_data(held: Claim) -> dict[str, Any]:
     return {**moved_data(held.task), "session": held.session, "leaseExpMs": held.expires_ms}
 
 
-def _claim_data(held: Claim) -> dict[str, Any]:
+def claim_data(held: Claim) -> dict[str, Any]:
     task = held.task
     return {
         **_lease_data(held),
@@ -152,7 +159,7 @@ def _claim_data(held: Claim) -> dict[str, Any]:
     }
 
 
-def _claim_lines(call: Call, held: Claim) -> Iterator[str]:
+def claim_lines(call: Call, held: Claim) -> Iterator[str]:
     task = held.task
     opening = "You already hold" if task.repeated else "Claimed"
     term = f", until {clock_time(held.expires_ms, call.box.now_ms())}."
@@ -186,6 +193,8 @@ def _reported(box: Desk, task: Task) -> str:
     short = short_id(task.id)
     if task.repeated:
         return f"Your report on {short} is already in; nothing changed."
+    if task.holder:
+        return f"Your outcome for {short} is saved. The worker reports it once this run has ended."
     if task.state == REVIEW:
         return f"Reported {short} to {display(task.source)}, who will accept or reject it."
     return f"Reported {short} to {display(task.source)}.{what_it_frees(box, task)}"

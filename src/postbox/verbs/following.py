@@ -11,8 +11,10 @@ from postbox.model.names import display, short_id
 from postbox.model.notices import Notice, cause_of_death, how_to_judge, steering_in_words
 from postbox.model.text import one_line, service_label
 from postbox.model.times import iso, span
+from postbox.tasks import runs
 from postbox.tasks.groups import require_members
 from postbox.tasks.obstacles import obstacle_of
+from postbox.verbs.run_views import totals_data, totals_in_words
 from postbox.verbs.spec import Call, Result
 from postbox.verbs.views import labelled, message_data, task_data, with_tilde
 
@@ -32,19 +34,25 @@ def status(call: Call, *, group: str | None, session: str | None) -> Result:
     box.introduce(session)
     address = box.reader(session).address
     overview, services = box.status(group, session=session), box.services()
+    if group is None:
+        period, totals = "In the last 24 hours", runs.totals_of_last_day(box.context)
+    else:
+        period, totals = "In all", runs.totals_of(box.context, require_members(box.context, group))
+    spending = [f"{period}: {totals_in_words(totals)}."] if totals.runs else []
 
     def data() -> dict[str, Any]:
         return {
             "dir": box.directory,
             "address": address,
             "counts": overview.counts,
+            "totals": totals_data(totals),
             "attention": [_notice_data(notice) for notice in overview.attention],
             "services": [_service_data(service) for service in services],
             "leaving": _leaving(box),
             "tasks": [_row_data(task) for task in overview.tasks],
         }
 
-    return Result(data, lambda: _status_lines(box, address, overview, services))
+    return Result(data, lambda: _status_lines(box, address, overview, services, spending))
 
 
 def wait(
@@ -140,7 +148,7 @@ def _service_data(service: Service) -> dict[str, Any]:
 
 
 def _status_lines(
-    box: Desk, address: str, overview: Status, services: list[Service]
+    box: Desk, address: str, overview: Status, services: list[Service], spending: list[str]
 ) -> Iterator[str]:
     counts = ", ".join(
         f"{number} {'in review' if state == REVIEW else state}"
@@ -148,6 +156,7 @@ def _status_lines(
         if number or state != REVIEW
     )
     yield f"{with_tilde(box.directory)}, as {display(address)}: {counts}"
+    yield from spending
     for notice in overview.attention:
         yield notice.text
     for service in services:

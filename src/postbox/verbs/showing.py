@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from postbox.errors import UsageError
 from postbox.model.history import MOVED, last_report, records
 from postbox.model.location import REPORTED
 from postbox.model.message import Message
@@ -9,7 +10,9 @@ from postbox.model.names import display, short_id
 from postbox.model.notices import git_position
 from postbox.model.text import one_line
 from postbox.model.times import clock_time
+from postbox.tasks import runs
 from postbox.tasks.obstacles import obstacle_of
+from postbox.verbs import run_views
 from postbox.verbs.following import standing
 from postbox.verbs.spec import Call, Result
 from postbox.verbs.views import (
@@ -31,9 +34,13 @@ if TYPE_CHECKING:
     from postbox.model.task import Task
 
 
-def show(call: Call, *, task_id: str, session: str | None) -> Result:
+def show(call: Call, *, task_id: str, output: bool, follow: bool, session: str | None) -> Result:
     box = call.box
     item = box.item(task_id)
+    if output or follow:
+        if isinstance(item, Message):
+            raise UsageError(f"{short_id(item.id)} is a message, and has no runs", "Drop the flag.")
+        return run_views.output(call, item, follow=follow)
     thread = box.thread(item.id)
 
     def described(part: Task | Message) -> dict[str, Any]:
@@ -44,7 +51,14 @@ def show(call: Call, *, task_id: str, session: str | None) -> Result:
             {"at": e.fields.get("at"), "by": e.fields.get("by"), "text": e.body, "path": path}
             for path, e in box.refused_texts(part).items()
         ]
-        return {**task_data(part), "obstacle": obstacle and obstacle.text, "refused": refused}
+        return {
+            **task_data(part),
+            "obstacle": obstacle and obstacle.text,
+            "refused": refused,
+            "runs": [
+                run_views.run_data(r, box.now_ms()) for r in runs.of_task(box.context, part.id)
+            ],
+        }
 
     def data() -> dict[str, Any]:
         return {**described(item), "conversation": map(described, thread if thread[1:] else ())}
@@ -92,6 +106,7 @@ def _task(box: Desk, task: Task) -> Iterator[str]:
         earlier = "" if record.revision == outcome_at else record.text("outcome_ref")
         text = record.text("note") or earlier
         yield labelled(line, text) if text else line
+    yield from (run_views.run_line(run, now_ms) for run in runs.of_task(box.context, task.id))
     if task.state in REPORTED:
         yield labelled("Outcome", task.outcome or "(none)")
     if isinstance(usage := task.envelope.fields.get("usage"), dict):

@@ -113,6 +113,8 @@ class Call:
         self.directory: str | None = None
         self.tenant: str | None = None
         self.wants_json = False
+        self.asked_for_json = False
+        """True if --json was given, and JSON is not merely the default for a pipe."""
         self.for_person = False
         """A person reads the answer, at a terminal or after a slash command."""
         self.in_client = False
@@ -141,7 +143,7 @@ class Call:
     def run(self, verb: Verb, values: dict[str, Any]) -> Result:
         """`values` holds the verb's own arguments, `dir`, `tenant` and `json`."""
         self.directory, self.tenant = values.pop("dir"), values.pop("tenant")
-        del values["json"]
+        self.asked_for_json = bool(values.pop("json"))
         if self.directory == "":
             raise UsageError("--dir is empty", "Give the mailbox's path, or drop the flag.")
         try:

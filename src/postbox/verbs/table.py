@@ -102,6 +102,9 @@ _HAND_OFF = (
             Option("wait", "", "with --next, wait until there is one"),
             _TIMEOUT,
             Option("force", "", "take a task that is addressed to someone else"),
+            Option(
+                "take-over", "", "stop its run or revive it, and print how to resume its session"
+            ),
             _IDENTITIES,
             _ID_FLAG,
             _SESSION,
@@ -141,7 +144,11 @@ _FOLLOW = (
         "postbox.verbs.showing:show",
         "postbox show 7c1e9a04",
         (_ID,),
-        (_SESSION,),
+        (
+            Option("output", "", "print what a worker's runs of the task printed"),
+            Option("follow", "", "the same, and go on until the task neither waits nor runs"),
+            _SESSION,
+        ),
     ),
     Verb(
         "wait",
@@ -338,14 +345,19 @@ _TALK = (
 _UNATTENDED = (
     Verb(
         "work",
-        "Run a command for each task, with the task on its stdin, and report what it prints.",
+        "Have a coding agent or a command do each task, with no window open.",
         "postbox.work.handler:work",
-        "postbox work --timeout 30m -- claude -p",
-        (Operand("-- CMD", "command", many=True),),
+        "postbox work --client claude --budget 20 -- --model sonnet",
+        (Operand("-- CMD", "command", required=False, many=True),),
         (
+            Option("client", "NAME", "claude, codex or gemini (CMD is more flags for it), or acp"),
             Option("concurrency", "N", "how many tasks at once (default: 1)"),
-            Option("timeout", "DURATION", "stop a command that runs longer, and count an attempt"),
+            Option("timeout", "DURATION", "stop a run that takes longer, and count an attempt"),
+            Option("stall", "DURATION", "likewise for a silent one, or off (with --client: 30m)"),
+            Option("leftovers", "end|keep", "what a run leaves running (with --client: end)"),
+            Option("budget", "USD", "start no run once this is spent; USD/day is per 24 hours"),
             Option("once", "", "exit when no task is ready"),
+            Option("until", "GROUP", "exit when this group has ended, or cannot go on"),
             Option("per-hour", "N", "start at most this many tasks in any hour"),
             Option("breaker", "N", "pause after this many failures in a row (default: 5)"),
             Option("backoff", "DURATION", "the first delay or pause; it doubles (default: 30s)"),

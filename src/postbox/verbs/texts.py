@@ -11,6 +11,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from postbox.verbs.spec import Call
 
+# A worker sets this to its agent's folder. The agent may run some verbs without asking, so they
+# must not read for it what its client would not let it read.
+CONFINED_TO = "POSTBOX_FOLDER"
+
 
 def text_of(call: Call, text: str | None, body_file: str | None) -> str:
     if text == "-":
@@ -25,7 +29,7 @@ def text_of(call: Call, text: str | None, body_file: str | None) -> str:
     name = "stdin" if body_file == "-" else one_line(body_file)
     limit = call.box.config.max_envelope_bytes
     try:
-        source = 0 if body_file == "-" else os.path.join(call.cwd or "", body_file)
+        source = 0 if body_file == "-" else _path(call, body_file)
         with open(source, encoding="utf-8-sig", closefd=source != 0) as file:
             content = file.read(limit + 1)  # Over the limit, so that the library can refuse it.
     except OSError as error:
@@ -38,7 +42,16 @@ def text_of(call: Call, text: str | None, body_file: str | None) -> str:
 
 
 def files(call: Call, typed: list[str] | None) -> list[str]:
-    return [os.path.join(call.cwd or "", os.path.expanduser(path)) for path in typed or ()]
+    return [_path(call, os.path.expanduser(path)) for path in typed or ()]
+
+
+def _path(call: Call, typed: str) -> str:
+    path, folder = os.path.join(call.cwd or "", typed), os.environ.get(CONFINED_TO)
+    if folder and not os.path.realpath(path).startswith(os.path.join(os.path.realpath(folder), "")):
+        raise UsageError(
+            f"{one_line(typed)} is outside this run's folder", f"Use a file in {folder}"
+        )
+    return path
 
 
 def port_number(typed: str) -> int:

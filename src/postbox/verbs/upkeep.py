@@ -8,6 +8,7 @@ from postbox.model.names import short_id
 from postbox.model.text import count, service_label
 from postbox.model.times import span
 from postbox.schedules import keeping
+from postbox.tasks import runs
 from postbox.verbs.spec import Call, Result
 
 TYPE_CHECKING = False
@@ -19,6 +20,7 @@ def sweep(call: Call) -> Result:
     box = call.box
     box.context.starts_due_work = False
     box.require()
+    runs.end_leftover_runs(box.context)
     keeping.adopt(box)
     due.prepare(box)
     due.run_here(box)

@@ -19,10 +19,15 @@ from postbox.work.worker import CommandWorker
 def work(
     call: Call,
     *,
-    command: list[str],
+    command: list[str] | None,
+    client: str | None,
     concurrency: str | None,
     timeout: str | None,
+    stall: str | None,
+    leftovers: str | None,
+    budget: str | None,
     once: bool,
+    until: str | None,
     per_hour: str | None,
     breaker: str | None,
     backoff: str | None,
@@ -30,9 +35,10 @@ def work(
     identities: list[str] | None,
     print_unit: bool,
 ) -> Result:
-    typed = {"concurrency": concurrency, "timeout": timeout, "per-hour": per_hour}
+    typed = {"client": client, "concurrency": concurrency, "timeout": timeout, "stall": stall}
+    typed |= {"leftovers": leftovers, "budget": budget, "until": until, "per-hour": per_hour}
     typed |= {"breaker": breaker, "backoff": backoff, "ttl": ttl}
-    options = WorkOptions(command, typed, items(identities), once)
+    options = WorkOptions(command or [], typed, items(identities), once, call.box.config.cwd)
     if call.directory and not call.box.exists():
         call.box.create()
     call.box.require()
@@ -45,11 +51,14 @@ def work(
 
 
 def _unit(call: Call, options: WorkOptions, typed: dict[str, str | None]) -> Result:
-    if options.once:
-        raise UsageError("a service does not stop when the queue is empty", "Drop --once.")
+    if options.once or options.until is not None:
+        flag = "--once" if options.once else "--until"
+        raise UsageError("a service does not stop when its work is done", f"Drop {flag}.")
     flags = [f"--{name}={value}" for name, value in typed.items() if value]
-    program = os.path.abspath(shutil.which(options.command[0]) or options.command[0])
-    words = [*launch.own_command(), "work", *flags, "--", program, *options.command[1:]]
+    command = options.command
+    if not options.driver.program:
+        command = [os.path.abspath(shutil.which(command[0]) or command[0]), *command[1:]]
+    words = [*launch.own_command(), "work", *flags, "--", *command]
     text = unit(words, call.box.config.cwd, options.title(call.box.address))
     call.wants_json = False  # The output is meant to be saved as a unit file.
     return Result(dict, lambda: [text])

@@ -1,4 +1,4 @@
-"""A worker's job for one task: run the command, renew the lease, and record the result."""
+"""A worker's job for one task: keep the lease while its program runs, and again if need be."""
 
 from __future__ import annotations
 
@@ -8,77 +8,216 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from typing import TypeVar
 
 from postbox.desk import Desk
-from postbox.errors import LeaseNotOwned, NoSuchTask, PostboxError, StorageError, TooLarge
+from postbox.errors import LeaseNotOwned, NoSuchTask, PostboxError, StorageError
 from postbox.model import history
-from postbox.model.envelope import MAX_ATTACHED_BYTES
-from postbox.model.location import DEAD, READY
+from postbox.model import run as endings
 from postbox.model.names import display, short_id
-from postbox.model.task import Claim
-from postbox.model.times import SECOND, backoff_ms, span
+from postbox.model.task import Claim, Task
+from postbox.model.text import count
+from postbox.model.times import SECOND
+from postbox.runtime import launch
+from postbox.talk.task_messages import TaskMessages
+from postbox.tasks import runs
+from postbox.tasks.budgets import Budget
 from postbox.verbs.claims import brief_lines
-from postbox.work import lease, output
-from postbox.work.command import Run
-from postbox.work.lease import FAILED, LOST, PAUSED, RELEASED, REPORTED, TICK_S
+from postbox.verbs.texts import CONFINED_TO
+from postbox.work import lease, prompts
+from postbox.work.conclusion import Conclusion
+from postbox.work.drivers.driver import Driver, RunRequest
+from postbox.work.endings import UNUSABLE, Ending, judge
+from postbox.work.lease import LOST, PAUSED, RELEASED
 from postbox.work.options import WorkOptions
 from postbox.work.pace import MAX_BACKOFF_MS
+from postbox.work.running import SupervisedRun
 
+T = TypeVar("T")
 _TRY_AGAIN_S = 2
 
 
 class CommandJob:
+    """`worker` names the process. `budget` comes with the number of free slots that share it."""
+
     def __init__(
         self,
         box: Desk,
         claim: Claim,
         options: WorkOptions,
+        worker: str,
+        budget: tuple[Budget, int] | None,
         abandon: threading.Event,
         warn: Callable[[str], None],
     ) -> None:
-        self._box, self._claim, self._options = box, claim, options
-        self._abandon, self._warn = abandon, warn
-        self._id, self._session = claim.task_id, claim.session
+        self._box, self._claim, self._options, self._worker = box, claim, options, worker
+        self._budget, self._abandon, self._warn = budget, abandon, warn
+        self._id, self._folder = claim.task_id, box.config.cwd
+        self._conclusion = Conclusion(box, claim, options)
+        self._messages = TaskMessages(box.context, claim) if options.client else None
+        self._loss: PostboxError | None = None
 
     def do(self) -> tuple[str, str]:
         """Return how the job ended (see `lease`), and the details."""
         try:
-            with tempfile.TemporaryDirectory(prefix="postbox-work-") as folder:
-                return self._run(folder)
+            return self._do()
         except (LeaseNotOwned, NoSuchTask) as refusal:
             return LOST, str(refusal)
         except (PostboxError, OSError) as error:
-            return self._give_back(PAUSED, f"the worker cannot go on ({error})")
+            return self._conclusion.give_back(PAUSED, f"the worker cannot go on ({error})")
 
-    def _run(self, folder: str) -> tuple[str, str]:
-        command, task = self._options.command, self._claim.task
+    def _do(self) -> tuple[str, str]:
+        give_back, context = self._conclusion.give_back, self._box.context
+        if not runs.end_leftover_runs(context, self._id, self._sleep):
+            return give_back(PAUSED, f"an earlier run of {short_id(self._id)} cannot be ended")
+        if not os.path.isdir(self._folder):
+            return give_back(PAUSED, f"its folder {self._folder} is gone. Make it again")
+        session, answers = self._session_to_resume(), []
+        while True:
+            if not (recorder := self._begin_run(session)):
+                return give_back(RELEASED, "nothing is left of the budget")
+            driver, ending = self._run(recorder, session)
+            if self._loss:
+                raise self._loss
+            answers.append(driver.seen.answer)
+            if ending.kind == endings.INTERRUPTED:
+                break
+            if session and not driver.seen.has_begun and ending.cause == UNUSABLE:
+                session = ""  # The client no longer has that session.
+            elif ending.kind == endings.FINISHED and self._has_unheard_messages():
+                session = driver.seen.session
+            else:
+                break
+        conclude = self._conclusion.conclude
+        result = self._retry_on_storage_error(lambda: conclude(ending, answers, driver, recorder))
+        if self._messages and ending.kind == endings.FINISHED:
+            with suppress(PostboxError, OSError):
+                self._messages.acknowledge()
+        return result
+
+    def _session_to_resume(self) -> str:
+        if not self._options.client:
+            return ""
+        # A session in which the model never answered holds nothing that is worth resuming.
+        worked = [run for run in runs.of_task(self._box.context, self._id) if run.count("turns")]
+        for run in worked[-1:]:
+            is_own = (run.text("client"), run.text("folder")) == (
+                self._options.client,
+                self._folder,
+            )
+            # What made a run fail, such as too much text, is often in its session.
+            is_sound = run.text("ending") != endings.FAILED or _taken_over(self._claim.task, run)
+            return run.session if is_own and is_sound else ""
+        return ""
+
+    def _begin_run(self, session: str) -> runs.RunRecorder | None:
+        fields = {"client": self._options.client, "folder": self._folder, "resumed": bool(session)}
+        begin = partial(runs.RunRecorder, self._box.context, self._id, self._worker)
+        if not self._budget:
+            return begin(fields)
+        budget, sharers = self._budget
+        with budget.reserving(sharers) as share:
+            return begin(fields | share) if share else None
+
+    def _run(self, recorder: runs.RunRecorder, session: str) -> tuple[Driver, Ending]:
+        ending = Ending(endings.INTERRUPTED, why="the worker cannot go on")
+        try:
+            with tempfile.TemporaryDirectory(prefix="postbox-work-") as scratch:
+                driver = self._options.driver(self._request(recorder, session, scratch))
+                ending = self._perform(driver, recorder)
+        finally:
+            self._retry_on_storage_error(lambda: recorder.close(ending.kind, ending.why))
+        return driver, ending
+
+    def _request(self, recorder: runs.RunRecorder, session: str, scratch: str) -> RunRequest:
+        if self._messages:
+            prompt = prompts.for_task(self._claim, self._messages.take_all(), resumed=bool(session))
+        else:
+            prompt = "\n".join((*brief_lines(self._claim), ""))
+        return RunRequest(
+            prompt=prompt,
+            words=self._options.command,
+            folder=self._folder,
+            mailbox=self._box.directory,
+            allowed=prompts.allowed_commands(self._id),
+            session=session,
+            cap_usd=recorder.run.fields.get("cap_usd"),
+            scratch=scratch,
+            max_answer_bytes=self._conclusion.max_answer_bytes,
+        )
+
+    def _perform(self, driver: Driver, recorder: runs.RunRecorder) -> Ending:
+        def must_stop() -> str:
+            is_listening = driver.keeps_input_open and not driver.seen.has_ended
+            if self._messages and is_listening and (new := self._messages.take_new()):
+                driver.tell(prompts.for_messages(new))
+                recorder.log(f"Passed on {count(len(new), 'message')}.\n".encode())
+            return self._interruption()
+
+        driver.tell(driver.request.prompt)
+        options, run = self._options, SupervisedRun(driver, recorder, self._options)
+        try:
+            cut_short = run.perform(self._environment(), must_stop, self._keep_lease)
+        except OSError as error:
+            why = f"{options.program} cannot be run ({error.strerror})"
+            return Ending(endings.CANNOT_RUN, UNUSABLE, why)
+        if options.client:
+            self._conclusion.use_own_report(driver.seen)
+        ending = judge(options.name, driver.seen, cut_short, has_cap=bool(self._budget))
+        if ending.kind != endings.FINISHED:
+            self._keep_lease()  # A take-over ends the run's processes itself.
+            if self._loss or (cut_short and self._abandon.is_set()):
+                return Ending(endings.INTERRUPTED, why=self._interruption())
+        return ending
+
+    def _environment(self) -> dict[str, str]:
         environment = {
             **os.environ,
+            "PWD": self._folder,
             "POSTBOX_DIR": self._box.directory,
             "POSTBOX_TENANT": self._box.config.tenant or "",
-            "POSTBOX_SESSION": self._session,
+            "POSTBOX_SESSION": self._claim.session,
             "POSTBOX_TASK": self._id,
-            "POSTBOX_FROM": display(task.source),
+            "POSTBOX_FROM": display(self._claim.task.source),
         }
-        try:
-            run = Run(command, environment, "\n".join((*brief_lines(self._claim), "")), folder)
-        except OSError as error:
-            return self._give_back(PAUSED, f"{command[0]} cannot be run ({error.strerror})")
-        try:
-            cut_short = self._supervise(run)
-        except BaseException:
-            run.stop()
-            raise
-        if cut_short or run.exit_code:
-            run.stop()  # No process of this attempt may overlap with the next attempt.
-        return self._retry_on_storage_error(lambda: self._conclude(run, cut_short))
+        if self._options.client:
+            environment[CONFINED_TO] = self._folder
+            environment["PATH"] = os.pathsep.join((*os.get_exec_path(), launch.command_directory()))
+        return environment
 
-    def _retry_on_storage_error(self, conclude: Callable[[], tuple[str, str]]) -> tuple[str, str]:
+    def _has_unheard_messages(self) -> bool:
+        """A client that takes no input in mid-run hears of a message in a further run."""
+        is_held = self._messages and self._box.show(self._id).holder == self._claim.session
+        return bool(self._messages and is_held and self._messages.take_new())
+
+    def _interruption(self) -> str:
+        if self._loss:
+            return self._loss.cause
+        return "the worker was stopped" if self._abandon.is_set() else ""
+
+    def _keep_lease(self) -> None:
+        try:
+            lease.keep(self._box, self._claim, self._options.ttl_ms)
+        except LeaseNotOwned as refusal:
+            if not self._conclusion.made_by_command():
+                self._loss = refusal
+        except NoSuchTask as refusal:
+            self._loss = refusal
+        except PostboxError:
+            pass  # A full disk may clear before the lease lapses.
+
+    def _sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+        self._keep_lease()
+
+    def _retry_on_storage_error(self, write: Callable[[], T]) -> T:
         """Keep trying to record the result, so that a full disk does not lose finished work."""
         deadline, warned = time.monotonic() + MAX_BACKOFF_MS / SECOND, False
         while True:
             try:
-                return conclude()
+                with self._box.guard:
+                    return write()
             except StorageError as error:
                 if not warned:
                     self._warn(f"cannot save the result of {short_id(self._id)} yet: {error.cause}")
@@ -87,84 +226,9 @@ class CommandJob:
                 if self._abandon.wait(_TRY_AGAIN_S) or time.monotonic() > deadline:
                     raise
 
-    def _conclude(self, run: Run, cut_short: str) -> tuple[str, str]:
-        if ending := self._ended_by_command():
-            return ending
-        if cut_short and self._abandon.is_set():
-            return self._give_back(RELEASED, cut_short)
-        if cut_short:
-            return self._fail(cut_short, run)
-        return self._handle_exit_code(run) if run.exit_code else self._report(run)
 
-    def _supervise(self, run: Run) -> str:
-        """Wait, and return why the command must be stopped, or "". Raises LeaseNotOwned."""
-        started, timeout_ms = time.monotonic(), self._options.timeout_ms
-        while True:
-            ended = run.ended.wait(TICK_S)
-            if run.printed_bytes() > MAX_ATTACHED_BYTES:
-                return f"the command printed more than {MAX_ATTACHED_BYTES >> 20} MiB"
-            if ended:
-                return ""
-            if self._abandon.is_set():
-                return "the worker was stopped"
-            if timeout_ms and (time.monotonic() - started) * SECOND > timeout_ms:
-                return f"the command was stopped after {span(timeout_ms)}"
-            self._keep_lease()
-
-    def _keep_lease(self) -> None:
-        try:
-            lease.keep(self._box, self._claim, self._options.ttl_ms)
-        except (LeaseNotOwned, NoSuchTask):
-            if not self._ended_by_command():
-                raise
-        except PostboxError:
-            pass  # A full disk may clear before the lease lapses.
-
-    def _ended_by_command(self) -> tuple[str, str] | None:
-        """The command shares the session, so it may itself have reported, failed or released."""
-        task = self._box.show(self._id)
-        # The last record will not do: a review or another claim may already have followed.
-        end = None if task.holder == self._session else history.end_of_claim(task, self._session)
-        if not end or end.session != self._session or end.reason == history.LAPSED:
-            return None
-        if end.text("to") not in (READY, DEAD):
-            return REPORTED, "by the command itself"
-        if end.text("to") == DEAD or end.reason == history.FAILED:
-            return FAILED, "by the command itself"
-        if end.text("target"):
-            return RELEASED, f"the command reassigned it to {display(end.text('target'))}"
-        return PAUSED, "the command gave its task back"  # Pause, or the worker reclaims it at once.
-
-    def _report(self, run: Run) -> tuple[str, str]:
-        # An invalid byte grows to three when it is decoded as U+FFFD.
-        max_bytes = self._box.config.max_envelope_bytes // 4
-        text = output.head(run.output, max_bytes)
-        if os.path.getsize(run.output) <= max_bytes:
-            with suppress(TooLarge):
-                self._box.report(self._id, text, session=self._session)
-                return REPORTED, ""
-        beginning = f"{text[: max_bytes // 8]}\n\n… The whole output is attached."
-        self._box.report(self._id, beginning, session=self._session, attach=[run.output])
-        return REPORTED, ""
-
-    def _handle_exit_code(self, run: Run) -> tuple[str, str]:
-        code, errors = run.exit_code, output.tail(run.errors)
-        if limit := output.usage_limit(code, errors, output.tail(run.output)):
-            return self._give_back(PAUSED, f"the command is at its limit ({limit})")
-        if output.lacks_interpreter(code, errors):
-            return self._give_back(PAUSED, f"{self._options.command[0]} cannot be run ({errors})")
-        how = f"exited with {code}" if code > 0 else f"was ended by signal {-code}"
-        return self._fail(f"the command {how}", run)
-
-    def _fail(self, why: str, run: Run) -> tuple[str, str]:
-        said = "\n".join(filter(None, map(output.tail, (run.output, run.errors))))
-        note = f"{why}:\n{said[-self._box.config.max_envelope_bytes // 16 :]}" if said else why
-        delay_ms = backoff_ms(self._options.backoff_ms, self._claim.task.attempts, MAX_BACKOFF_MS)
-        fate = lease.retry_later(self._box, self._claim, note, delay_ms, failed=True)
-        return FAILED, f"{why}; {fate}"
-
-    def _give_back(self, ending: str, why: str) -> tuple[str, str]:
-        with suppress(PostboxError):  # The claim is already lost, or its lease will lapse.
-            # Add no note, because the next run would receive it as part of the task.
-            self._box.release(self._id, session=self._session)
-        return ending, why
+def _taken_over(task: Task, since: endings.Run) -> bool:
+    records = history.records(task)
+    return any(
+        r.reason == history.TAKEN_OVER and r.at_ms > since.count("started_ms") for r in records
+    )

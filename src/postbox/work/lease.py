@@ -1,16 +1,19 @@
-"""What every kind of job does with its claim: renew it, or give the task back for a retry."""
+"""What every kind of job does with its claim: renew it, give the task back, or ask for a person."""
 
 from __future__ import annotations
 
 from postbox.desk import Desk
 from postbox.model.location import DEAD
+from postbox.model.names import short_id
 from postbox.model.task import Claim
 from postbox.model.times import span
+from postbox.tasks import finishing
 from postbox.tasks.postponing import postpone
+from postbox.work.endings import Ending
 
 # How a job can end. PAUSED delays the worker and POSTPONED the task; neither costs an attempt.
 REPORTED, FAILED, RELEASED, LOST = "reported", "failed", "released", "lost"
-PAUSED, POSTPONED, WAITING = "paused", "postponed", "waiting"
+PAUSED, POSTPONED, WAITING, NEEDS_PERSON = "paused", "postponed", "waiting", "needs-person"
 # How often a worker and its jobs check for a stop, a timeout or a lost lease.
 TICK_S = 0.25
 
@@ -29,3 +32,11 @@ def retry_later(box: Desk, claim: Claim, note: str, delay_ms: int, *, failed: bo
         task_id, owner = box.identify(claim.task_id, claim.session)
         task = postpone(box.context, task_id, owner, note, delay_ms, failed)
     return "no attempt is left" if task.state == DEAD else f"again in {span(delay_ms)}"
+
+
+def hand_to_person(box: Desk, claim: Claim, note: str, ending: Ending) -> tuple[str, str]:
+    """Returns how the job ended, and the details."""
+    with box.guard:
+        task_id, owner = box.identify(claim.task_id, claim.session)
+        finishing.hand_to_person(box.context, task_id, owner, note, ending.cause)
+    return NEEDS_PERSON, f"{ending.why}; see postbox show {short_id(task_id)}"

@@ -2,37 +2,57 @@
 
 from __future__ import annotations
 
+import os
+import re
 import shutil
+from collections.abc import Mapping
 
 from postbox.errors import UsageError
 from postbox.model.names import display
-from postbox.model.text import one_line
-from postbox.model.times import lease_ms
+from postbox.model.text import listed, one_line
+from postbox.model.times import DAY, duration_ms, lease_ms
+from postbox.work import drivers
 
 MAX_CONCURRENCY = 64
+# Three times as long as Claude Code lets one shell command run in silence.
+_CLIENT_STALL = "30m"
+_BUDGET = re.compile(r"\$?(\d{1,7}(?:\.\d+)?|\.\d+)(/day)?")
 
 
 class WorkOptions:
+    """`flags` has the text of each flag that takes one value, by its name, or None if unset."""
+
     def __init__(
         self,
         command: list[str],
-        flags: dict[str, str | None],
+        flags: Mapping[str, str | None],
         identities: list[str] | None,
         once: bool,
+        folder: str,
     ) -> None:
-        if not shutil.which(command[0]):
-            fix = "Give a program on the PATH, or its path, and each argument as a word of its own."
-            raise UsageError(f'there is no command "{one_line(command[0], 80)}"', fix)
-        if not shutil.which("ps"):
-            raise UsageError("a worker needs ps to stop a command's children", "Install procps.")
         self.command, self.identities, self.once = command, identities, once
+        self.client = _choice("client", flags, [*drivers.CLIENTS]) or ""
+        self.driver = drivers.driver_for(self.client)
+        self.driver.require_libraries()
+        self.program = self.driver.program or next(iter(command), "")
+        self.name = os.path.basename(self.program) if self.client else "the command"
+        """What messages call the program."""
         self.concurrency = _number("concurrency", flags, MAX_CONCURRENCY) or 1
         self.per_hour = _number("per-hour", flags, 1_000_000)
         self.breaker = _number("breaker", flags, 1_000_000) or 5
-        self.timeout_ms = None if flags["timeout"] is None else lease_ms(flags["timeout"])
-        self.backoff_ms = lease_ms("30s" if flags["backoff"] is None else flags["backoff"])
+        self.timeout_ms = None if (typed := flags.get("timeout")) is None else lease_ms(typed)
+        self.backoff_ms = lease_ms(_typed("backoff", flags, "30s"))
         # The lease is renewed, so it can be short, which frees a killed worker's task sooner.
-        self.ttl_ms = lease_ms("2m" if flags["ttl"] is None else flags["ttl"])
+        self.ttl_ms = lease_ms(_typed("ttl", flags, "2m"))
+        stall = _typed("stall", flags, _CLIENT_STALL if self.client else "off")
+        self.stall_ms = 0 if stall.lower() == "off" else duration_ms(stall)
+        leftovers = _choice("leftovers", flags, ["end", "keep"])
+        self.ends_leftovers = leftovers == "end" if leftovers else bool(self.client)
+        self.until = flags.get("until")
+        self.budget_usd, self.budget_window_ms = self._budget(flags.get("budget"))
+        if once and self.until is not None:
+            raise UsageError("both --once and --until were given", "Keep one.")
+        self._require_program(folder)
 
     def addresses(self, own: str) -> list[str]:
         return self.identities or [own]
@@ -40,9 +60,52 @@ class WorkOptions:
     def title(self, own: str) -> str:
         return ",".join(map(display, self.addresses(own)))
 
+    def _require_program(self, folder: str) -> None:
+        program, shown = self.program, one_line(self.program, 80)
+        if not program:
+            example = "--client acp -- gemini --acp" if self.client else "--client claude"
+            raise UsageError(
+                "work needs a client, or -- CMD", f"For example: postbox work {example}"
+            )
+        if not shutil.which(os.path.join(folder, program) if "/" in program else program):
+            fix = "Give a program on the PATH, or its path, and each argument as a word of its own."
+            if self.driver.program:
+                fix = f"Put it on the PATH, or install it: {self.driver.how_to_install}"
+            raise UsageError(f'there is no command "{shown}"', fix)
+        if self.driver.program and self.command and not self.command[0].startswith("-"):
+            cause = f'"{one_line(self.command[0], 40)}" is not a flag of {program}'
+            raise UsageError(cause, f"With --client {self.client}, put only its flags after --.")
 
-def _number(flag: str, flags: dict[str, str | None], maximum: int) -> int | None:
-    if (typed := flags[flag]) is None:
+    def _budget(self, typed: str | None) -> tuple[float | None, int | None]:
+        if typed is None:
+            return None, None
+        if not (found := _BUDGET.fullmatch(typed.strip().lower())) or not float(found[1]):
+            cause = f'--budget cannot be "{one_line(typed, 40)}"'
+            raise UsageError(cause, "Give US dollars, such as 20, 7.50 or 20/day.")
+        if not (flag := self.driver.budget_flag):
+            what = f"--client {self.client}" if self.client else "a plain command"
+            fix = "Use --client claude, or limit it with --per-hour and --timeout."
+            raise UsageError(f"{what} reports no cost that --budget could rely on", fix)
+        if any(word.partition("=")[0] == flag for word in self.command):
+            raise UsageError(f"both --budget and {flag} were given", "Keep one.")
+        return float(found[1]), DAY if found[2] else None
+
+
+def _typed(flag: str, flags: Mapping[str, str | None], default: str) -> str:
+    return default if (typed := flags.get(flag)) is None else typed
+
+
+def _choice(flag: str, flags: Mapping[str, str | None], choices: list[str]) -> str | None:
+    if (typed := flags.get(flag)) is None:
+        return None
+    if (chosen := typed.strip().lower()) not in choices:
+        cause = f'--{flag} cannot be "{one_line(typed, 40)}"'
+        raise UsageError(cause, f"Use {listed(choices, 'or')}.")
+    return chosen
+
+
+def _number(flag: str, flags: Mapping[str, str | None], maximum: int) -> int | None:
+    if (typed := flags.get(flag)) is None:
         return None
     if not (typed.isdecimal() and len(typed) < 10 and 1 <= int(typed) <= maximum):
         cause = f'--{flag} cannot be "{one_line(typed, 40)}"'

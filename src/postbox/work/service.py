@@ -28,7 +28,7 @@ from postbox.model.times import SECOND, iso
 from postbox.runtime.relay import relayed
 from postbox.talk import who
 from postbox.verbs.spec import Result
-from postbox.work.lease import FAILED, PAUSED, POSTPONED, RELEASED, TICK_S
+from postbox.work.lease import FAILED, NEEDS_PERSON, PAUSED, POSTPONED, RELEASED, TICK_S
 
 GRACE_S = 20
 # How often a worker renews its presence, so that `status` and `who` show it as alive.
@@ -77,6 +77,10 @@ class Worker(ABC):
     def _job_ended(self, claim: Claim, ending: str, text: str) -> None:
         """Apply the policy on failures. This and `_new_job` are called with `_changed` held."""
 
+    @property
+    def exit_code(self) -> int:
+        return int(self.once and not self.went_well)
+
     def stop(self) -> None:
         """Take no more tasks. A second call ends the grace period. Safe in a signal handler."""
         if self._abandon_at is None:
@@ -115,8 +119,9 @@ class Worker(ABC):
             self._events.put(None)
 
     def _take_one(self) -> None:
-        running, may_start, claim = self._running_jobs, self._may_start(), None
+        running, may_start, claim = self._running_jobs, False, None
         try:
+            may_start = self._may_start()
             claim = self._claim() if may_start else None
         except StorageError as error:
             self.went_well = False
@@ -148,7 +153,7 @@ class Worker(ABC):
             with self._changed:
                 self._running_jobs -= 1
                 self._changed.notify_all()
-                self.went_well &= ending not in (FAILED, PAUSED, POSTPONED)
+                self.went_well &= ending not in (FAILED, NEEDS_PERSON, PAUSED, POSTPONED)
                 self._job_ended(claim, ending, text)
                 self._emit(RELEASED if ending == PAUSED else ending, claim, text)
 
@@ -176,7 +181,7 @@ def serve(worker: Worker) -> Result:
 
     def events() -> Generator[dict[str, str | None], None, None]:
         yield from worker.events()
-        result.exit_code = int(worker.once and not worker.went_well)
+        result.exit_code = worker.exit_code
 
     feed = events()
     result = Result(dict, lambda: map(_line, feed))

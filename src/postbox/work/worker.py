@@ -1,4 +1,4 @@
-"""The worker that runs a command for each task, as fast as its pace allows."""
+"""The worker that runs a client or a command for each task, as its pace and its budget allow."""
 
 from __future__ import annotations
 
@@ -7,10 +7,16 @@ from collections.abc import Callable
 
 from postbox.config.settings import Config
 from postbox.desk import Desk
+from postbox.model.run import dollars
 from postbox.model.task import Claim
 from postbox.model.times import clock_time
+from postbox.tasks import runs
+from postbox.tasks.budgets import Budget
+from postbox.tasks.groups import GroupProgress
+from postbox.work.companions import KeepAwake, Watchdog
+from postbox.work.drivers.plain import client_in
 from postbox.work.job import CommandJob
-from postbox.work.lease import FAILED, PAUSED, REPORTED
+from postbox.work.lease import FAILED, NEEDS_PERSON, PAUSED, REPORTED
 from postbox.work.options import WorkOptions
 from postbox.work.pace import Pace
 from postbox.work.service import BEST_EFFORT, PRESENCE_S, Worker
@@ -30,26 +36,75 @@ class CommandWorker(Worker):
         self._free = list(self._slots)
         self._pace = Pace(options.per_hour, options.breaker, options.backoff_ms)
         self._status, self._ok = "", True
+        context, usd = self._box.context, options.budget_usd
+        self._budget = (
+            Budget(context, self._addresses, usd, options.budget_window_ms) if usd else None
+        )
+        self._group = None if options.until is None else GroupProgress(context, options.until)
+        self._keep_awake = KeepAwake()
+        if not options.client and (client := client_in(options.command)):
+            warn(
+                f"as a plain command, {client} may be denied a tool unseen, and its task "
+                f"still count as done. Use: postbox work --client {client}"
+            )
+
+    @property
+    def exit_code(self) -> int:
+        return int(not self._group.is_done) if self._group else super().exit_code
+
+    def _dispatch(self) -> None:
+        watchdog = Watchdog(self._box.directory, self._box.config.tenant)
+        with BEST_EFFORT:
+            runs.end_leftover_runs(self._box.context)
+        super()._dispatch()
+        self._keep_awake.dismiss()
+        watchdog.dismiss()
 
     def _may_start(self) -> bool:
         with self._changed:
-            self._update_status()
-            if self._ok and (not self._running_jobs if self._pace.trouble else self._free):
+            self._keep_awake.update(is_busy=bool(self._running_jobs))
+            out_of_money, has_money = self._check_budget()
+            self._update_status(out_of_money)
+            is_for_good = out_of_money and not self._options.budget_window_ms
+            if self._group and (not self._group.can_go_on() or is_for_good):
+                if not self._running_jobs:
+                    how = "is done" if self._group.is_done else "cannot go on without a person"
+                    self._emit("ended", None, f"the group {self._options.until} {how}")
+                    self.stop()
+                return False
+            has_room = not self._running_jobs if self._pace.trouble else self._free
+            if self._ok and has_money and has_room:
                 return True
         self._box.context.start_due_work()  # Schedules and webhooks do not pause with the worker.
         return False
+
+    def _check_budget(self) -> tuple[str, bool]:
+        """Why the worker must pause, if it must, and whether there is money for another run."""
+        if not (budget := self._budget):
+            return "", True
+        with self._box.guard:
+            spent, left = budget.use()
+        if not budget.is_spent(spent):
+            return "", bool(left)
+        when = " in the last 24 hours" if budget.window_ms else ""
+        why = f"it has spent {dollars(spent)} of its budget of {dollars(budget.usd)}{when}"
+        return f"{why}. To go on, raise --budget above that", False
 
     def _claim(self) -> Claim | None:
         session = self._free[0]
         options, box = self._options, self._slots[session]
         box.context.free_slots = lambda: 1 if self._pace.trouble else len(self._free)
+        box.context.supervises = bool(options.client)
         claim = self._wait_for_task(box, session, options.ttl_ms, options.identities, PRESENCE_S)
         if not claim and not self.once:
             self._record_status()
         return claim
 
     def _must_end_wait(self) -> bool:
-        return bool(self._pace.next_start(self._box.now_ms())[1])
+        self._keep_awake.update(is_busy=bool(self._running_jobs))
+        if self._group and not self._group.can_go_on():
+            return True
+        return bool(self._pace.next_start(self._box.now_ms())[1]) or not self._check_budget()[1]
 
     def _pause(self, why: str) -> None:
         with self._changed:
@@ -57,36 +112,42 @@ class CommandWorker(Worker):
             self._update_status()
 
     def _new_job(self, claim: Claim) -> Callable[[], tuple[str, str]]:
+        budget = (self._budget, len(self._free)) if self._budget else None
         self._free.remove(claim.session)
         self._pace.started(self._box.now_ms())
         box = self._slots[claim.session]
-        return CommandJob(box, claim, self._options, self._abandon, self._warn).do
+        return CommandJob(
+            box, claim, self._options, self._name, budget, self._abandon, self._warn
+        ).do
 
     def _job_ended(self, claim: Claim, ending: str, text: str) -> None:
         self._free.append(claim.session)
         if ending == REPORTED:
             self._pace.succeeded()
-        elif ending == FAILED:
+        elif ending in (FAILED, NEEDS_PERSON):
             self._pace.failed(self._box.now_ms())
         elif ending == PAUSED:
             self._pace.pause(self._box.now_ms(), text)
 
     def _withdraw_presence(self) -> None:
         super()._withdraw_presence()
-        if self.once and not self._ok:  # Under cron, only `status` can show why it paused.
+        # Once such a worker has exited, only `status` can show why it paused.
+        if (self.once or self._group) and not self._ok:
             self._box.record_service(self._SERVICE, self._title, self._status, ok=False)
         else:
             self._box.forget_service(self._SERVICE, self._title)
 
-    def _update_status(self) -> None:
+    def _update_status(self, out_of_money: str = "") -> None:
         now_ms = self._box.now_ms()
         start_ms, why = self._pace.next_start(now_ms)
-        status = f"running {os.path.basename(self._options.command[0])}"
-        if why:
+        status = f"running {os.path.basename(self._options.program)}"
+        if out_of_money:
+            status = f"paused: {out_of_money}"
+        elif why:
             status = f"paused until {clock_time(start_ms, now_ms)}: {why}"
         if status != self._status:
-            self._status, self._ok = status, not why
-            self._emit("paused" if why else "running", None, status)
+            self._status, self._ok = status, not (why or out_of_money)
+            self._emit("running" if self._ok else "paused", None, status)
             self._record_status()
 
     def _record_status(self) -> None:

@@ -15,7 +15,7 @@ from postbox.model.location import CLAIMED, DEAD, READY, REPORTED, REVIEW, STATE
 from postbox.model.message import POSTBOX
 from postbox.model.names import short_id
 from postbox.model.sites import NEVER_MS, POOL, qualified, split
-from postbox.model.task import Task, field_text, location_of
+from postbox.model.task import NEEDS_PERSON_FIELD, Task, field_text, location_of
 from postbox.model.times import read_time
 from postbox.sites.items import payload
 from postbox.sites.items.item import TASK, WITHDRAWAL, ParcelItem
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from postbox.store.layout import Store
 
 OPEN = (READY, CLAIMED)
-KEPT_TEXTS = ("reason", "note", "branch", "commit")
+KEPT_TEXTS = ("reason", "note", "branch", "commit", NEEDS_PERSON_FIELD)
 
 
 def round_of(task: Task) -> int:

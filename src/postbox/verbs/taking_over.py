@@ -1,0 +1,58 @@
+"""`claim --take-over`: hold a task in place of its worker, and say how to resume its session."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+from postbox.config.clients import CLIENTS
+from postbox.model.names import short_id
+from postbox.model.run import Run
+from postbox.model.times import DAY, lease_ms
+from postbox.tasks import runs, taking_over
+from postbox.verbs.claims import claim_data, claim_lines
+from postbox.verbs.spec import Call, Result
+
+
+def take_over(
+    call: Call, typed_id: str, ttl: str | None, force: bool, session: str | None
+) -> Result:
+    box = call.box
+    # A person's shell renews no lease, and a lapse would start a worker in the same files.
+    ttl_ms = DAY if ttl is None else lease_ms(ttl)
+    task_id, reader = box.identify(typed_id, session)[0], box.reader(session)
+    held = taking_over.take_over(box.context, task_id, reader, ttl_ms, force)
+    every = runs.of_task(box.context, task_id)
+    run = next((run for run in reversed(every) if run.count("turns")), every[-1] if every else None)
+    command = _resume_command(run) if run else None
+
+    def data() -> dict[str, Any]:
+        return {
+            **claim_data(held),
+            "folder": run.text("folder") if run else None,
+            "client_session": (run.session or None) if run else None,
+            "resume_command": command,
+        }
+
+    def lines() -> Iterator[str]:
+        yield from (*claim_lines(call, held), "")
+        if run:
+            yield f"Its files are as the run left them, in {run.text('folder')}"
+        if command:
+            yield f"To go on with its session: {command}"
+        elif run and run.session:
+            yield f"Its agent's session is {run.session}."
+        holder = f"--session {shlex.quote(held.session)}"
+        yield f"To hand it back to a worker: postbox release {short_id(task_id)} {holder}"
+
+    return Result(data, lines)
+
+
+def _resume_command(run: Run) -> str | None:
+    """Built from the table of clients, so that a record in the mailbox cannot name a program."""
+    client = next((client for client in CLIENTS if client.name == run.text("client")), None)
+    if not (client and run.session and run.text("folder").startswith("/")):
+        return None
+    words = [client.name, client.resume_word, run.session]
+    return f"cd {shlex.quote(run.text('folder'))} && {shlex.join(words)}"

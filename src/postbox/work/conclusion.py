@@ -1,0 +1,136 @@
+"""Move a task as the ending of its run demands."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterable
+from contextlib import suppress
+
+from postbox.desk import Desk
+from postbox.errors import PostboxError, TooLarge
+from postbox.model import history, run
+from postbox.model.envelope import MAX_ATTACHED_BYTES
+from postbox.model.location import DEAD, READY
+from postbox.model.names import display, short_id
+from postbox.model.task import Claim
+from postbox.model.times import backoff_ms
+from postbox.tasks.runs import RunRecorder
+from postbox.work import lease
+from postbox.work.drivers.driver import Driver
+from postbox.work.endings import DENIED, OVER_BUDGET, SIGNED_OUT, UNUSABLE, Ending, Observed
+from postbox.work.excerpt import Excerpt
+from postbox.work.lease import FAILED, PAUSED, RELEASED, REPORTED
+from postbox.work.options import WorkOptions
+from postbox.work.pace import MAX_BACKOFF_MS
+
+_TO_PERMIT = "To permit it, restart the worker with the client's own flag for that after --."
+
+
+class Conclusion:
+    """Each method that returns a pair returns how the job ended (see `lease`), and the details."""
+
+    def __init__(self, box: Desk, claim: Claim, options: WorkOptions) -> None:
+        self._box, self._claim, self._options = box, claim, options
+        self._id, self._session = claim.task_id, claim.session
+        self._own_report = ""
+        # An invalid byte grows to three when it is decoded as U+FFFD.
+        self.max_answer_bytes = box.config.max_envelope_bytes // 4
+
+    def use_own_report(self, seen: Observed) -> None:
+        """The agent's own `report` was stored as a note, and counts as its answer."""
+        notes = self._box.show(self._id).notes[len(self._claim.task.notes) :]
+        reports = [str(note.get("text") or "") for note in notes if note.get("kind") == "outcome"]
+        self._own_report = reports[-1] if reports else ""
+        seen.answer = self._own_report or seen.answer
+
+    def conclude(
+        self, ending: Ending, answers: list[str], driver: Driver, recorder: RunRecorder
+    ) -> tuple[str, str]:
+        if made := self.made_by_command():
+            return made
+        if ending.kind == run.FINISHED and self._options.client:
+            answer = (self._own_report or "\n\n".join(filter(None, answers))).encode(
+                errors="replace"
+            )
+            excerpt = Excerpt(self.max_answer_bytes)
+            excerpt.add(answer)
+            return self._report(excerpt, [answer])
+        if ending.kind == run.FINISHED:
+            return self._report(
+                driver.stdout, recorder.read_stdout() if recorder.is_whole else None
+            )
+        if ending.kind == run.INTERRUPTED or (ending.kind, ending.cause) == (
+            run.CANNOT_RUN,
+            OVER_BUDGET,
+        ):
+            return self.give_back(RELEASED, ending.why)  # The budget itself holds the worker back.
+        if ending.kind == run.CANNOT_RUN:
+            return self.give_back(PAUSED, ending.why + self._fix_for(ending.cause))
+        if ending.kind == run.NEEDS_PERSON:
+            why = f"{ending.why}. {_TO_PERMIT}" if ending.cause == DENIED else ending.why
+            return lease.hand_to_person(self._box, self._claim, self._note(why, driver), ending)
+        delay_ms = backoff_ms(self._options.backoff_ms, self._claim.task.attempts, MAX_BACKOFF_MS)
+        note = self._note(f"{ending.why}:", driver).removesuffix(":")
+        fate = lease.retry_later(self._box, self._claim, note, delay_ms, failed=True)
+        return FAILED, f"{ending.why}; {fate}"
+
+    def made_by_command(self) -> tuple[str, str] | None:
+        """The command shares the session, so it may itself have reported, failed or released."""
+        task = self._box.show(self._id)
+        # The last record will not do: a review or another claim may already have followed.
+        end = None if task.holder == self._session else history.end_of_claim(task, self._session)
+        if not end or end.session != self._session or end.reason == history.LAPSED:
+            return None
+        if end.text("to") not in (READY, DEAD):
+            return REPORTED, "by the command itself"
+        if end.text("to") == DEAD or end.reason == history.FAILED:
+            return FAILED, "by the command itself"
+        if end.text("target"):
+            return RELEASED, f"the command reassigned it to {display(end.text('target'))}"
+        return PAUSED, "the command gave its task back"  # Pause, or the worker reclaims it at once.
+
+    def give_back(self, ending: str, why: str) -> tuple[str, str]:
+        with suppress(PostboxError):  # The claim is already lost, or its lease will lapse.
+            # Add no note, because the next run would receive it as part of the task.
+            self._box.release(self._id, session=self._session)
+        return ending, why
+
+    def _report(self, answer: Excerpt, whole: Iterable[bytes] | None) -> tuple[str, str]:
+        """`whole` is None if the output could not be kept."""
+        if answer.is_whole:
+            with suppress(TooLarge):
+                self._box.report(self._id, answer.text(), session=self._session)
+                return REPORTED, ""
+        with tempfile.TemporaryDirectory(prefix="postbox-work-") as folder:
+            with open(f"{folder}/output.txt", "wb") as file:
+                file.writelines(whole or ())
+            where = "The whole output is attached."
+            if not whole or answer.total_bytes > MAX_ATTACHED_BYTES:
+                where = "More of it is attached." if whole else "It could not be kept."
+            # An answer usually comes last, so the end gets most of the room.
+            head, tail = (
+                answer.head(self.max_answer_bytes // 32),
+                answer.tail(self.max_answer_bytes // 8),
+            )
+            outcome = f"{head}\n\n[The middle is cut. {where}]\n\n{tail}"
+            self._box.report(
+                self._id, outcome, session=self._session, attach=[file.name] if whole else ()
+            )
+        return REPORTED, ""
+
+    def _note(self, why: str, driver: Driver) -> str:
+        # A client's stdout is its events, which `show --output` prints in a readable form.
+        printed = driver.seen.answer[-2000:] if self._options.client else driver.stdout.tail()
+        said = "\n".join(filter(None, (printed, driver.stderr.text())))
+        return f"{why}\n{said[-self._box.config.max_envelope_bytes // 16 :]}" if said else why
+
+    def _fix_for(self, cause: str) -> str:
+        driver = self._options.driver
+        if cause == SIGNED_OUT:
+            return (
+                f". A person must sign in{driver.how_to_sign_in and f': {driver.how_to_sign_in}'}"
+            )
+        if cause == UNUSABLE and self._options.client:
+            read = f"read postbox show {short_id(self._id)} --output"
+            return f". Install or update it, check the words after --, and {read}"
+        return ""
