@@ -80,6 +80,7 @@ FIELDS = (
     Field("imported", MAPPING, "the tool that it came from, and that tool's fields", UNCHECKED),
     Field("cron", LINE, "when a schedule recurs", UNCHECKED),
     Field("zone", LINE, "the time zone of a schedule", UNCHECKED),
+    Field("skip_if_waiting", FLAG, "a schedule adds no task while its last one waits", UNCHECKED),
     Field("sent", LINE, "`created`, by the clock of the site that sent it", UNCHECKED),
     Field("home", LINE, "the site that sent this copy of a task", UNCHECKED),
     Field("home_round", COUNT, "the round that the copy is in", UNCHECKED),

@@ -7,7 +7,7 @@ from postbox.model.names import check_name, short_id
 from postbox.model.task import Task, field_text
 from postbox.model.text import listed, one_line
 from postbox.model.times import MAX_DURATION, MINUTE
-from postbox.schedules import occurrences
+from postbox.schedules import occurrences, unclaimed
 from postbox.store.schedule_files import ScheduleFiles
 from postbox.tasks.sending import SendOptions, draft
 
@@ -30,6 +30,7 @@ class Schedule:
         self.id = task.id
         self.cron = field_text(task, "cron") or None
         self.zone = field_text(task, "zone") or None
+        self.skip_if_waiting = unclaimed.skips_if_waiting(task)
 
 
 def add(
@@ -41,6 +42,7 @@ def add(
     cron: str | None = None,
     at: str | None = None,
     zone: str | None = None,
+    skip_if_waiting: bool = False,
     origin: Task | None = None,
 ) -> Schedule:
     """Add a schedule. If an identical one exists, return that one with `task.repeated` set.
@@ -49,6 +51,9 @@ def add(
     """
     if (cron is None) == (at is None):
         raise UsageError("a schedule needs either --cron or --at", "See postbox schedule --help.")
+    if skip_if_waiting and cron is None:
+        cause = "--skip-if-waiting needs --cron, as --at sends only one task"
+        raise UsageError(cause, "Leave it out, or give --cron.")
     if not (body.strip() or options["subject"]):
         raise UsageError("the schedule has no text", 'Add it: postbox schedule add TARGET "TEXT"')
     zone = None if zone is None else occurrences.zone_name(zone)
@@ -59,12 +64,19 @@ def add(
     with box.guard:
         task = draft(box.context, target, body, options)
         task.envelope = task.envelope.updated({"cron": cron, "zone": zone})
+        if skip_if_waiting:
+            task.envelope = task.envelope.updated({"skip_if_waiting": True})
         if origin:
             conversation = field_text(origin, "conversation") or origin.id
             task.envelope = task.envelope.updated({**carried(origin), "conversation": conversation})
         others = every(box, lambda problem: None)
         wanted = Schedule(task, first_ms)
         if same := next((other for other in others if _identity(other) == _identity(wanted)), None):
+            if same.skip_if_waiting != skip_if_waiting:
+                # A schedule's file never changes, and a second schedule would double the tasks.
+                short, has = short_id(same.id), "with" if same.skip_if_waiting else "without"
+                cause = f"it is already scheduled as {short}, {has} --skip-if-waiting"
+                raise UsageError(cause, f"Remove that first: postbox schedule remove {short}")
             same.task.repeated = True
             return same
         if len(others) >= MAX_SCHEDULES:
@@ -136,6 +148,7 @@ def _first_ms(cron: str | None, at: str, zone: str | None, now_ms: int) -> int:
             raise UsageError(f'"{one_line(at, 40)}" is over 100 years away', "Check its year.")
         return first_ms
     if next_ms := occurrences.next_after(cron, zone or "UTC", now_ms):
+        occurrences.check_steps(cron)
         return next_ms
     raise UsageError(f'"{one_line(cron, 60)}" never matches a date', "Check its day and month.")
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from postbox.config import settings
 from postbox.desk import Desk
 from postbox.errors import MissingExtra, PostboxError
@@ -9,12 +11,13 @@ from postbox.model.names import short_id
 from postbox.model.task import field_text
 from postbox.model.times import MINUTE, iso
 from postbox.runtime import extras
-from postbox.schedules import keeping, occurrences
+from postbox.schedules import keeping, occurrences, unclaimed
 from postbox.schedules.keeping import Schedule
+from postbox.schedules.unclaimed import SERVICE
 from postbox.store.schedule_files import ScheduleFiles
 from postbox.tasks.sending import ON_BEHALF, SendOptions
 
-EXTRA, _SERVICE = "schedules", "schedule"
+EXTRA = "schedules"
 
 
 def prepare(box: Desk) -> None:
@@ -25,24 +28,30 @@ def prepare(box: Desk) -> None:
 def take_turn(box: Desk, name: str, asked: bool) -> int | None:
     """Send what is due, and return when to run next. One failing schedule blocks no other."""
     errors, now_ms, files = {}, box.now_ms(), ScheduleFiles(box.context.store)
+    # The queue is read at most once, and only after the schedules are listed. A schedule is renamed
+    # after its task is sent, so that reading finds what any process sent for an earlier occurrence.
+    waiting = cache(lambda: unclaimed.by_session(box.context.store))
     with box.guard:
         for schedule_id, at_ms in files.times().items():
             try:
                 if at_ms <= now_ms and (task := files.read(schedule_id, at_ms)):
-                    _send_occurrence(box, Schedule(task, at_ms), now_ms)
+                    due, session = Schedule(task, at_ms), unclaimed.session_of(schedule_id)
+                    if not (due.skip_if_waiting and session in waiting()):
+                        _send_occurrence(box, due)
+                    _advance(box, due, now_ms)
             except PostboxError as error:
                 errors[short_id(schedule_id)] = str(error)
         for service in box.services():
-            if service.kind == _SERVICE and service.name not in errors:
-                box.forget_service(_SERVICE, service.name)
+            if service.kind == SERVICE and service.name not in errors:
+                box.forget_service(SERVICE, service.name)
         for short, text in errors.items():
-            box.record_service(_SERVICE, short, text, ok=False)
+            box.record_service(SERVICE, short, text, ok=False)
         times = files.times().items()
         next_times = (now_ms + MINUTE if short_id(i) in errors else at for i, at in times)
         return min(next_times, default=None)
 
 
-def _send_occurrence(box: Desk, schedule: Schedule, now_ms: int) -> None:
+def _send_occurrence(box: Desk, schedule: Schedule) -> None:
     """Send one task, however many occurrences were missed."""
     task = schedule.task
     sender = box.as_tenant(task.tenant)
@@ -54,9 +63,13 @@ def _send_occurrence(box: Desk, schedule: Schedule, now_ms: int) -> None:
         "priority": task.priority,
         "key": f"schedule {schedule.id} {iso(schedule.next_ms)}",
         "source": task.source,
-        "session": f"schedule-{short_id(schedule.id)}",
+        "session": unclaimed.session_of(schedule.id),
     }
     sender.send_with_fields(task.target, task.body, options, keeping.carried(task))
+
+
+def _advance(box: Desk, schedule: Schedule, now_ms: int) -> None:
+    """Move the schedule to its next occurrence, or remove it if it has none."""
     if schedule.cron and not extras.is_present(EXTRA):
         fix = f"Install it: {extras.install_command(EXTRA)}"
         raise MissingExtra(f"finding its next time needs the {EXTRA} extra", fix)

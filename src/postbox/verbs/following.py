@@ -30,10 +30,12 @@ if TYPE_CHECKING:
 
 
 def status(call: Call, *, group: str | None, session: str | None) -> Result:
+    from postbox.schedules.unclaimed import piles
+
     box = call.box
     box.introduce(session)
     address = box.reader(session).address
-    overview, services = box.status(group, session=session), box.services()
+    overview, services = box.status(group, session=session), [*piles(box), *box.services()]
     if group is None:
         period, totals = "In the last 24 hours", runs.totals_of_last_day(box.context)
     else:

@@ -30,6 +30,7 @@ def schedule(
     cron: str | None,
     at: str | None,
     zone: str | None,
+    skip_if_waiting: bool,
     subject: str | None,
     priority: str | None,
     force: bool,
@@ -38,7 +39,9 @@ def schedule(
     session: str | None,
 ) -> Result:
     action = action.lower()
-    for_add = any((text, cron, at, zone, subject, priority, force, body_file, source))
+    for_add = any(
+        (text, cron, at, zone, skip_if_waiting, subject, priority, force, body_file, source)
+    )
     if action == "list" and not (which or for_add):
         return _list(call)
     if action == "remove" and which and not for_add:
@@ -61,7 +64,9 @@ def schedule(
         "force": force,
     }
     body = text_of(call, text, body_file)
-    added = keeping.add(call.box, which, body, options, cron=cron, at=at, zone=zone)
+    added = keeping.add(
+        call.box, which, body, options, cron=cron, at=at, zone=zone, skip_if_waiting=skip_if_waiting
+    )
     opening = "It is already scheduled as" if added.task.repeated else "Scheduled"
     line = f"{opening} {short_id(added.id)} for {display(added.task.target)}: {_when(call, added)}."
     data = {"ok": True, **_data(added), "repeated": added.task.repeated}
@@ -90,11 +95,12 @@ def _when(call: Call, found: Schedule) -> str:
     left_ms = found.next_ms - call.box.now_ms()
     left = f"in {span(left_ms)}" if left_ms > 0 else "due"
     moment = f"{wall} {found.zone if zone else 'local time'} ({left})"
-    return f'"{one_line(found.cron)}", next {moment}' if found.cron else f"once, {moment}"
+    skips = ", skipped if one is waiting" if found.skip_if_waiting else ""
+    return f'"{one_line(found.cron)}"{skips}, next {moment}' if found.cron else f"once, {moment}"
 
 
 def _data(found: Schedule) -> dict[str, Any]:
     task = found.task
     what = {"id": found.id, "target": task.target, "subject": task.subject}
     when = {"cron": found.cron, "zone": found.zone, "next": iso(found.next_ms)}
-    return {**what, **when, "path": task.path}
+    return {**what, **when, "skipIfWaiting": found.skip_if_waiting, "path": task.path}

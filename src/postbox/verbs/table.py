@@ -380,6 +380,7 @@ _UNATTENDED = (
             Option("cron", "EXPR", "minute, hour, day, month and weekday, in quotes"),
             Option("at", "TIME", "send it once, at this time: 30m, or 2030-01-31T09:00"),
             Option("zone", "ZONE", "such as Europe/Berlin or +05:30 (default: this machine's)"),
+            Option("skip-if-waiting", "", "add no occurrence while the last is still unclaimed"),
             Option("subject", "TEXT", "one line about it (default: the first line of TEXT)"),
             Option("priority", "LEVEL", "low, normal or high"),
             Option("force", "", "add it even if TARGET looks like a typo for a known name"),
