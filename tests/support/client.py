@@ -1,6 +1,7 @@
 """The real Claude Code client, with a throwaway home, a dummy key and only a scripted model."""
 
 import json
+import os
 import re
 import subprocess
 from contextlib import contextmanager
@@ -55,6 +56,7 @@ class Client:
         self.environment = {
             **shop.environment,
             **dict.fromkeys(("TMPDIR", "CLAUDE_CODE_TMPDIR", "XDG_RUNTIME_DIR"), str(scratch)),
+            "PATH": f"{shop.environment['PATH']}:{os.path.dirname(self._program)}",
             "LANG": "C.UTF-8",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "ANTHROPIC_API_KEY": _DUMMY_KEY,
@@ -91,9 +93,10 @@ class Client:
         return Session(model, [json.loads(line) for line in lines if line.startswith("{")])
 
     @contextmanager
-    def started(self, words, folder, model, **streams):
+    def started(self, words, folder, model, *, typed=None, **streams):
         options = {"cwd": self.shop.root / folder, "env": self.environment, **streams}
-        running = offline.running([self._program, *map(str, words)], **options)
+        command = ["/bin/bash", "-c", typed] if typed else [self._program, *map(str, words)]
+        running = offline.running(command, **options)
         with running as (process, listener), model.serving(listener):
             yield process
 

@@ -16,13 +16,15 @@ _PATIENCE_S = 60
 
 
 @contextmanager
-def interactive(client, folder, *script):
+def interactive(client, folder, *script, typed=None):
+    """`typed` is a shell command that starts the client, run from outside its folder."""
     client.trust(folder)
     model = Model(script)
     ours, theirs = os.openpty()
     termios.tcsetwinsize(theirs, (_ROWS, _COLUMNS))
+    streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
     try:
-        with client.started([], folder, model, stdin=theirs, stdout=theirs, stderr=theirs):
+        with client.started([], "." if typed else folder, model, typed=typed, **streams):
             yield Terminal(ours, model)
     finally:
         os.close(ours)

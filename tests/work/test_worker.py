@@ -1,9 +1,9 @@
 import json
 import os
 import signal
-import subprocess
 
 import pytest
+from support.processes import is_running
 from support.shop import BUNDLED
 from support.signals import signal_another_thread
 from support.waiting import eventually
@@ -19,11 +19,6 @@ def once(shop, script, *flags):
 
 def shown(shop, task):
     return shop.ok("lead", "show", task).json
-
-
-def is_running(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout
-    return state.strip()[:1] not in ("", "Z")
 
 
 def test_the_task_goes_to_stdin_as_text_and_the_output_comes_back(shop):

@@ -69,7 +69,7 @@ class Task:
     @property
     def needs_review(self) -> bool:
         """Whether a report on this task must wait for the sender's verdict."""
-        return field_text(self, "review").lower() in ("true", "yes", "y", "on", "1")
+        return field_flag(self, "review")
 
     @property
     def feedback(self) -> str | None:
@@ -205,6 +205,10 @@ class Task:
 # These are functions, because every method of Task is part of the public API.
 def field_text(task: Task, key: str) -> str:
     return str(task.envelope.fields.get(key) or "").strip()
+
+
+def field_flag(task: Task, key: str) -> bool:
+    return field_text(task, key).lower() in ("true", "yes", "y", "on", "1")
 
 
 def location_of(task: Task) -> Location:

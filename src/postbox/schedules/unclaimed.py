@@ -9,7 +9,7 @@ from postbox.errors import MalformedEnvelope
 from postbox.model.history import last_work
 from postbox.model.location import READY
 from postbox.model.names import display, short_id
-from postbox.model.task import field_text
+from postbox.model.task import field_flag
 from postbox.model.times import span
 from postbox.store import catalog, reading
 from postbox.store.schedule_files import ScheduleFiles
@@ -34,7 +34,7 @@ def session_of(schedule_id: str) -> str:
 
 
 def skips_if_waiting(template: Task) -> bool:
-    return field_text(template, "skip_if_waiting").lower() in ("true", "yes", "y", "on", "1")
+    return field_flag(template, "skip_if_waiting")
 
 
 def by_session(store: Store) -> dict[str, list[Summary]]:

@@ -79,9 +79,9 @@ def ended_since(store: Store, since_ms: int) -> dict[str, Run]:
     return _ledger(store, [_day_path(store, day, store.tenant) for day in days], since_ms)
 
 
-def paid_from(store: Store, budget: str, since_ms: int) -> dict[str, Run]:
+def paid_from(store: Store, budget: str) -> dict[str, Run]:
     """The closed runs of one budget by token, with only their times and cost."""
-    return _ledger(store, [budget_path(store, budget)], since_ms)
+    return _ledger(store, [budget_path(store, budget)], 0)
 
 
 def budget_path(store: Store, budget: str) -> str:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
     from postbox.context.context import Context
 
+_WORKER_NOTICES_S, _POLL_S = 2, 0.05
+
 
 class RunRecorder:
     """Writes one run's record and output. Once begun, a full disk cannot stop the run."""
@@ -95,12 +97,21 @@ def end_leftover_runs(
         # A worker that exits in good order closes its runs first, so ask in this order.
         if not (is_abandoned or run.task_id == task_id) or not runs.is_open(context.store, run):
             continue
+        if not is_abandoned:
+            _let_worker_close(context, run, wait)
         run = runs.reread(context.store, run)
         if not _end_processes(run, wait):
             is_clear &= run.task_id != task_id
         elif is_abandoned:  # A live worker closes its own run.
             runs.close(context.store, run, _abandonment(context, run))
     return is_clear
+
+
+def _let_worker_close(context: Context, run: Run, wait: Callable[[float], None]) -> None:
+    """A live worker soon sees that it has lost the task, and may be just starting the run."""
+    deadline = time.monotonic() + _WORKER_NOTICES_S
+    while runs.is_open(context.store, run) and time.monotonic() < deadline:
+        wait(_POLL_S)
 
 
 def _end_processes(run: Run, wait: Callable[[float], None]) -> bool:

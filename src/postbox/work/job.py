@@ -39,7 +39,7 @@ _TRY_AGAIN_S = 2
 
 
 class CommandJob:
-    """`worker` names the process. `budget` comes with the number of free slots that share it."""
+    """`worker` names the process."""
 
     def __init__(
         self,
@@ -47,7 +47,7 @@ class CommandJob:
         claim: Claim,
         options: WorkOptions,
         worker: str,
-        budget: tuple[Budget, int] | None,
+        budget: Budget | None,
         abandon: threading.Event,
         warn: Callable[[str], None],
     ) -> None:
@@ -78,7 +78,8 @@ class CommandJob:
             if not (recorder := self._begin_run(session)):
                 return give_back(RELEASED, "nothing is left of the budget")
             driver, ending = self._run(recorder, session)
-            if self._loss:
+            # A finished run is reported even so, because the text of a refused report is kept.
+            if self._loss and ending.kind != endings.FINISHED:
                 raise self._loss
             answers.append(driver.seen.answer)
             if ending.kind == endings.INTERRUPTED:
@@ -116,8 +117,7 @@ class CommandJob:
         begin = partial(runs.RunRecorder, self._box.context, self._id, self._worker)
         if not self._budget:
             return begin(fields)
-        budget, sharers = self._budget
-        with budget.reserving(sharers) as share:
+        with self._budget.reserving(self._worker, self._options.concurrency) as share:
             return begin(fields | share) if share else None
 
     def _run(self, recorder: runs.RunRecorder, session: str) -> tuple[Driver, Ending]:
@@ -155,6 +155,9 @@ class CommandJob:
                 recorder.log(f"Passed on {count(len(new), 'message')}.\n".encode())
             return self._interruption()
 
+        self._keep_lease()  # A take-over that came before the run was recorded did not see it.
+        if self._loss:
+            return Ending(endings.INTERRUPTED, why=self._interruption())
         driver.tell(driver.request.prompt)
         options, run = self._options, SupervisedRun(driver, recorder, self._options)
         try:

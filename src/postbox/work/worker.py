@@ -112,10 +112,9 @@ class CommandWorker(Worker):
             self._update_status()
 
     def _new_job(self, claim: Claim) -> Callable[[], tuple[str, str]]:
-        budget = (self._budget, len(self._free)) if self._budget else None
         self._free.remove(claim.session)
         self._pace.started(self._box.now_ms())
-        box = self._slots[claim.session]
+        box, budget = self._slots[claim.session], self._budget
         return CommandJob(
             box, claim, self._options, self._name, budget, self._abandon, self._warn
         ).do
