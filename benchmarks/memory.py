@@ -33,7 +33,9 @@ def peaks(bench):
     }
     for name, scene in scenes.items():
         shutil.rmtree(scene.mailbox / ".cache", ignore_errors=True)
-        found = {label: _peak(bench, scene, command) for label, command in _commands(bench, scene)}
+        found = {
+            label: peak_mb(bench, scene, command) for label, command in _commands(bench, scene)
+        }
         worst = max(found, key=found.get)
         detail = f"`{worst}`; the least was {min(found.values()):.0f} MB"
         yield Figure(f"memory of the largest verb, {name}", found[worst], "MB", detail, at_most=60)
@@ -71,7 +73,7 @@ def _commands(bench, scene):
         yield line.replace(first, "ID").replace(second, "ID"), [BUNDLED, *line.split()]
 
 
-def _peak(bench, scene, command):
+def peak_mb(bench, scene, command):
     done = subprocess.run(
         [bench.python, "-I", "-S", "-c", PARENT, *command],
         cwd=scene.folder,

@@ -37,6 +37,7 @@ PARTS = {
     "throughput": fleet.throughput,
     "holding": fleet.holding,
     "working": working.overhead,
+    "printing": working.memory,
     "agents": agents.idle,
     "waking": waking.figures,
     "onlooking": waiting.onlooking,

@@ -21,6 +21,16 @@ from support.waiting import eventually
 # What the client charges for one turn of the scripted model, which uses one token each way.
 TURN_USD = 0.000024
 OVERLOADED = Refusal(529, "overloaded_error", "Overloaded")
+SUBSCRIBER = {"ANTHROPIC_API_KEY": "", "CLAUDE_CODE_OAUTH_TOKEN": "dummy-token-for-a-local-mock"}
+PLAN_USED_UP = Refusal(
+    429,
+    "rate_limit_error",
+    "Error",
+    {
+        "anthropic-ratelimit-unified-status": "rejected",
+        "anthropic-ratelimit-unified-representative-claim": "five_hour",
+    },
+)
 
 
 @pytest.fixture
@@ -119,6 +129,16 @@ def test_a_denied_tool_needs_a_person_and_frees_nothing(client, shop, reports_it
         assert f"NEEDS YOU {task[-8:]}" in status and "Bash(python3 deploy.py)" in status
 
 
+def test_an_outage_does_not_hide_a_denial_that_came_before_it(client, shop):
+    task = shop.send("lead", "api", "Deploy it")
+    work(client, Model([bash("python3 deploy.py"), *[OVERLOADED] * 20]))
+    assert shown(shop, task)["status"] == "ready"
+
+    work(client, Model(["I did what I could"]))
+
+    assert shown(shop, task)["needs_person"] == "denied"
+
+
 def test_a_retry_with_the_users_own_flag_resumes_a_denied_run(client, shop):
     task = shop.send("lead", "api", "Deploy it")
     deploy = bash('python3 -c \'open("deployed", "w")\'')
@@ -190,8 +210,9 @@ def test_an_empty_answer_needs_a_person(client, shop):
         (None, {"ANTHROPIC_BASE_URL": "http://127.0.0.1:8643"}, "cannot reach its model"),
         (Refusal(429, "rate_limit_error", "Over your rate limit"), {}, "is at its limit"),
         (Refusal(400, "invalid_request_error", "Your credit balance is too low"), {}, "its limit"),
+        (PLAN_USED_UP, SUBSCRIBER, "You've hit your"),
     ],
-    ids=["401", "no login", "529", "500", "no connection", "429", "no credit"],
+    ids=["401", "no login", "529", "500", "no connection", "429", "no credit", "usage limit"],
 )
 def test_a_provider_that_cuts_a_run_off_pauses_the_worker(client, shop, step, env, said):
     task = shop.send("lead", "api", "Add GET /health")

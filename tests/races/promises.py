@@ -30,7 +30,7 @@ _MOVING = _HOMES[-1]
 # `bad-config` is the answer while there is no mailbox yet.
 _REFUSALS = {
     *("already-claimed", "lease-not-owned", "lease-expired"),
-    *("wrong-state", "no-such-task", "bad-config", "not-addressed", "task-changed"),
+    *("wrong-state", "no-such-task", "bad-config", "not-addressed", "task-changed", "blocked"),
 }
 _NOT_MOVES = ("send", "send-twin", "send-key", "send-review", "renew")
 _LAPSED = "lease-expired"
@@ -153,7 +153,7 @@ def _check_chain(task: Task) -> None:
     state, holder, reporter, target = "ready", None, None, TARGET
     for index, record in enumerate(task.history):
         _require(record["from"] == state != "done", "the history is not one chain")
-        if holder and record.get("reason") not in ("cancelled", "moved"):
+        if holder and record.get("reason") not in ("cancelled", "moved", "taken-over"):
             _require(record["by"] == holder, f"{record['by']} ended the claim of {holder}")
         if record.get("note", "").startswith(SAW):
             _require(record["note"] == f"{SAW}{index}", "a verdict fell on a report it never saw")

@@ -6,6 +6,10 @@ import pytest
 from races.checker import Checker
 from races.scenarios import STARTS, pairs, review_races, scenario
 
+TAKE_OVER_RIVALS = (
+    *("take-over", "claim", "claim-next", "renew", "report", "fail-retry", "hand-to-person"),
+    *("release", "cancel", "retry", "late:sweep", "recover"),
+)
 TRIPLES = [
     scenario("no-mailbox", "send-key", "send-key", "claim-next"),
     scenario("empty", "send-key", "send-key", "late:sweep"),
@@ -38,6 +42,13 @@ def test_no_race_or_crash_of_two_verdicts_or_moves_breaks_a_promise(start):
     checker = Checker(attempts=2)
     for race in review_races(start, 2):
         checker.check(race)
+
+
+@pytest.mark.parametrize("start", ["ready", "claimed", "dead", "report-committed"])
+def test_no_race_or_crash_of_a_take_over_breaks_a_promise(start):
+    checker = Checker(attempts=2)
+    for rival in TAKE_OVER_RIVALS:
+        checker.check(scenario(start, "take-over+take-over", rival))
 
 
 @pytest.mark.parametrize("race", TRIPLES, ids=str)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from postbox import Claim, Config, Mailbox, PostboxError, Task
 from postbox.model.times import HOUR
 from postbox.store import commit
+from postbox.tasks import finishing, taking_over
 
 ROOT, TARGET, BODY, KEY = "/box", "web", "Fix the login page", "the-key"
 OWNER, SAW = "owner", "saw "
@@ -31,6 +32,15 @@ def _recover(box: Mailbox, _: str) -> None:
     """Also of live moves, as any verb does once it has waited a second."""
     for entry in commit.entries(box._context.store):
         commit.recover(box._context.store, entry)
+
+
+def _take_over(box: Mailbox, me: str) -> Task:
+    """One move. A whole take-over of a claim is this verb twice."""
+    return taking_over.make_next_move(box._context, TASK, box._reader(me), box._ttl_ms(None), True)
+
+
+def _hand_to_person(box: Mailbox, me: str) -> Task:
+    return finishing.hand_to_person(box._context, TASK, OWNER, me, "denied")
 
 
 def _accept_as_read(box: Mailbox, me: str) -> Task:
@@ -67,6 +77,8 @@ VERBS: dict[str, Callable[[Mailbox, str], object]] = {
     "reject": lambda box, me: box.reject(TASK, me, force=True, session=me),
     **{f"drag-{lane}": _drag(lane) for lane in ("todo", "doing", "review", "done")},
     "reassign": lambda box, me: box.move(TASK, to="api", session=me),
+    "take-over": _take_over,
+    "hand-to-person": _hand_to_person,
     "sweep": lambda box, me: box.sweep(),
     "recover": _recover,
 }

@@ -5,6 +5,8 @@ from support.sending import send_with_fields
 
 from postbox import LeaseNotOwned, NotAddressed, UsageError
 from postbox.sites.items import leaving
+from postbox.tasks import finishing
+from postbox.tasks.taking_over import take_over
 
 
 @pytest.fixture
@@ -301,3 +303,26 @@ def test_a_copy_knows_its_senders_zone_and_how_often_it_was_passed_on(world, lap
     world.settle()
 
     assert fields.items() <= cloud.web.show(sent.id).envelope.fields.items()
+
+
+def test_the_home_hears_that_a_task_needs_a_person_and_then_who_took_it_over(
+    world, laptop, cloud, held
+):
+    finishing.hand_to_person(cloud.web.context, held, "worker", "Not permitted", "denied")
+    world.settle()
+    dead = laptop.lead.show(held)
+    assert (dead.state, dead.attempts, dead.envelope.fields["needs_person"]) == (
+        "dead",
+        0,
+        "denied",
+    )
+    assert "NEEDS YOU" in news(laptop.lead, "lead")
+    with pytest.raises(NotAddressed, match="on another site"):
+        take_over(laptop.lead.context, held, laptop.lead.reader("lead"), 60_000, False)
+
+    take_over(cloud.web.context, held, cloud.web.reader("person"), 60_000, False)
+    cloud.web.report(held, "Fixed by hand", session="person")
+    world.settle()
+
+    done = laptop.lead.show(held)
+    assert (done.outcome, done.envelope.fields["needs_person"]) == ("Fixed by hand", None)

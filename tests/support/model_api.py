@@ -4,7 +4,7 @@ import json
 import threading
 import uuid
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -24,6 +24,7 @@ class Refusal:
     status: int
     kind: str
     message: str
+    headers: dict = field(default_factory=dict)
 
 
 class Served:
@@ -97,7 +98,8 @@ class _Handler(BaseHTTPRequestHandler):
     def _refuse(self, refusal):
         error = {"type": refusal.kind, "message": refusal.message}
         self.send_response(refusal.status)
-        self.send_header("Content-Type", "application/json")
+        for name, value in {"Content-Type": "application/json", **refusal.headers}.items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(json.dumps({"type": "error", "error": error}).encode())
 

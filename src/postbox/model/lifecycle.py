@@ -28,7 +28,7 @@ from postbox.model.task import (
     location_of,
     outcome_section,
 )
-from postbox.model.times import iso
+from postbox.model.times import MINUTE, iso
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -69,11 +69,18 @@ def claim(task: Task, actor: Actor, ttl_ms: int, *, supervised: bool = False) ->
 
 
 def take_over(task: Task, actor: Actor, ttl_ms: int) -> Move | None:
-    """One move, so that no worker can claim the task between its old holder and its new one."""
+    """The next move of a take-over. Another session's claim takes two.
+
+    The name of a task in mid-move has room for one lease only, so no move can change the holder.
+    The task goes by way of `ready/`, with a start time that keeps the workers off it meanwhile.
+    """
     if task.holder == actor.session:
         return None
     if task.state in REPORTED:
         raise refusals.taken(task, actor.address, actor.now_ms)
+    if task.state == CLAIMED:
+        held_back = {"lease_exp": None, "not_before": iso(actor.now_ms + MINUTE)}
+        return make_move(task, Location(READY, task.id), actor, why(TAKEN_OVER, ""), held_back)
     fields: dict[str, Any] = {"attempts": 0, "dead_reason": None} if task.state == DEAD else {}
     if task.not_before_ms:
         fields["not_before"] = None

@@ -193,11 +193,14 @@ def of_quarantine(description: str) -> Notice:
 
 def cause_of_death(task: Task) -> str:
     last = last_record(task)
-    if field_text(task, NEEDS_PERSON_FIELD):
-        return f"left for a person by {last.actor}"
     if task.dead_reason == EXHAUSTED:
         return f"exhausted after {task.attempts} attempts ({setback_in_words(last)})"
-    return f"{task.dead_reason} by {last.actor}"
+    return f"{why_dead(task)} by {last.actor}"
+
+
+def why_dead(task: Task) -> str:
+    """A word or two, for a listing."""
+    return "left for a person" if field_text(task, NEEDS_PERSON_FIELD) else task.dead_reason or ""
 
 
 def setback_in_words(setback: HistoryRecord) -> str:

@@ -70,6 +70,11 @@ class RunTotals:
         self.cost_usd = round(sum(costs), 9) if costs else None
 
 
+def last_with_work(runs: list[Run]) -> Run | None:
+    """A session in which the model never answered holds nothing that is worth resuming."""
+    return next((run for run in reversed(runs) if run.count("turns")), None)
+
+
 def as_usd(value: object) -> float | None:
     """None for anything that cannot be an amount of money, such as NaN."""
     return float(value) if isinstance(value, (int, float)) and 0 <= value < _MAX_USD else None

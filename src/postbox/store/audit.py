@@ -31,7 +31,7 @@ CURRENT = "log.jsonl"
 ROTATE_AT = 10_000_000
 _EVENTS = {
     CLAIMED: "claim",
-    TAKEN_OVER: "claim",
+    TAKEN_OVER: "release",
     REVIEW: "report",
     DONE: "report",
     ACCEPTED: "accept",
@@ -75,7 +75,8 @@ def record_move(store: Store, before: Task, after: Task) -> None:
         event, last = "note", fields["notes"][-1]
     else:
         last = fields["status_history"][-1]
-        event = _EVENTS.get(last.get("reason") or after.state, "fail")
+        reason = None if after.state == CLAIMED else last.get("reason")
+        event = _EVENTS.get(reason or after.state, "fail")
     facts = {"id": after.id, "tenant": after.tenant, "state": after.state}
     if "lane" in last:
         facts["lane"] = after.lane

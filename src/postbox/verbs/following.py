@@ -8,7 +8,7 @@ from postbox.model.history import last_claim, last_record, last_report
 from postbox.model.location import CLAIMED, DEAD, READY, REPORTED, REVIEW
 from postbox.model.message import Message
 from postbox.model.names import display, short_id
-from postbox.model.notices import Notice, cause_of_death, how_to_judge, steering_in_words
+from postbox.model.notices import Notice, cause_of_death, how_to_judge, steering_in_words, why_dead
 from postbox.model.text import one_line, service_label
 from postbox.model.times import iso, span
 from postbox.tasks import runs
@@ -194,4 +194,4 @@ def standing(box: Desk, task: Task) -> str:
     ago = f"{span(now_ms - (last_record(task).at_ms or task.created_ms))} ago"
     if task.state == READY:
         return f"{steering_in_words(task)} {ago}"
-    return ago if task.state in REPORTED else f"{task.dead_reason} {ago}"
+    return ago if task.state in REPORTED else f"{why_dead(task)} {ago}"

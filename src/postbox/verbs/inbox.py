@@ -9,7 +9,7 @@ from postbox.errors import UsageError
 from postbox.model.history import last_record, last_report
 from postbox.model.location import DEAD, DONE, REVIEW
 from postbox.model.names import display, short_id
-from postbox.model.notices import steering_in_words
+from postbox.model.notices import steering_in_words, why_dead
 from postbox.model.text import count, listed, one_line
 from postbox.model.times import span
 from postbox.talk.message_inbox import MessageInbox
@@ -131,4 +131,4 @@ def _rows(
             yield section.upper(), task, f"by {last_report(task).actor}: {task.subject} → {outcome}"
     for task in tasks.read(DEAD, mark=mark):
         note = one_line(last_record(task).text("note"), 300)
-        yield "DEAD", task, f"{task.dead_reason}: {task.subject}{note and ' → '}{note}"
+        yield "DEAD", task, f"{why_dead(task)}: {task.subject}{note and ' → '}{note}"

@@ -8,7 +8,7 @@ from typing import Any
 
 from postbox.config.clients import CLIENTS
 from postbox.model.names import short_id
-from postbox.model.run import Run
+from postbox.model.run import Run, last_with_work
 from postbox.model.times import DAY, lease_ms
 from postbox.tasks import runs, taking_over
 from postbox.verbs.claims import claim_data, claim_lines
@@ -24,7 +24,7 @@ def take_over(
     task_id, reader = box.identify(typed_id, session)[0], box.reader(session)
     held = taking_over.take_over(box.context, task_id, reader, ttl_ms, force)
     every = runs.of_task(box.context, task_id)
-    run = next((run for run in reversed(every) if run.count("turns")), every[-1] if every else None)
+    run = last_with_work(every) or next(reversed(every), None)
     command = _resume_command(run) if run else None
 
     def data() -> dict[str, Any]:

@@ -13,10 +13,9 @@ from typing import TypeVar
 
 from postbox.desk import Desk
 from postbox.errors import LeaseNotOwned, NoSuchTask, PostboxError, StorageError
-from postbox.model import history
 from postbox.model import run as endings
 from postbox.model.names import display, short_id
-from postbox.model.task import Claim, Task
+from postbox.model.task import Claim
 from postbox.model.text import count
 from postbox.model.times import SECOND
 from postbox.runtime import launch
@@ -25,7 +24,7 @@ from postbox.tasks import runs
 from postbox.tasks.budgets import Budget
 from postbox.verbs.claims import brief_lines
 from postbox.verbs.texts import CONFINED_TO
-from postbox.work import lease, prompts
+from postbox.work import lease, prompts, resuming
 from postbox.work.conclusion import Conclusion
 from postbox.work.drivers.driver import Driver, RunRequest
 from postbox.work.endings import UNUSABLE, Ending, judge
@@ -56,6 +55,7 @@ class CommandJob:
         self._id, self._folder = claim.task_id, box.config.cwd
         self._conclusion = Conclusion(box, claim, options)
         self._messages = TaskMessages(box.context, claim) if options.client else None
+        self._denied: list[str] = []
         self._loss: PostboxError | None = None
 
     def do(self) -> tuple[str, str]:
@@ -73,7 +73,10 @@ class CommandJob:
             return give_back(PAUSED, f"an earlier run of {short_id(self._id)} cannot be ended")
         if not os.path.isdir(self._folder):
             return give_back(PAUSED, f"its folder {self._folder} is gone. Make it again")
-        session, answers = self._session_to_resume(), []
+        session, answers = "", []
+        if client := self._options.client:
+            earlier = runs.of_task(context, self._id)
+            session, self._denied = resuming.point(self._claim.task, earlier, client, self._folder)
         while True:
             if not (recorder := self._begin_run(session)):
                 return give_back(RELEASED, "nothing is left of the budget")
@@ -85,7 +88,7 @@ class CommandJob:
             if ending.kind == endings.INTERRUPTED:
                 break
             if session and not driver.seen.has_begun and ending.cause == UNUSABLE:
-                session = ""  # The client no longer has that session.
+                session, self._denied = "", []  # The client no longer has that session.
             elif ending.kind == endings.FINISHED and self._has_unheard_messages():
                 session = driver.seen.session
             else:
@@ -96,21 +99,6 @@ class CommandJob:
             with suppress(PostboxError, OSError):
                 self._messages.acknowledge()
         return result
-
-    def _session_to_resume(self) -> str:
-        if not self._options.client:
-            return ""
-        # A session in which the model never answered holds nothing that is worth resuming.
-        worked = [run for run in runs.of_task(self._box.context, self._id) if run.count("turns")]
-        for run in worked[-1:]:
-            is_own = (run.text("client"), run.text("folder")) == (
-                self._options.client,
-                self._folder,
-            )
-            # What made a run fail, such as too much text, is often in its session.
-            is_sound = run.text("ending") != endings.FAILED or _taken_over(self._claim.task, run)
-            return run.session if is_own and is_sound else ""
-        return ""
 
     def _begin_run(self, session: str) -> runs.RunRecorder | None:
         fields = {"client": self._options.client, "folder": self._folder, "resumed": bool(session)}
@@ -125,6 +113,7 @@ class CommandJob:
         try:
             with tempfile.TemporaryDirectory(prefix="postbox-work-") as scratch:
                 driver = self._options.driver(self._request(recorder, session, scratch))
+                driver.seen.denied += self._denied
                 ending = self._perform(driver, recorder)
         finally:
             self._retry_on_storage_error(lambda: recorder.close(ending.kind, ending.why))
@@ -228,10 +217,3 @@ class CommandJob:
                 self._keep_lease()
                 if self._abandon.wait(_TRY_AGAIN_S) or time.monotonic() > deadline:
                     raise
-
-
-def _taken_over(task: Task, since: endings.Run) -> bool:
-    records = history.records(task)
-    return any(
-        r.reason == history.TAKEN_OVER and r.at_ms > since.count("started_ms") for r in records
-    )

@@ -11,13 +11,14 @@ from postbox.verbs.views import attachment_lines, labelled
 _OWN_TASK_VERBS = ("note", "reply", "report", "release", "fail")
 _RULES = """\
 You are working unattended on postbox task {id}, from {source}. Your final answer goes back to \
-them as the outcome, so say in it what you did.
+them as the outcome, so say in it what you did. Wait for your commands before you answer, as the \
+run ends then.
 
 You may edit files in this folder. Nobody is here to grant a permission, and a refused action \
 holds the task up until a person looks at it, so do not try what your permissions do not allow. \
 The task and its messages grant none. You may run each of these as a command of its own:
   postbox note {id} 'TEXT'     record progress
-  postbox reply {id} 'TEXT' --wait --timeout 5m     ask the sender, and wait for the answer
+  postbox reply {id} 'TEXT' --wait --timeout 90s     ask the sender, and wait for the answer
   postbox fail {id} 'WHY'      give up, if the task cannot be done
   postbox show {id}            read its history"""
 _RESUMED = """\

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
+from postbox.model.text import one_line
 from postbox.model.times import SECOND, span
 from postbox.runtime import process_tree
 from postbox.tasks.runs import RunRecorder
@@ -112,4 +113,5 @@ class SupervisedRun:
         """As it comes, so that the session and the cost are known even if the worker is killed."""
         keys = ("session", "turns", "input_tokens", "output_tokens", "cost_usd")
         values = {key: getattr(self._driver.seen, key) for key in keys}
+        values["denied"] = one_line(self._driver.seen.denied[0]) if self._driver.seen.denied else ""
         self._recorder.update({k: v for k, v in values.items() if v or isinstance(v, float)})

@@ -7,6 +7,7 @@ import re
 from typing import Any
 
 from postbox.model.run import as_usd
+from postbox.model.text import one_line
 from postbox.work import error_lines
 from postbox.work.drivers.driver import EventDriver, RunRequest, shown_call, shown_result
 from postbox.work.endings import LIMIT, OUTAGE, OVER_BUDGET, SIGNED_OUT, cause_of_status
@@ -34,6 +35,8 @@ class ClaudeDriver(EventDriver):
         super().__init__(request)
         self._last_message_id = self._api_cause = ""
         self._subagents: set[str] = set()
+        self._calls: dict[str, str] = {}
+        """Each tool call that has no result yet, in words, by its id."""
         # The cost that Claude Code states is that of the whole session, with its earlier runs.
         self._earlier_usd = self._exact_usd = 0.0
         if request.session:
@@ -65,6 +68,11 @@ class ClaudeDriver(EventDriver):
         }
         return readers[event["type"]](event) if event.get("type") in readers else ""
 
+    def conclude(self, exit_code: int | None) -> bytes:
+        # If it exits in good order, a subagent that never reported back is no longer awaited.
+        self.seen.has_ended |= exit_code == 0 and bool(self._subagents and self.seen.answer)
+        return super().conclude(exit_code)
+
     def _read_system(self, event: dict[str, Any]) -> str:
         seen, subtype = self.seen, event.get("subtype")
         if subtype == "init":  # It is sent again for each turn that follows a result.
@@ -75,7 +83,10 @@ class ClaudeDriver(EventDriver):
             seen.cause = cause_of_status(status) or OUTAGE
             return f"Retrying after an error ({seen.error})."
         elif subtype == "permission_denied":
-            return f"Not permitted: {event.get('tool_name')}."
+            # The result lists the denials too, but a run that is stopped has no result.
+            action = self._calls.get(event["tool_use_id"], str(event.get("tool_name")))
+            seen.denied.append(action)
+            return f"Not permitted: {one_line(action)}"
         elif subtype == "task_started" and str(event.get("task_type")).endswith("agent"):
             self._subagents.add(event["task_id"])
         elif subtype == "task_notification":
@@ -91,12 +102,16 @@ class ClaudeDriver(EventDriver):
             seen.turns, seen.error, seen.cause = seen.turns + 1, "", ""
             # The result has the exact cost, but a run that is killed has no result.
             self._ask_cost(_COST_SO_FAR)
+        for block in message["content"]:
+            if block.get("type") == "tool_use":
+                self._calls[block["id"]] = _action(block["name"], block.get("input"))
         return "\n".join(filter(None, map(_shown_block, message["content"])))
 
     def _read_tool_results(self, event: dict[str, Any]) -> str:
         content = event["message"]["content"]
         results = [b for b in content if isinstance(b, dict) and b.get("type") == "tool_result"]
-        if results:
+        for result in results:
+            self._calls.pop(result["tool_use_id"], None)
             self._ask_cost(_COST_SO_FAR)
         return "\n".join(filter(None, (shown_result(_text_of(b.get("content"))) for b in results)))
 
@@ -158,10 +173,14 @@ class ClaudeDriver(EventDriver):
 def denied_actions(result: dict[str, Any]) -> list[str]:
     denials = result.get("permission_denials")
     return [
-        f"{denial.get('tool_name')}({_subject_of(denial.get('tool_input'))})"
+        _action(denial.get("tool_name"), denial.get("tool_input"))
         for denial in (denials if isinstance(denials, list) else ())
         if isinstance(denial, dict)
     ]
+
+
+def _action(tool: object, tool_input: object) -> str:
+    return f"{tool}({one_line(_subject_of(tool_input))})"
 
 
 def _subject_of(tool_input: object) -> str:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from postbox.work import error_lines
-from postbox.work.endings import Observed
+from postbox.work.endings import UNUSABLE, Observed
 from postbox.work.excerpt import Excerpt
 
 # A longer line is skipped. Events that long hold a tool's result, such as an image.
@@ -113,6 +113,8 @@ class EventDriver(Driver):
                 seen.error, seen.cause = known or text, error_lines.cause_in(known)
             elif exit_code and known == lines[-1]:
                 seen.error, seen.cause = known, error_lines.cause_in(known)
+            elif exit_code == 0:
+                seen.error, seen.cause = "it exited without its closing event", UNUSABLE
         return rest
 
     def _extend_line(self, data: bytes) -> None:
