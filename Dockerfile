@@ -1,9 +1,9 @@
 # postbox with every extra. docs/containers.md says how to use it.
 FROM python:3.11-slim
 
-# git is for git links, and for the commit that an outcome records.
+# git is for git links, and for the commit that an outcome records. procps is for agents' shells.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends git openssh-client \
+    && apt-get install -y --no-install-recommends git openssh-client procps \
     && rm -rf /var/lib/apt/lists/*
 
 RUN --mount=target=/source pip install --no-cache-dir "/source[all]"

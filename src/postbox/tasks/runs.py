@@ -29,6 +29,7 @@ class RunRecorder:
         own = {"process": worker, "tenant": store.tenant, "started_ms": context.now_ms()}
         self.run = runs.begin(store, task_id, {**fields, **own})
         self._log, self._stdout = (RunOutput(store, self.run, name) for name in (LOG, STDOUT))
+        self._ending: dict[str, Any] = {}
         self.is_whole = True
         """False once something could not be written."""
 
@@ -46,9 +47,17 @@ class RunRecorder:
         return RunOutput(self._store, self.run, STDOUT).read()
 
     def close(self, ending: str, why: str) -> None:
-        """Raises OSError, and may then be called again."""
-        ended_ms = self.run.count("ended_ms") or self._store.clock.now_ms()
-        runs.close(self._store, self.run, {"ended_ms": ended_ms, "ending": ending, "why": why})
+        self._ending = {"ended_ms": self._store.clock.now_ms(), "ending": ending, "why": why}
+        self.retry_close()
+
+    def retry_close(self) -> None:
+        """Does nothing unless `close` failed. A run that stays open is closed after its worker."""
+        try:
+            if self._ending:
+                runs.close(self._store, self.run, self._ending)
+            self._ending = {}
+        except OSError:
+            pass  # The task's own move matters more, and will report the trouble.
 
     def _write(self, write: Callable[..., None], *arguments: object) -> None:
         try:

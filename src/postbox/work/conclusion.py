@@ -49,21 +49,14 @@ class Conclusion:
         if made := self.made_by_command():
             return made
         if ending.kind == run.FINISHED and self._options.client:
-            answer = (self._own_report or "\n\n".join(filter(None, answers))).encode(
-                errors="replace"
-            )
-            excerpt = Excerpt(self.max_answer_bytes)
-            excerpt.add(answer)
-            return self._report(excerpt, [answer])
+            return self._report_answer(self._own_report or "\n\n".join(filter(None, answers)))
         if ending.kind == run.FINISHED:
-            return self._report(
-                driver.stdout, recorder.read_stdout() if recorder.is_whole else None
-            )
-        if ending.kind == run.INTERRUPTED or (ending.kind, ending.cause) == (
-            run.CANNOT_RUN,
-            OVER_BUDGET,
-        ):
-            return self.give_back(RELEASED, ending.why)  # The budget itself holds the worker back.
+            whole = recorder.read_stdout() if recorder.is_whole else None
+            return self._report(driver.stdout, whole)
+        # Once a run has spent its share, the budget decides whether the worker must pause.
+        spent_share = ending.cause == OVER_BUDGET and recorder.run.cost_usd
+        if ending.kind == run.INTERRUPTED or (ending.kind == run.CANNOT_RUN and spent_share):
+            return self.give_back(RELEASED, ending.why)
         if ending.kind == run.CANNOT_RUN:
             return self.give_back(PAUSED, ending.why + self._fix_for(ending.cause))
         if ending.kind == run.NEEDS_PERSON:
@@ -95,27 +88,29 @@ class Conclusion:
             self._box.release(self._id, session=self._session)
         return ending, why
 
-    def _report(self, answer: Excerpt, whole: Iterable[bytes] | None) -> tuple[str, str]:
+    def _report_answer(self, answer: str) -> tuple[str, str]:
+        excerpt, data = Excerpt(self.max_answer_bytes), answer.encode(errors="replace")
+        excerpt.add(data)
+        return self._report(excerpt, [data])
+
+    def _report(self, output: Excerpt, whole: Iterable[bytes] | None) -> tuple[str, str]:
         """`whole` is None if the output could not be kept."""
-        if answer.is_whole:
+        if output.is_whole:
             with suppress(TooLarge):
-                self._box.report(self._id, answer.text(), session=self._session)
+                self._box.report(self._id, output.text(), session=self._session)
                 return REPORTED, ""
+        # An answer usually comes last, so the end gets most of the room.
+        head = output.head(self.max_answer_bytes // 32)
+        tail = output.tail(self.max_answer_bytes // 8)
         with tempfile.TemporaryDirectory(prefix="postbox-work-") as folder:
-            with open(f"{folder}/output.txt", "wb") as file:
-                file.writelines(whole or ())
-            where = "The whole output is attached."
-            if not whole or answer.total_bytes > MAX_ATTACHED_BYTES:
-                where = "More of it is attached." if whole else "It could not be kept."
-            # An answer usually comes last, so the end gets most of the room.
-            head, tail = (
-                answer.head(self.max_answer_bytes // 32),
-                answer.tail(self.max_answer_bytes // 8),
-            )
-            outcome = f"{head}\n\n[The middle is cut. {where}]\n\n{tail}"
-            self._box.report(
-                self._id, outcome, session=self._session, attach=[file.name] if whole else ()
-            )
+            files, rest = [], "It could not be kept."
+            if whole is not None:
+                with open(f"{folder}/output.txt", "wb") as file:
+                    file.writelines(whole)
+                fits = output.total_bytes <= MAX_ATTACHED_BYTES
+                files, rest = [file.name], f"{'The whole' if fits else 'More'} output is attached."
+            outcome = f"{head}\n\n[The middle is cut. {rest}]\n\n{tail}"
+            self._box.report(self._id, outcome, session=self._session, attach=files)
         return REPORTED, ""
 
     def _note(self, why: str, driver: Driver) -> str:
@@ -127,9 +122,7 @@ class Conclusion:
     def _fix_for(self, cause: str) -> str:
         driver = self._options.driver
         if cause == SIGNED_OUT:
-            return (
-                f". A person must sign in{driver.how_to_sign_in and f': {driver.how_to_sign_in}'}"
-            )
+            return ": ".join(filter(None, (". A person must sign in", driver.how_to_sign_in)))
         if cause == UNUSABLE and self._options.client:
             read = f"read postbox show {short_id(self._id)} --output"
             return f". Install or update it, check the words after --, and {read}"

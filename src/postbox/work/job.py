@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar
 
 from postbox.desk import Desk
 from postbox.errors import LeaseNotOwned, NoSuchTask, PostboxError, StorageError
@@ -33,7 +32,6 @@ from postbox.work.options import WorkOptions
 from postbox.work.pace import MAX_BACKOFF_MS
 from postbox.work.running import SupervisedRun
 
-T = TypeVar("T")
 _TRY_AGAIN_S = 2
 
 
@@ -95,6 +93,7 @@ class CommandJob:
                 break
         conclude = self._conclusion.conclude
         result = self._retry_on_storage_error(lambda: conclude(ending, answers, driver, recorder))
+        recorder.retry_close()
         if self._messages and ending.kind == endings.FINISHED:
             with suppress(PostboxError, OSError):
                 self._messages.acknowledge()
@@ -116,7 +115,7 @@ class CommandJob:
                 driver.seen.denied += self._denied
                 ending = self._perform(driver, recorder)
         finally:
-            self._retry_on_storage_error(lambda: recorder.close(ending.kind, ending.why))
+            recorder.close(ending.kind, ending.why)
         return driver, ending
 
     def _request(self, recorder: runs.RunRecorder, session: str, scratch: str) -> RunRequest:
@@ -203,7 +202,7 @@ class CommandJob:
         time.sleep(seconds)
         self._keep_lease()
 
-    def _retry_on_storage_error(self, write: Callable[[], T]) -> T:
+    def _retry_on_storage_error(self, write: Callable[[], tuple[str, str]]) -> tuple[str, str]:
         """Keep trying to record the result, so that a full disk does not lose finished work."""
         deadline, warned = time.monotonic() + MAX_BACKOFF_MS / SECOND, False
         while True:
