@@ -12,6 +12,7 @@ from postbox.errors import MissingExtra
 
 # What each extra in pyproject.toml makes importable.
 MODULES = {
+    "acp": ("acp", "pydantic"),
     "agents": ("pydantic_ai", "anthropic", "openai", "fastmcp", "cronsim", "inscriptis", "pypdf"),
     "links": ("cryptography", "nats"),
     "mail": ("cryptography", "imapclient", "inscriptis", "mailparser_reply", "webencodings"),
