@@ -11,6 +11,8 @@ from postbox.desk import Desk
 from postbox.sites.items.site_store import SiteStore
 from postbox.store.layout import NAMES
 from postbox.talk import who
+from postbox.tasks.budgets import Budget
+from postbox.tasks.runs import RunRecorder
 
 
 @pytest.fixture
@@ -38,6 +40,8 @@ def well_used(mailbox, open_box, clock, tmp_path):
     desk = Desk(mailbox, identities=["product:web"], durability="fast", _clock=clock)
     who.open_session(desk.context, "w", ["product:web"], "codex")
     desk.record_service("webhook", "ci", "all posted", ok=True)
+    with Budget(desk.context, ["web"], 20, None).reserving("w", 1) as share:
+        RunRecorder(desk.context, task.id, "w", share).close("finished", "")
     SiteStore(desk.context).name_site("laptop")
     return mailbox
 

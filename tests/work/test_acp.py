@@ -11,8 +11,8 @@ import pytest
 from support import editable
 
 from postbox.model.run import CANNOT_RUN, FAILED, FINISHED, NEEDS_PERSON
-from postbox.work.drivers import acp
-from postbox.work.drivers.acp_permissions import PermissionRule
+from postbox.work.drivers.acp import driver as acp
+from postbox.work.drivers.acp.permissions import PermissionRule
 from postbox.work.drivers.driver import RunRequest
 from postbox.work.endings import EMPTY, LIMIT, OUTAGE, SIGNED_OUT, UNUSABLE, judge
 

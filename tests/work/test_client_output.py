@@ -70,3 +70,15 @@ def test_an_older_client_states_only_its_total_cost(shop):
 
     assert task["runs"][0]["cost_usd"] == 0.25
     assert "$0.25" in shop.terminal("lead", "status")
+
+
+@pytest.mark.parametrize(("session", "resumed"), [("s1", True), ("s2", False)])
+def test_a_run_counts_as_resumed_only_if_the_client_kept_the_session(shop, session, resumed):
+    said = json.dumps({"type": "assistant", "message": {"id": "m", "content": []}})
+    task = work(shop, f"echo '{INIT}'; echo '{said}'")["id"]
+    again = INIT.replace("s1", session)
+    (shop.home / "bin" / "claude").write_text(f"#!/bin/sh\necho '{again}'; echo '{RESULT}'\n")
+
+    shop.ok("api", "work", "--once", "--client", "claude")
+
+    assert shop.ok("lead", "show", task).json["runs"][-1]["resumed"] == resumed

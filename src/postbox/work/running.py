@@ -114,4 +114,6 @@ class SupervisedRun:
         keys = ("session", "turns", "input_tokens", "output_tokens", "cost_usd")
         values = {key: getattr(self._driver.seen, key) for key in keys}
         values["denied"] = one_line(self._driver.seen.denied[0]) if self._driver.seen.denied else ""
+        if values["session"] and values["session"] != self._driver.request.session:
+            self._recorder.update({"resumed": False})  # The client began a new session instead.
         self._recorder.update({k: v for k, v in values.items() if v or isinstance(v, float)})

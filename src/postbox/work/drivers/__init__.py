@@ -9,16 +9,17 @@ from importlib import import_module
 
 from postbox.work.drivers.driver import Driver
 
+# A driver is imported only when it is used. Each is a module here and the name of its class.
 CLIENTS = {
-    "claude": "ClaudeDriver",
-    "codex": "CodexDriver",
-    "gemini": "GeminiDriver",
-    "acp": "AcpDriver",
+    "claude": ("claude", "ClaudeDriver"),
+    "codex": ("codex", "CodexDriver"),
+    "gemini": ("gemini", "GeminiDriver"),
+    "acp": ("acp.driver", "AcpDriver"),
 }
 
 
 def driver_for(client: str) -> type[Driver]:
     """With no client, the driver of a plain command."""
-    module, name = (client, CLIENTS[client]) if client else ("plain", "PlainDriver")
+    module, name = CLIENTS[client] if client else ("plain", "PlainDriver")
     driver: type[Driver] = getattr(import_module(f"{__name__}.{module}"), name)
     return driver

@@ -9,14 +9,14 @@ from typing import Any
 from acp import CLIENT_METHODS, schema
 from acp.connection import StreamDirection, StreamEvent
 
-from postbox.work.drivers.acp_permissions import PermissionRule, command_of, paths_of
+from postbox.work.drivers.acp.permissions import PermissionRule, command_of, paths_of
 
 # Even with every character escaped, an event stays within the length that the driver reads.
 _MAX_TEXT_LENGTH = 100_000
 
 
 def emit(kind: str, **fields: object) -> None:
-    """Print one event for the driver. `acp.py` lists them."""
+    """Print one event for the driver. `driver.py` lists them."""
     cut = {k: v[:_MAX_TEXT_LENGTH] if isinstance(v, str) else v for k, v in fields.items()}
     sys.stdout.write(json.dumps({"type": kind, **cut}) + "\n")
     sys.stdout.flush()

@@ -1,6 +1,6 @@
 """Drive any agent that speaks the Agent Client Protocol (ACP).
 
-The worker runs `acp_adapter.py`, which talks to the agent and prints these events:
+The worker runs `adapter.py`, which talks to the agent and prints these events:
 
     line         A line for the log, such as output of the agent that is not the protocol.
     begin        The session is open, and the prompt is being sent.
@@ -32,7 +32,7 @@ from postbox.work.drivers.driver import EventDriver, RunRequest, shown_call, sho
 from postbox.work.endings import LIMIT, OUTAGE, SIGNED_OUT, cause_of_status
 
 INITIALIZE_LIMIT_S = 60
-_ADAPTER = "postbox.work.drivers.acp_adapter"
+_ADAPTER = "postbox.work.drivers.acp.adapter"
 # The protocol's own error codes. Gemini CLI uses its provider's HTTP status as the code.
 _CAUSES = {-32000: SIGNED_OUT, -32003: LIMIT, -32004: OUTAGE}
 _STOP_REASONS = {

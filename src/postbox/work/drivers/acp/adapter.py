@@ -1,7 +1,7 @@
-"""The program that `acp.py` runs. It takes an ACP agent through one prompt, on the official SDK.
+"""The program that `driver.py` runs. It takes an ACP agent through one prompt, on the official SDK.
 
 Its arguments are its settings in JSON and then the agent's command. The prompt is its stdin, and
-it prints the events that `acp.py` lists. The agent shares its stderr.
+it prints the events that `driver.py` lists. The agent shares its stderr.
 """
 
 from __future__ import annotations
@@ -19,9 +19,9 @@ from acp import schema
 from pydantic import ValidationError
 
 from postbox import __version__
-from postbox.work.drivers.acp_client import UnattendedClient, emit
-from postbox.work.drivers.acp_permissions import PermissionRule
-from postbox.work.drivers.acp_transport import AgentTransport
+from postbox.work.drivers.acp.client import UnattendedClient, emit
+from postbox.work.drivers.acp.permissions import PermissionRule
+from postbox.work.drivers.acp.transport import AgentTransport
 
 _QUIET_S, _MAX_WAIT_FOR_QUIET_S = 0.25, 10
 
