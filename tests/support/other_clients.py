@@ -1,6 +1,7 @@
 """The real Codex and Gemini CLIs, with a throwaway home, a dummy key and only a scripted model."""
 
 import json
+import os
 import subprocess
 from contextlib import contextmanager
 
@@ -64,6 +65,16 @@ class _Client:
         with self.started(words, folder, model, under=worker, stdout=subprocess.PIPE) as process:
             return process.communicate(timeout=300)[0].decode()
 
+    def drive(self, folder, model, *flags, options=()):
+        """The events of `postbox work --once --client NAME OPTIONS -- FLAGS`."""
+        name = self.home.name.lstrip(".")
+        path = f"{os.path.dirname(self._program)}:{self.shop.environment['PATH']}"
+        environment = {**self.shop.environment, **self.environment, "PATH": path}
+        words = [BUNDLED, "work", "--once", "--client", name, *options, "--", *flags]
+        settings = {"cwd": self.shop.root / folder, "env": environment, "stdout": subprocess.PIPE}
+        with offline.running(words, **settings) as (process, listener), model.serving(listener):
+            return [json.loads(line) for line in process.communicate(timeout=120)[0].splitlines()]
+
     def _finish(self, words, folder, model):
         """The model, with what the client printed as its `printed`."""
         pipes = {
@@ -81,6 +92,10 @@ class Codex(_Client):
     def __init__(self, shop):
         super().__init__(shop, "codex", {"MOCK_KEY": _DUMMY_KEY})
         (self.home / "config.toml").write_text(_CODEX_CONFIG)
+
+    def limit_retries(self, retries):
+        limits = f"request_max_retries = 0\nstream_max_retries = {retries}\nwire_api"
+        (self.home / "config.toml").write_text(_CODEX_CONFIG.replace("wire_api", limits))
 
     def approve_hooks(self):
         """What a person does in Codex's /hooks, through the interface that its screens use."""
@@ -111,8 +126,14 @@ class Gemini(_Client):
     def __init__(self, shop):
         environment = {"GEMINI_API_KEY": _DUMMY_KEY, "GOOGLE_GEMINI_BASE_URL": _URL}
         super().__init__(shop, "gemini", environment)
-        settings = json.dumps(_GEMINI_SETTINGS, indent=2)
+        self.configure()
+
+    def configure(self, **more):
+        settings = json.dumps({**_GEMINI_SETTINGS, **more}, indent=2)
         (self.home / "settings.json").write_text(f"// No calls home.\n{settings}\n")
+
+    def limit_retries(self, retries):
+        self.configure(general={**_GEMINI_SETTINGS["general"], "maxAttempts": retries + 1})
 
     def trust(self, folder):
         trusted = {str(self.shop.root / folder): "TRUST_FOLDER"}

@@ -7,10 +7,12 @@ from __future__ import annotations
 
 import re
 
-from postbox.work.endings import LIMIT, OUTAGE, SIGNED_OUT
+from postbox.work.endings import LIMIT, OUTAGE, SIGNED_OUT, UNUSABLE
 
 _MAX_LENGTH = 2000
 _PREFIX = r"(?:(?:\[?api )?error: ?|an unexpected critical error occurred: ?)"
+# Gemini CLI puts the provider's own words between these and the status.
+_GEMINI_STATUS = r"an unexpected critical error occurred: .* \(status: {}\)$"
 _PHRASES = {
     LIMIT: (
         r"you.ve (?:hit|reached) your [\w -]{0,40}?limit",
@@ -20,6 +22,8 @@ _PHRASES = {
         r"quota exceeded",
         r"you have exhausted your .{0,20}quota",
         r"request rejected \(429\)",
+        _GEMINI_STATUS.format("429"),
+        r"(?:suggested retry after|please retry in) [\d.]+m?s\.? \(status: 429\)$",
     ),
     SIGNED_OUT: (
         r"invalid (?:api key|auth token|bearer token)",
@@ -33,7 +37,10 @@ _PHRASES = {
         r"missing environment variable: `\w*key`",
         r"please set an auth method",
         r"when using (?:gemini api|vertex ai), you must specify",
+        r"update your environment and try again \(no reload needed",
+        r"manual authorization is required but the current session is non-interactive",
         r"api key not valid",
+        _GEMINI_STATUS.format("40[13]"),
     ),
     OUTAGE: (
         r"(?:\[?api error: (?:repeated )?|unexpected status |exceeded retry limit, last status: )"
@@ -42,6 +49,14 @@ _PHRASES = {
         r"unable to connect to api",
         r"stream disconnected before completion",
         r"we.re currently experiencing high demand",
+        r"connection failed: error sending request",
+        r"exception typeerror: fetch failed",
+        _PREFIX + r"terminated\]?$",  # Node's word for a connection that broke in mid-answer.
+        _GEMINI_STATUS.format(r"5\d\d"),
+    ),
+    UNUSABLE: (
+        r"gemini cli is not running in a trusted directory",
+        r"not inside a trusted directory and --skip-git-repo-check",
     ),
 }
 _BEGINNINGS = {
