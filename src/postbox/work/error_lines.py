@@ -51,7 +51,8 @@ _PHRASES = {
         r"we.re currently experiencing high demand",
         r"connection failed: error sending request",
         r"exception typeerror: fetch failed",
-        _PREFIX + r"terminated\]?$",  # Node's word for a connection that broke in mid-answer.
+        # This is Node's word for a connection that broke in mid-answer.
+        r"(?:\[api error|an unexpected critical error occurred): terminated\]?$",
         _GEMINI_STATUS.format(r"5\d\d"),
     ),
     UNUSABLE: (
