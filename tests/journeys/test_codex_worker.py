@@ -169,6 +169,14 @@ def test_a_rejection_resumes_the_session_for_as_long_as_it_exists(codex, shop):
     assert afresh["outcome_ref"] == "Written" and afresh["runs"][-1]["session"] != first["session"]
 
 
+def test_a_take_over_prints_the_command_that_opens_the_session(codex, shop, task):
+    [run] = work(codex, task, "")[0]["runs"]
+
+    taken = shop.ok("lead", "claim", task, "--take-over").json
+
+    assert taken["resume_command"].endswith(f" && codex resume -a on-request {run['session']}")
+
+
 def test_a_message_in_mid_run_is_heard_in_a_further_run(codex, shop, task):
     def meanwhile():
         shop.ok("lead", "reply", task, "Use port 8080")

@@ -27,14 +27,14 @@ class Client:
         marker_variable: str = "",  # Is set in its shells, if they are not given the id.
         mcp_session_key: str = "",  # Holds the session's id in the `_meta` of each MCP call.
         patch_tool: str = "",  # Edits files with one patch, and so has no `file_path`.
-        resume_word: str = "--resume",  # Opens a session for a person, if its id follows.
+        resume_words: tuple[str, ...] = ("--resume",),  # With an id, they open that session.
     ) -> None:
         self.name, self.title = name, title
         self.harness = harness or name
         self.mcp_name = mcp_name or self.harness
         self.session_variable, self.marker_variable = session_variable, marker_variable
         self.mcp_session_key, self.patch_tool = mcp_session_key, patch_tool
-        self.resume_word = resume_word
+        self.resume_words = resume_words
         self.needs_session_file = not (session_variable and mcp_session_key)
         """True if its shells or MCP servers must get the session id from `client_session`."""
 
@@ -50,7 +50,8 @@ OTHER_CLIENTS = (
         session_variable="CODEX_THREAD_ID",
         mcp_session_key="threadId",
         patch_tool="apply_patch",
-        resume_word="resume",
+        # A worker turns approvals off, and the session would keep that setting.
+        resume_words=("resume", "-a", "on-request"),
     ),
     Client("gemini", "Gemini CLI", mcp_name="gemini-cli-mcp-client", marker_variable="GEMINI_CLI"),
 )

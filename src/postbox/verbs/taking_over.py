@@ -54,5 +54,5 @@ def _resume_command(run: Run) -> str | None:
     client = next((client for client in CLIENTS if client.name == run.text("client")), None)
     if not (client and run.session and run.text("folder").startswith("/")):
         return None
-    words = [client.name, client.resume_word, run.session]
+    words = [client.name, *client.resume_words, run.session]
     return f"cd {shlex.quote(run.text('folder'))} && {shlex.join(words)}"

@@ -58,7 +58,7 @@ class Conclusion:
         if ending.kind == run.INTERRUPTED or (ending.kind == run.CANNOT_RUN and spent_share):
             return self.give_back(RELEASED, ending.why)
         if ending.kind == run.CANNOT_RUN:
-            return self.give_back(PAUSED, ending.why + self._fix_for(ending.cause))
+            return self.give_back(PAUSED, ending.why + self._fix_for(ending.cause, driver))
         if ending.kind == run.NEEDS_PERSON:
             why = f"{ending.why}. {_TO_PERMIT}" if ending.cause == DENIED else ending.why
             return lease.hand_to_person(self._box, self._claim, self._note(why, driver), ending)
@@ -119,11 +119,13 @@ class Conclusion:
         said = "\n".join(filter(None, (printed, driver.stderr.text())))
         return f"{why}\n{said[-self._box.config.max_envelope_bytes // 16 :]}" if said else why
 
-    def _fix_for(self, cause: str) -> str:
-        driver = self._options.driver
+    def _fix_for(self, cause: str, driver: Driver) -> str:
         if cause == SIGNED_OUT:
             return ": ".join(filter(None, (". A person must sign in", driver.how_to_sign_in)))
         if cause == UNUSABLE and self._options.client:
-            read = f"read postbox show {short_id(self._id)} --output"
-            return f". Install or update it, check the words after --, and {read}"
+            # A driver that knows the cause has said what it is.
+            guess = (
+                "" if driver.seen.cause else " Install or update it, or check the words after --."
+            )
+            return f".{guess} For what it printed: postbox show {short_id(self._id)} --output"
         return ""

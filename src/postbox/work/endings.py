@@ -78,7 +78,7 @@ def judge(name: str, seen: Observed, stopped_because: str = "", *, has_cap: bool
         return Ending(CANNOT_RUN, seen.cause, f"{name} {_CANNOT_RUN_BECAUSE[seen.cause]} ({error})")
     if not seen.has_begun:
         said = error or stopped_because or "it printed nothing"
-        return Ending(CANNOT_RUN, UNUSABLE, f"{name} did not begin its protocol ({said})")
+        return Ending(CANNOT_RUN, UNUSABLE, f"{name} did not start a session ({said})")
     if seen.denied:
         return Ending(NEEDS_PERSON, DENIED, f"{name} was not permitted: {_denials(seen.denied)}")
     if stopped_because or error or not seen.has_ended:

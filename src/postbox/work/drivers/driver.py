@@ -114,7 +114,7 @@ class EventDriver(Driver):
             elif exit_code and known == lines[-1]:
                 seen.error, seen.cause = known, error_lines.cause_in(known)
             elif exit_code == 0:
-                seen.error, seen.cause = "it exited without its closing event", UNUSABLE
+                seen.error, seen.cause = "it sent no closing event; update it and postbox", UNUSABLE
         return rest
 
     def _extend_line(self, data: bytes) -> None:
