@@ -12,6 +12,8 @@ import sys
 import time
 
 from postbox import Mailbox
+from postbox.agents.loaded_roster import LoadedRoster
+from postbox.agents.roster import files
 from postbox.agents.worker import AgentWorker
 from postbox.store.disk import Disk
 
@@ -37,7 +39,8 @@ def run(directory, roster, dies_at=None):
 
 def worker(directory, roster):
     config = Mailbox(directory, durability="fast")._context.config
-    return AgentWorker(config, roster, [], once=True, warn=print)
+    parsed = files.load(roster)
+    return AgentWorker(config, LoadedRoster(parsed, parsed.members), once=True, warn=print)
 
 
 def main(root, roster):

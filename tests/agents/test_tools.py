@@ -1,4 +1,5 @@
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -12,6 +13,8 @@ from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 from support.agents import KEY, repeat
 from support.model_api import tool
 from support.waiting import eventually
+
+from postbox.runtime import process_tree
 
 SERVER = Path(__file__).with_name("shop_server.py")
 
@@ -120,6 +123,23 @@ def test_a_shell_sees_no_key_is_stopped_in_time_and_can_attach_its_files(team, m
     eventually(lambda: os.popen(f"ps -o stat= -p {child}").read().strip()[:1] in "Z")
     (attached,) = map(Path, lead.show(task.id).attachments)
     assert (attached.name, attached.read_text()) == ("sums.csv", "1,2\n")
+
+
+def test_a_shell_command_that_times_out_is_killed_where_there_is_no_ps(team, models, lead, shop):
+    (programs := shop.home / "few").mkdir()
+    for name in ("sh", "sleep"):
+        (programs / name).symlink_to(shutil.which(name))
+    team.env["PATH"] = str(programs)
+    team.write('[agents.helper]\ntools = ["shell"]\nfolder = "."')
+    command = "command -v ps || echo no ps; sleep 600 & echo $$ $! > pids; wait"
+    models.scripts = {"helper": [tool("shell", command=command, seconds=2), repeat]}
+    task = lead.send("helper", "Run it")
+
+    team.once()
+
+    assert "was stopped.\nno ps" in lead.show(task.id).outcome
+    pids = team.roster.with_name("pids").read_text().split()
+    assert [process_tree.start_time(int(pid)) for pid in pids] == ["", ""]
 
 
 def write_pdf(path, text):

@@ -296,3 +296,21 @@ def test_it_fits_and_axe_finds_no_violation(roster, board, visit, theme, width):
     roster.write_text(ROSTER + SERVERS)
     button(page, "Save").click()
     check(".notice pre")
+
+
+def test_a_roster_of_workers_is_shown_checked_and_kept_free_of_secrets(roster, board, page):
+    text = (
+        '[workers.api]\nfolder = "."\ncommand = ["cat", "--token", "after-a-flag"]\n'
+        '[workers.web]\nfolder = "."\ncommand = "absent --token in-one-word"\n'
+    )
+    assert "said" in save(board, "agents.toml", text)
+
+    link(page, "Agents").first.click()
+
+    expect(page.get_by_text("Runs cat for each task.")).to_be_visible()
+    expect(page.get_by_text("workers.web.command cannot be used")).to_be_visible()
+    assert_accessible(page)
+    shown = board.request("/api/agents").text + board.api("file?name=agents.toml")["text"]
+    assert [secret for secret in SECRETS if secret in shown] == []
+    refusal = save(board, "agents.toml", f"{text}per-hour = 0\n")
+    assert refusal["line"] == 7 and roster.read_text() == text

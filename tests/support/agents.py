@@ -202,6 +202,7 @@ class Team(ExitStack):
         self.roster = shop.home / "team" / "agents.toml"
         self.roster.parent.mkdir(exist_ok=True)
         self.env = {"PYTHONPATH": str(REPOSITORY / "src"), "MODEL_KEY": KEY}
+        self.program = [sys.executable, "-m", "postbox"]
 
     def write(self, agents, defaults="", top=""):
         if not re.search(r"^model =", defaults, re.MULTILINE):
@@ -211,7 +212,7 @@ class Team(ExitStack):
         staged.replace(self.roster)
 
     def command(self, *words):
-        return [sys.executable, "-m", "postbox", "agent", "run", "--roster", self.roster, *words]
+        return [*self.program, "agent", "run", "--roster", self.roster, *words]
 
     def once(self, *names):
         """Until no task is ready. What it gives also has the `events`."""

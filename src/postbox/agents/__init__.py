@@ -1,1 +1,1 @@
-"""Model-driven agents: a worker that does each task in a conversation with a model."""
+"""Run a roster: agents, which do each task in a conversation with a model, and workers."""

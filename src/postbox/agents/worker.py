@@ -12,11 +12,9 @@ from postbox.agents.job import AgentJob
 from postbox.agents.loaded_roster import LoadedRoster
 from postbox.config.settings import Config
 from postbox.desk import Desk
-from postbox.errors import PostboxError
 from postbox.model.names import address_key
 from postbox.model.task import Claim
 from postbox.model.text import count, listed
-from postbox.pulse import time_of
 from postbox.talk import who
 from postbox.tasks.delegating import Delegation
 from postbox.work.lease import FAILED, POSTPONED, REPORTED
@@ -31,15 +29,18 @@ class AgentWorker(Worker):
     _NAME, _HARNESS, _SERVICE = "agent", "agent", "agents"
 
     def __init__(
-        self, config: Config, path: str, names: list[str], once: bool, warn: Callable[[str], None]
+        self, config: Config, loaded: LoadedRoster, once: bool, warn: Callable[[str], None]
     ) -> None:
-        self._path, self._names, self._read_at = path, names, time_of(path)
-        self._loaded = LoadedRoster(path, names)
         super().__init__(config, once, warn)
+        self._loaded = self._latest = loaded
         self._box.context.claims_as_target = True
         self._addresses, self._claims = list(self._loaded.members), 0
         self._next_presence = self._next_upkeep = 0.0
         self._with_errors: set[str] = set()
+
+    def use(self, loaded: LoadedRoster) -> None:
+        """Use this roster from the next task on. Any thread may call it."""
+        self._latest = loaded
 
     def _dispatch(self) -> None:
         """All conversations share one event loop, because their tools may share its objects."""
@@ -55,13 +56,14 @@ class AgentWorker(Worker):
 
         asyncio.run(host())
 
-    def _on_output_closed(self) -> None:
-        self.stop()  # After a signal, this ends the grace period.
-
     def _may_start(self) -> bool:
-        if (changed := time_of(self._path)) != self._read_at:
-            self._read_at = changed
-            self._reload()
+        if self._latest is not self._loaded:
+            with BEST_EFFORT:
+                self._withdraw_presence()
+            self._loaded = self._latest
+            self._addresses, self._next_presence = list(self._loaded.members), 0
+        if not self._addresses:
+            return False
         now = time.monotonic()
         with BEST_EFFORT:
             if now >= self._next_presence:
@@ -78,7 +80,7 @@ class AgentWorker(Worker):
         return self._wait_for_task(self._box, session, ttl_ms, self._addresses, _UPKEEP_S)
 
     def _must_end_wait(self) -> bool:
-        return time_of(self._path) != self._read_at
+        return self._latest is not self._loaded
 
     def _pause(self, why: str) -> None:
         self._emit("paused", None, why)
@@ -99,17 +101,6 @@ class AgentWorker(Worker):
         agent = address_key(claim.task.target) if claim else None
         return {**super()._event_fields(claim), "agent": agent}
 
-    def _reload(self) -> None:
-        try:
-            loaded = LoadedRoster(self._path, self._names)
-        except PostboxError as error:
-            self._warn(f"{error} (The previous roster stays in use.)")
-            self._record_error("roster", str(error))
-            return
-        with BEST_EFFORT:
-            self._withdraw_presence()
-        self._loaded, self._addresses, self._next_presence = loaded, list(loaded.members), 0
-
     def _show_presence(self) -> None:
         names, text = self._addresses, f"running {count(len(self._addresses), 'agent')}"
         self._announce(listed([*names[:3], "others"] if names[4:] else names), text, ok=True)
@@ -117,7 +108,6 @@ class AgentWorker(Worker):
             who.describe(self._box.context, name, member.description)
         # An earlier process may have left errors in `status`.
         self._with_errors |= {s.name for s in self._box.services() if s.kind == "agent"}
-        self._record_error("roster", "")
         self._emit("running", None, text)
 
     def _record_error(self, name: str, text: str) -> None:

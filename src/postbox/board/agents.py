@@ -1,13 +1,14 @@
-"""The agents view: lists the model-driven agents, and edits their roster and knowledge files."""
+"""The agents view: lists a roster's agents and workers, and edits it and the knowledge files."""
 
 from __future__ import annotations
 
 import os
-from itertools import islice
+from itertools import chain, islice
 
 from postbox.agents.roster import files, needs, schema
 from postbox.agents.roster.lines import line_of
 from postbox.agents.roster.redaction import STAND_IN, Redaction
+from postbox.agents.roster.workers import WorkerSpec
 from postbox.board.boss import Boss, Data
 from postbox.board.request_data import RequestData
 from postbox.board.roster_files import revision_of
@@ -26,6 +27,7 @@ def look(boss: Boss, given: RequestData) -> Data:
         "editable": roster_files.editable,
         "knowledge": roster_files.knowledge(),
         "agents": [],
+        "workers": [],
         "lacks": [],
     }
     if not data["exists"]:
@@ -35,7 +37,8 @@ def look(boss: Boss, given: RequestData) -> Data:
     except ConfigError as error:
         return {**data, "problem": str(error)}
     agents = [_agent(member) for member in roster.members.values()]
-    return {**data, "agents": agents, "lacks": _unmet_needs(roster)}
+    workers = [_worker(spec) for spec in roster.workers.values()]
+    return {**data, "agents": agents, "workers": workers, "lacks": _unmet_needs(roster)}
 
 
 def file(boss: Boss, given: RequestData) -> Data:
@@ -74,7 +77,11 @@ def remove(boss: Boss, given: RequestData) -> Data:
 
 def _parsed(text: str, path: str) -> schema.Roster:
     try:
-        return schema.parse(text, path)
+        roster = schema.parse(text, path)
+        for error in needs.unmet_by_workers(roster):
+            if error.details.get("is_mistake"):
+                raise error
+        return roster
     except ConfigError as error:
         problem = error.cause.removeprefix(path).removeprefix(": ")
         line = line_of(problem, text)
@@ -92,9 +99,15 @@ def _agent(member: schema.AgentSpec) -> Data:
     }
 
 
+def _worker(spec: WorkerSpec) -> Data:
+    """The command's arguments are left out, since they may hold a secret."""
+    program = Redaction(spec.keys.get("client") or next(iter(spec.command), "")).text
+    return {"name": spec.name, "folder": with_tilde(spec.folder), "runs": one_line(program, 80)}
+
+
 def _unmet_needs(roster: schema.Roster) -> list[str]:
     members = roster.members.values()
-    lacks = islice(needs.unmet(roster, members), _MAX_UNMET)
+    lacks = islice(chain(needs.unmet(roster, members), needs.unmet_by_workers(roster)), _MAX_UNMET)
     text = "\n".join(f"{Redaction(lack.cause).text}. {lack.fix}" for lack in lacks)
     for member in members:
         text = needs.redact(text, roster, member)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import errno
+import os
+import sys
 
 from postbox.errors import ConfigError, PostboxError, StorageError
 from postbox.model.text import one_line
@@ -13,6 +15,8 @@ if TYPE_CHECKING:
     from typing import TypeVar
 
     Item = TypeVar("Item")
+
+PROTECTED_FOLDERS = "Documents, Desktop and Downloads"
 
 
 class Guard:
@@ -44,8 +48,20 @@ def explain(error: OSError, root: str) -> PostboxError:
     if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
         cause = f"this process may not use the mailbox {root} ({error.strerror})"
         fix = "Allow writing to that directory; in a sandbox, postbox wire --allow does it."
+        if error.errno == errno.EPERM and is_protected_by_macos(root):
+            fix = (
+                f"macOS denies {PROTECTED_FOLDERS} to a launchd service: move the mailbox, or "
+                "give Python Full Disk Access. In a client's sandbox, run postbox wire --allow."
+            )
         return StorageError(cause, fix)
     if error.errno == errno.ENOTDIR and error.filename == root:
         return ConfigError(f"the mailbox {root} is not a directory", "Correct the path.")
     where = one_line(str(error.filename or root), 500)
     return StorageError(f"{where}: {error.strerror or error}", "Check the mailbox: postbox doctor")
+
+
+def is_protected_by_macos(path: str) -> bool:
+    """Whether a program needs the user's consent to use `path`, which a service cannot ask for."""
+    inside = os.path.relpath(os.path.realpath(path), os.path.realpath(os.path.expanduser("~")))
+    is_inside = inside.partition("/")[0].lower() in ("documents", "desktop", "downloads")
+    return is_inside and sys.platform == "darwin"

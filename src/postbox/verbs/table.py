@@ -391,15 +391,15 @@ _UNATTENDED = (
     ),
     Verb(
         "agent",
-        "Run the model-driven agents in a roster: all of them, or those named.",
+        "Run the agents and workers in a roster: all of them, or those named.",
         "postbox.agents.handler:agent",
         "postbox agent run --roster agents.toml",
         (Operand("run", "action"), Operand("NAME", "names", required=False, many=True)),
         (
             Option("roster", "FILE", "an agents.toml (default: your own for this mailbox)"),
             Option("once", "", "exit when no task is ready"),
+            Option("print-unit", "", "print a systemd or launchd unit that runs this roster"),
         ),
-        needs="agents",
     ),
 )
 _CONNECT = (

@@ -6,13 +6,12 @@ import os
 import shutil
 
 from postbox.errors import UsageError
-from postbox.runtime import launch
 from postbox.schedules import keeping
 from postbox.verbs.spec import Call, Result
 from postbox.verbs.texts import items
 from postbox.work.options import WorkOptions
 from postbox.work.service import serve
-from postbox.work.unit import unit
+from postbox.work.unit import NEVER_STOPS, printed_unit
 from postbox.work.worker import CommandWorker
 
 
@@ -53,12 +52,9 @@ def work(
 def _unit(call: Call, options: WorkOptions, typed: dict[str, str | None]) -> Result:
     if options.once or options.until is not None:
         flag = "--once" if options.once else "--until"
-        raise UsageError("a service does not stop when its work is done", f"Drop {flag}.")
+        raise UsageError(NEVER_STOPS, f"Drop {flag}.")
     flags = [f"--{name}={value}" for name, value in typed.items() if value]
     command = options.command
     if not options.driver.program:
         command = [os.path.abspath(shutil.which(command[0]) or command[0]), *command[1:]]
-    words = [*launch.own_command(), "work", *flags, "--", *command]
-    text = unit(words, call.box.config.cwd, options.title(call.box.address))
-    call.wants_json = False  # The output is meant to be saved as a unit file.
-    return Result(dict, lambda: [text])
+    return printed_unit(call, ["work", *flags, "--", *command], options.title(call.box.address))

@@ -9,6 +9,7 @@ A `Worker` touches nothing that is global to the process. Only `serve` does.
 
 from __future__ import annotations
 
+import math
 import os
 import signal
 import threading
@@ -17,6 +18,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import suppress
 from queue import SimpleQueue
+from typing import Protocol
 
 from postbox.config.settings import Config
 from postbox.desk import Desk
@@ -37,6 +39,17 @@ PRESENCE_S = 3600
 BEST_EFFORT = suppress(PostboxError, OSError)
 
 
+class Stoppable(Protocol):
+    """What `serve` runs: one worker, or several behind the same three members."""
+
+    @property
+    def exit_code(self) -> int: ...
+
+    def stop(self) -> None: ...
+
+    def events(self) -> Iterator[dict[str, str | None]]: ...
+
+
 class Worker(ABC):
     _NAME: str  # The prefix of its session names.
     _HARNESS: str  # The client name that `who` shows.
@@ -45,6 +58,11 @@ class Worker(ABC):
 
     def __init__(self, config: Config, once: bool, warn: Callable[[str], None]) -> None:
         self.once, self.went_well = once, True
+        self.ends_when_idle = once
+        """Whoever runs several workers `once` turns this off, and ends them together."""
+        self.found_nothing_at = 0.0
+        """When it last began a look, with no job running, that started none. Monotonic."""
+        self._job_ended_at, self._is_finishing = 0.0, False
         self._box, self._warn = Desk(config, on_warning=warn), warn
         self._name = f"{self._NAME}-{os.urandom(4).hex()}"
         self._running_jobs = 0
@@ -81,6 +99,16 @@ class Worker(ABC):
     def exit_code(self) -> int:
         return int(self.once and not self.went_well)
 
+    @property
+    def worked_at(self) -> float:
+        """The monotonic time at which its last job ended, or infinity while one runs."""
+        with self._changed:
+            return math.inf if self._running_jobs else self._job_ended_at
+
+    def finish(self) -> None:
+        """Take no more tasks, and end when the running ones have, however long they take."""
+        self._is_finishing = True
+
     def stop(self) -> None:
         """Take no more tasks. A second call ends the grace period. Safe in a signal handler."""
         if self._abandon_at is None:
@@ -95,31 +123,31 @@ class Worker(ABC):
         try:
             yield from relayed(self._events)
         finally:
-            self._on_output_closed()
+            if self._abandon_at is None:
+                self.stop()
             dispatcher.join()
 
-    def _on_output_closed(self) -> None:
-        if self._abandon_at is None:
-            self.stop()
+    def _takes_tasks(self) -> bool:
+        return self._abandon_at is None and not self._is_finishing
 
     def _dispatch(self) -> None:
         try:
-            while self._abandon_at is None:
+            while self._takes_tasks():
                 self._take_one()
         except Exception as error:
             self._events.put(error)
         finally:
-            grace_s = GRACE_S if self._abandon_at is None else self._abandon_at - time.monotonic()
             with self._changed:
-                if not self._changed.wait_for(lambda: not self._running_jobs, grace_s):
-                    self._abandon.set()
-                    self._changed.wait_for(lambda: not self._running_jobs)
+                while not self._changed.wait_for(lambda: not self._running_jobs, TICK_S):
+                    if self._abandon_at is not None and time.monotonic() >= self._abandon_at:
+                        self._abandon.set()
             with BEST_EFFORT:
                 self._withdraw_presence()
             self._events.put(None)
 
     def _take_one(self) -> None:
         running, may_start, claim = self._running_jobs, False, None
+        began_at = time.monotonic()
         try:
             may_start = self._may_start()
             claim = self._claim() if may_start else None
@@ -131,7 +159,10 @@ class Worker(ABC):
                 self._emit("claimed", claim, claim.task.subject)
                 threading.Thread(target=self._run, args=(claim, self._new_job(claim))).start()
                 self._running_jobs += 1
-            elif self.once and not running:
+                return
+            if not running:
+                self.found_nothing_at = began_at
+            if self.ends_when_idle and not running:
                 self.stop()
             elif self.once or not may_start:  # A job that ends frees a slot, and perhaps a task.
                 self._changed.wait_for(lambda: self._running_jobs < running, TICK_S)
@@ -139,7 +170,7 @@ class Worker(ABC):
     def _wait_for_task(
         self, box: Desk, session: str, ttl_ms: int, identities: Iterable[str] | None, wait_s: float
     ) -> Claim | None:
-        box.context.ends_waits = lambda: self._abandon_at is not None or self._must_end_wait()
+        box.context.ends_waits = lambda: not self._takes_tasks() or self._must_end_wait()
         ttl, timeout = ttl_ms / SECOND, None if self.once else wait_s
         with suppress(WaitTimeout):
             return box.claim_next(session=session, ttl=ttl, identities=identities, timeout=timeout)
@@ -152,6 +183,7 @@ class Worker(ABC):
         finally:
             with self._changed:
                 self._running_jobs -= 1
+                self._job_ended_at = time.monotonic()
                 self._changed.notify_all()
                 self.went_well &= ending not in (FAILED, NEEDS_PERSON, PAUSED, POSTPONED)
                 self._job_ended(claim, ending, text)
@@ -173,7 +205,7 @@ class Worker(ABC):
         return {"id": claim.task_id if claim else None}
 
 
-def serve(worker: Worker) -> Result:
+def serve(worker: Stoppable) -> Result:
     """Return a result that runs the worker as it is printed. Signals stop the worker."""
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # Under nohup, SIGHUP must stay ignored.

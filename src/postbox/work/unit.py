@@ -5,25 +5,46 @@ from __future__ import annotations
 import os
 import re
 import sys
+from collections.abc import Sequence
 
+from postbox.context.guard import PROTECTED_FOLDERS, is_protected_by_macos
+from postbox.errors import UsageError
+from postbox.runtime import launch
+from postbox.verbs.spec import Call, Result
 from postbox.work.service import GRACE_S
 
+NEVER_STOPS = "a service does not stop when its work is done"
 # The grace period, plus the time to kill a command that ignores SIGTERM.
 _STOP_S = GRACE_S + 20
 
 
-def unit(words: list[str], folder: str, title: str) -> str:
-    """A service starts with a minimal PATH, so pass on this shell's, but no other variable."""
+def printed_unit(
+    call: Call, words: list[str], title: str, paths: Sequence[str] = (), keys: Sequence[str] = ()
+) -> Result:
+    """The unit that runs postbox with `words`, in the caller's folder.
+
+    `paths` are the other folders that it uses, and `keys` the variables that it is known to need.
+    """
     name = "postbox-" + (re.sub(r"[^a-z0-9]+", "-", title.lower()).strip("-") or "worker")
+    # A service starts with a minimal PATH, so pass on this shell's, but no other variable.
     path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
-    return (launchd if sys.platform == "darwin" else systemd)(name, words, folder, path)
+    folder, write = call.box.config.cwd, launchd if sys.platform == "darwin" else systemd
+    text = write(name, [*launch.own_command(), *words], folder, path, keys)
+    for used in filter(is_protected_by_macos, dict.fromkeys((folder, call.box.directory, *paths))):
+        call.warn(
+            f"macOS denies a launchd service {PROTECTED_FOLDERS}, so it could not use {used}. "
+            f"Move that elsewhere, or give Full Disk Access to {os.path.realpath(sys.executable)}"
+        )
+    call.wants_json = False  # The output is meant to be saved as a unit file.
+    return Result(dict, lambda: [text])
 
 
-def systemd(name: str, words: list[str], folder: str, path: str) -> str:
+def systemd(name: str, words: list[str], folder: str, path: str, keys: Sequence[str] = ()) -> str:
     command = " ".join(_quoted(word).replace("$", "$$") for word in words)
     return f"""\
 # Save as ~/.config/systemd/user/{name}.service, then: systemctl --user enable --now {name}
-# Keys that the command needs go in ~/.config/postbox/{name}.env, as NAME=value lines.
+# It stops when you log out, and does not start at boot, until you run: loginctl enable-linger
+# Keys that it needs{_named(keys)} go in ~/.config/postbox/{name}.env, as NAME=value lines.
 [Unit]
 Description={name}
 
@@ -41,7 +62,7 @@ RestartSec=30
 WantedBy=default.target"""
 
 
-def launchd(name: str, words: list[str], folder: str, path: str) -> str:
+def launchd(name: str, words: list[str], folder: str, path: str, keys: Sequence[str] = ()) -> str:
     import plistlib
 
     log = os.path.expanduser(f"~/Library/Logs/{name}.log")
@@ -57,7 +78,28 @@ def launchd(name: str, words: list[str], folder: str, path: str) -> str:
         "StandardOutPath": log,
         "StandardErrorPath": log,
     }
-    return plistlib.dumps(service).decode().rstrip()
+    # An XML comment cannot hold two hyphens in a row, so no path or long flag may appear here.
+    comment = f"""\
+<!--
+Save as ~/Library/LaunchAgents/{name}.plist, then:
+  launchctl bootstrap gui/$(id -u) ~/Library/LaunchAgents/{name}.plist
+It runs while you are logged in, and writes to ~/Library/Logs/{name}.log.
+Keys that it needs{_named(keys)} go under EnvironmentVariables below, each as
+<key>NAME</key><string>value</string>. Then keep them private: chmod 600 this file.
+macOS denies it {PROTECTED_FOLDERS}. Keep its folders and the mailbox elsewhere,
+or give Full Disk Access to the first of its ProgramArguments.
+-->
+"""
+    try:
+        text = plistlib.dumps(service).decode().rstrip()
+    except ValueError:
+        cause = "a launchd unit cannot hold a control character"
+        raise UsageError(cause, "Put the command in a script, and run that.") from None
+    return text.replace("<plist ", f"{comment}<plist ", 1)
+
+
+def _named(keys: Sequence[str]) -> str:
+    return f" ({', '.join(keys)})" if keys else ""
 
 
 def _quoted(word: str) -> str:

@@ -79,6 +79,15 @@ def unmet(
             yield error
 
 
+def unmet_by_workers(roster: Roster) -> Iterator[ConfigError]:
+    """Yield an error for each worker whose options would be refused here."""
+    for spec in roster.workers.values():
+        try:
+            spec.options()
+        except ConfigError as error:
+            yield error
+
+
 def _installed() -> list[str]:
     from importlib.metadata import entry_points
 

@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass
 
 from postbox.agents.roster.tables import Table, suggestion
+from postbox.agents.roster.workers import WorkerSpec, parse_worker
 from postbox.errors import ConfigError, UsageError
 from postbox.model.names import address_key, check_name
 from postbox.model.text import listed, one_line
@@ -25,6 +26,7 @@ _DEFAULT_URLS = {
 }
 # A name is used as an address, a folder name or a prefix of tool names.
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
+_RESERVED = ("all", "postbox")
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,7 @@ class AgentSpec:
 class Roster:
     path: str
     members: dict[str, AgentSpec]
+    workers: dict[str, WorkerSpec]
     servers: dict[str, McpServer]
     concurrency: int
     ttl_ms: int
@@ -95,12 +98,16 @@ class Roster:
             if (key := address_key(name)) != member.name
         }
 
-    def select(self, names: list[str]) -> dict[str, AgentSpec]:
+    def select(self, names: list[str]) -> tuple[dict[str, AgentSpec], dict[str, WorkerSpec]]:
+        """The agents and the workers with these names. With no names, all of them."""
+        known = [*self.members, *self.workers]
         for name in names:
-            if address_key(name) not in self.members:
-                fix = suggestion(name, list(self.members), f"See {self.path}.")
-                raise UsageError(f'the roster has no agent "{one_line(name, 64)}"', fix)
-        return {key: self.members[key] for key in map(address_key, names)} or self.members
+            if address_key(name) not in known:
+                fix = suggestion(name, known, f"See {self.path}.")
+                raise UsageError(f'the roster has no agent or worker "{one_line(name, 64)}"', fix)
+        keys = [*map(address_key, names)] or known
+        members = {key: self.members[key] for key in keys if key in self.members}
+        return members, {key: self.workers[key] for key in keys if key in self.workers}
 
 
 def folder_of(path: str) -> str:
@@ -122,12 +129,20 @@ def parse(text: str, path: str) -> Roster:
     defaults = top.table("defaults")
     tables = top.tables("agents", defaults)
     members = {name: _member(name, table, providers, path) for name, table in tables.items()}
+    workers = {}
+    for name, table in top.tables("workers").items():
+        _check_name(name, table, _RESERVED)
+        if name in members:
+            table.refuse("", f"has the same name as agents.{name}", "Rename one of them.")
+        workers[name] = parse_worker(name, table, path, folder_of(path))
     concurrency, ttl_ms = top.number("concurrency", 4, maximum=64), top.duration_ms("ttl", "2m")
     top.finish()
-    if not members:
-        top.refuse("", "names no agent", "Add a table such as [agents.helper].")
-    defaults.finish()
-    return Roster(path, members, servers, concurrency, ttl_ms)
+    if not (members or workers):
+        fix = "Add a table such as [agents.helper] or [workers.api]."
+        top.refuse("", "names no agent and no worker", fix)
+    if members:  # Only an agent reads the defaults, so without one every key would look unknown.
+        defaults.finish()
+    return Roster(path, members, workers, servers, concurrency, ttl_ms)
 
 
 def _provider(name: str, table: Table) -> Provider:
@@ -156,7 +171,7 @@ def _server(name: str, table: Table) -> McpServer:
 
 
 def _member(name: str, table: Table, providers: dict[str, Provider], path: str) -> AgentSpec:
-    _check_name(name, table, ("all", "postbox"))
+    _check_name(name, table, _RESERVED)
     first, others = table.text("model"), table.words("fallback") or []
     folder = os.path.expanduser(table.text("folder"))
     member = AgentSpec(

@@ -45,6 +45,20 @@ class Table:
     def text(self, key: str, default: str = "") -> str:
         return str(self._get(key, default, str, "text in quotes")).strip()
 
+    def text_or_number(self, key: str) -> str | None:
+        """The value as it would be typed after a flag, or None if unset."""
+        value = self._find(key)
+        if value is not None and type(value) not in (str, int, float):
+            self.refuse(key, "has the wrong kind of value", "Write a number, or text in quotes.")
+        return None if value is None else str(value).strip()
+
+    def spelling(self, flag: str) -> str:
+        """The key for a flag. It has underscores, unless the table spells it with dashes."""
+        key = flag.replace("-", "_")
+        if key != flag and {key, flag} <= self._values.keys():
+            self.refuse(flag, f"is also there as {key}", "Keep one.")
+        return flag if flag in self._values else key
+
     def switch(self, key: str, default: bool) -> bool:
         return bool(self._get(key, default, bool, "true or false"))
 

@@ -20,10 +20,8 @@ def problems(mailbox: str) -> Iterator[Problem]:
         return
     is_bundled = bool(sys.flags.no_site)
     installed = extras.installed_command() if is_bundled else None
-    if not (installed or extras.is_present("agents")):
-        yield Problem(WARNING, f"{path} needs the agents extra", extras.install_command("agents"))
     if not find_spec("tomllib"):
-        fix = f"{installed or 'postbox'} doctor"
+        fix = f"{installed} doctor" if installed else extras.install_command("agents")
         yield Problem(WARNING, f"{path} was not checked: that needs Python 3.11", fix)
         return
     try:
@@ -31,6 +29,9 @@ def problems(mailbox: str) -> Iterator[Problem]:
     except ConfigError as error:
         yield Problem(ERROR, str(error).rstrip("."), edit(path))
         return
+    if roster.members and not (installed or extras.is_present("agents")):
+        yield Problem(WARNING, f"{path} needs the agents extra", extras.install_command("agents"))
+    yield from _worker_problems(roster, mailbox)
     unset = []
     for missing in needs.unmet(roster, roster.members.values(), sees_packages=not is_bundled):
         if variable := missing.details.get("variable"):
@@ -40,6 +41,19 @@ def problems(mailbox: str) -> Iterator[Problem]:
         else:
             yield Problem(ERROR, str(missing).rstrip("."), edit(path))
     yield from _key_problems(roster, unset)
+
+
+def _worker_problems(roster: Roster, mailbox: str) -> Iterator[Problem]:
+    for spec in roster.workers.values():
+        try:
+            spec.options()
+            # The tenant is chosen when the roster is run, so only the mailbox is compared.
+            conflict = spec.mailbox_conflict(mailbox)
+        except ConfigError as error:
+            yield Problem(ERROR, str(error).rstrip("."), edit(roster.path))
+        else:
+            if conflict:
+                yield Problem(WARNING, conflict, edit(roster.path))
 
 
 def _key_problems(roster: Roster, unset: list[object]) -> Iterator[Problem]:

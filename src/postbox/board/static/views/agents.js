@@ -1,4 +1,4 @@
-// The model-driven agents, their roster and what they know.
+// The roster's agents and workers, and what the agents know.
 
 import { act } from "../acting.js";
 import { look } from "../api.js";
@@ -63,14 +63,14 @@ function shelf({ agents, knowledge, editable, problem }) {
       h("ul", null, (owned.get(owner) ?? []).map(entry)))));
 }
 
-const team = ({ agents, lacks, problem, editable, path }) => [
+const team = ({ agents, workers, lacks, problem, editable, path }) => [
   problem && notice("dead", h("b", null, "The roster cannot be used. "), sentence(problem)),
-  h("ul.members", null, agents.slice(0, MAX_SHOWN).map(member)),
-  agents.length > MAX_SHOWN && h("p.muted", null, `And ${(agents.length - MAX_SHOWN).toLocaleString()} more, which are in the roster.`),
+  h("ul.members", null, [...agents.map(member), ...workers.map(worker)].slice(0, MAX_SHOWN)),
+  agents.length + workers.length > MAX_SHOWN && h("p.muted", null, `And ${(agents.length + workers.length - MAX_SHOWN).toLocaleString()} more, which are in the roster.`),
   lacks.length > 0 && h("div.notice", { "data-lane": "review" },
     h("b", null, "Missing, as seen from the board's own shell"),
     h("ul", null, lacks.map((lack) => h("li", null, sentence(lack))))),
-  h("p.muted", null, h("code", null, "postbox agent run"), " starts the agents, and follows changes to ", h("code", null, path), " and their knowledge."),
+  h("p.muted", null, h("code", null, "postbox agent run"), " starts them, and follows changes to ", h("code", null, path), " and their knowledge."),
   !editable && howToEdit(),
 ];
 
@@ -81,6 +81,12 @@ const member = ({ name, description, models, tools }) =>
     h("p.muted", null, models.join(", else ")),
     tools.length > 0 && h("p.tools", null, tools.map((tool) => [h("code", null, tool), " "])));
 
+const worker = ({ name, folder, runs }) =>
+  h("li", { key: name },
+    h("h2", null, avatar(name), name),
+    h("p", null, "Runs ", h("code", null, runs), " for each task."),
+    h("p.muted", null, folder));
+
 const notice = (lane, ...text) => h("p.notice", { "data-lane": lane }, text);
 
 const howToEdit = () =>
@@ -89,7 +95,7 @@ const howToEdit = () =>
 const welcome = ({ path, editable }) =>
   h("div.welcome", { key: "agents" },
     h("b", null, "No roster yet"),
-    h("p.muted", null, "A roster names agents that a model drives. They take tasks from this mailbox while ", h("code", null, "postbox agent run"), " runs."),
+    h("p.muted", null, "A roster names agents that a model drives, and workers that run a client or a command. They take tasks from this mailbox while ", h("code", null, "postbox agent run"), " runs."),
     h("p.muted", null, "It belongs at ", h("code", null, path), ". ", h("code", null, "--roster FILE"), " shows one that is elsewhere."),
     editable ? h("button", { onclick: begin }, "Start from an example") : howToEdit());
 
