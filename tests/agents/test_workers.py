@@ -15,7 +15,9 @@ from support.waiting import eventually
 
 from postbox import ConfigError
 from postbox.agents.roster import files, schema
+from postbox.agents.supervisor import Supervisor
 from postbox.verbs.table import VERBS
+from postbox.work.worker import CommandWorker
 
 HELD = "echo start >> log; until [ -e go ]; do sleep 0.05; done; echo end >> log; echo first"
 
@@ -115,6 +117,23 @@ def test_one_workers_pause_or_end_leaves_the_others_running(crew, lead):
 
     assert outcome(lead, lead.send("web", "And you?")) == "web"
     eventually(lambda: [(s.name, s.ok) for s in lead.services()] == [("api", False), ("web", True)])
+
+
+def test_a_worker_that_breaks_is_reported_and_the_others_go_on(crew, lead, monkeypatch):
+    def claim(self, working=CommandWorker._claim):
+        if "product:api" in self._addresses:
+            raise ConfigError("it broke", "Mend it.")
+        return working(self)
+
+    monkeypatch.setattr(CommandWorker, "_claim", claim)
+    crew.write(worker("api") + worker("web", "sleep 1; echo done"))
+    task = lead.send("web", "Go on")
+    supervisor = Supervisor(lead.config, str(crew.roster), [], True, print)
+
+    ended = [event["agent"] for event in supervisor.events() if event["event"] == "ended"]
+
+    assert (ended, supervisor.exit_code, outcome(lead, task)) == (["api"], 1, "done")
+    assert [(s.name, "it broke" in s.text) for s in lead.services()] == [("api", True)]
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -228,6 +247,7 @@ def test_agents_can_be_added_to_workers_and_removed_again(team, lead):
         ("command = 'cat'\nbudget = 20", "workers.api.budget cannot be used: a plain command"),
         ("command = 'cat'\nstall = false", "workers.api.stall has the wrong kind of value"),
         ("command = 'cat'\nidentities = []", "workers.api.identities cannot be used"),
+        ('command = "cat"\nidentities = "a\\nb"', "workers.api.identities cannot be used"),
         ("command = 'cat'\nonce = true\nuntil = 'g'", "both once and until"),
         ("command = 'cat'\nprint_unit = true", "workers.api.print_unit is not a setting"),
         ("command = 'cat'\n[workers.web]\ncommand = 'cat'", "workers.web.folder is missing"),

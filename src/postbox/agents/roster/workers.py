@@ -14,6 +14,7 @@ from postbox.config.caller import declares_addresses
 from postbox.config.load import folder_config
 from postbox.config.settings import Config, apply
 from postbox.errors import ConfigError, MissingExtra, PostboxError
+from postbox.model.names import check_name
 from postbox.model.text import one_line
 from postbox.verbs.table import VERBS
 from postbox.verbs.texts import items
@@ -88,6 +89,8 @@ class WorkerSpec:
     def _options(self, keys: dict[str, str]) -> WorkOptions:
         flags = {key.replace("_", "-"): text for key, text in keys.items()}
         identities = items([flags["identities"]]) if "identities" in flags else None
+        for address in identities or ():
+            check_name(address, "an address")
         return WorkOptions(self.command, flags, identities, "once" in flags, self.folder)
 
     def _in_roster_terms(self, error: PostboxError) -> ConfigError:
