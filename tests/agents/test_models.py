@@ -9,6 +9,9 @@ from support.agents import KEY, repeat
 from support.model_api import Refusal, tool
 from support.waiting import eventually
 
+from postbox.model.task import NEEDS_PERSON_FIELD
+from postbox.model.times import span
+
 LIMIT = Refusal(429, "rate_limit_error", "Slow down")
 OVERLOAD = Refusal(529, "overloaded_error", "Overloaded")
 
@@ -118,17 +121,106 @@ def test_a_bad_key_a_mistyped_model_or_a_server_that_is_down_costs_no_attempt(te
         assert (task.state, task.attempts, why in last_note(task)) == ("ready", 0, True)
 
 
-def test_trouble_that_lasts_ends_in_a_failure_that_says_why(team, models, lead):
+def test_a_model_that_cannot_run_never_costs_an_attempt_however_long_it_lasts(team, models, lead):
+    cases = {
+        "limited": (LIMIT, "is at its rate limit"),
+        "broken": (Refusal(500, "api_error", "Oops"), "failed (500: Oops)"),
+        "gateway": (Refusal(502, "api_error", "Bad gateway"), "502"),
+        "refused": (
+            Refusal(401, "authentication_error", f"Bad {KEY} " + "and so on " * 50),
+            "A person must sign in: correct MODEL_KEY",
+        ),
+    }
+    team.write("".join(f"[agents.{name}]\n" for name in cases), defaults='backoff = "1ms"')
+    models.scripts = {name: [refusal] for name, (refusal, _) in cases.items()}
+    ids, running = send_to_each(lead, cases), team.start()
+
+    delays = {name: [] for name in cases}
+    while min(map(len, delays.values())) < 12:
+        event = running.until("postponed")
+        delays[event["agent"]].append(event["text"].rpartition("again in ")[2])
+
+    troubles = {service.name: service.text for service in lead.services() if not service.ok}
+    assert [name for name, (_, why) in cases.items() if why not in troubles[name]] == []
+    assert "Bad ${MODEL_KEY}" in troubles["refused"]
+    assert (delays["broken"][0], delays["broken"][11]) == (span(1), span(2048))
+    models.scripts = {}
+    done = lead.wait(*ids.values(), timeout="90s")
+    assert [(task.outcome, task.attempts) for task in done] == [("ok", 0)] * 4
+
+
+def test_a_long_outage_stops_adding_notes_once_the_delay_is_at_its_longest(team, models, lead):
+    team.write('[agents.helper]\nbackoff = "30m"')
+    models.scripts = {"helper": [OVERLOAD]}
+    task = lead.send("helper", "Do it")
+    lead.claim(task.id, session="earlier", force=True)
+    lead.release(task.id, session="earlier", note="The model was overloaded")
+
+    assert team.once().events[-1]["text"].endswith("(529: Overloaded); again in 30m")
+
+    assert len([record for record in lead.show(task.id).history if record.get("note")]) == 1
+
+
+def test_an_empty_answer_needs_a_person_and_can_be_retried(team, models, lead):
+    team.write('[agents.mute]\n[agents.blank]\nmodel = "openai:m"')
+    models.scripts = {"mute": [""], "blank": [" \n"]}
+    ids = send_to_each(lead, models.scripts)
+
+    ran = team.once()
+
+    assert (ran.code, [e["event"] for e in ran.events].count("needs-person")) == (1, 2)
+    for task in map(lead.show, ids.values()):
+        need = task.envelope.fields[NEEDS_PERSON_FIELD]
+        assert (task.state, task.attempts, need) == ("dead", 0, "empty")
+        lead.retry(task.id)
+    models.scripts = {}
+    team.once()
+    assert [lead.show(task_id).outcome for task_id in ids.values()] == ["ok", "ok"]
+
+
+TOO_LARGE = [
+    (413, "Request exceeds the maximum allowed number of bytes."),
+    (400, "input length and `max_tokens` exceed context limit: 197000 + 8192 > 200000"),
+    (429, "Request too large for gpt-4o on tokens per min (TPM): Limit 30000, Requested 30601."),
+    (400, "Your input exceeds the context window of this model."),
+    (400, "request (29024 tokens) exceeds the available context size (4096 tokens)"),
+    (400, "This model's maximum context length is 16384 tokens. However, you requested 122946"),
+    (400, "Prompt length of 5016 is longer than the maximum model length of 4096."),
+    (400, "prompt too long; exceeded max context length by 4021 tokens"),
+    (500, "the input length exceeds the context length"),
+    (400, "However, the model is loaded with context length of only 2048 tokens"),
+    (400, "Cannot truncate prompt with n_keep (15028) >= n_ctx (7424)"),
+]
+
+
+def test_too_much_text_is_final_in_each_servers_words_unless_a_fallback_may_take_it(
+    team, models, lead
+):
+    refusals = {
+        f"a{n}": Refusal(status, "error", said) for n, (status, said) in enumerate(TOO_LARGE)
+    }
+    roster = "".join(f"[agents.{name}]\n" for name in refusals)
+    team.write(f'{roster}[agents.spare]\nfallback = "openai:big"', defaults='model = "openai:m"')
+    models.scripts = {name: [refusal] for name, refusal in refusals.items()}
+    models.scripts["spare"] = [lambda r: OVERLOAD if r.body["model"] == "big" else refusals["a0"]]
+    ids = send_to_each(lead, models.scripts)
+
+    team.once()
+
+    *final, spare = map(lead.show, ids.values())
+    ends = [(task.dead_reason, "cannot take so much text" in last_note(task)) for task in final]
+    assert ends == [("failed", True)] * len(TOO_LARGE)
+    assert (spare.state, spare.attempts) == ("ready", 0)
+
+
+def test_trouble_that_the_task_may_cause_ends_in_a_failure_that_says_why(team, models, lead):
     never = threading.Event()
     cases = {
-        "limited": (LIMIT, "", "is at its rate limit"),
-        "broken": (Refusal(500, "api_error", "Oops"), "", "failed (500: Oops)"),
-        "refused": (Refusal(401, "authentication_error", f"Bad {KEY}"), "", "Bad ${MODEL_KEY}"),
+        "wrong": (Refusal(400, "invalid_request_error", "Oops"), "", "failed (400: Oops)"),
         "silent": (lambda _: str(never.wait(60)), 'request_timeout = "50ms"', "answer in time"),
         "slow": (lambda _: str(never.wait(60)), 'timeout = "1s"', "stopped after 1s (timeout)"),
         "garbled": (tool("report_status", words=1), "", "answer was of no use"),
         "inventive": (tool("launch"), "", "answer was of no use"),
-        "mute": ("", "", "answer was of no use"),
     }
     roster = "".join(f"[agents.{name}]\n{case[1]}\n" for name, case in cases.items())
     team.write(roster, defaults='backoff = "1ms"', top="concurrency = 8")

@@ -54,7 +54,7 @@ async def converse(work: Assignment, toolset: Toolset) -> None:
         if isinstance(answer := run.result.output, str):
             last = messages[-1]
             is_cut = isinstance(last, ModelResponse) and last.finish_reason == "length"
-            own.answer = answer + _CUT_OFF if is_cut else answer
+            own.answer = answer + _CUT_OFF if is_cut and answer.strip() else answer
         await store(messages)
 
 

@@ -6,29 +6,31 @@ import asyncio
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from threading import Event
 
+from postbox.agents import failures
 from postbox.agents.assignment import Assignment
 from postbox.agents.conversation import converse
-from postbox.agents.failures import ModelFailure, TimeLimit
 from postbox.agents.roster.needs import redact
 from postbox.agents.tools import attachments
 from postbox.agents.tools.toolset import Toolset
 from postbox.agents.transcript import Transcript
 from postbox.errors import LeaseNotOwned, NoSuchTask, StorageError
+from postbox.model import run
 from postbox.model.history import setbacks
 from postbox.model.names import address_key
 from postbox.model.task import field_text
-from postbox.model.text import count, one_line
+from postbox.model.text import count, listed, one_line
 from postbox.model.times import HOUR, SECOND, backoff_ms, iso, span
 from postbox.verbs.views import usage_in_words
 from postbox.work import lease
+from postbox.work.endings import SIGNED_OUT, TOO_LARGE, Ending, Observed, judge
 from postbox.work.lease import FAILED, LOST, POSTPONED, RELEASED, REPORTED, TICK_S, WAITING
 from postbox.work.pace import MAX_BACKOFF_MS
 
-# Transient failures that cost no attempt: about 90 minutes' worth with the default backoff.
-# Later ones count, so that the sender eventually learns of the failure.
-_FREE_TRIES = 8
+# `status` cuts a long line, and the fix at its end must still show.
+_MAX_BEFORE_FIX = 250
 
 
 class AgentJob:
@@ -49,12 +51,11 @@ class AgentJob:
             except (LeaseNotOwned, NoSuchTask):
                 raise
             except Exception as error:
-                failure = ModelFailure(error)
-                return await work.with_lease(lambda: self._handle_failure(failure))
+                return await work.with_lease(partial(self._handle_failure, error))
         except (LeaseNotOwned, NoSuchTask) as refusal:
             return LOST, refusal.cause
         except Exception as error:
-            return FAILED, f"{ModelFailure(error).text}; its lease will lapse"
+            return FAILED, f"{failures.describe(error)}; its lease will lapse"
 
     def _load_transcript(self) -> None:
         work = self._work
@@ -76,7 +77,7 @@ class AgentJob:
                 if self._abandon.is_set():
                     return False
                 if (time.monotonic() - started) * SECOND > timeout_ms:
-                    raise TimeLimit(f"it was stopped after {span(timeout_ms)} (timeout)")
+                    raise failures.TimeLimit(f"it was stopped after {span(timeout_ms)} (timeout)")
                 try:
                     await self._work.with_lease(lambda: None)
                 except StorageError:
@@ -94,6 +95,9 @@ class AgentJob:
             subtasks = work.awaited and f"for {count(len(work.awaited), 'subtask')}"
             waits = (subtasks, work.wake_ms and f"until {iso(work.wake_ms)}")
             return WAITING, " and ".join(wait for wait in waits if wait)
+        ending = judge(work.member.name, Observed(has_begun=True, has_ended=True, answer=answer))
+        if ending.kind == run.NEEDS_PERSON:
+            return lease.hand_to_person(self._box, work.claim, ending.why, ending)
         with tempfile.TemporaryDirectory(prefix="postbox-agent-") as folder:
             text, files = attachments.for_report(work, answer, folder)
             self._box.report(self._id, text, session=self._session, attach=files)
@@ -104,19 +108,35 @@ class AgentJob:
         self._box.release(self._id, session=self._session)
         return RELEASED, "the agent was stopped"
 
-    def _handle_failure(self, failure: ModelFailure) -> tuple[str, str]:
-        work, first_ms = self._work, self._work.member.backoff_ms
-        why = one_line(redact(failure.text, work.roster, work.member), 1000)
+    def _handle_failure(self, error: Exception) -> tuple[str, str]:
+        work, seen = self._work, failures.observe(error)
+        ending = judge(work.member.name, seen)
         self._record_usage()
-        if failure.is_final:
+        if ending.kind == run.NEEDS_PERSON:
+            return lease.hand_to_person(self._box, work.claim, ending.why, ending)
+        # `ending.why` is too short to say what went wrong with each fallback model.
+        why = one_line(redact(seen.error, work.roster, work.member), 1000)
+        if ending.cause in (TOO_LARGE, failures.REPEATS):
             self._box.fail(self._id, why, session=self._session)
             return FAILED, why
+        if ending.cause == SIGNED_OUT:
+            why = f"{one_line(why, _MAX_BEFORE_FIX)}. A person must sign in: {self._key_fix()}"
+        return self._retry_later(ending, why, round(failures.retry_after_s(error) * SECOND))
+
+    def _retry_later(self, ending: Ending, why: str, asked_ms: int) -> tuple[str, str]:
+        work, failed = self._work, ending.kind == run.FAILED
         tries = sum(bool(record.text("note")) for record in setbacks(work.task))
-        is_free = failure.is_transient and tries < _FREE_TRIES
-        asked_ms = min(round(failure.retry_after_s * SECOND), HOUR)
-        delay_ms = max(backoff_ms(first_ms, tries, MAX_BACKOFF_MS), asked_ms)
-        fate = lease.retry_later(self._box, work.claim, why, delay_ms, failed=not is_free)
-        return POSTPONED if is_free else FAILED, f"{why}; {fate}"
+        delay_after = partial(backoff_ms, work.member.backoff_ms, max_ms=MAX_BACKOFF_MS)
+        # An outage may last for days. Once the delay has stopped growing, more notes would only
+        # lengthen the task.
+        is_repeat = not failed and tries and delay_after(tries) == delay_after(tries - 1)
+        note, delay_ms = "" if is_repeat else why, max(delay_after(tries), min(asked_ms, HOUR))
+        fate = lease.retry_later(self._box, work.claim, note, delay_ms, failed=failed)
+        return FAILED if failed else POSTPONED, f"{why}; {fate}"
+
+    def _key_fix(self) -> str:
+        keys = dict.fromkeys(m.provider.key_env or "key_env" for m in self._work.member.models)
+        return f"correct {listed([*keys], 'or')}, and start postbox agent run again"
 
     def _record_usage(self) -> str:
         if not hasattr(self._work, "transcript"):

@@ -17,7 +17,7 @@ from postbox.model.task import Claim
 from postbox.model.text import count, listed
 from postbox.talk import who
 from postbox.tasks.delegating import Delegation
-from postbox.work.lease import FAILED, POSTPONED, REPORTED
+from postbox.work.lease import FAILED, NEEDS_PERSON, POSTPONED, REPORTED
 from postbox.work.service import BEST_EFFORT, PRESENCE_S, Worker
 
 _UPKEEP_S = 5
@@ -94,7 +94,7 @@ class AgentWorker(Worker):
         return asyncio.run_coroutine_threadsafe(job.do(), self._loop).result
 
     def _job_ended(self, claim: Claim, ending: str, text: str) -> None:
-        if ending in (REPORTED, FAILED, POSTPONED):
+        if ending in (REPORTED, FAILED, NEEDS_PERSON, POSTPONED):
             self._record_error(address_key(claim.task.target), "" if ending == REPORTED else text)
 
     def _event_fields(self, claim: Claim | None) -> dict[str, str | None]:

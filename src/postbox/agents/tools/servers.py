@@ -10,7 +10,7 @@ from fastmcp.client.transports import StdioTransport, StreamableHttpTransport
 from pydantic_ai.mcp import MCPToolset
 from pydantic_ai.toolsets import AbstractToolset, WrapperToolset
 
-from postbox.agents.failures import ModelFailure
+from postbox.agents.failures import describe
 from postbox.agents.roster.needs import expand
 from postbox.agents.roster.schema import Roster
 from postbox.errors import PostboxError
@@ -46,5 +46,5 @@ class _Named(WrapperToolset[Any]):
         try:
             return await super().__aenter__()
         except Exception as error:
-            cause = f"the MCP server {self.server} cannot be used ({ModelFailure(error).text})"
+            cause = f"the MCP server {self.server} cannot be used ({describe(error)})"
             raise PostboxError(cause) from error

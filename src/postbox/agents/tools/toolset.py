@@ -20,7 +20,7 @@ from pydantic_ai.toolsets import (
 from pydantic_core import to_json
 
 from postbox.agents.assignment import Assignment
-from postbox.agents.failures import ModelFailure
+from postbox.agents.failures import describe
 from postbox.agents.roster.needs import redact
 from postbox.agents.roster.schema import BUILT_IN, OPT_IN, AgentSpec, Roster
 from postbox.agents.tools import attachments, coworkers, mailbox, private, shell, snoozing
@@ -91,7 +91,7 @@ class _Guarded(WrapperToolset[Assignment]):
         except (CallDeferred, ModelRetry, LeaseNotOwned, StorageError):
             raise
         except Exception as error:
-            said = error.message if isinstance(error, ToolFailed) else ModelFailure(error).text
+            said = error.message if isinstance(error, ToolFailed) else describe(error)
             raise ToolFailed(_truncated(redact(said, work.roster, work.member))) from error
         return _truncated(_as_text(result))
 
