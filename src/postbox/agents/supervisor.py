@@ -120,6 +120,9 @@ class Supervisor:
         wanted = {name: self._entry_for(spec) for name, spec in specs.items()}
         if members or _AGENTS in self._wanted:
             wanted[_AGENTS] = self._entry_for_agents(_with_models(roster, members))
+        for old in self._wanted.values():
+            if old.error:  # It is about to be replaced, or it has left the roster.
+                self._show_trouble(old.name or "agents", "")
         self._wanted = wanted
 
     def _entry_for(self, spec: WorkerSpec) -> _Entry:
