@@ -22,10 +22,13 @@ def names_and_strings(path):
             yield from (value for _, value in ast.iter_fields(node) if isinstance(value, str))
 
 
-def test_only_its_row_and_its_file_name_a_client_other_than_claude_code():
+def test_only_its_row_and_its_files_name_a_client_other_than_claude_code():
+    package = Path(postbox.__file__).parent
+    # These recognise the wording and the habits of any agent that a worker may run.
+    quirks = {package / "work/error_lines.py", *package.glob("work/drivers/acp/*.py")}
     naming = {
         (client.name, path)
-        for path in Path(postbox.__file__).parent.rglob("*.py")
+        for path in set(package.rglob("*.py")) - quirks
         for word in set(names_and_strings(path)) - EXAMPLES
         for client in table.OTHER_CLIENTS
         if client.name in re.split("[^a-z]", re.sub("(?<=[a-z])(?=[A-Z])", " ", word).lower())
@@ -34,7 +37,7 @@ def test_only_its_row_and_its_file_name_a_client_other_than_claude_code():
     assert naming == {
         (client.name, path)
         for client in table.OTHER_CLIENTS
-        for path in (Path(table.__file__), Path(files.__file__).with_name(f"{client.name}.py"))
+        for path in (Path(table.__file__), *package.glob(f"*/*/{client.name}.py"))
     }
 
 

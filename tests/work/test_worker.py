@@ -64,6 +64,18 @@ def test_tasks_run_side_by_side_under_sessions_of_their_own(shop):
     assert len({shown(shop, task)["outcome_ref"] for task in tasks} - {None}) == 3
 
 
+def test_the_most_tasks_fit_under_a_low_limit_of_open_files(shop):
+    box = Mailbox(shop.mailbox, durability="fast")
+    for number in range(64):
+        box.send("api", f"Part {number}")
+    meet = 'touch "in.$POSTBOX_TASK"; until set -- in.*; [ $# = 64 ]; do sleep 0.5; done'
+    worker = [BUNDLED, "work", "--once", "--concurrency=64", "--timeout=1m", "--", "sh", "-c", meet]
+
+    shop.execute(["sh", "-c", 'ulimit -Sn 256; exec "$@"', "sh", *worker], "api")
+
+    assert len(shop.files("done")) == 64
+
+
 def test_a_command_that_outlasts_the_lease_keeps_its_task(shop, start, written):
     task = shop.send("lead", "api", "Long")
     worker = start("echo > began; sleep 5; echo > late; sleep 2; echo fine", "--ttl", "4s")

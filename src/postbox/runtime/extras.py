@@ -6,6 +6,7 @@ import os
 import shlex
 import shutil
 import sys
+import threading
 from importlib.util import find_spec
 
 from postbox.errors import MissingExtra
@@ -22,6 +23,8 @@ MODULES = {
     "web": ("markdown_it", "nh3", "starlette", "uvicorn"),
 }
 _HANDED_OVER = "POSTBOX_HANDED_OVER"
+# It is removed at once, so that the commands that this process starts can still hand over.
+_WAS_HANDED_OVER = bool(os.environ.pop(_HANDED_OVER, None))
 _ROOT = os.path.realpath(os.path.join(os.path.dirname(__file__), "../../.."))
 
 
@@ -34,10 +37,11 @@ def require(extra: str, what: str) -> None:
 
     The bundled CLI instead execs the installed command, if there is one, so call this first.
     """
-    handed_over = os.environ.pop(_HANDED_OVER, None)
     if is_present(extra):
         return
-    if sys.flags.no_site and not handed_over and (command := installed_command()):
+    # An exec would end the work of any other thread, such as a worker's running task.
+    may_exec = not _WAS_HANDED_OVER and threading.active_count() == 1
+    if sys.flags.no_site and may_exec and (command := installed_command()):
         try:
             os.execve(command, [command, *sys.argv[1:]], {**os.environ, _HANDED_OVER: "1"})
         except OSError:

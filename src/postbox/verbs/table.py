@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from postbox.config.clients import OTHER_CLIENTS
+from postbox.config.clients import CLIENTS, OTHER_CLIENTS
 from postbox.verbs.spec import Operand, Option, Verb
 
 TYPE_CHECKING = False
@@ -37,6 +37,7 @@ _ANSWER = Option("wait", "", "wait for the first reply or acknowledgement, and p
 _REVISION = Option("revision", "TOKEN", "refuse unless the task is at this revision (show --json)")
 _SOME_ID = Operand("ID", "task_id", required=False)
 _MAILBOX = Option("mailbox", "PATH", "the mailbox directory (default: _briefs)")
+_CLIENT_NAMES = ", ".join(client.name for client in CLIENTS)
 _OTHER_TOOLS = "agent-mailbox, agent-maildir or nestwork"
 
 # Typed as SendOptions, so that mypy demands a flag for each option and an option for each flag.
@@ -350,7 +351,7 @@ _UNATTENDED = (
         "postbox work --client claude --budget 20 -- --model sonnet",
         (Operand("-- CMD", "command", required=False, many=True),),
         (
-            Option("client", "NAME", "claude, codex or gemini (CMD is more flags for it), or acp"),
+            Option("client", "NAME", f"{_CLIENT_NAMES} (CMD is more flags for it), or acp"),
             Option("concurrency", "N", "how many tasks at once (default: 1)"),
             Option("timeout", "DURATION", "stop a run that takes longer, and count an attempt"),
             Option("stall", "DURATION", "likewise for a silent one, or off (with --client: 30m)"),

@@ -31,7 +31,7 @@ class WorkOptions:
         folder: str,
     ) -> None:
         self.command, self.identities, self.once = command, identities, once
-        self.client = _choice("client", flags, [*drivers.CLIENTS]) or ""
+        self.client = _choice("client", flags, drivers.client_names()) or ""
         self.driver = drivers.driver_for(self.client)
         self.driver.require_libraries()
         self.program = self.driver.program or next(iter(command), "")
@@ -63,7 +63,7 @@ class WorkOptions:
     def _require_program(self, folder: str) -> None:
         program, shown = self.program, one_line(self.program, 80)
         if not program:
-            example = "--client acp -- gemini --acp" if self.client else "--client claude"
+            example = "--client acp -- AGENT --acp" if self.client else "--client claude"
             raise UsageError(
                 "work needs a client, or -- CMD", f"For example: postbox work {example}"
             )

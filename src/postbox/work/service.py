@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import math
 import os
+import resource
 import signal
 import threading
 import time
@@ -33,6 +34,7 @@ from postbox.verbs.spec import Result
 from postbox.work.lease import FAILED, NEEDS_PERSON, PAUSED, POSTPONED, RELEASED, TICK_S
 
 GRACE_S = 20
+_OPEN_FILES = 1024
 # How often a worker renews its presence, so that `status` and `who` show it as alive.
 PRESENCE_S = 3600
 # For status writes, which may fail silently: the next claim will report the same error.
@@ -210,6 +212,7 @@ def serve(worker: Stoppable) -> Result:
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # Under nohup, SIGHUP must stay ignored.
             signal.signal(number, lambda *_: worker.stop())
+    _allow_open_files()
 
     def events() -> Generator[dict[str, str | None], None, None]:
         yield from worker.events()
@@ -219,6 +222,14 @@ def serve(worker: Stoppable) -> Result:
     result = Result(dict, lambda: map(_line, feed))
     result.feed, result.close = feed, feed.close
     return result
+
+
+def _allow_open_files() -> None:
+    """Each run keeps six files open, and macOS starts a process with a limit of 256."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < _OPEN_FILES:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (_OPEN_FILES, hard))
 
 
 def _line(event: dict[str, str | None]) -> str:

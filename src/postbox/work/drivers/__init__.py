@@ -1,25 +1,27 @@
 """One driver for each kind of program that a worker runs. `driver.py` has the interface.
 
-To drive another client, write a module like `codex.py`, and list its class here.
+To drive a client from `config/clients.py`, write `NAME.py` here, with a class `NameDriver`.
 """
 
 from __future__ import annotations
 
 from importlib import import_module
+from importlib.util import find_spec
 
+from postbox.config.clients import CLIENTS
 from postbox.work.drivers.driver import Driver
 
-# A driver is imported only when it is used. Each is a module here and the name of its class.
-CLIENTS = {
-    "claude": ("claude", "ClaudeDriver"),
-    "codex": ("codex", "CodexDriver"),
-    "gemini": ("gemini", "GeminiDriver"),
-    "acp": ("acp.driver", "AcpDriver"),
-}
+_ACP = "acp"
+
+
+def client_names() -> list[str]:
+    """What `--client` accepts."""
+    return [*(c.name for c in CLIENTS if find_spec(f"{__name__}.{c.name}")), _ACP]
 
 
 def driver_for(client: str) -> type[Driver]:
     """With no client, the driver of a plain command."""
-    module, name = CLIENTS[client] if client else ("plain", "PlainDriver")
-    driver: type[Driver] = getattr(import_module(f"{__name__}.{module}"), name)
+    name = client or "plain"
+    module = import_module(f"{__name__}.{name}.driver" if name == _ACP else f"{__name__}.{name}")
+    driver: type[Driver] = getattr(module, f"{name.title()}Driver")
     return driver
