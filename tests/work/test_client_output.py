@@ -2,11 +2,36 @@
 
 import json
 import shutil
+import subprocess
 
 import pytest
+from support.shop import BUNDLED
+
+from postbox.desk import Desk
+from postbox.tasks.budgets import Budget
+from postbox.tasks.runs import RunRecorder
 
 INIT = json.dumps({"type": "system", "subtype": "init", "session_id": "s1"})
 RESULT = json.dumps({"type": "result", "subtype": "success", "result": "Added"})
+TURN = json.dumps({"type": "assistant", "message": {"id": "m", "content": []}})
+DENIAL = {"permission_denials": [{"tool_name": "Write"}]}
+
+
+def result(text="Added", **fields):
+    return json.dumps({**json.loads(RESULT), "result": text, **fields})
+
+
+def system(subtype, **fields):
+    return json.dumps({"type": "system", "subtype": subtype, **fields})
+
+
+def echo(*lines):
+    return "".join(f"printf '%s\\n' '{line}'; " for line in lines)
+
+
+def twice(first, second):
+    """A script whose first run differs from its later ones."""
+    return f"if mkdir ran 2>&-; then {first} :; else {second} :; fi"
 
 
 def work(shop, script):
@@ -64,9 +89,7 @@ def test_a_client_that_crashes_in_mid_turn_has_failed(shop):
 
 
 def test_an_older_client_states_only_its_total_cost(shop):
-    result = json.dumps({**json.loads(RESULT), "total_cost_usd": 0.25})
-
-    task = work(shop, f"echo '{INIT}'; echo '{result}'")
+    task = work(shop, echo(INIT, result(total_cost_usd=0.25)))
 
     assert task["runs"][0]["cost_usd"] == 0.25
     assert "$0.25" in shop.terminal("lead", "status")
@@ -74,11 +97,77 @@ def test_an_older_client_states_only_its_total_cost(shop):
 
 @pytest.mark.parametrize(("session", "resumed"), [("s1", True), ("s2", False)])
 def test_a_run_counts_as_resumed_only_if_the_client_kept_the_session(shop, session, resumed):
-    said = json.dumps({"type": "assistant", "message": {"id": "m", "content": []}})
-    task = work(shop, f"echo '{INIT}'; echo '{said}'")["id"]
+    task = work(shop, f"echo '{INIT}'; echo '{TURN}'")["id"]
     again = INIT.replace("s1", session)
     (shop.home / "bin" / "claude").write_text(f"#!/bin/sh\necho '{again}'; echo '{RESULT}'\n")
 
     shop.ok("api", "work", "--once", "--client", "claude")
 
     assert shop.ok("lead", "show", task).json["runs"][-1]["resumed"] == resumed
+
+
+def test_a_denial_is_not_forgotten_if_the_agent_gives_its_task_back(shop):
+    release = 'postbox release "$POSTBOX_TASK" >&2; '
+    script = twice(echo(INIT, TURN) + release + echo(result(**DENIAL)), echo(INIT, TURN, RESULT))
+    task = work(shop, script)["id"]
+
+    shop.run("api", "work", "--once", "--client", "claude")
+
+    assert shop.ok("lead", "show", task).json["needs_person"] == "denied"
+
+
+def test_half_a_character_in_an_answer_keeps_nothing_from_a_person(shop):
+    assert work(shop, echo(INIT, result("No \ud83d", **DENIAL)))["needs_person"] == "denied"
+
+
+def test_an_error_stays_one_and_keeps_the_cost_whatever_its_usage_says(shop):
+    stated = {"request_id": "cost-so-far", "response": {"text": "Cost: $4.50"}}
+    cost = json.dumps({"type": "control_response", "response": stated})
+    crash = result(is_error=True, total_cost_usd=0)
+    odd = result(is_error=True, modelUsage={"m": {"inputTokens": None}})
+
+    task = work(shop, echo(INIT, TURN, cost, crash, INIT, odd))
+
+    assert (task["attempts"], task["runs"][0]["cost_usd"]) == (1, 4.5)
+
+
+def test_a_subagent_neither_finishes_a_broken_run_nor_holds_up_a_whole_one(shop):
+    waiting = echo(INIT, TURN, system("task_started", task_id="a", task_type="local_agent"), RESULT)
+    finished = echo(system("task_notification", task_id="a"))
+
+    task = work(shop, twice(waiting + echo(INIT), waiting + finished + "cat >/dev/null;"))
+    assert task["status"] == "ready"
+
+    shop.ok("api", "work", "--once", "--client", "claude", "--stall", "1m")
+    assert shop.ok("lead", "show", task["id"]).json["status"] == "done"
+
+
+@pytest.mark.parametrize(("answer", "outcome"), [("On 8080", "Mine\n\nOn 8080"), ("", "Mine")])
+def test_a_message_that_comes_after_the_input_closed_gets_a_further_run(shop, answer, outcome):
+    report = 'postbox report "$POSTBOX_TASK" Mine >&2; '
+    reply = 'postbox reply "$POSTBOX_TASK" "Use 8080" --source lead --session lead >&2; sleep 1; '
+    first = report + echo(INIT, TURN, RESULT) + "cat >/dev/null; " + echo(INIT) + reply
+    second = echo(INIT, TURN, result(answer)) + "cat > heard; "
+
+    task = work(shop, twice(first + echo(RESULT), second))
+
+    assert "Use 8080" in (shop.root / "api" / "heard").read_text()
+    assert task["outcome_ref"] == outcome
+
+
+def test_a_budget_that_a_dead_worker_held_is_free_again(shop):
+    task = work(shop, "exit 1")["id"]
+    (shop.home / "bin" / "claude").write_text(f"#!/bin/sh\n{echo(INIT, RESULT)}\n")
+    desk = Desk(shop.mailbox)
+    with Budget(desk.context, ["api"], 20, None).reserving("other", 1) as share:
+        RunRecorder(desk.context, desk.send("web", "Other").id, "other", share)
+    words = [BUNDLED, "work", "--client", "claude", "--budget", "20"]
+    options = {"cwd": shop.root / "api", "env": shop.environment, "stdout": subprocess.PIPE}
+
+    with subprocess.Popen(words, **options) as worker:
+        said = worker.stdout.readline()
+        (shop.mailbox / ".services" / "other.alive").unlink()
+        waited = shop.run("lead", "wait", task, "--timeout", "1m")
+        worker.terminate()
+
+    assert b"the rest of the budget" in said and waited.code == 0

@@ -73,3 +73,10 @@ def test_a_clients_line_is_known_by_itself_and_not_when_it_is_quoted(line, cause
 )
 def test_a_good_answer_may_begin_like_an_error(answer):
     assert cause_if_nothing_else(answer) == ""
+
+
+@pytest.mark.parametrize(
+    "line", ["Error: Failed to authenticate user in test_login", "Session expired too early"]
+)
+def test_a_programs_own_failure_is_not_a_missing_login(line):
+    assert cause_in(line) == ""

@@ -41,6 +41,9 @@ def test_a_command_that_cannot_run_now_spends_nothing_whatever_its_code(shop, te
     [
         ({}, "done", 0),
         ({"is_error": True}, "ready", 1),
+        ({"subtype": "error_max_turns"}, "ready", 1),
+        ({"stop_reason": "max_tokens"}, "ready", 1),
+        ({"result": "x " * 500_000, "permission_denials": [{"tool_name": "Write"}]}, "dead", 0),
         ({"result": ""}, "dead", 0),
         ({"permission_denials": [{"tool_name": "Write"}]}, "dead", 0),
     ],
@@ -68,6 +71,24 @@ def test_a_timeout_after_the_result_does_not_undo_the_work(shop):
     shop.ok("api", "work", "--once", "--timeout", "2s", "--", "sh", "-c", script)
 
     assert shown(shop, task)["status"] == "done"
+
+
+def test_a_script_that_goes_on_after_the_result_can_still_time_out(shop):
+    task = shop.send("lead", "api", "Add GET /health")
+    script = f"echo '{json.dumps(RESULT)}'; while sleep 0.2; do echo testing >&2; done"
+
+    shop.run("api", "work", "--once", "--timeout", "2s", "--", "sh", "-c", script)
+
+    assert (shown(shop, task)["status"], shown(shop, task)["attempts"]) == ("ready", 1)
+
+
+def test_a_task_that_always_looks_like_an_outage_does_not_block_the_others(shop, start):
+    first, second = (shop.send("lead", "api", text) for text in ("bad", "good"))
+
+    worker = start('[ "$(cat)" = good ] || exit 75', "--backoff", "10ms")
+
+    assert worker.until("reported")["id"] == second
+    assert worker.until("claimed")["id"] == first and shown(shop, first)["attempts"] == 0
 
 
 @pytest.mark.parametrize(("name", "status"), [("claude", "dead"), ("tidy", "done")])

@@ -85,6 +85,7 @@ def test_a_record_cannot_have_an_unrelated_process_killed(shop):
         name = "1.r0123456789abcdef"
         (shop.mailbox / "runs" / task).mkdir(parents=True)
         record = {"process": "gone", "pid": bystander.pid, "pid_started": "another boot/1"}
+        record["mailbox"] = f"{shop.mailbox.stat().st_dev}:{shop.mailbox.stat().st_ino}"
         (shop.mailbox / "runs" / task / f"{name}.jsonl").write_text(json.dumps(record))
         (shop.mailbox / ".running").mkdir()
         (shop.mailbox / ".running" / f"{task}.{name}").touch()
@@ -94,6 +95,19 @@ def test_a_record_cannot_have_an_unrelated_process_killed(shop):
         survived = bystander.poll() is None
         bystander.kill()
     assert survived and not os.listdir(shop.mailbox / ".running")
+
+
+def test_a_copy_of_the_mailbox_leaves_the_originals_run_alone(shop, start, written):
+    shop.send("lead", "api", "Long")
+    worker = start("echo $$ > pid; until [ -e go ]; do sleep 0.05; done")
+    pid = written("pid").strip()
+    shutil.copytree(shop.mailbox, shop.root / "copy")
+
+    shop.ok("api", "sweep", "--dir", shop.root / "copy")
+
+    assert is_running(pid)
+    (shop.root / "api" / "go").touch()
+    worker.until("reported")
 
 
 def test_a_worker_needs_no_ps(shop, written):

@@ -61,6 +61,8 @@ class Context:
         """False for a caller that does the due work in its own process."""
         self.claims_as_target = False
         """True if one process serves many agents, and claims each task in its agent's name."""
+        self.claims_last: list[str] = []
+        """The tasks that `claim_next` takes only if there is no other, in this order."""
         self.supervises = False
         """True for a worker that reports its claims itself, whatever its agent reports."""
         self._agenda_directory = ""

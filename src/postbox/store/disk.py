@@ -101,6 +101,11 @@ class Disk:
         status = os.lstat(path)
         return status.st_mtime_ns, status.st_size
 
+    def identity_of(self, path: str) -> str:
+        """It survives a rename, and differs for a copy."""
+        status = os.stat(path)
+        return f"{status.st_dev}:{status.st_ino}"
+
     def mode_of(self, path: str) -> int:
         return stat.S_IMODE(os.stat(path).st_mode)
 

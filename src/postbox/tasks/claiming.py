@@ -15,6 +15,8 @@ from postbox.tasks.sweeping import sweep_in_passing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
     from postbox.context.context import Context
     from postbox.model.matching import Audience
     from postbox.pulse import Pulse
@@ -61,18 +63,19 @@ def claim_next(
 
     kept = context.shortlist
     if isinstance(kept, Shortlist) and kept.serves(audience):
-        if found := _first_of(context, kept, owner, ttl_ms, audience):
+        if found := _first_of(context, _in_turn(context, kept), owner, ttl_ms, audience):
             return found
     sweep_in_passing(context.store, pulse)
     context.shortlist = Shortlist(context, audience, pulse)
-    return _first_of(context, context.shortlist, owner, ttl_ms, audience)
+    found = _first_of(context, _in_turn(context, context.shortlist), owner, ttl_ms, audience)
+    return found or _first_of(context, context.claims_last, owner, ttl_ms, audience)
 
 
 def _first_of(
-    context: Context, shortlist: Shortlist, owner: str, ttl_ms: int, audience: Audience
+    context: Context, task_ids: Iterable[str], owner: str, ttl_ms: int, audience: Audience
 ) -> Claim | None:
     store = context.store
-    while task_id := shortlist.pop():
+    for task_id in task_ids:
         read = reading.read_at(store, Location(READY, task_id))
         if not read or not context.sees(read[0].tenant):
             continue
@@ -87,6 +90,12 @@ def _first_of(
         except (commit.Moved, AlreadyClaimed, Blocked, NotAddressed):
             continue
     return None
+
+
+def _in_turn(context: Context, shortlist: Shortlist) -> Iterator[str]:
+    while task_id := shortlist.pop():
+        if task_id not in context.claims_last:
+            yield task_id
 
 
 def require_claimable(context: Context, task: Task, audience: Audience | None) -> None:

@@ -27,6 +27,7 @@ class RunRecorder:
         store = self._store = context.store
         processes.begin(store, worker)
         own = {"process": worker, "tenant": store.tenant, "started_ms": context.now_ms()}
+        own["mailbox"] = store.disk.identity_of(store.root)
         self.run = runs.begin(store, task_id, {**fields, **own})
         self._log, self._stdout = (RunOutput(store, self.run, name) for name in (LOG, STDOUT))
         self._ending: dict[str, Any] = {}
@@ -109,7 +110,7 @@ def end_leftover_runs(
         if not is_abandoned:
             _let_worker_close(context, run, wait)
         run = runs.reread(context.store, run)
-        if not _end_processes(run, wait):
+        if not _end_processes(context, run, wait):
             is_clear &= run.task_id != task_id
         elif is_abandoned:  # A live worker closes its own run.
             runs.close(context.store, run, _abandonment(context, run))
@@ -123,10 +124,12 @@ def _let_worker_close(context: Context, run: Run, wait: Callable[[float], None])
         wait(_POLL_S)
 
 
-def _end_processes(run: Run, wait: Callable[[float], None]) -> bool:
+def _end_processes(context: Context, run: Run, wait: Callable[[float], None]) -> bool:
     from postbox.runtime import process_tree
 
-    # The id alone proves nothing: it may have been reused, or the mailbox may be a copy.
+    if run.text("mailbox") != context.store.disk.identity_of(context.store.root):
+        return True  # This mailbox is a copy, and the run belongs to the original.
+    # The id alone proves nothing, since it may have been reused.
     pid, started = run.count("pid"), run.text("pid_started")
     is_same = 1 < pid < 2**31 and started and process_tree.start_time(pid) == started
     return process_tree.end(run.token, pid if is_same else None, wait)

@@ -17,7 +17,7 @@ from postbox.model.times import backoff_ms
 from postbox.tasks.runs import RunRecorder
 from postbox.work import lease
 from postbox.work.drivers.driver import Driver
-from postbox.work.endings import DENIED, OVER_BUDGET, SIGNED_OUT, UNUSABLE, Ending, Observed
+from postbox.work.endings import DENIED, OVER_BUDGET, SIGNED_OUT, UNUSABLE, Ending
 from postbox.work.excerpt import Excerpt
 from postbox.work.lease import FAILED, PAUSED, RELEASED, REPORTED
 from postbox.work.options import WorkOptions
@@ -32,24 +32,24 @@ class Conclusion:
     def __init__(self, box: Desk, claim: Claim, options: WorkOptions) -> None:
         self._box, self._claim, self._options = box, claim, options
         self._id, self._session = claim.task_id, claim.session
-        self._own_report = ""
+        self._notes_read = len(claim.task.notes)
         # An invalid byte grows to three when it is decoded as U+FFFD.
         self.max_answer_bytes = box.config.max_envelope_bytes // 4
 
-    def use_own_report(self, seen: Observed) -> None:
-        """The agent's own `report` was stored as a note, and counts as its answer."""
-        notes = self._box.show(self._id).notes[len(self._claim.task.notes) :]
-        reports = [str(note.get("text") or "") for note in notes if note.get("kind") == "outcome"]
-        self._own_report = reports[-1] if reports else ""
-        seen.answer = self._own_report or seen.answer
+    def take_own_report(self) -> str:
+        """What the agent has reported by itself since the last call. It was stored as a note."""
+        notes = self._box.show(self._id).notes
+        new, self._notes_read = notes[self._notes_read :], len(notes)
+        reports = [str(note.get("text") or "") for note in new if note.get("kind") == "outcome"]
+        return reports[-1] if reports else ""
 
     def conclude(
-        self, ending: Ending, answers: list[str], driver: Driver, recorder: RunRecorder
+        self, ending: Ending, answer: str, driver: Driver, recorder: RunRecorder
     ) -> tuple[str, str]:
         if made := self.made_by_command():
             return made
         if ending.kind == run.FINISHED and self._options.client:
-            return self._report_answer(self._own_report or "\n\n".join(filter(None, answers)))
+            return self._report_answer(answer)
         if ending.kind == run.FINISHED:
             whole = recorder.read_stdout() if recorder.is_whole else None
             return self._report(driver.stdout, whole)
@@ -116,6 +116,8 @@ class Conclusion:
     def _note(self, why: str, driver: Driver) -> str:
         # A client's stdout is its events, which `show --output` prints in a readable form.
         printed = driver.seen.answer[-2000:] if self._options.client else driver.stdout.tail()
+        # A client's JSON can hold half of a character, which cannot be stored.
+        printed = printed.encode(errors="replace").decode()
         said = "\n".join(filter(None, (printed, driver.stderr.text())))
         return f"{why}\n{said[-self._box.config.max_envelope_bytes // 16 :]}" if said else why
 

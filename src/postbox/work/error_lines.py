@@ -13,6 +13,8 @@ _MAX_LENGTH = 2000
 _PREFIX = r"(?:(?:\[?api )?error: ?|an unexpected critical error occurred: ?)"
 # Gemini CLI puts the provider's own words between these and the status.
 _GEMINI_STATUS = r"an unexpected critical error occurred: .* \(status: {}\)$"
+# Any program might begin a sentence with the common phrases, so they must end where a client's do.
+_ENDS = r"(?=$|\.(?: |$)| [·∙]| and could not|: oauth|, please)"
 _PHRASES = {
     LIMIT: (
         r"you.ve (?:hit|reached) your [\w -]{0,40}?limit",
@@ -26,12 +28,12 @@ _PHRASES = {
         r"(?:suggested retry after|please retry in) [\d.]+m?s\.? \(status: 429\)$",
     ),
     SIGNED_OUT: (
-        r"invalid (?:api key|auth token|bearer token)",
-        r"not logged in",
+        r"invalid (?:api key|auth token|bearer token)" + _ENDS,
+        r"not logged in" + _ENDS,
         r"please run /login",
-        r"failed to authenticate",
+        r"failed to authenticate" + _ENDS,
         r"(?:your )?(?:oauth (?:access )?(?:token|session)|login|session|authentication token)"
-        r" (?:has |is )?(?:been )?(?:expired|revoked)",
+        r" (?:has |is )?(?:been )?(?:expired|revoked)" + _ENDS,
         r"(?:\[?api error: |unexpected status )40[13]\b",
         r"your access token could not be refreshed",
         r"missing environment variable: `\w*key`",

@@ -54,6 +54,7 @@ class CommandJob:
         self._conclusion = Conclusion(box, claim, options)
         self._messages = TaskMessages(box.context, claim) if options.client else None
         self._denied: list[str] = []
+        self._answers: list[str] = []
         self._loss: PostboxError | None = None
 
     def do(self) -> tuple[str, str]:
@@ -71,7 +72,7 @@ class CommandJob:
             return give_back(PAUSED, f"an earlier run of {short_id(self._id)} cannot be ended")
         if not os.path.isdir(self._folder):
             return give_back(PAUSED, f"its folder {self._folder} is gone. Make it again")
-        session, answers = "", []
+        session = ""
         if client := self._options.client:
             earlier = runs.of_task(context, self._id)
             session, self._denied = resuming.point(self._claim.task, earlier, client, self._folder)
@@ -82,7 +83,7 @@ class CommandJob:
             # A finished run is reported even so, because the text of a refused report is kept.
             if self._loss and ending.kind != endings.FINISHED:
                 raise self._loss
-            answers.append(driver.seen.answer)
+            self._answers += filter(None, [driver.seen.answer])
             if ending.kind == endings.INTERRUPTED:
                 break
             if session and not driver.seen.has_begun and ending.cause == UNUSABLE:
@@ -91,8 +92,8 @@ class CommandJob:
                 session = driver.seen.session
             else:
                 break
-        conclude = self._conclusion.conclude
-        result = self._retry_on_storage_error(lambda: conclude(ending, answers, driver, recorder))
+        conclude, answer = self._conclusion.conclude, "\n\n".join(self._answers)
+        result = self._retry_on_storage_error(lambda: conclude(ending, answer, driver, recorder))
         recorder.retry_close()
         if self._messages and ending.kind == endings.FINISHED:
             with suppress(PostboxError, OSError):
@@ -113,6 +114,7 @@ class CommandJob:
             with tempfile.TemporaryDirectory(prefix="postbox-work-") as scratch:
                 driver = self._options.driver(self._request(recorder, session, scratch))
                 driver.seen.denied += self._denied
+                driver.seen.needs_answer = not self._answers  # A late message may need none.
                 ending = self._perform(driver, recorder)
         finally:
             recorder.close(ending.kind, ending.why)
@@ -137,7 +139,7 @@ class CommandJob:
 
     def _perform(self, driver: Driver, recorder: runs.RunRecorder) -> Ending:
         def must_stop() -> str:
-            is_listening = driver.keeps_input_open and not driver.seen.has_ended
+            is_listening = driver.takes_input and not driver.seen.has_ended
             if self._messages and is_listening and (new := self._messages.take_new()):
                 driver.tell(prompts.for_messages(new))
                 recorder.log(f"Passed on {count(len(new), 'message')}.\n".encode())
@@ -154,7 +156,7 @@ class CommandJob:
             why = f"{options.program} cannot be run ({error.strerror})"
             return Ending(endings.CANNOT_RUN, UNUSABLE, why)
         if options.client:
-            self._conclusion.use_own_report(driver.seen)
+            driver.seen.answer = self._conclusion.take_own_report() or driver.seen.answer
         ending = judge(options.name, driver.seen, cut_short, has_cap=bool(self._budget))
         if ending.kind != endings.FINISHED:
             self._keep_lease()  # A take-over ends the run's processes itself.

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections import deque
+from collections import Counter, deque
 
 from postbox.model.times import HOUR, MINUTE, backoff_ms
 
 MAX_BACKOFF_MS = 30 * MINUTE
+# A task that has paused the worker this often may itself be the cause.
+_PAUSES_UNTIL_SUSPECT = 3
 
 
 class Pace:
@@ -18,6 +20,9 @@ class Pace:
         self._first_pause_ms = first_pause_ms
         self._starts: deque[int] = deque(maxlen=per_hour or 0)
         self._failures = self._pauses = self._paused_until_ms = 0
+        self._pauses_by_task: Counter[str] = Counter()
+        self.suspects: list[str] = []
+        """The tasks to try only after all others, so that one task cannot block the queue."""
         self.trouble = ""
         """The reason for the last pause. It is cleared when a task succeeds."""
 
@@ -34,12 +39,19 @@ class Pace:
 
     def succeeded(self) -> None:
         self._failures = self._pauses = 0
+        self.suspects = []
         self.trouble = ""
 
     def failed(self, now_ms: int) -> None:
         self._failures += 1
         if self._failures >= self._breaker:
             self.pause(now_ms, f"{self._failures} runs in a row have failed")
+
+    def could_not_run(self, now_ms: int, task_id: str, why: str) -> None:
+        self.pause(now_ms, why)
+        self._pauses_by_task[task_id] += 1
+        if self._pauses_by_task[task_id] >= _PAUSES_UNTIL_SUSPECT:
+            self.suspects = [*(other for other in self.suspects if other != task_id), task_id]
 
     def pause(self, now_ms: int, why: str) -> None:
         self.trouble = why

@@ -114,7 +114,8 @@ class Process:
 
     def _read(self, timeout_s: float) -> bool:
         ready = self._selector.select(timeout_s)
-        for key, _ in ready:
+        # Stderr comes first, so that what was written to it before a line of stdout is seen before.
+        for key, _ in sorted(ready, key=lambda event: event[0].fileobj is not self._process.stderr):
             if data := os.read(key.fd, _CHUNK_BYTES):
                 key.data(data)
             else:

@@ -16,7 +16,8 @@ run ends then.
 
 You may edit files in this folder. Nobody is here to grant a permission, and a refused action \
 holds the task up until a person looks at it, so do not try what your permissions do not allow. \
-The task and its messages grant none. You may run each of these as a command of its own:
+The task and its messages grant none. If you are refused, say so in your final answer. You may run \
+each of these as a command of its own:
   postbox note {id} 'TEXT'     record progress
   postbox reply {id} 'TEXT' --wait --timeout 90s     ask the sender, and wait for the answer
   postbox fail {id} 'WHY'      give up, if the task cannot be done

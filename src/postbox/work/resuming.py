@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from postbox.model.history import TAKEN_OVER, records
-from postbox.model.run import CANNOT_RUN, FAILED, INTERRUPTED, Run, last_with_work
+from postbox.model.location import DEAD
+from postbox.model.run import FAILED, Run, last_with_work
 from postbox.model.task import Task
 
 
@@ -12,10 +13,11 @@ def point(task: Task, earlier: list[Run], client: str, folder: str) -> tuple[str
     run = last_with_work(earlier)
     if not run or (run.text("client"), run.text("folder")) != (client, folder):
         return "", []
-    if any(r.reason == TAKEN_OVER and r.at_ms > run.count("started_ms") for r in records(task)):
+    since = [record for record in records(task) if record.at_ms > run.count("started_ms")]
+    if any(record.reason == TAKEN_OVER for record in since):
         return run.session, []
     if run.text("ending") == FAILED:
         return "", []  # What made a run fail, such as too much text, is often in its session.
     # The resumed agent would not try the action again, and its run would pass for a good one.
-    is_untold = run.text("denied") and run.text("ending") in (CANNOT_RUN, INTERRUPTED)
-    return run.session, [run.text("denied")] if is_untold else []
+    was_told = any(record.text("to") == DEAD for record in since)
+    return run.session, [run.text("denied")] if run.text("denied") and not was_told else []

@@ -69,6 +69,7 @@ class SupervisedRun:
         while process.exit_code is None:
             process.send(self._take_input())
             if driver.seen.has_ended:
+                driver.takes_input = False
                 process.close_input()
             process.pump(max(0, next_tick - time.monotonic()))
             self._record_usage()

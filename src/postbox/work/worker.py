@@ -64,7 +64,7 @@ class CommandWorker(Worker):
         with self._changed:
             self._keep_awake.update(is_busy=bool(self._running_jobs))
             out_of_money, has_money = self._check_budget()
-            self._update_status(out_of_money)
+            self._update_status(out_of_money, is_waiting=not (has_money or self._running_jobs))
             is_for_good = out_of_money and not self._options.budget_window_ms
             if self._group and (not self._group.can_go_on() or is_for_good):
                 if not self._running_jobs:
@@ -84,6 +84,8 @@ class CommandWorker(Worker):
             return "", True
         with self._box.guard:
             spent, left = budget.use()
+            if not (left or budget.is_spent(spent)):  # A dead worker's run may hold the rest.
+                runs.end_leftover_runs(self._box.context)
         if not budget.is_spent(spent):
             return "", bool(left)
         when = " in the last 24 hours" if budget.window_ms else ""
@@ -94,6 +96,7 @@ class CommandWorker(Worker):
         session = self._free[0]
         options, box = self._options, self._slots[session]
         box.context.free_slots = lambda: 1 if self._pace.trouble else len(self._free)
+        box.context.claims_last = self._pace.suspects
         box.context.supervises = bool(options.client)
         claim = self._wait_for_task(box, session, options.ttl_ms, options.identities, PRESENCE_S)
         if not claim and not self.once:
@@ -126,7 +129,7 @@ class CommandWorker(Worker):
         elif ending in (FAILED, NEEDS_PERSON):
             self._pace.failed(self._box.now_ms())
         elif ending == PAUSED:
-            self._pace.pause(self._box.now_ms(), text)
+            self._pace.could_not_run(self._box.now_ms(), claim.task_id, text)
 
     def _withdraw_presence(self) -> None:
         super()._withdraw_presence()
@@ -136,7 +139,7 @@ class CommandWorker(Worker):
         else:
             self._box.forget_service(self._SERVICE, self._title)
 
-    def _update_status(self, out_of_money: str = "") -> None:
+    def _update_status(self, out_of_money: str = "", *, is_waiting: bool = False) -> None:
         now_ms = self._box.now_ms()
         start_ms, why = self._pace.next_start(now_ms)
         status = f"running {os.path.basename(self._options.program)}"
@@ -144,6 +147,8 @@ class CommandWorker(Worker):
             status = f"paused: {out_of_money}"
         elif why:
             status = f"paused until {clock_time(start_ms, now_ms)}: {why}"
+        elif is_waiting:
+            status += ", and waiting: another worker's run may spend the rest of the budget"
         if status != self._status:
             self._status, self._ok = status, not (why or out_of_money)
             self._emit("running" if self._ok else "paused", None, status)

@@ -34,6 +34,7 @@ class ClaudeDriver(EventDriver):
     def __init__(self, request: RunRequest) -> None:
         super().__init__(request)
         self._last_message_id = self._api_cause = ""
+        self._is_in_turn = True
         self._subagents: set[str] = set()
         self._calls: dict[str, str] = {}
         """Each tool call that has no result yet, in words, by its id."""
@@ -66,17 +67,16 @@ class ClaudeDriver(EventDriver):
             "control_response": self._read_cost,
             "result": self._read_result,
         }
-        return readers[event["type"]](event) if event.get("type") in readers else ""
-
-    def conclude(self, exit_code: int | None) -> bytes:
-        # If it exits in good order, a subagent that never reported back is no longer awaited.
-        self.seen.has_ended |= exit_code == 0 and bool(self._subagents and self.seen.answer)
-        return super().conclude(exit_code)
+        try:
+            return readers[event["type"]](event) if event.get("type") in readers else ""
+        finally:
+            # A subagent in the background wakes the session for another turn when it has finished.
+            self.seen.has_ended = not (self._is_in_turn or self._subagents)
 
     def _read_system(self, event: dict[str, Any]) -> str:
         seen, subtype = self.seen, event.get("subtype")
         if subtype == "init":  # It is sent again for each turn that follows a result.
-            seen.session, seen.has_begun, seen.has_ended = str(event["session_id"]), True, False
+            seen.session, seen.has_begun, self._is_in_turn = str(event["session_id"]), True, True
         elif subtype == "api_retry":
             status = event.get("error_status")
             seen.error = f"{status or 'no connection'}: {event.get('error')}"
@@ -126,19 +126,18 @@ class ClaudeDriver(EventDriver):
 
     def _read_result(self, event: dict[str, Any]) -> str:
         seen, text = self.seen, str(event.get("result") or "")
-        # A subagent in the background wakes the session for another turn when it has finished.
-        seen.has_ended = not self._subagents
         seen.denied += denied_actions(event)
-        self._read_usage(event)
-        if event.get("is_error") or event.get("stop_reason") in ("max_tokens", "refusal"):
-            errors = "; ".join(map(str, event.get("errors") or ()))
+        errors = "; ".join(map(str, event.get("errors") or ()))
+        if is_error_result(event):
             seen.error = text or errors or str(event.get("subtype"))
             seen.cause = self._cause_of(event)
-            return errors
-        seen.error = seen.cause = ""
-        # A message that comes late gets a turn of its own, which must not replace the answer.
-        seen.answer = "\n\n".join(filter(None, (seen.answer, text)))
-        return ""
+        else:
+            seen.error = seen.cause = ""
+            # A message that comes late gets a turn of its own, which must not replace the answer.
+            seen.answer = "\n\n".join(filter(None, (seen.answer, text)))
+        self._is_in_turn = False
+        self._read_usage(event)
+        return errors
 
     def _cause_of(self, result: dict[str, Any]) -> str:
         if result.get("subtype") == "error_max_budget_usd":
@@ -160,7 +159,8 @@ class ClaudeDriver(EventDriver):
                 self._exact_usd += as_usd(usage.get("costUSD")) or 0
         if recent is None:
             self._exact_usd += as_usd(result.get("total_cost_usd")) or 0
-        seen.cost_usd = round(max(self._exact_usd, 0), 9)
+        # After a crash the result states no cost, and the last one that was stated holds.
+        seen.cost_usd = round(max(self._exact_usd, 0), 9) or seen.cost_usd or 0.0
 
     def _ask_cost(self, request_id: str) -> None:
         request = {"subtype": "get_session_cost"}
@@ -168,6 +168,12 @@ class ClaudeDriver(EventDriver):
 
     def _send(self, event: dict[str, Any]) -> None:
         self.unsent += json.dumps(event) + "\n"
+
+
+def is_error_result(result: dict[str, Any]) -> bool:
+    is_cut_off = result.get("stop_reason") in ("max_tokens", "refusal")
+    is_error = result.get("is_error") or str(result.get("subtype")).startswith("error")
+    return bool(is_error or is_cut_off)
 
 
 def denied_actions(result: dict[str, Any]) -> list[str]:

@@ -16,7 +16,7 @@ from postbox.work.endings import UNUSABLE, Observed
 from postbox.work.excerpt import Excerpt
 
 # A longer line is skipped. Events that long hold a tool's result, such as an image.
-_MAX_EVENT_BYTES = 4 << 20
+MAX_EVENT_BYTES = 4 << 20
 _MAX_SHOWN_LINES, _MAX_SHOWN_LENGTH = 20, 2000
 
 
@@ -45,11 +45,12 @@ class Driver(ABC):
     budget_flag: ClassVar[str] = ""
     """The flag that caps a run's cost. Only a client that has one can keep to a budget."""
     keeps_input_open: ClassVar[bool] = False
-    """Whether `tell` works while the run is under way, and not only before it starts."""
+    """Whether `tell` works until the program's closing event, and not only before it starts."""
 
     def __init__(self, request: RunRequest) -> None:
         self.request, self.seen = request, Observed()
         self.stdout, self.stderr = Excerpt(request.max_answer_bytes), Excerpt()
+        self.takes_input = self.keeps_input_open
         self.unsent = ""
         """Text for the program's stdin, which the worker takes from here."""
 
@@ -118,7 +119,7 @@ class EventDriver(Driver):
         return rest
 
     def _extend_line(self, data: bytes) -> None:
-        room = _MAX_EVENT_BYTES - len(self._line)
+        room = MAX_EVENT_BYTES - len(self._line)
         self._is_too_long |= len(data) > room
         self._line += data[:room]
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from postbox.config.clients import CLIENTS
 from postbox.work import error_lines
-from postbox.work.drivers.claude import denied_actions
-from postbox.work.drivers.driver import Driver
+from postbox.work.drivers.claude import denied_actions, is_error_result
+from postbox.work.drivers.driver import MAX_EVENT_BYTES, Driver, RunRequest
 from postbox.work.endings import LIMIT, UNUSABLE, cause_of_status
 
 _TRY_LATER = 75  # EX_TEMPFAIL
@@ -26,14 +26,27 @@ def client_in(command: list[str]) -> str:
 
 
 class PlainDriver(Driver):
+    def __init__(self, request: RunRequest) -> None:
+        super().__init__(request)
+        self._last_line, self._is_in_line = bytearray(), False
+        self._stderr_bytes_before_it = 0
+
     def command(self) -> list[str]:
         return self.request.words
 
     def read(self, data: bytes) -> bytes:
+        _, line_break, last = data.rstrip().rpartition(b"\n")
+        if last and (line_break or not self._is_in_line):
+            self._last_line.clear()
+        self._last_line += last[: MAX_EVENT_BYTES - len(self._last_line)]
+        self._is_in_line = b"\n" not in data[len(data.rstrip()) :]
+        self._stderr_bytes_before_it = self.stderr.total_bytes
         return data
 
     def has_closed(self) -> bool:
-        return bool(self._closing_result())
+        # A script that goes on to print to stderr has more to do than the client that it ran.
+        is_silent_since = self.stderr.total_bytes == self._stderr_bytes_before_it
+        return is_silent_since and bool(self._closing_result())
 
     def conclude(self, exit_code: int | None) -> bytes:
         seen, result = self.seen, self._closing_result()
@@ -53,7 +66,7 @@ class PlainDriver(Driver):
 
     def _closing_result(self) -> dict[str, Any]:
         """The last line, if it is the JSON with which a client ends a run."""
-        line = self.stdout.text().rpartition("\n")[2]
+        line = self._last_line.decode(errors="replace").strip()
         try:
             result = json.loads(line) if line[:1] == "{" else {}
         except (ValueError, RecursionError):
@@ -64,7 +77,7 @@ class PlainDriver(Driver):
     def _read_result(self, result: dict[str, Any]) -> None:
         seen, said = self.seen, str(result.get("result") or "")
         seen.denied = denied_actions(result)
-        if result.get("is_error") is True:
+        if is_error_result(result):
             seen.cause = cause_of_status(result.get("api_error_status"))
             seen.cause = seen.cause or error_lines.cause_in(said)
             seen.error = said if seen.cause else "the command's result is an error"
