@@ -459,6 +459,35 @@ def test_a_subagent_in_the_background_is_waited_for(client, shop):
 
     helper = tool("Agent", description="Count", prompt="Count the routes", run_in_background=True)
 
-    work(client, Parent([helper, "I am waiting for it", "There are seven"]))
+    background = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "0"}
+
+    work(client, Parent([helper, "I am waiting for it", "There are seven"]), env=background)
 
     assert shown(shop, task)["outcome_ref"].endswith("There are seven")
+
+
+def test_a_slow_command_is_not_moved_to_the_background_and_then_killed_unseen(client, shop):
+    shop.send("lead", "api", "Run the tests")
+    model = Model([tool("Bash", command="python3 -c 'import time; time.sleep(60)'", timeout=1000)])
+
+    work(client, model, "--", "--allowedTools", "Bash")
+
+    assert "timed out" in model.news() and "background" not in model.news()
+
+
+def test_a_prompt_that_a_hook_blocks_is_not_done(client, shop):
+    task = shop.send("lead", "api", "Add GET /health")
+    hooks = {"UserPromptSubmit": [{"hooks": [{"type": "command", "command": "exit 2"}]}]}
+
+    events = work(client, Model(), "--", "--settings", json.dumps({"hooks": hooks}))
+
+    assert "blocked by hook" in events[-1]["text"]
+    assert (shown(shop, task)["status"], shown(shop, task)["attempts"]) == ("ready", 0)
+
+
+def test_a_tool_that_the_user_turned_off_counts_as_denied(client, shop):
+    task = shop.send("lead", "api", "Add GET /health")
+
+    work(client, Model([write(shop, "health.py"), "Done"]), "--", "--disallowedTools", "Write")
+
+    assert shown(shop, task)["needs_person"] == "denied"

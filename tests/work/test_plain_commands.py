@@ -147,6 +147,8 @@ def test_each_run_starts_in_the_folder_as_it_is_now(shop, start):
         ("--client codex --budget 20", "reports no cost"),
         ("--client claude --budget 20 -- --max-budget-usd=1", "Keep one"),
         *((f"--client claude --budget={usd}", "US dollars") for usd in ("0", "-1", "nan", "1,5")),
+        ("--client claude --model sonnet", "own flags after --"),
+        ("-- ./.postbox.toml", "chmod +x"),
         ("--stall soon -- cat", "soon"),
         ("--leftovers some -- cat", "end or keep"),
         ("--once --until night -- cat", "Keep one"),

@@ -121,6 +121,19 @@ def test_a_worker_needs_no_ps(shop, written):
     assert not any(map(is_running, written("pids").split()))
 
 
+def test_a_shell_is_signalled_before_its_child_so_that_it_cannot_go_on(monkeypatch):
+    library, signalled = FakeLibrary({5: (2, 9, 7, b""), 7: (2, 1, 7, b""), 9: (2, 7, 7, b"")}), []
+    tables = iter([library])
+    monkeypatch.setattr(
+        process_tree, "processes", lambda: MacProcesses(next(tables, FakeLibrary({})))
+    )
+    monkeypatch.setattr(process_tree, "_signal", lambda pid, signum: signalled.append(pid))
+
+    process_tree.end("token", 7)
+
+    assert signalled[:3] == [7, 9, 5]
+
+
 def test_the_group_is_ended_even_where_no_process_can_be_listed(monkeypatch):
     monkeypatch.setattr(process_tree, "processes", lambda: MacProcesses(FakeLibrary({})))
     with subprocess.Popen(["sleep", "300"], start_new_session=True) as command:

@@ -92,6 +92,8 @@ def refuse_flag(verb: Verb, name: str) -> Option:
     meant = nearest_flag(verb, name)
     command = f"postbox {verb.name}".rstrip()
     fix = f"See {command} --help; put -- before text that begins with a dash."
+    if _takes_a_command(verb):
+        fix = f"See {command} --help; put the client's or the command's own flags after --."
     cause = f"{verb.name or command} has no flag {one_line(name, 40)}"
     raise UsageError(cause, f"Did you mean {meant}?" if meant else fix)
 

@@ -82,7 +82,8 @@ def finished(task: Task, verb: str) -> WrongState:
 
 
 def not_dead(task: Task) -> WrongState:
-    cause = f"only dead tasks can be retried, and {short_id(task.id)} is {task.state}"
+    state = "in review" if task.state == REVIEW else task.state
+    cause = f"only dead tasks can be retried, and {short_id(task.id)} is {state}"
     return _wrong_state(task, cause)
 
 

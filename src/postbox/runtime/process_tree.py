@@ -40,9 +40,10 @@ def end(token: str, group: int | None, wait: Callable[[float], None] = time.slee
     for signum in (signal.SIGTERM, signal.SIGKILL):
         deadline, signalled = time.monotonic() + _EXIT_WAIT_S, set[int]()
         while pids and time.monotonic() < deadline:
-            for pid in pids - signalled:
-                _signal(pid, signum)
-            signalled |= pids
+            for pid in pids:
+                if pid not in signalled:
+                    _signal(pid, signum)
+            signalled.update(pids)
             wait(_POLL_S)
             pids = tree.live_pids()
     return not pids
@@ -53,12 +54,15 @@ class _Tree:
         self._marker, self._group = f"{RUN_MARKER}{token}=".encode(), group
         self._known: set[tuple[int, str]] = set()
 
-    def live_pids(self) -> set[int]:
-        """The ids to signal. A negative one stands for the whole process group."""
+    def live_pids(self) -> list[int]:
+        """The ids to signal. A negative one stands for the whole process group.
+
+        Parents come first, since a shell whose child dies would go on to its next command.
+        """
         table = processes()
         rows = [row for pid in table.pids() if pid != os.getpid() and (row := table.row(pid))]
         if not rows:  # A sandbox hides the table, so only the group can be reached.
-            return {-self._group} if self._group and _signal(-self._group, 0) else set()
+            return [-self._group] if self._group and _signal(-self._group, 0) else []
         found = {
             row.pid
             for row in rows
@@ -69,7 +73,12 @@ class _Tree:
         while children := {row.pid for row in rows if row.parent in found} - found:
             found |= children
         self._known = {(row.pid, row.started) for row in rows if row.pid in found}
-        return found
+        ordered, rest = list[int](), [row for row in rows if row.pid in found]
+        while rest:
+            waiting = {row.pid for row in rest}
+            ordered += [row.pid for row in rest if row.parent not in waiting]
+            rest = [row for row in rest if row.parent in waiting]
+        return ordered
 
 
 def _signal(pid: int, signum: int) -> bool:

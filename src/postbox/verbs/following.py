@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from postbox.errors import UsageError
 from postbox.mailbox.base import optional_ms
-from postbox.model.history import last_claim, last_record, last_report
+from postbox.model.history import TAKEN_OVER, last_claim, last_record, last_report
 from postbox.model.location import CLAIMED, DEAD, READY, REPORTED, REVIEW
 from postbox.model.message import Message
 from postbox.model.names import display, short_id
@@ -181,10 +181,12 @@ def _status_lines(
 def standing(box: Desk, task: Task) -> str:
     now_ms = box.now_ms()
     if task.state == CLAIMED:
-        held_ms = now_ms - (last_claim(task).at_ms or now_ms)
+        claim = last_claim(task)
+        held_ms = now_ms - (claim.at_ms or now_ms)
         if box.site_of(task.target):
             return f"for {span(held_ms)}"  # The other site tracks the lease.
-        return f"for {span(held_ms)}, {span((task.expires_ms or 0) - now_ms)} left"
+        taker = f"by {claim.actor} " if claim.reason == TAKEN_OVER else ""
+        return f"{taker}for {span(held_ms)}, {span((task.expires_ms or 0) - now_ms)} left"
     if task.state == READY:
         obstacle = obstacle_of(box.context, task)
         if obstacle:

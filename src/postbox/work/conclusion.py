@@ -23,8 +23,6 @@ from postbox.work.lease import FAILED, PAUSED, RELEASED, REPORTED
 from postbox.work.options import WorkOptions
 from postbox.work.pace import MAX_BACKOFF_MS
 
-_TO_PERMIT = "To permit it, restart the worker with the client's own flag for that after --."
-
 
 class Conclusion:
     """Each method that returns a pair returns how the job ended (see `lease`), and the details."""
@@ -60,7 +58,9 @@ class Conclusion:
         if ending.kind == run.CANNOT_RUN:
             return self.give_back(PAUSED, ending.why + self._fix_for(ending.cause, driver))
         if ending.kind == run.NEEDS_PERSON:
-            why = f"{ending.why}. {_TO_PERMIT}" if ending.cause == DENIED else ending.why
+            why = ending.why
+            if ending.cause == DENIED:
+                why += f". To permit more, start the worker with {driver.how_to_permit}"
             return lease.hand_to_person(self._box, self._claim, self._note(why, driver), ending)
         delay_ms = backoff_ms(self._options.backoff_ms, self._claim.task.attempts, MAX_BACKOFF_MS)
         note = self._note(f"{ending.why}:", driver).removesuffix(":")
@@ -77,7 +77,7 @@ class Conclusion:
         if end.text("to") not in (READY, DEAD):
             return REPORTED, "by the command itself"
         if end.text("to") == DEAD or end.reason == history.FAILED:
-            return FAILED, "by the command itself"
+            return FAILED, ": ".join(filter(None, ("by the command itself", end.text("note"))))
         if end.text("target"):
             return RELEASED, f"the command reassigned it to {display(end.text('target'))}"
         return PAUSED, "the command gave its task back"  # Pause, or the worker reclaims it at once.

@@ -40,6 +40,7 @@ def work(
     options = WorkOptions(command or [], typed, items(identities), once, call.box.config.cwd)
     if call.directory and not call.box.exists():
         call.box.create()
+        call.warn(f"made a new mailbox at {call.box.directory}")
     call.box.require()
     call.box.introduce()
     if print_unit:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import tempfile
 import threading
@@ -154,6 +155,8 @@ class CommandJob:
             cut_short = run.perform(self._environment(), must_stop, self._keep_lease)
         except OSError as error:
             why = f"{options.program} cannot be run ({error.strerror})"
+            if error.errno in (errno.ENOENT, errno.ENOEXEC) and not options.client:
+                why += ". A script needs a first line such as #!/bin/sh, with no CR at its end"
             return Ending(endings.CANNOT_RUN, UNUSABLE, why)
         if options.client:
             driver.seen.answer = self._conclusion.take_own_report() or driver.seen.answer

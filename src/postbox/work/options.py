@@ -67,7 +67,10 @@ class WorkOptions:
             raise UsageError(
                 "work needs a client, or -- CMD", f"For example: postbox work {example}"
             )
-        if not shutil.which(os.path.join(folder, program) if "/" in program else program):
+        path = os.path.join(folder, program) if "/" in program else program
+        if not shutil.which(path):
+            if "/" in program and os.path.isfile(path):
+                raise UsageError(f"{shown} is not executable", f"Run: chmod +x {shown}")
             fix = "Give a program on the PATH, or its path, and each argument as a word of its own."
             if self.driver.program:
                 fix = f"Put it on the PATH, or install it: {self.driver.how_to_install}"

@@ -26,7 +26,7 @@ from postbox.desk import Desk
 from postbox.errors import PostboxError, StorageError, WaitTimeout
 from postbox.model.names import short_id
 from postbox.model.task import Claim
-from postbox.model.text import one_line
+from postbox.model.text import count, one_line
 from postbox.model.times import SECOND, iso
 from postbox.runtime.relay import relayed
 from postbox.talk import who
@@ -140,6 +140,9 @@ class Worker(ABC):
             self._events.put(error)
         finally:
             with self._changed:
+                if self._abandon_at and self._running_jobs and not self._abandon.is_set():
+                    tasks = count(self._running_jobs, "running task")
+                    self._warn(f"stopping within {GRACE_S} s, for {tasks}; Ctrl-C again stops now")
                 while not self._changed.wait_for(lambda: not self._running_jobs, TICK_S):
                     if self._abandon_at is not None and time.monotonic() >= self._abandon_at:
                         self._abandon.set()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Callable
 
 from postbox.config.settings import Config
@@ -68,15 +69,19 @@ class CommandWorker(Worker):
             is_for_good = out_of_money and not self._options.budget_window_ms
             if self._group and (not self._group.can_go_on() or is_for_good):
                 if not self._running_jobs:
-                    how = "is done" if self._group.is_done else "cannot go on without a person"
-                    self._emit("ended", None, f"the group {self._options.until} {how}")
-                    self.stop()
+                    self._end_with_group(self._group.is_done)
                 return False
             has_room = not self._running_jobs if self._pace.trouble else self._free
             if self._ok and has_money and has_room:
                 return True
         self._box.context.start_due_work()  # Schedules and webhooks do not pause with the worker.
         return False
+
+    def _end_with_group(self, is_done: bool) -> None:
+        name = self._options.until or ""
+        how = f"cannot go on without a person; see postbox status {shlex.quote(name)}"
+        self._emit("ended", None, f"the group {name} {'is done' if is_done else how}")
+        self.stop()
 
     def _check_budget(self) -> tuple[str, bool]:
         """Why the worker must pause, if it must, and whether there is money for another run."""

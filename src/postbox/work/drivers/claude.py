@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from typing import Any
 
@@ -10,7 +11,7 @@ from postbox.model.run import as_usd
 from postbox.model.text import one_line
 from postbox.work import error_lines
 from postbox.work.drivers.driver import EventDriver, RunRequest, shown_call, shown_result
-from postbox.work.endings import LIMIT, OUTAGE, OVER_BUDGET, SIGNED_OUT, cause_of_status
+from postbox.work.endings import LIMIT, OUTAGE, OVER_BUDGET, SIGNED_OUT, UNUSABLE, cause_of_status
 
 # Claude Code's own names for the causes of an API error.
 _CAUSES = {
@@ -21,8 +22,11 @@ _CAUSES = {
     "overloaded": OUTAGE,
     "server_error": OUTAGE,
 }
+# A call of a tool that the user has turned off is not listed as a denial.
+_DISABLED = re.compile(r"\A<tool_use_error>.{0,200} is disabled for this session")
 _INPUT_TOKENS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 _COST_AT_START, _COST_SO_FAR = "cost-at-start", "cost-so-far"
+_NO_BACKGROUND = "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS"
 _DOLLARS = re.compile(r"\$(\d{1,9}\.\d+)")
 
 
@@ -30,12 +34,13 @@ class ClaudeDriver(EventDriver):
     program, budget_flag, keeps_input_open = "claude", "--max-budget-usd", True
     how_to_install = "npm install -g @anthropic-ai/claude-code"
     how_to_sign_in = "run claude and type /login, or correct ANTHROPIC_API_KEY"
+    how_to_permit = "a flag such as: -- --allowedTools 'Bash(make:*)'"
 
     def __init__(self, request: RunRequest) -> None:
         super().__init__(request)
         self._last_message_id = self._api_cause = ""
         self._is_in_turn = True
-        self._subagents: set[str] = set()
+        self._background: set[str] = set()
         self._calls: dict[str, str] = {}
         """Each tool call that has no result yet, in words, by its id."""
         # The cost that Claude Code states is that of the whole session, with its earlier runs.
@@ -54,6 +59,11 @@ class ClaudeDriver(EventDriver):
             words += [self.budget_flag, f"{request.cap_usd:.6f}"]
         return [*words, *request.words]
 
+    def environment(self) -> dict[str, str]:
+        # A run ends with the answer. Claude Code would move a slow command to the background, and
+        # its model would then answer that it is waiting.
+        return {} if _NO_BACKGROUND in os.environ else {_NO_BACKGROUND: "1"}
+
     def tell(self, text: str) -> None:
         # Without `client_composed`, an `@path` in the text attaches that file, wherever it is.
         message = {"role": "user", "content": text}
@@ -70,8 +80,8 @@ class ClaudeDriver(EventDriver):
         try:
             return readers[event["type"]](event) if event.get("type") in readers else ""
         finally:
-            # A subagent in the background wakes the session for another turn when it has finished.
-            self.seen.has_ended = not (self._is_in_turn or self._subagents)
+            # Work in the background wakes the session for another turn when it has finished.
+            self.seen.has_ended = not (self._is_in_turn or self._background)
 
     def _read_system(self, event: dict[str, Any]) -> str:
         seen, subtype = self.seen, event.get("subtype")
@@ -87,10 +97,10 @@ class ClaudeDriver(EventDriver):
             action = self._calls.get(event["tool_use_id"], str(event.get("tool_name")))
             seen.denied.append(action)
             return f"Not permitted: {one_line(action)}"
-        elif subtype == "task_started" and str(event.get("task_type")).endswith("agent"):
-            self._subagents.add(event["task_id"])
+        elif subtype == "task_started" and not event.get("ambient"):
+            self._background.add(event["task_id"])
         elif subtype == "task_notification":
-            self._subagents.discard(event["task_id"])
+            self._background.discard(event["task_id"])
         return ""
 
     def _read_assistant(self, event: dict[str, Any]) -> str:
@@ -111,7 +121,9 @@ class ClaudeDriver(EventDriver):
         content = event["message"]["content"]
         results = [b for b in content if isinstance(b, dict) and b.get("type") == "tool_result"]
         for result in results:
-            self._calls.pop(result["tool_use_id"], None)
+            action = self._calls.pop(result["tool_use_id"], "a tool")
+            if result.get("is_error") and _DISABLED.search(_text_of(result.get("content"))):
+                self.seen.denied.append(action)
             self._ask_cost(_COST_SO_FAR)
         return "\n".join(filter(None, (shown_result(_text_of(b.get("content"))) for b in results)))
 
@@ -142,6 +154,8 @@ class ClaudeDriver(EventDriver):
     def _cause_of(self, result: dict[str, Any]) -> str:
         if result.get("subtype") == "error_max_budget_usd":
             return OVER_BUDGET
+        if is_blocked(result):
+            return UNUSABLE
         if not result.get("is_error"):
             return ""
         by_status = cause_of_status(result.get("api_error_status"))
@@ -173,7 +187,12 @@ class ClaudeDriver(EventDriver):
 def is_error_result(result: dict[str, Any]) -> bool:
     is_cut_off = result.get("stop_reason") in ("max_tokens", "refusal")
     is_error = result.get("is_error") or str(result.get("subtype")).startswith("error")
-    return bool(is_error or is_cut_off)
+    return bool(is_error or is_cut_off or is_blocked(result))
+
+
+def is_blocked(result: dict[str, Any]) -> bool:
+    """Whether a hook kept the prompt from the model. Claude Code calls that a success."""
+    return bool(result.get("prompt_ending")) and result.get("num_turns") == 0
 
 
 def denied_actions(result: dict[str, Any]) -> list[str]:

@@ -42,6 +42,7 @@ class Driver(ABC):
     """The client's command. If it is empty, the command is the first of the user's words."""
     how_to_install: ClassVar[str] = ""
     how_to_sign_in: ClassVar[str] = ""
+    how_to_permit: ClassVar[str] = "a flag of the client's after --"
     budget_flag: ClassVar[str] = ""
     """The flag that caps a run's cost. Only a client that has one can keep to a budget."""
     keeps_input_open: ClassVar[bool] = False

@@ -9,7 +9,7 @@ from typing import Any
 
 from postbox.config.clients import CLIENTS
 from postbox.work import error_lines
-from postbox.work.drivers.claude import denied_actions, is_error_result
+from postbox.work.drivers.claude import denied_actions, is_blocked, is_error_result
 from postbox.work.drivers.driver import MAX_EVENT_BYTES, Driver, RunRequest
 from postbox.work.endings import LIMIT, UNUSABLE, cause_of_status
 
@@ -78,7 +78,8 @@ class PlainDriver(Driver):
         seen, said = self.seen, str(result.get("result") or "")
         seen.denied = denied_actions(result)
         if is_error_result(result):
-            seen.cause = cause_of_status(result.get("api_error_status"))
+            status = result.get("api_error_status")
+            seen.cause = UNUSABLE if is_blocked(result) else cause_of_status(status)
             seen.cause = seen.cause or error_lines.cause_in(said)
             seen.error = said if seen.cause else "the command's result is an error"
         elif "result" in result and not said.strip():
