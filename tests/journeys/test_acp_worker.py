@@ -7,19 +7,7 @@ import pytest
 from support import editable
 from support.model_api import Refusal, tool
 from support.other_clients import Gemini
-from support.other_models import GeminiModel
-
-
-class CountingModel(GeminiModel):
-    """States its tokens, as the real API does. An answer that ends in … breaks off there."""
-
-    def _events(self, reply):
-        events = super()._events(reply)
-        if isinstance(reply, str) and reply.endswith("…"):
-            del events[-1]["candidates"][0]["finishReason"]
-        else:
-            events[-1]["usageMetadata"] = {"promptTokenCount": 1200, "candidatesTokenCount": 34}
-        return events
+from support.other_models import Dropped, GeminiModel
 
 
 @pytest.fixture
@@ -29,7 +17,7 @@ def work(shop):
     gemini.trust("api")
 
     def worked(*script):
-        model, words = CountingModel(script), ["--acp", "--model", "gemini-2.5-flash"]
+        model, words = GeminiModel(script), ["--acp", "--model", "gemini-2.5-flash"]
         worker = (postbox, "work", "--once", "--timeout", "2m", "--client", "acp", "--")
         with gemini.started(words, "api", model, under=worker, stdout=subprocess.PIPE) as process:
             model.events = list(map(json.loads, process.communicate(timeout=300)[0].splitlines()))
@@ -97,7 +85,7 @@ def test_a_rejected_key_pauses_the_worker_and_spends_no_attempt(shop, work):
 def test_an_answer_that_keeps_breaking_off_is_not_done(shop, work):
     task = shop.send("lead", "api", "Add GET /health")
 
-    work(*["I have added…"] * 10)
+    work(*[Dropped("I have added")] * 10)
 
     shown = shop.ok("lead", "show", task).json
     assert (shown["state"], shown["runs"][0]["why"]) == ("ready", "the model's answer broke off")

@@ -162,7 +162,8 @@ def _assert_every_verb_runs(shop, command):
     assert run("lead", "doctor").json["ok"]
     assert "outcome: Added on branch health" in run(".", "demo").out
 
-    assert tried == {name for name, verb in VERBS.items() if not verb.needs}
+    # A roster needs Python 3.11, and tests/agents tries it from the bundled CLI on both Pythons.
+    assert tried == {name for name, verb in VERBS.items() if not verb.needs} - {"agent"}
     assert TEXT.encode() in (shop.mailbox / "done" / f"{task}.md").read_bytes()
 
 

@@ -114,10 +114,11 @@ def test_a_worker_keeps_a_result_until_the_disk_has_room_for_it(shop):
     script = """
     "$POSTBOX" send web text >/dev/null
     "$POSTBOX" work --once -- sh -c 'cat /dev/zero > "$BOX"/filler; echo an hour of work' \\
-        2>&1 >/dev/null | { read -r warning; echo "$warning"; rm "$BOX"/filler; cat; }
-    cat "$BOX"/done/*
+        2>&1 >/dev/null | { grep -m1 "cannot save"; rm "$BOX"/filler; cat; }
+    cat "$BOX"/done/* "$BOX"/runs/*/*.jsonl
     """
 
     ran = with_mount(shop, 'mount -t tmpfs -o size=256k none "$BOX"', script.strip())
 
     assert "no room to write" in ran.out and "an hour of work" in ran.out
+    assert '"ending": "finished"' in ran.out

@@ -6,6 +6,7 @@ import email
 import email.policy
 import grp
 import ipaddress
+import itertools
 import os
 import pwd
 import shutil
@@ -14,7 +15,7 @@ import ssl
 import subprocess
 import tempfile
 import uuid
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from aiosmtpd.controller import Controller
@@ -75,10 +76,17 @@ service imap-login {{
 """
 
 
+# Each of the parallel test processes has a thousand ports of its own.
+_FIRST_PORT = 20_000 + 1000 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
+_PORTS = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + 1000))
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """It is below the ports that the system hands out, so no connection takes it meanwhile."""
+    while True:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", next(_PORTS)))
+            return probe.getsockname()[1]
 
 
 def accepts(port):

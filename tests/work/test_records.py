@@ -3,7 +3,6 @@
 import os
 import subprocess
 
-from support.parts import require
 from support.shop import BUNDLED
 
 from postbox.desk import Desk
@@ -118,18 +117,3 @@ def test_runs_go_with_their_task_and_what_they_cost_stays_spent(mailbox, clock):
 
     assert os.listdir(mailbox / "runs") == []
     assert (lasting.use(), daily.use()) == ((2, 3), (0, 5))
-
-
-def test_a_disk_that_fills_during_a_run_loses_neither_the_run_nor_its_outcome(shop):
-    """In a mount namespace of its own, the mailbox is on a disk of one mebibyte."""
-    run = "head -c 2000000 /dev/zero > $POSTBOX_DIR/filler; seq 5000 >&2; echo fixed"
-    script = f"""
-        mount -t tmpfs -o size=1m tmpfs {shop.mailbox} && {BUNDLED} send api Anything > sent
-        {BUNDLED} work --once -- sh -c '{run}' 2>&1 |
-            while read -r line; do case $line in *"cannot save"*) rm {shop.mailbox}/filler; esac; done
-        {BUNDLED} show "$(ls {shop.mailbox}/done | cut -d. -f1)"
-    """  # noqa: E501
-
-    done = shop.execute([require("unshare"), "-rm", "sh", "-c", script], "api").json
-
-    assert (done["outcome_ref"], done["runs"][0]["ending"]) == ("fixed", "finished")
