@@ -10,6 +10,7 @@ import pytest
 from support import python39
 from support.agents import repeat
 from support.model_api import tool
+from support.parts import missing
 from support.shop import BUNDLED, REPOSITORY
 from support.waiting import eventually
 
@@ -274,8 +275,7 @@ def test_every_flag_of_work_is_a_key():
 
 
 def test_python_39_hands_over_or_says_what_it_needs(crew, lead, shop):
-    if not (old := python39.find()):
-        pytest.skip("there is no Python 3.9")
+    old = python39.find() or missing("no Python 3.9")
     crew.program = [old, "-I", "-S", BUNDLED]
     crew.write(worker("api"))
     task = lead.send("api", "Where?")

@@ -11,29 +11,33 @@ from postbox.store.layout import ATTACHMENTS, Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Callable, Iterable
     from typing import Union
 
     Path = Union[str, os.PathLike[str]]
     Paths = Union[Path, Iterable[Path]]
 
+_PIECE_BYTES = 1 << 20
+
 
 def copy_in(store: Store, paths: Paths) -> list[str]:
     """Copy files into the mailbox. Returns `<token>/<name>` for each, as envelopes list them."""
-    files = _read_all([paths] if isinstance(paths, (str, os.PathLike)) else list(paths))
+    sources = _checked([paths] if isinstance(paths, (str, os.PathLike)) else list(paths))
     stored = []
-    for name, data in files:
+    for source in sources:
         token = store.disk.new_token()
+        name = one_line(os.path.basename(source), 255).replace("\ufffd", "_").lstrip(".") or "file"
         directory = store.directory(ATTACHMENTS, token)
-        store.disk.create(f"{directory}/{name}", data, sync=store.durable)
+        _copy(store, source, f"{directory}/{name}")
         store.sync(directory)
         stored.append(f"{token}/{name}")
     return stored
 
 
-def _read_all(paths: list[Path]) -> list[tuple[str, bytes]]:
-    files, bytes_left = [], MAX_ATTACHED_BYTES
-    for path in [os.fspath(given) for given in paths]:
+def _checked(paths: list[Path]) -> list[str]:
+    """Every file is checked before any is copied, so that a refusal leaves nothing behind."""
+    sources, bytes_left = [os.fspath(given) for given in paths], MAX_ATTACHED_BYTES
+    for path in sources:
         if not os.path.isfile(path):
             raise UsageError(f"{one_line(path)} is not a file", "Check the path to attach.")
         bytes_left -= os.path.getsize(path)
@@ -41,13 +45,23 @@ def _read_all(paths: list[Path]) -> list[tuple[str, bytes]]:
             limit = f"{MAX_ATTACHMENTS} files and {MAX_ATTACHED_BYTES >> 20} MiB"
             raise TooLarge(f"at most {limit} can be attached", "Send the path instead.")
         try:
-            with open(path, "rb") as file:
-                data = file.read(MAX_ATTACHED_BYTES)
+            open(path, "rb").close()
         except OSError as error:
             raise UsageError(f"{one_line(path)}: {error.strerror}", "Make it readable.") from None
-        name = one_line(os.path.basename(path), 255).replace("\ufffd", "_").lstrip(".")
-        files.append((name or "file", data))
-    return files
+    return sources
+
+
+def _copy(store: Store, source: str, destination: str) -> None:
+    """In pieces, so that a large file takes little memory. The last write syncs them all."""
+    write: Callable[..., object] = store.disk.create
+    with open(source, "rb") as file:
+        for left in reversed(range(MAX_ATTACHED_BYTES // _PIECE_BYTES)):
+            piece = file.read(_PIECE_BYTES)
+            is_last = len(piece) < _PIECE_BYTES or not left  # The file may have grown meanwhile.
+            write(destination, piece, sync=store.durable and is_last)
+            if is_last:
+                return
+            write = store.disk.append
 
 
 def discard(store: Store, stored: list[str]) -> None:
