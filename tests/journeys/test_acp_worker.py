@@ -7,7 +7,7 @@ import pytest
 from support import editable
 from support.model_api import Refusal, tool
 from support.other_clients import Gemini
-from support.other_models import Dropped, GeminiModel
+from support.other_models import CutOff, Dropped, GeminiModel
 
 
 @pytest.fixture
@@ -89,6 +89,16 @@ def test_an_answer_that_keeps_breaking_off_is_not_done(shop, work):
 
     shown = shop.ok("lead", "show", task).json
     assert (shown["state"], shown["runs"][0]["why"]) == ("ready", "the model's answer broke off")
+
+
+@pytest.mark.parametrize("reason", ["MAX_TOKENS", "SAFETY"])
+def test_an_answer_that_the_provider_cut_off_is_not_done(shop, work, reason):
+    task = shop.send("lead", "api", "Add GET /health")
+
+    work(CutOff("I have added", reason))
+
+    shown = shop.ok("lead", "show", task).json
+    assert shown["state"] == "ready" and "cut the answer off" in shown["runs"][0]["why"]
 
 
 def test_after_a_rejection_the_same_session_goes_on(shop, work):

@@ -17,7 +17,7 @@ from typing import Any
 
 from postbox.work import error_lines
 from postbox.work.drivers.driver import EventDriver, RunRequest, shown_call, shown_result
-from postbox.work.endings import LIMIT, OUTAGE, UNUSABLE, cause_of_status
+from postbox.work.endings import LIMIT, OUTAGE, UNUSABLE, Observed, cause_of_status
 from postbox.work.excerpt import Excerpt
 
 # Gemini's mode for edits also allows web_fetch, and leaving plan mode unattended allows every tool.
@@ -58,8 +58,7 @@ class GeminiDriver(EventDriver):
     def __init__(self, request: RunRequest) -> None:
         super().__init__(request)
         self.stderr = Excerpt(8000)  # It must hold a whole error, with its stack frames.
-        self._home = (os.environ.get("GEMINI_CLI_HOME") or os.path.expanduser("~")) + "/.gemini"
-        self._telemetry = f"{request.scratch}/telemetry.json"
+        self._files = GeminiFiles(request)
         self._calls: dict[str, tuple[str, str]] = {}
         self._is_answering = self._was_cancelled = False
         self._unlogged, self._stderr_at_last_answer = "", 0
@@ -70,8 +69,8 @@ class GeminiDriver(EventDriver):
             file.write(_POLICY.format(allowed=json.dumps(request.allowed, ensure_ascii=False)))
         words = [self.program, "--output-format", "stream-json"]
         # This flag takes the place of the user's own policies, so they are named again.
-        own = [path for paths in self._settings("policyPaths") for path in paths]
-        for path in (*(own or self._files("policies")), policy):
+        own = [path for paths in self._files.settings("policyPaths") for path in paths]
+        for path in (*(own or self._files.matching("policies")), policy):
             words += ["--policy", str(path)]
         if not _MODE_FLAGS & {word.partition("=")[0] for word in request.words}:
             words += ["--approval-mode", "auto_edit"]
@@ -81,14 +80,7 @@ class GeminiDriver(EventDriver):
 
     def environment(self) -> dict[str, str]:
         # Otherwise Gemini offers to sign in, and takes a line of the task for the reply.
-        variables = {"NO_BROWSER": "true"}
-        has_own = any(isinstance(t, dict) and t.get("enabled") for t in self._settings("telemetry"))
-        if not (has_own or "GEMINI_TELEMETRY_ENABLED" in os.environ):
-            variables["GEMINI_TELEMETRY_ENABLED"] = "true"
-            variables["GEMINI_TELEMETRY_TARGET"] = "local"
-            variables["GEMINI_TELEMETRY_LOG_PROMPTS"] = "false"
-            variables["GEMINI_TELEMETRY_OUTFILE"] = self._telemetry
-        return variables
+        return {"NO_BROWSER": "true", **self._files.telemetry_variables()}
 
     def read_event(self, event: dict[str, Any]) -> str:
         seen, kind = self.seen, event.get("type")
@@ -123,24 +115,12 @@ class GeminiDriver(EventDriver):
             # A long usage text follows the line about an unknown flag.
             seen.error = self.stderr.head(2000).partition("\nUsage:")[0] or seen.error
         if not seen.has_ended:
-            with suppress(*_UNREADABLE):
-                self._add_up_tokens()
+            self._files.add_up_tokens(seen)
         elif seen.answer and not seen.error:
-            with suppress(*_UNREADABLE):
-                self._check_for_cut()
+            self._files.check_for_cut(seen)
             with suppress(*_UNREADABLE):
                 self._drop_abandoned_text()
         return rest + (f"{self._unlogged}\n".encode(errors="replace") if self._unlogged else b"")
-
-    def _files(self, pattern: str) -> list[str]:
-        return sorted(glob.glob(f"{glob.escape(self._home)}/{pattern}"))
-
-    def _settings(self, key: str) -> Iterator[Any]:
-        """Yield the value that the user's settings give this key, and then the folder's."""
-        for folder in (self._home, f"{self.request.folder}/.gemini"):
-            with suppress(*_UNREADABLE), open(f"{folder}/settings.json", "rb") as file:
-                text = file.read().decode("utf-8-sig")
-                yield json.loads(_STRING_OR_COMMENT.sub(lambda found: found[1] or "", text))[key]
 
     def _count_turn(self) -> None:
         self.seen.turns += not self._is_answering
@@ -204,6 +184,62 @@ class GeminiDriver(EventDriver):
         elif any(failure[1].startswith("Attempt") for failure in failures):
             seen.cause = OUTAGE  # Gemini retries only what may pass, such as a lost connection.
 
+    def _drop_abandoned_text(self) -> None:
+        seen, last = self.seen, ""
+        for path in self._files.matching(f"tmp/*/chats/session-*{seen.session[:8]}.jsonl"):
+            with open(path, "rb") as lines:
+                for record in map(json.loads, lines):
+                    last = record["content"] if record.get("type") == "gemini" else last
+        if last and seen.answer.rstrip().endswith(last):
+            seen.answer = last
+
+
+class GeminiFiles:
+    """Gemini's own files, and the telemetry of one run. It also serves Gemini as an ACP agent."""
+
+    def __init__(self, request: RunRequest) -> None:
+        self._home = (os.environ.get("GEMINI_CLI_HOME") or os.path.expanduser("~")) + "/.gemini"
+        self._folder, self._telemetry = request.folder, f"{request.scratch}/telemetry.json"
+
+    def matching(self, pattern: str) -> list[str]:
+        return sorted(glob.glob(f"{glob.escape(self._home)}/{pattern}"))
+
+    def settings(self, key: str) -> Iterator[Any]:
+        """Yield the value that the user's settings give this key, and then the folder's."""
+        for folder in (self._home, f"{self._folder}/.gemini"):
+            with suppress(*_UNREADABLE), open(f"{folder}/settings.json", "rb") as file:
+                text = file.read().decode("utf-8-sig")
+                yield json.loads(_STRING_OR_COMMENT.sub(lambda found: found[1] or "", text))[key]
+
+    def telemetry_variables(self) -> dict[str, str]:
+        """Empty if the user has telemetry of their own, which must keep going where it goes."""
+        has_own = any(isinstance(t, dict) and t.get("enabled") for t in self.settings("telemetry"))
+        if has_own or "GEMINI_TELEMETRY_ENABLED" in os.environ:
+            return {}
+        return {
+            "GEMINI_TELEMETRY_ENABLED": "true",
+            "GEMINI_TELEMETRY_TARGET": "local",
+            "GEMINI_TELEMETRY_LOG_PROMPTS": "false",
+            "GEMINI_TELEMETRY_OUTFILE": self._telemetry,
+        }
+
+    def add_up_tokens(self, seen: Observed) -> None:
+        with suppress(*_UNREADABLE):
+            for response in self._responses():
+                seen.input_tokens += response["input_token_count"]
+                seen.output_tokens += response["total_token_count"] - response["input_token_count"]
+
+    def check_for_cut(self, seen: Observed) -> None:
+        with suppress(*_UNREADABLE):
+            responses = [response for response in self._responses() if response["role"] == "main"]
+            counts = [response["output_token_count"] for response in responses]
+            if cut := set(responses[-1]["finish_reasons"]) - {"stop"}:
+                seen.error = f"the provider cut the answer off ({', '.join(sorted(cut))})"
+            elif any(counts) and not counts[-1]:
+                # After a tool call, Gemini takes a stream that just ends for a whole answer. The
+                # only sign is that the count of its tokens never came.
+                seen.error, seen.cause = _DROPPED, OUTAGE
+
     def _responses(self) -> Iterator[dict[str, Any]]:
         """Yield what the telemetry says of each response of a model."""
         record = ""
@@ -214,27 +250,3 @@ class GeminiDriver(EventDriver):
                     fields, record = json.loads(record).get("attributes", {}), ""
                     if fields.get("event.name") == "gemini_cli.api_response":
                         yield fields
-
-    def _add_up_tokens(self) -> None:
-        for response in self._responses():
-            self.seen.input_tokens += response["input_token_count"]
-            self.seen.output_tokens += response["total_token_count"] - response["input_token_count"]
-
-    def _check_for_cut(self) -> None:
-        responses = [response for response in self._responses() if response["role"] == "main"]
-        seen, counts = self.seen, [response["output_token_count"] for response in responses]
-        if cut := set(responses[-1]["finish_reasons"]) - {"stop"}:
-            seen.error = f"the provider cut the answer off ({', '.join(sorted(cut))})"
-        elif any(counts) and not counts[-1]:
-            # After a tool call, Gemini takes a stream that just ends for a whole answer. The only
-            # sign is that the count of its tokens never came.
-            seen.error, seen.cause = _DROPPED, OUTAGE
-
-    def _drop_abandoned_text(self) -> None:
-        seen, last = self.seen, ""
-        for path in self._files(f"tmp/*/chats/session-*{seen.session[:8]}.jsonl"):
-            with open(path, "rb") as lines:
-                for record in map(json.loads, lines):
-                    last = record["content"] if record.get("type") == "gemini" else last
-        if last and seen.answer.rstrip().endswith(last):
-            seen.answer = last

@@ -29,6 +29,7 @@ from postbox.model.text import one_line
 from postbox.runtime import extras, launch
 from postbox.work import error_lines
 from postbox.work.drivers.driver import EventDriver, RunRequest, shown_call, shown_result
+from postbox.work.drivers.gemini import GeminiFiles
 from postbox.work.endings import LIMIT, OUTAGE, SIGNED_OUT, cause_of_status
 
 INITIALIZE_LIMIT_S = 60
@@ -53,6 +54,9 @@ class AcpDriver(EventDriver):
 
     def __init__(self, request: RunRequest) -> None:
         super().__init__(request)
+        # Gemini CLI ends its turn normally even if its provider cut the answer off.
+        is_gemini = any("gemini" in os.path.basename(word) for word in request.words)
+        self._gemini = GeminiFiles(request) if is_gemini else None
         self._answer: list[str] = []
         self._message_id: str | None = None
         self._unshown = ""
@@ -77,7 +81,8 @@ class AcpDriver(EventDriver):
         return [*python, "-m", _ADAPTER, json.dumps(settings), *request.words]
 
     def environment(self) -> dict[str, str]:
-        return {k: v for k, v in launch.own_environment().items() if k == "PYTHONPATH"}
+        own = {k: v for k, v in launch.own_environment().items() if k == "PYTHONPATH"}
+        return own | (self._gemini.telemetry_variables() if self._gemini else {})
 
     def read_event(self, event: dict[str, Any]) -> str:
         readers: dict[str, Callable[[dict[str, Any]], str]] = {
@@ -107,6 +112,8 @@ class AcpDriver(EventDriver):
             known = next(filter(error_lines.cause_in, said[:1] if seen.has_begun else said), "")
             seen.error = f"{seen.error}: {known or said[0]}"
             seen.cause = error_lines.cause_in(known) or seen.cause
+        if self._gemini and seen.has_ended and seen.answer and not seen.error:
+            self._gemini.check_for_cut(seen)
         seen.error = one_line(seen.error, 1000)
         unshown = self._take_unshown()
         return rest + (unshown and f"{unshown}\n").encode(errors="replace")
