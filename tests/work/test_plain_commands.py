@@ -82,6 +82,15 @@ def test_a_script_that_goes_on_after_the_result_can_still_time_out(shop):
     assert (shown(shop, task)["status"], shown(shop, task)["attempts"]) == ("ready", 1)
 
 
+def test_a_timeout_while_a_client_waits_for_the_network_spends_nothing(shop):
+    task = shop.send("lead", "api", "Add GET /health")
+    script = "printf 'ERROR: Reconnecting... waiting for network\\nturn interrupted' >&2; sleep 300"
+
+    ran = shop.run("api", "work", "--once", "--timeout", "2s", "--", "sh", "-c", script)
+
+    assert "cannot reach its model" in ran.out and shown(shop, task)["attempts"] == 0
+
+
 def test_a_task_that_always_looks_like_an_outage_does_not_block_the_others(shop, start):
     first, second = (shop.send("lead", "api", text) for text in ("bad", "good"))
 

@@ -51,6 +51,7 @@ _PHRASES = {
         r"unable to connect to api",
         r"stream disconnected before completion",
         r"we.re currently experiencing high demand",
+        r"reconnecting\.\.\. waiting for network",
         r"connection failed: error sending request",
         r"exception typeerror: fetch failed",
         # This is Node's word for a connection that broke in mid-answer.

@@ -14,8 +14,8 @@ from postbox.work.drivers.driver import MAX_EVENT_BYTES, Driver, RunRequest
 from postbox.work.endings import LIMIT, UNUSABLE, cause_of_status
 
 _TRY_LATER = 75  # EX_TEMPFAIL
-# Once Codex has started work, it prints this last, even after an error.
-_TOKEN_COUNT = re.compile(r"\ntokens used:?\s+\d.*\Z")
+# Codex prints these last, even after an error: if it is stopped, and once it has started work.
+_CODEX_FOOTER = re.compile(r"(?:\nturn interrupted)?(?:\ntokens used:?\s+\d.*)?\Z")
 _JSON_ERROR = re.compile(r'"(?:result|message)": ?"([^"]*)')
 
 
@@ -55,7 +55,8 @@ class PlainDriver(Driver):
         seen.needs_answer = bool(client_in(self.request.words))
         if result:
             self._read_result(result)
-        if exit_code:
+        # A client that waits for the network is stopped by a timeout, and its last line says why.
+        if exit_code or not seen.has_ended:
             self._read_failure(exit_code)
         elif exit_code == 0 and not result:
             # A wrapper script may have lost the exit code.
@@ -85,10 +86,10 @@ class PlainDriver(Driver):
         elif "result" in result and not said.strip():
             seen.answer, seen.needs_answer = "", True
 
-    def _read_failure(self, exit_code: int) -> None:
+    def _read_failure(self, exit_code: int | None) -> None:
         seen, errors = self.seen, self.stderr.text()
         tails = filter(None, (errors, self.stdout.tail()))
-        lines = [_TOKEN_COUNT.sub("", text).rpartition("\n")[2].strip() for text in tails]
+        lines = [_CODEX_FOOTER.sub("", text).rpartition("\n")[2].strip() for text in tails]
         in_json = (said for line in lines if line[-1:] == "}" for said in _JSON_ERROR.findall(line))
         if known := next(filter(error_lines.cause_in, (*lines, *in_json)), ""):
             seen.error, seen.cause = known, error_lines.cause_in(known)
@@ -97,7 +98,7 @@ class PlainDriver(Driver):
         elif exit_code in (126, 127) and errors.startswith(("env: ", "/usr/bin/env: ")):
             # A `#!/usr/bin/env node` script starts even without node, and then `env` fails.
             seen.error, seen.cause = errors, UNUSABLE
-        elif not seen.cause:
+        elif exit_code and not seen.cause:
             how = f"exited with {exit_code}"
             if exit_code < 0:
                 how = f"was ended by signal {-exit_code}"
