@@ -15,7 +15,7 @@ from postbox.work.endings import LIMIT, UNUSABLE, cause_of_status
 
 _TRY_LATER = 75  # EX_TEMPFAIL
 # Codex prints these last, even after an error: if it is stopped, and once it has started work.
-_CODEX_FOOTER = re.compile(r"(?:\nturn interrupted)?(?:\ntokens used:?\s+\d.*)?\Z")
+_FOOTER = re.compile(r"(?:\nturn interrupted)?(?:\ntokens used:?\s+\d.*)?\Z")
 _JSON_ERROR = re.compile(r'"(?:result|message)": ?"([^"]*)')
 
 
@@ -89,7 +89,7 @@ class PlainDriver(Driver):
     def _read_failure(self, exit_code: int | None) -> None:
         seen, errors = self.seen, self.stderr.text()
         tails = filter(None, (errors, self.stdout.tail()))
-        lines = [_CODEX_FOOTER.sub("", text).rpartition("\n")[2].strip() for text in tails]
+        lines = [_FOOTER.sub("", text).rpartition("\n")[2].strip() for text in tails]
         in_json = (said for line in lines if line[-1:] == "}" for said in _JSON_ERROR.findall(line))
         if known := next(filter(error_lines.cause_in, (*lines, *in_json)), ""):
             seen.error, seen.cause = known, error_lines.cause_in(known)
