@@ -19,14 +19,8 @@ def once(shop, script, *flags):
 def test_each_run_keeps_its_output_and_its_ending(shop):
     task = shop.send("lead", "api", "Add GET /health")
     assert "No worker" in shop.ok("lead", "show", task, "--output").out
-    once(
-        shop,
-        r"printf '\033[31mno such table\033[0m\r\n' >&2; exit 3",
-        "--backoff",
-        "1ms",
-        "--breaker",
-        "1",
-    )
+    once(shop, r"printf '\033[31mno such table\033[0m\r\n' >&2; exit 3")
+    shop.ok("lead", "move", task, "doing", "--force")  # This ends its backoff.
     once(shop, "echo fixed")
 
     shown = shop.ok("lead", "show", task).json["runs"]
