@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from postbox.errors import ConfigError
-from postbox.setup.json_text import rewritten, without_comments
+from postbox.runtime.json_comments import without_comments
+from postbox.setup.json_text import rewritten
 from postbox.setup.parts import TomlItem, TomlTable
 
 WORDS = st.text('ab/*"\\é,', max_size=3)

@@ -93,11 +93,7 @@ def is_supervised(task: Task, session: str) -> bool:
 
 def keep_report(task: Task, actor: Actor, outcome: str, files: list[str]) -> Move:
     """Store a report under a supervised claim as a note. The task stays claimed."""
-    said = {"by": actor.session, "address": actor.address, "kind": "outcome", "text": outcome}
-    notes = [*task.notes, {"at": iso(actor.now_ms), **said}]
-    return Move(
-        location_of(task), task.envelope.updated({"notes": notes, **_attached(task, files)})
-    )
+    return _make_note(task, actor, _said(actor, "outcome", outcome), _attached(task, files))
 
 
 def report(
@@ -139,11 +135,10 @@ def note(task: Task, actor: Actor, kind: str, text: str) -> Move | None:
     """Only the holder may record progress. Anyone may append an ADDITION to a ready task."""
     if task.state != READY or kind != ADDITION:
         require_holder(task, actor)
-    said = {"by": actor.session, "address": actor.address, "kind": kind, "text": text}
+    said = _said(actor, kind, text)
     if task.notes and said.items() <= task.notes[-1].items():
         return None
-    notes = [*task.notes, {"at": iso(actor.now_ms), **said}]
-    return Move(location_of(task), task.envelope.updated({"notes": notes}))
+    return _make_note(task, actor, said, {})
 
 
 def release(task: Task, actor: Actor, note: str) -> Move | None:
@@ -220,6 +215,15 @@ def just_did(task: Task, actor: Actor, reason: str, note: str) -> bool:
 
 def why(reason: str, note: str) -> dict[str, Any]:
     return {"reason": reason, "note": note} if note else {"reason": reason}
+
+
+def _said(actor: Actor, kind: str, text: str) -> dict[str, str]:
+    return {"by": actor.session, "address": actor.address, "kind": kind, "text": text}
+
+
+def _make_note(task: Task, actor: Actor, said: dict[str, str], fields: dict[str, Any]) -> Move:
+    notes = [*task.notes, {"at": iso(actor.now_ms), **said}]
+    return Move(location_of(task), task.envelope.updated({"notes": notes, **fields}))
 
 
 def _attached(task: Task, files: list[str]) -> dict[str, Any]:

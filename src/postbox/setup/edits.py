@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from postbox.errors import ConfigError
+from postbox.runtime.json_comments import without_comments
 from postbox.setup import json_text
 
 _BOM = "\ufeff"
@@ -61,7 +62,7 @@ class JsonFile:
 
     def _parse(self, comments: bool) -> dict[str, Any]:
         text = self._text.removeprefix(_BOM)
-        text = json_text.without_comments(text) if comments else text
+        text = without_comments(text) if comments else text
         try:
             values = json.loads(text, object_pairs_hook=self._object) if text.strip() else {}
         except json.JSONDecodeError as error:

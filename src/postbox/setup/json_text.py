@@ -7,14 +7,10 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*"|(//[^\r\n]*|/\*.*?(?:\*/|\Z))', re.DOTALL)
+from postbox.runtime.json_comments import without_comments
+
 _BLANKS = re.compile(r"[ \t\r\n]*")
 _DECODER = json.JSONDecoder()
-
-
-def without_comments(text: str) -> str:
-    """Replace comments with spaces, so that every other character keeps its offset."""
-    return _STRING_OR_COMMENT.sub(lambda m: re.sub(r"[^\n]", " ", m[0]) if m[1] else m[0], text)
 
 
 def rewritten(text: str, values: dict[str, Any]) -> str:

@@ -96,7 +96,8 @@ class _Attention:
 
     def consider_need(self, summary: Summary) -> None:
         """A task that needs a person is also shown where it ran, since its files are there."""
-        if len(self.found) < MAX_PROBLEMS and self._now_ms - summary.changed_ms < _FAILURE_MS:
+        is_recent = self._now_ms - summary.changed_ms < _FAILURE_MS
+        if is_recent and summary.just_lapsed_or_failed and len(self.found) < MAX_PROBLEMS:
             if (task := self._read(summary)) and field_text(task, NEEDS_PERSON_FIELD):
                 self.found.append(notices.of_death(task))
 

@@ -70,13 +70,11 @@ def output(call: Call, task: Task, *, follow: bool) -> Result:
     pieces = _pieces(box, task.id, follow=follow)
 
     def lines() -> Iterator[str]:
-        shown = None
+        has_run = False
         for run, text in pieces:
-            if text is None or run.name != shown:
-                yield f"── {run_line(run, box.now_ms())}"
-            shown = run.name
-            yield from () if text is None else [text]
-        if shown is None:
+            has_run = True
+            yield f"── {run_line(run, box.now_ms())}" if text is None else text
+        if not has_run:
             yield f"No worker on this mailbox has run {short_id(task.id)}."
 
     items = ({"run": run.number, "text": text} for run, text in pieces if text is not None)

@@ -163,16 +163,15 @@ class ClaudeDriver(EventDriver):
 
     def _read_usage(self, result: dict[str, Any]) -> None:
         seen, recent = self.seen, result.get("model_usage_since_last_result")
+        usages = (result.get("modelUsage", {}) if recent is None else recent).values()
         if recent is None:  # An older version states only the totals so far.
             seen.input_tokens = seen.output_tokens = 0
-            self._exact_usd = -self._earlier_usd
-        for usage in (result.get("modelUsage", {}) if recent is None else recent).values():
+            self._exact_usd = (as_usd(result.get("total_cost_usd")) or 0) - self._earlier_usd
+        else:
+            self._exact_usd += sum(as_usd(usage.get("costUSD")) or 0 for usage in usages)
+        for usage in usages:
             seen.input_tokens += sum(int(usage.get(key, 0)) for key in _INPUT_TOKENS)
             seen.output_tokens += int(usage.get("outputTokens", 0))
-            if recent is not None:
-                self._exact_usd += as_usd(usage.get("costUSD")) or 0
-        if recent is None:
-            self._exact_usd += as_usd(result.get("total_cost_usd")) or 0
         # After a crash the result states no cost, and the last one that was stated holds.
         seen.cost_usd = round(max(self._exact_usd, 0), 9) or seen.cost_usd or 0.0
 

@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from postbox.runtime.json_comments import without_comments
 from postbox.work import error_lines
 from postbox.work.drivers.driver import EventDriver, RunRequest, shown_call, shown_result
 from postbox.work.endings import LIMIT, OUTAGE, UNUSABLE, Observed, cause_of_status
@@ -45,7 +46,6 @@ _UNTRUSTED_EXIT = 55
 _UNTRUSTED = "it does not trust this folder: trust it once in gemini, or add -- --skip-trust"
 _FAILURE = re.compile(r"^(Attempt \d+ failed|Error when talking to Gemini API).*", re.MULTILINE)
 _STATUS = re.compile(r"(?:failed with status|^  status:|^  code:) (\d{3})\b", re.MULTILINE)
-_STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 # A file of Gemini's is missing, or is in a shape that is not known.
 _UNREADABLE = (OSError, LookupError, TypeError, ValueError, AttributeError)
 
@@ -209,7 +209,7 @@ class GeminiFiles:
         for folder in (self._home, f"{self._folder}/.gemini"):
             with suppress(*_UNREADABLE), open(f"{folder}/settings.json", "rb") as file:
                 text = file.read().decode("utf-8-sig")
-                yield json.loads(_STRING_OR_COMMENT.sub(lambda found: found[1] or "", text))[key]
+                yield json.loads(without_comments(text))[key]
 
     def telemetry_variables(self) -> dict[str, str]:
         """Empty if the user has telemetry of their own, which must keep going where it goes."""
