@@ -84,7 +84,7 @@ def test_a_bare_clone_runs_every_verb_and_hook_on_python_39(old_shop, repository
         client = {"CLAUDE_PLUGIN_ROOT": str(plugin)}
         return old_shop.hook(folder, event, folder, env=client, **fields)
 
-    _assert_every_verb_runs(old_shop, plugin / "bin" / "postbox")
+    _assert_every_verb_runs(old_shop, plugin / "bin" / "postbox", has_tomllib=False)
     _assert_every_hook_runs(old_shop, plugin / "bin" / "postbox", fire)
 
 
@@ -108,7 +108,7 @@ def _assert_the_demo_runs(shop, command):
     assert list(shop.root.iterdir()) == []
 
 
-def _assert_every_verb_runs(shop, command):
+def _assert_every_verb_runs(shop, command, *, has_tomllib=True):
     tried = set()
 
     def run(folder, verb, *words, stdin=""):
@@ -158,12 +158,20 @@ def _assert_every_verb_runs(shop, command):
     assert (shop.home / ".codex/skills/postbox/SKILL.md").read_bytes() == SKILL.read_bytes()
     assert str(shop.mailbox) in (shop.home / ".codex/config.toml").read_text()
     assert "Removed" in run("lead", "setup", "--uninstall").out
+    (shop.home / "agents.toml").write_text(
+        '[workers.lead]\nfolder = "../shop/lead"\ncommand = "cat"'
+    )
+    roster = ("agent", "run", "--once", "--roster", shop.home / "agents.toml")
+    if has_tomllib:
+        assert "running cat" in run("lead", *roster).out
+    else:
+        tried.add("agent")
+        assert "needs Python 3.11" in shop.execute([command, *roster], "lead").refused(1)
     assert run("lead", "sweep").json["reclaimed"] == []
     assert run("lead", "doctor").json["ok"]
     assert "outcome: Added on branch health" in run(".", "demo").out
 
-    # A roster needs Python 3.11, and tests/agents tries it from the bundled CLI on both Pythons.
-    assert tried == {name for name, verb in VERBS.items() if not verb.needs} - {"agent"}
+    assert tried == {name for name, verb in VERBS.items() if not verb.needs}
     assert TEXT.encode() in (shop.mailbox / "done" / f"{task}.md").read_bytes()
 
 

@@ -30,7 +30,7 @@ _MOVING = _HOMES[-1]
 # `bad-config` is the answer while there is no mailbox yet.
 _REFUSALS = {
     *("already-claimed", "lease-not-owned", "lease-expired"),
-    *("wrong-state", "no-such-task", "bad-config", "not-addressed", "task-changed", "blocked"),
+    *("wrong-state", "no-such-task", "bad-config", "not-addressed", "task-changed"),
 }
 _NOT_MOVES = ("send", "send-twin", "send-key", "send-review", "renew")
 _LAPSED = "lease-expired"
@@ -111,6 +111,11 @@ def _check_answer(tasks: Mapping[str, Task], name: str, answer: Answer) -> None:
     if answer.refusal == "storage" and answer.verb.startswith("send"):
         # A late sweep may clear what a sender staged, who can then only say so.
         _require(id_minted_by(name) not in tasks, f"the refused task of {name} was queued")
+        return
+    if answer.refusal == "blocked":
+        # Nothing else here gives a task a start time.
+        reasons = [record.get("reason") for task in tasks.values() for record in task.history]
+        _require("taken-over" in reasons, f"{name} was held back with no take-over under way")
         return
     if answer.refusal:
         _require(answer.refusal in _REFUSALS, f"{name} met an error: {answer.refusal}")
