@@ -104,6 +104,24 @@ def test_a_private_tool_that_hangs_holds_up_neither_its_task_nor_the_end(team, m
     assert "stopped after 3s" in team.once().events[-1]["text"]
 
 
+def test_private_tools_that_hang_leave_threads_for_later_tasks(team, models, lead):
+    agents = '[agents.helper]\ntimeout = "5s"\nbackoff = "1h"\n[agents.quick]'
+    team.write(agents, defaults='tools = ["own"]')
+    (tools := team.roster.with_name("tools")).mkdir()
+    (tools / "own.py").write_text("import time\ndef hang(): time.sleep(600)\ndef add(): return 42")
+    # Together these are more calls than a shared pool has threads.
+    models.scripts = {"helper": [[tool("hang")] * 30], "quick": [tool("add"), repeat]}
+    running = team.start()
+    for number in range(3):
+        lead.send("helper", f"Try {number}")
+    for _ in range(3):
+        assert "stopped after 5s" in running.until("failed")["text"]
+
+    assert lead.wait(lead.send("quick", "Add").id, timeout="90s")[0].outcome.strip() == "42"
+    running.process.terminate()
+    assert running.process.wait(30) == 0
+
+
 def test_a_shell_sees_no_key_is_stopped_in_time_and_can_attach_its_files(team, models, lead):
     team.write('[agents.helper]\ntools = ["shell"]\nfolder = "."')
     commands = [

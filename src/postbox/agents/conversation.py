@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
+
 from pydantic_ai import Agent, DeferredToolRequests, UsageLimits
 from pydantic_ai.messages import ModelMessage, ModelResponse
 
@@ -13,11 +15,25 @@ from postbox.agents.tools.toolset import Toolset
 
 # How often a model may try again after a malformed call or an empty answer.
 _RETRIES = 3
+# How many of one task's calls to synchronous tools run at once. Threads start on demand.
+_MAX_TOOL_THREADS = 40
 _CUT_OFF = "\n\n(The answer was cut off at the agent's max_output_tokens.)"
 
 
 async def converse(work: Assignment, toolset: Toolset) -> None:
     """On return, either the transcript has an answer or `work` says what to wait for."""
+    # With its default threads, pydantic-ai waits for a running tool when it is cancelled, so a tool
+    # that hangs would defeat the timeout. Each task has its own threads, so that the ones which
+    # such a tool never gives back are not missed by later tasks.
+    threads = ThreadPoolExecutor(_MAX_TOOL_THREADS)
+    try:
+        with Agent.using_thread_executor(threads):
+            await _take_turns(work, toolset)
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+
+
+async def _take_turns(work: Assignment, toolset: Toolset) -> None:
     transcript, own = work.transcript, work.transcript.own
     agent: Agent[Assignment, str | DeferredToolRequests] = Agent(
         model_for(work.member),
