@@ -50,6 +50,10 @@ class PendingMove:
         return f"{name}.{claim.expires_ms}.{claim.session}" if claim.state == CLAIMED else name
 
 
+def state_in_words(state: str) -> str:
+    return "in review" if state == REVIEW else state
+
+
 def location_named(state: str, name: str) -> Location | None:
     """Parse a file name in that state's directory. Returns None if it is not a task's name."""
     task_id, rest = name[:ID_LENGTH], name[ID_LENGTH:]

@@ -25,7 +25,7 @@ from postbox.model.history import (
     last_record,
     last_report,
 )
-from postbox.model.location import CLAIMED, DEAD, DONE, READY, REPORTED, REVIEW
+from postbox.model.location import CLAIMED, DEAD, DONE, READY, REPORTED, REVIEW, state_in_words
 from postbox.model.names import address_key, display, short_id
 from postbox.model.text import one_line
 from postbox.model.times import clock_time, span
@@ -82,8 +82,9 @@ def finished(task: Task, verb: str) -> WrongState:
 
 
 def not_dead(task: Task) -> WrongState:
-    state = "in review" if task.state == REVIEW else task.state
-    cause = f"only dead tasks can be retried, and {short_id(task.id)} is {state}"
+    cause = (
+        f"only dead tasks can be retried, and {short_id(task.id)} is {state_in_words(task.state)}"
+    )
     return _wrong_state(task, cause)
 
 

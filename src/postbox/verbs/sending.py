@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from postbox.errors import WaitTimeout
+from postbox.model.location import state_in_words
 from postbox.model.names import display, short_id
 from postbox.model.text import listed
 from postbox.model.times import clock_time, duration_ms
 from postbox.tasks.sending import DEFAULT_OPTIONS, SendOptions
 from postbox.verbs.spec import Call, Result
 from postbox.verbs.texts import files, items, text_of
-from postbox.verbs.views import moved_data, state_in_words
+from postbox.verbs.views import moved_data
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -93,7 +94,8 @@ def _sent(box: Desk, task: Task) -> str:
     short, target = short_id(task.id), display(task.target)
     if task.repeated:
         again = "" if task.envelope.fields.get("key") else " To send it anyway, add --no-dedupe."
-        return f"That was sent before, as {short} to {target}; it is {state_in_words(task)}.{again}"
+        state = state_in_words(task.state)
+        return f"That was sent before, as {short} to {target}; it is {state}.{again}"
     line = f"Sent {short} to {target}"
     if task.blocked_by:
         line += f", to start after {listed([short_id(i) for i in task.blocked_by])}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from postbox.errors import UsageError
 from postbox.model.history import MOVED, last_report, records
-from postbox.model.location import REPORTED
+from postbox.model.location import REPORTED, state_in_words
 from postbox.model.message import Message
 from postbox.model.names import display, short_id
 from postbox.model.notices import git_position
@@ -20,7 +20,6 @@ from postbox.verbs.views import (
     labelled,
     message_data,
     note_lines,
-    state_in_words,
     task_data,
     usage_in_words,
 )
@@ -90,7 +89,7 @@ def _task(box: Desk, task: Task) -> Iterator[str]:
         facts.append(f"{task.priority} priority")
     if task.due_ms:
         facts.append(f"due {clock_time(task.due_ms, now_ms)}")
-    yield f"{', '.join(facts)}. It is {state_in_words(task)} ({standing(box, task)})."
+    yield f"{', '.join(facts)}. It is {state_in_words(task.state)} ({standing(box, task)})."
     yield from ("", task.body, "", *note_lines(task), *attachment_lines(task))
     outcome_at = last_report(task).revision if task.state in REPORTED else 0
     for record in records(task):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 
-from postbox.model.location import REVIEW
 from postbox.model.names import display
 from postbox.model.text import one_line
 from postbox.model.times import iso
@@ -54,10 +53,6 @@ def message_data(message: Message) -> dict[str, Any]:
         "body": message.body,
         "path": message.path,
     }
-
-
-def state_in_words(task: Task) -> str:
-    return "in review" if task.state == REVIEW else task.state
 
 
 def note_lines(task: Task) -> list[str]:
