@@ -2,7 +2,8 @@
 
 import pytest
 from support.nats_keys import NKey, certify, operator_and_user
-from support.nats_servers import Server, free_port
+from support.nats_servers import Server
+from support.ports import free_port
 
 SECRET = "s3cr3t"
 

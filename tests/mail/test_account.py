@@ -12,7 +12,8 @@ from pathlib import Path
 
 import pytest
 from support.mail_site import ANN, letter
-from support.post_office import PASSWORD, free_port, post_office
+from support.ports import free_port
+from support.post_office import PASSWORD, post_office
 from support.waiting import eventually
 
 from postbox.cli.demo.servers import Imap, serving

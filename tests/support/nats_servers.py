@@ -12,12 +12,8 @@ from contextlib import suppress
 import nats
 
 from support.parts import require
+from support.ports import free_port
 from support.waiting import eventually
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 class Server:

@@ -6,7 +6,6 @@ import email
 import email.policy
 import grp
 import ipaddress
-import itertools
 import os
 import pwd
 import shutil
@@ -15,7 +14,7 @@ import ssl
 import subprocess
 import tempfile
 import uuid
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from aiosmtpd.controller import Controller
@@ -26,6 +25,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from imapclient import IMAPClient
 
 from support import parts
+from support.ports import free_port
 from support.waiting import eventually
 
 PASSWORD = 'Kennwort "für" alle'
@@ -74,19 +74,6 @@ service imap-login {{
 }}
 {more}
 """
-
-
-# Each of the parallel test processes has a thousand ports of its own.
-_FIRST_PORT = 20_000 + 1000 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
-_PORTS = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + 1000))
-
-
-def free_port():
-    """It is below the ports that the system hands out, so no connection takes it meanwhile."""
-    while True:
-        with socket.socket() as probe, suppress(OSError):
-            probe.bind(("127.0.0.1", next(_PORTS)))
-            return probe.getsockname()[1]
 
 
 def accepts(port):
