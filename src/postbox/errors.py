@@ -74,6 +74,12 @@ class StorageError(PostboxError):
     reason = "storage"
 
 
+class GitError(PostboxError):
+    """Git is missing, or could not do what was asked of it."""
+
+    reason = "git"
+
+
 class MalformedEnvelope(PostboxError):
     """A file is not an envelope."""
 

@@ -7,6 +7,7 @@ import os
 from postbox.config import caller
 from postbox.config.private import Private
 from postbox.errors import Command, ConfigError, Fix
+from postbox.model.change import awaits_landing
 from postbox.model.matching import CWD_GLOB, Audience
 from postbox.model.names import check_name, check_session
 from postbox.store import sessions
@@ -65,6 +66,10 @@ class Context:
         """The tasks that `claim_next` takes only if there is no other, in this order."""
         self.supervises = False
         """True for a worker that reports its claims itself, whatever its agent reports."""
+        self.lands = False
+        """True for a worker that lands changes. A blocker must then have landed, too."""
+        self.passes_over: Callable[[Task], bool] = awaits_landing
+        """Whether `claim_next` must leave a task alone, though it could be claimed."""
         self._agenda_directory = ""
 
     def agenda(self) -> Agenda:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from postbox.model import lifecycle, refusals
+from postbox.model.change import APPROVED, commit_to_approve
 from postbox.model.history import ACCEPTED, MOVED, REJECTED
 from postbox.model.lifecycle import Actor, Move
 from postbox.model.location import DEAD, DOING, DONE, LANES, READY, REPORTED, REVIEW, TODO, Location
@@ -49,6 +50,7 @@ def move(
         return None
     if task.state == DONE:
         raise refusals.final(task)
+    lifecycle.refuse_if_landing(task, "move")
     if target and lane not in (TODO, DOING):
         raise refusals.not_reassignable(task, lane)
     start, end = _ORDER.index(task.lane), _ORDER.index(lane)
@@ -71,6 +73,8 @@ def _to_lane(
     fields: dict[str, Any],
 ) -> Move:
     """A move to `doing` makes no claim: nobody would renew its lease, so it would lapse."""
+    if lane == DONE and (commit := commit_to_approve(task)):
+        lane, why = TODO, {**why, APPROVED: commit}  # It is done only once a worker has landed it.
     reassigned = {"target": target} if target else {}
     details = {**why, "lane": lane, "assignee": lifecycle.assignee(task), **reassigned}
     fields = {**fields, **reassigned, "lease_exp": None}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from postbox.model import refusals
+from postbox.model.change import CHANGE_FIELD, change_of, is_landing
 from postbox.model.history import (
     CANCELLED,
     EXHAUSTED,
@@ -78,6 +79,7 @@ def take_over(task: Task, actor: Actor, ttl_ms: int) -> Move | None:
         return None
     if task.state in REPORTED:
         raise refusals.taken(task, actor.address, actor.now_ms)
+    refuse_if_landing(task, "take over")
     if task.state == CLAIMED:
         held_back = {"lease_exp": None, "not_before": iso(actor.now_ms + MINUTE)}
         return make_move(task, Location(READY, task.id), actor, why(TAKEN_OVER, ""), held_back)
@@ -108,6 +110,41 @@ def report(
     result = {"outcome_ref": outcome or None}
     location = Location(REVIEW if task.needs_review else DONE, task.id)
     return make_move(task, location, actor, {**result, **git}, {**result, **_attached(task, files)})
+
+
+def record_change(task: Task, actor: Actor, fields: dict[str, Any], files: list[str]) -> Move:
+    """Update the task's change. Like a note, it leaves the place and the history as they are."""
+    require_holder(task, actor)
+    updated = {**_changed(task, fields), **_attached(task, files)}
+    return Move(location_of(task), task.envelope.updated(updated))
+
+
+def report_change(
+    task: Task,
+    actor: Actor,
+    outcome: str,
+    fields: dict[str, Any],
+    position: dict[str, str],
+    *,
+    review: bool,
+) -> Move:
+    """The worker decides on `review`: a change may need it unasked, or have had it already."""
+    require_holder(task, actor)
+    result = {"outcome_ref": outcome or None}
+    updated = {**result, **_changed(task, fields), **({"review": True} if review else {})}
+    location = Location(REVIEW if review else DONE, task.id)
+    return make_move(task, location, actor, {**result, **position}, updated)
+
+
+def _changed(task: Task, fields: dict[str, Any]) -> dict[str, Any]:
+    merged = {**change_of(task).fields, **fields, "revision": len(task.history)}
+    return {CHANGE_FIELD: {key: value for key, value in merged.items() if value}}
+
+
+def refuse_if_landing(task: Task, verb: str) -> None:
+    """Once a worker has recorded a commit, no move can stop that commit from landing."""
+    if task.state != DEAD and is_landing(task):
+        raise refusals.landing(task, verb)
 
 
 def awaits_assignee(task: Task) -> bool:
@@ -149,12 +186,13 @@ def release(task: Task, actor: Actor, note: str) -> Move | None:
     return make_move(task, ready, actor, why(RELEASED, note), {"lease_exp": None})
 
 
-def fail(task: Task, actor: Actor, note: str, retry: bool) -> Move | None:
+def fail(task: Task, actor: Actor, note: str, retry: bool, need: str = "") -> Move | None:
+    """With `need`, a task whose last attempt this was waits for a person, for that reason."""
     if just_did(task, actor, FAILED, note):
         return None
     require_holder(task, actor)
     if retry:
-        return _count_attempt(task, actor, why(FAILED, note))
+        return _count_attempt(task, actor, why(FAILED, note), need)
     return _make_dead(task, actor, why(FAILED, note), FAILED, {"attempts": task.attempts + 1})
 
 
@@ -168,6 +206,9 @@ def expire(task: Task, now_ms: int) -> Move | None:
     if not task.holder or location_of(task).expires_ms > now_ms:
         return None
     holder = Actor(task.holder, last_claim(task).text("address"), now_ms)
+    if is_landing(task):  # Its code may be on the branch, so it must not die.
+        ready = Location(READY, task.id)
+        return make_move(task, ready, holder, why(LAPSED, ""), {"lease_exp": None})
     return _count_attempt(task, holder, why(LAPSED, ""))
 
 
@@ -176,12 +217,14 @@ def cancel(task: Task, actor: Actor, note: str) -> Move | None:
         return None
     if task.state in (DONE, DEAD):
         raise refusals.finished(task, "cancel")
+    refuse_if_landing(task, "cancel")
     return _make_dead(task, actor, why(CANCELLED, note), CANCELLED, {})
 
 
 def supersede(task: Task, actor: Actor, successor: str) -> Move | None:
     if task.state in (DONE, DEAD):
         return None
+    refuse_if_landing(task, "replace")
     return _make_dead(task, actor, why(SUPERSEDED, f"replaced by {successor}"), SUPERSEDED, {})
 
 
@@ -239,10 +282,11 @@ def _make_claim(
     return make_move(task, location, actor, {**lease, "ttl_ms": ttl_ms, **details}, lease | fields)
 
 
-def _count_attempt(task: Task, actor: Actor, details: dict[str, Any]) -> Move:
+def _count_attempt(task: Task, actor: Actor, details: dict[str, Any], need: str = "") -> Move:
     counted = {"attempts": task.attempts + 1}
     # The sender's limit travels in the envelope, so it does not matter who sweeps.
     if task.attempts + 1 >= (task.envelope.fields.get("max_attempts") or DEFAULT_MAX_ATTEMPTS):
+        details = {**details, NEEDS_PERSON_FIELD: need} if need else details
         return _make_dead(task, actor, details, EXHAUSTED, counted)
     return make_move(task, Location(READY, task.id), actor, details, {**counted, "lease_exp": None})
 

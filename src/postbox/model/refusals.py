@@ -13,6 +13,7 @@ from postbox.errors import (
     TaskChanged,
     WrongState,
 )
+from postbox.model.change import change_of
 from postbox.model.history import (
     ACCEPTED,
     LAPSED,
@@ -79,6 +80,16 @@ def not_held(task: Task, session: str, now_ms: int) -> LeaseNotOwned:
 
 def finished(task: Task, verb: str) -> WrongState:
     return _wrong_state(task, f"too late to {verb} {short_id(task.id)}: {whereabouts(task)}")
+
+
+def landing(task: Task, verb: str) -> WrongState:
+    change, short = change_of(task), short_id(task.id)
+    where = f"on {one_line(change.onto, 100)} as {list(change.landing)[-1][:7]}"
+    cause = f"too late to {verb} {short}: its code is landing {where}, or has landed"
+    if task.holder:
+        return _wrong_state(task, cause)
+    fix = Fix("A worker with --land will find out which. See: ", Command("show", short))
+    return WrongState(cause, fix, id=task.id, state=task.state)
 
 
 def not_dead(task: Task) -> WrongState:
@@ -149,6 +160,8 @@ def whereabouts(task: Task) -> str:
         return f"session {one_line(task.holder or '')} holds it"
     if task.state == REVIEW:
         return f"it waits for {display(task.source)} to review it"
+    if commit := task.landed_commit:
+        return f"{last_report(task).actor} finished it, and its code has landed as {commit[:7]}"
     if task.state == DONE:
         return f"{last_report(task).actor} finished it"
     return f"it is dead ({task.dead_reason})"

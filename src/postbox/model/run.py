@@ -44,6 +44,11 @@ class Run:
         return value if type(value) is int and 0 <= value < LAST_MS else 0
 
     @property
+    def purpose(self) -> str:
+        """Empty for a run of the agent. Otherwise `set-up`, `check` or `commit hook`."""
+        return self.text("purpose")
+
+    @property
     def cost_usd(self) -> float | None:
         """None if the client reported no cost."""
         return as_usd(self.fields.get("cost_usd"))

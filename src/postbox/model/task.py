@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from postbox.errors import MalformedEnvelope
+from postbox.model.change import LANDED, commit_id
 from postbox.model.envelope import Envelope, serialize_envelope
-from postbox.model.history import last_record, rejections
+from postbox.model.history import last_record, last_report, rejections
 from postbox.model.location import CLAIMED, DEAD, DOING, READY, REPORTED, TODO, Location, is_token
 from postbox.model.names import short_id
 from postbox.model.text import is_one_line, one_line, trim
@@ -190,6 +191,12 @@ class Task:
         """The report, once it is in review or done."""
         text = self.envelope.fields.get("outcome_ref")
         return trim(text) if self.state in REPORTED and text else None
+
+    @property
+    def landed_commit(self) -> str | None:
+        """The commit that a worker with `--land` put on the branch for this task."""
+        commit = commit_id(last_report(self).text(LANDED)) if self.state in REPORTED else ""
+        return commit or None
 
     @property
     def dead_reason(self) -> str | None:

@@ -23,9 +23,10 @@ _IN_LEDGERS = ("started_ms", "ended_ms", "cost_usd")
 
 
 def begin(store: Store, task_id: str, fields: dict[str, Any]) -> Run:
-    """Record a new run, and list it as open."""
+    """Record a new run, and list it as open. Only a run of the agent takes the next number."""
     store.directory(RUNS, task_id)
-    number = max((run.number for run in _listed(store, task_id)), default=0) + 1
+    number = max((run.number for run in _listed(store, task_id)), default=0)
+    number += not fields.get("purpose")
     run = Run(task_id, f"{number}.{store.disk.new_token()}", {})
     update(store, run, fields)
     store.disk.create(f"{store.directory(OPEN_RUNS)}/{task_id}.{run.name}")
@@ -44,8 +45,9 @@ def close(store: Store, run: Run, fields: dict[str, Any]) -> None:
     # The spending is written while the run is still open, so that a budget always counts it.
     if budget := run.text("budget"):
         _append(store, budget_path(store, budget), line, sync=store.durable)
-    store.directory(DAILY_RUNS)
-    _append(store, _day_path(store, run.count("ended_ms") // DAY, run.text("tenant")), line)
+    if not run.purpose:
+        store.directory(DAILY_RUNS)
+        _append(store, _day_path(store, run.count("ended_ms") // DAY, run.text("tenant")), line)
     try:
         update(store, run, fields)
     except FileNotFoundError:
@@ -55,7 +57,8 @@ def close(store: Store, run: Run, fields: dict[str, Any]) -> None:
 
 def of_task(store: Store, task_id: str) -> list[Run]:
     """The oldest first."""
-    return sorted((_read(store, run) for run in _listed(store, task_id)), key=lambda r: r.number)
+    found = (_read(store, run) for run in _listed(store, task_id))
+    return sorted(found, key=lambda run: (run.number, bool(run.purpose), run.count("started_ms")))
 
 
 def open_runs(store: Store) -> list[Run]:

@@ -81,6 +81,8 @@ def _first_of(
             continue
         try:
             require_claimable(context, read[0], audience)
+            if context.passes_over(read[0]):
+                continue
             actor = context.actor(owner)
             if context.claims_as_target:
                 actor.address = read[0].target
@@ -121,7 +123,7 @@ def require_addressed(
 
 
 def require_unblocked(context: Context, task: Task, *, ignore_start_time: bool = False) -> None:
-    obstacle = Obstacles(context.store).before(task)
+    obstacle = Obstacles(context.store, for_landing=context.lands).before(task)
     if obstacle and not (ignore_start_time and obstacle.is_start_time):
         fix = OTHER_WORK
         if obstacle.stuck and obstacle.blocker:

@@ -69,9 +69,11 @@ def note(context: Context, task_id: str, owner: str, typed: str, kind: str | Non
     return finish(context, task_id, owner, typed, "note", plan)
 
 
-def fail(context: Context, task_id: str, owner: str, note: str, *, retry: bool) -> Task:
+def fail(
+    context: Context, task_id: str, owner: str, note: str, *, retry: bool, need: str = ""
+) -> Task:
     def plan(task: Task, actor: Actor, text: str) -> Move | None:
-        return lifecycle.fail(task, actor, text, retry)
+        return lifecycle.fail(task, actor, text, retry, need)
 
     return finish(context, task_id, owner, note, "fail", plan)
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from postbox.context.context import Context
 from postbox.context.reader import needles
 from postbox.errors import Command, Fix, NoSuchTask, UsageError
-from postbox.model.location import CLAIMED, DEAD, DONE, READY, STATES
+from postbox.model.change import is_unlanded
+from postbox.model.location import CLAIMED, DEAD, DONE, READY, STATES, Location
 from postbox.model.names import address_key, check_name, is_id_ending
 from postbox.store import commit, finding
 from postbox.tasks import listing
@@ -55,8 +56,12 @@ class GroupProgress:
 
     @property
     def is_done(self) -> bool:
-        """Whether every task was done when `can_go_on` was last called."""
-        return not self._unfinished
+        """Whether every task was done, with its change landed, when `can_go_on` was last called."""
+        if self._unfinished:
+            return False
+        store, ids = self._context.store, members(self._context, self._name)
+        found = (finding.find(store, task_id, Location(DONE, task_id)) for task_id in ids)
+        return not any(each and is_unlanded(each.task) for each in found)
 
     def can_go_on(self) -> bool:
         if self._any_can_move():
@@ -81,7 +86,7 @@ class GroupProgress:
                 # A blocker that is done has ended since it was found to be in the way.
                 state = found.task.state if found else DEAD
                 return state == CLAIMED or (state == DONE and task_id != member)
-            obstacle = Obstacles(store).before(found.task)
+            obstacle = Obstacles(store, for_landing=self._context.lands).before(found.task)
             if not obstacle or obstacle.is_start_time:
                 return True
             if obstacle.stuck:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from postbox.context.context import Context
 from postbox.errors import MalformedEnvelope
+from postbox.model.change import is_unlanded
 from postbox.model.location import DEAD, DONE, READY, REVIEW, Location
 from postbox.model.names import is_id, is_id_ending, short_id
 from postbox.model.summary import Summary
@@ -16,7 +17,7 @@ from postbox.store.layout import Store
 
 
 class Obstacle:
-    __slots__ = ("blocker", "exempt_id", "stuck", "text")
+    __slots__ = ("blocker", "exempt_id", "is_unlanded", "stuck", "text")
 
     def __init__(self, text: str, blocker: str = "", *, stuck: bool = False) -> None:
         self.text = text
@@ -25,6 +26,7 @@ class Obstacle:
         """True if the obstacle will not clear by itself."""
         self.exempt_id = ""
         """The id of a dead subtask's parent, which stays claimable so that it learns of that."""
+        self.is_unlanded = False
 
     @property
     def is_start_time(self) -> bool:
@@ -32,10 +34,16 @@ class Obstacle:
 
 
 class Obstacles:
-    """Caches the state of each blocker, so use a new instance for each listing."""
+    """Caches the state of each blocker, so use a new instance for each listing.
 
-    def __init__(self, store: Store, pulse: Pulse | None = None) -> None:
+    With `for_landing`, a blocker that is done but has not landed is an obstacle too.
+    """
+
+    def __init__(
+        self, store: Store, pulse: Pulse | None = None, *, for_landing: bool = False
+    ) -> None:
         self._store = store
+        self._for_landing = for_landing
         self._pulse = pulse
         self._known: dict[str, Obstacle | None] = {}
 
@@ -72,7 +80,15 @@ class Obstacles:
             return dead
         if state == REVIEW:
             return Obstacle(f"waits for {short_id(task_id)}, which is in review", task_id)
-        return None if state == DONE else Obstacle(f"waits for {short_id(task_id)}", task_id)
+        if state != DONE:
+            return Obstacle(f"waits for {short_id(task_id)}", task_id)
+        if self._for_landing:
+            found = finding.find(self._store, task_id, Location(DONE, task_id))
+            if found and is_unlanded(found.task):
+                unlanded = Obstacle(f"waits for {short_id(task_id)}, which is done, not landed")
+                unlanded.stuck = unlanded.is_unlanded = True
+                return unlanded
+        return None
 
 
 def _id_of(task: Task | Summary) -> str:
@@ -121,4 +137,4 @@ def blockers_in_review(store: Store, tasks: list[Task]) -> list[Task]:
 
 
 def obstacle_of(context: Context, task: Task) -> Obstacle | None:
-    return Obstacles(context.store).before(task) if task.state == READY else None
+    return Obstacles(context.store, for_landing=True).before(task) if task.state == READY else None

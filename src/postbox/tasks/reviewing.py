@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from postbox.errors import Blocked, Command, Fix, Flag, UsageError
 from postbox.model import lanes, lifecycle
+from postbox.model.change import is_unlanded
 from postbox.model.lifecycle import Move
 from postbox.model.location import DEAD, DOING, DONE, LANES, READY, REVIEW, TODO
 from postbox.model.matching import Audience
@@ -124,13 +125,14 @@ def _should_claim(reader: Reader, task: Task, target: str | None) -> bool:
 
 def _cleared_to_start(context: Context, task: Task, *, force: bool) -> dict[str, Any]:
     """Return fields that unblock the task so that it can be claimed. Unblocking needs `force`."""
-    if not (obstacle := Obstacles(context.store).before(task)):
+    if not (obstacle := Obstacles(context.store, for_landing=True).before(task)):
         return {}
     if not force:
         cause = f"{short_id(task.id)} {obstacle.text}"
         fix = Fix("To go ahead without waiting, add ", Flag("force"), ".")
         raise Blocked(cause, fix, id=task.id)
-    done = [each.id for each in finished_blockers(context.store, task) if each.state == DONE]
+    finished = finished_blockers(context.store, task)
+    done = [each.id for each in finished if each.state == DONE and not is_unlanded(each)]
     related = task.envelope.fields.get("related") or ()
     waived = [name for name in task.blocked_by if name not in done]
     return {"not_before": None, "blocked_by": done, "related": [*related, *waived]}

@@ -69,9 +69,13 @@ class RunRecorder:
             self.is_whole = False
 
 
-def of_task(context: Context, task_id: str) -> list[Run]:
-    """The oldest first. A run whose worker has died is shown as ended, though it is not closed."""
-    return [_as_it_stands(context, run) for run in runs.of_task(context.store, task_id)]
+def of_task(context: Context, task_id: str, *, with_commands: bool = False) -> list[Run]:
+    """The agent's runs, the oldest first. `with_commands` adds those of the check and the like.
+
+    A run whose worker has died is shown as ended, though it is not closed.
+    """
+    found = runs.of_task(context.store, task_id)
+    return [_as_it_stands(context, run) for run in found if with_commands or not run.purpose]
 
 
 def reread(context: Context, run: Run) -> Run:
@@ -90,7 +94,7 @@ def totals_of(context: Context, task_ids: list[str]) -> RunTotals:
 def totals_of_last_day(context: Context) -> RunTotals:
     store, since_ms = context.store, context.now_ms() - DAY
     own = (run for run in runs.open_runs(store) if run.text("tenant") == store.tenant)
-    still_open = {run.token: _as_it_stands(context, run) for run in own}
+    still_open = {run.token: _as_it_stands(context, run) for run in own if not run.purpose}
     return RunTotals([*(still_open | runs.ended_since(store, since_ms)).values()], context.now_ms())
 
 

@@ -85,6 +85,10 @@ def send(
     blockers, replaced = _linked(context, options["after"]), _linked(context, options["supersedes"])
     if blockers.keys() & replaced.keys():
         raise UsageError("a task cannot wait for one that it supersedes", "Drop one of the two.")
+    for old in replaced.values():
+        from postbox.model.lifecycle import refuse_if_landing
+
+        refuse_if_landing(old, "replace")
     key, group = options["key"], options["group"]
     fields = {
         **_common_fields(context, target, options, owner),
@@ -247,4 +251,5 @@ def _supersede(context: Context, old_id: str, successor: Task, owner: str) -> No
         context.store.warn(f"{short_id(old_id)} was not withdrawn ({error}); use postbox cancel")
         return
     if old.state == DONE:
-        context.store.warn(f"{short_id(old_id)} was already done; it keeps its outcome")
+        landed = f", and has landed as {old.landed_commit[:7]}" if old.landed_commit else ""
+        context.store.warn(f"{short_id(old_id)} was already done{landed}; it keeps its outcome")

@@ -29,7 +29,7 @@ class Shortlist:
         self._claimable: list[str] = []  # rank + id; the next to claim is last
         self._blocked: dict[str, list[str]] = {}  # keyed by the id of their blocker
         self._popped: list[str] = []  # blockers that `pop` has returned
-        obstacles, blocked = Obstacles(store, pulse), 0
+        obstacles, blocked = Obstacles(store, pulse, for_landing=context.lands), 0
         for summary in listing.summaries(context, READY, target_needles(audience)):
             if audience.accepts(summary.target):
                 ranked = f"{summary.rank}{summary.location.task_id}"

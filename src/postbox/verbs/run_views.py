@@ -42,7 +42,8 @@ def run_data(run: Run, now_ms: int) -> dict[str, Any]:
 
 
 def run_line(run: Run, now_ms: int) -> str:
-    facts = [run.text("client") or "command", clock_time(run.count("started_ms"), now_ms)]
+    facts = [] if run.purpose else [run.text("client") or "command"]
+    facts.append(clock_time(run.count("started_ms"), now_ms))
     facts.append(time_spent(run.duration_ms(now_ms)))
     if turns := run.count("turns"):
         facts.append(count(turns, "turn"))
@@ -53,7 +54,8 @@ def run_line(run: Run, now_ms: int) -> str:
     if run.session:
         facts.append(f"session {run.session}")
     ending, why = _IN_WORDS.get(run.text("ending"), run.text("ending")), run.text("why")
-    return f"Run {run.number} ({', '.join(facts)}): {ending}{why and f'; {why}'}"
+    title = run.purpose.capitalize() or f"Run {run.number}"
+    return f"{title} ({', '.join(facts)}): {ending}{why and f'; {why}'}"
 
 
 def totals_data(totals: RunTotals) -> dict[str, Any]:
@@ -92,7 +94,7 @@ def _pieces(box: Desk, task_id: str, *, follow: bool) -> Iterator[tuple[Run, str
     finished: set[str] = set()
     while True:
         is_open = follow and box.show(task_id).state in (READY, CLAIMED)
-        for run in runs.of_task(box.context, task_id):
+        for run in runs.of_task(box.context, task_id, with_commands=True):
             if run.name not in finished:
                 finished.add(run.name)
                 yield run, None

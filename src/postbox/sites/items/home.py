@@ -9,6 +9,7 @@ from __future__ import annotations
 from postbox.errors import MalformedEnvelope
 from postbox.model import fields as table
 from postbox.model import lifecycle
+from postbox.model.change import LANDED
 from postbox.model.history import MOVED, last_record, last_report, records, was_reassigned
 from postbox.model.lifecycle import Actor, Move
 from postbox.model.location import CLAIMED, DEAD, READY, REPORTED, REVIEW, STATES, Location
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
     from postbox.store.layout import Store
 
 OPEN = (READY, CLAIMED)
-KEPT_TEXTS = ("reason", "note", "branch", "commit", NEEDS_PERSON_FIELD)
+KEPT_TEXTS = ("reason", "note", "branch", "commit", LANDED, NEEDS_PERSON_FIELD)
 
 
 def round_of(task: Task) -> int:

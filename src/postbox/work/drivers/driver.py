@@ -35,6 +35,8 @@ class RunRequest:
     scratch: str
     """A directory for the driver's own files, which is deleted after the run."""
     max_answer_bytes: int
+    check: str = ""
+    """The worker's check, as a line for a shell. The agent may run it too, exactly as it is."""
 
 
 class Driver(ABC):
