@@ -97,7 +97,7 @@ class AgentJob:
             return WAITING, " and ".join(wait for wait in waits if wait)
         ending = judge(work.member.name, Observed(has_begun=True, has_ended=True, answer=answer))
         if ending.kind == run.NEEDS_PERSON:
-            return lease.hand_to_person(self._box, work.claim, ending.why, ending)
+            return lease.hand_to_person(self._box, work.claim, ending.why, ending.why, ending.cause)
         with tempfile.TemporaryDirectory(prefix="postbox-agent-") as folder:
             text, files = attachments.for_report(work, answer, folder)
             self._box.report(self._id, text, session=self._session, attach=files)
@@ -113,7 +113,7 @@ class AgentJob:
         ending = judge(work.member.name, seen)
         self._record_usage()
         if ending.kind == run.NEEDS_PERSON:
-            return lease.hand_to_person(self._box, work.claim, ending.why, ending)
+            return lease.hand_to_person(self._box, work.claim, ending.why, ending.why, ending.cause)
         # `ending.why` is too short to say what went wrong with each fallback model.
         why = one_line(redact(seen.error, work.roster, work.member), 1000)
         if ending.cause in (TOO_LARGE, failures.REPEATS):

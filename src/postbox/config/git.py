@@ -4,8 +4,22 @@ from __future__ import annotations
 
 import os
 
-from postbox.config.find import ancestors, common_directory, first_line, git_directory
+from postbox.config.find import (
+    CONFIG_NAME,
+    ancestors,
+    common_directory,
+    first_line,
+    git_directory,
+)
+from postbox.errors import GitError
+from postbox.model.change import commit_id
 from postbox.model.text import one_line
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_REFTABLE_HEAD = "ref: refs/heads/.invalid"  # Only git can read that format.
 
 
 class Checkout:
@@ -15,27 +29,49 @@ class Checkout:
         self._folder = folder
         self._git = self._common = ""
 
-    def position(self) -> dict[str, str]:
-        """The `branch` and the `commit`. Either key is left out if it has no value."""
+    def exists(self) -> bool:
         if not self._git:
             self._git = next(filter(None, map(git_directory, ancestors(self._folder))), "")
             self._common = self._git and common_directory(self._git)
-        head = self._git and first_line(f"{self._git}/HEAD")
-        return _position(self._folder, self._common, head) if head else {}
+        return bool(self._git)
+
+    def position(self) -> dict[str, Any]:
+        """The `branch`, the `commit` and its `repository`. A key with no value is left out."""
+        if not self.exists():
+            return {}
+        head = first_line(f"{self._git}/HEAD")
+        reference = _reference_in(head, self._folder)
+        commit = commit_of(self._common, reference) if reference else commit_id(head)
+        if head == _REFTABLE_HEAD:
+            commit = commit_id(_ask_git(self._folder, "rev-parse", "--quiet", "--verify", "HEAD"))
+        found = {"branch": one_line(reference.removeprefix("refs/heads/"), 255), "commit": commit}
+        if commit and self._common.isprintable():
+            found["repository"] = self._common
+        return {key: value for key, value in found.items() if value}
+
+    def count_uncommitted(self) -> int:
+        """This does run git. A new folder counts once, and postbox's own settings not at all."""
+        if not self.exists():
+            return 0
+        asked = ("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "-unormal")
+        rows = _ask_git(self._folder, *asked).split("\0")
+        return sum(os.path.basename(row[3:]) != CONFIG_NAME for row in rows if row)
 
 
-def _position(folder: str, common: str, head: str) -> dict[str, str]:
-    reference, commit = "", head
-    if head == "ref: refs/heads/.invalid":  # the reftable format, which only git reads
-        reference = _ask_git(folder, "symbolic-ref", "--quiet", "HEAD")
-        commit = _ask_git(folder, "rev-parse", "--quiet", "--verify", "HEAD")
-    elif head.startswith("ref: refs/") and ".." not in head:
-        reference = head.removeprefix("ref: ")
-        commit = first_line(f"{common}/{reference}") or _packed(common, reference)
-    found = {"branch": one_line(reference.removeprefix("refs/heads/"), 255)}
-    if len(commit) in (40, 64) and not commit.strip("0123456789abcdef"):
-        found["commit"] = commit
-    return {key: value for key, value in found.items() if value}
+def head_of(folder: str, git: str) -> str:
+    """The ref that a checkout is on, given its git directory. Empty if HEAD is detached."""
+    return _reference_in(first_line(f"{git}/HEAD"), folder)
+
+
+def commit_of(common: str, reference: str) -> str:
+    """Empty if there is no such ref, or if only git could tell."""
+    return commit_id(first_line(f"{common}/{reference}") or _packed(common, reference))
+
+
+def _reference_in(head: str, folder: str) -> str:
+    if head == _REFTABLE_HEAD:
+        return _ask_git(folder, "symbolic-ref", "--quiet", "HEAD")
+    return head.removeprefix("ref: ") if head.startswith("ref: refs/") and ".." not in head else ""
 
 
 def _packed(common: str, reference: str) -> str:
@@ -47,12 +83,10 @@ def _packed(common: str, reference: str) -> str:
         return ""
 
 
-def _ask_git(folder: str, *arguments: str) -> str:
-    import subprocess
+def _ask_git(folder: str, *words: str) -> str:
+    from postbox.runtime import git
 
-    command = ["git", *arguments]
     try:
-        answer = subprocess.run(command, cwd=folder, capture_output=True, timeout=5, check=False)
-    except (OSError, subprocess.TimeoutExpired):
+        return git.run(words, folder, timeout_s=5).text
+    except GitError:
         return ""
-    return os.fsdecode(answer.stdout).strip()

@@ -66,6 +66,8 @@ class Context:
         """The tasks that `claim_next` takes only if there is no other, in this order."""
         self.supervises = False
         """True for a worker that reports its claims itself, whatever its agent reports."""
+        self.counts_uncommitted = False
+        """True if a report runs git to count the checkout's uncommitted files."""
         self.lands = False
         """True for a worker that lands changes. A blocker must then have landed, too."""
         self.passes_over: Callable[[Task], bool] = awaits_landing

@@ -5,7 +5,7 @@ To the queue, a commit or a branch is only a name. SPEC.md lists the fields.
 
 from __future__ import annotations
 
-from postbox.model.history import MOVED, REJECTED, RELEASED, TAKEN_OVER, records
+from postbox.model.history import FAILED, MOVED, REJECTED, RELEASED, TAKEN_OVER, records
 from postbox.model.location import DONE, REVIEW
 from postbox.model.text import is_one_line
 
@@ -20,6 +20,8 @@ CHANGE_FIELD = "change"
 WORKING, FINISHED, APPROVED = "working", "finished", "approved"
 # The last two leave nothing to land.
 LANDED, UNCHANGED = "landed", "unchanged"
+# Begins the session name of a worker that lands, so that `status` can tell if one is running.
+LANDER_PREFIX = "land-"
 
 
 class Change:
@@ -90,7 +92,7 @@ def change_of(task: Task) -> Change:
     for record in records(task)[change.count("revision") :]:
         if change.commit and record.text(APPROVED) == change.commit:
             change.fields["stage"] = APPROVED
-        elif record.reason in (REJECTED, MOVED, TAKEN_OVER):
+        elif record.reason in (FAILED, REJECTED, MOVED, TAKEN_OVER):
             change.fields.update(stage=WORKING, waiting=None)
             taker = record.session if record.reason == TAKEN_OVER else None
         elif record.reason == RELEASED and record.session == taker:

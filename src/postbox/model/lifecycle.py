@@ -99,7 +99,7 @@ def keep_report(task: Task, actor: Actor, outcome: str, files: list[str]) -> Mov
 
 
 def report(
-    task: Task, actor: Actor, outcome: str, git: dict[str, str], files: list[str], addressed: bool
+    task: Task, actor: Actor, outcome: str, git: dict[str, Any], files: list[str], addressed: bool
 ) -> Move | None:
     """`addressed` means that the task waits in `doing` for this actor, who need not claim it."""
     if task.state in REPORTED and (earlier := last_report(task)).is_report:

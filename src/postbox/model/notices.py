@@ -6,6 +6,7 @@ mistaken for a line from postbox.
 
 from __future__ import annotations
 
+from postbox.model.change import APPROVED, awaits_landing, change_of, is_unlanded
 from postbox.model.history import (
     ACCEPTED,
     EXHAUSTED,
@@ -64,7 +65,9 @@ def of_task(task: Task, now_ms: int) -> Notice:
     if task.due_ms:
         facts += f", due {clock_time(task.due_ms, now_ms)}"
     steered = steering_in_words(task)
-    if task.history:
+    if awaits_landing(task):
+        facts += ", finished and left for a worker to land"
+    elif task.history:
         facts += f", {steered or 'queued again'}"
     origin = display(task.source) + (steered and f" ({steered})")
     brief = f"task from {origin}: {one_line(task.subject, _BRIEF_SUBJECT)}"
@@ -104,6 +107,10 @@ def of_outcome(task: Task) -> Notice:
         facts, brief = f"{facts}; {how_to_judge(task)}", f"{brief}, which waits for your review"
     elif last.reason == ACCEPTED:
         facts += f", accepted by {last.actor}"
+    if is_unlanded(task):
+        facts, brief = f"{facts}; it is done, not landed", f"{brief}, but it has not landed"
+    elif commit := task.landed_commit:
+        brief += f", landed as {commit[:7]}"
     text = _line(task.state.upper(), task, facts)
     text += _quote("outcome", task.outcome or "(none)", task)
     if position := git_position(report):
@@ -173,10 +180,30 @@ def of_overdue(task: Task, now_ms: int) -> Notice:
     return Notice(OVERDUE, task, _line("OVERDUE", task, facts), f"{_named(task)} is overdue")
 
 
-def of_stuck(task: Task, obstacle: str, blocker: str) -> Notice:
+def of_stuck(task: Task, obstacle: str, blocker: str, is_unlanded: bool = False) -> Notice:
     fix = f"postbox retry {short_id(blocker)}, or " if blocker else ""
+    if is_unlanded:
+        fix = f"to go on without it, postbox move {short_id(task.id)} doing --force, or "
     facts = f"for {display(task.target)} {obstacle} ({fix}postbox cancel {short_id(task.id)})"
     return Notice(STUCK, task, _line("STUCK", task, facts), f"{_named(task)} {obstacle}")
+
+
+def of_landing(task: Task, has_lander: bool) -> Notice | None:
+    """The notice for a change that will not land unless a person acts."""
+    change, short = change_of(task), short_id(task.id)
+    if is_unlanded(task):
+        what = "is done, not landed"
+        facts = f"{what}; for its work, postbox show {short}"
+    elif task.state != READY or not awaits_landing(task):
+        return None
+    elif change.text("waiting"):
+        what = facts = f"waits to land: {one_line(change.text('waiting'), 700)}"
+    elif not has_lander:
+        what = "waits to land, and no worker with --land is running"
+        facts = f"{what} for {display(task.target)}"
+    else:
+        return None
+    return Notice(STUCK, task, _line("STUCK", task, facts), f"{_named(task)} {what}")
 
 
 def of_reservation(path: str, lock: Lock, now_ms: int) -> Notice:
@@ -214,7 +241,8 @@ def setback_in_words(setback: HistoryRecord) -> str:
 def steering_in_words(task: Task) -> str:
     """Who moved or rejected the task, if that was its last move. Otherwise empty."""
     last = last_record(task)
-    return f"{last.actor} {action_in_words(last)}" if last.reason in (MOVED, REJECTED) else ""
+    is_steered = last.reason in (MOVED, REJECTED) or last.text(APPROVED)
+    return f"{last.actor} {action_in_words(last)}" if is_steered else ""
 
 
 def how_to_judge(task: Task) -> str:
@@ -224,7 +252,28 @@ def how_to_judge(task: Task) -> str:
 
 def git_position(report: HistoryRecord) -> str:
     branch, commit = one_line(report.text("branch"), 100), one_line(report.text("commit"))[:7]
-    return " ".join(filter(None, (branch and f"branch {branch}", commit and f"at {commit}")))
+    position = " ".join(filter(None, (branch and f"branch {branch}", commit and f"at {commit}")))
+    return ", with ".join(filter(None, (position, uncommitted_in_words(report))))
+
+
+def uncommitted_in_words(report: HistoryRecord) -> str:
+    number = report.text("uncommitted")
+    return count(int(number), "uncommitted file") if number.isdecimal() and len(number) < 10 else ""
+
+
+def where_work_is(task: Task) -> str:
+    """Empty unless a worktree holds work of the task's."""
+    change = change_of(task)
+    if not (folder := change.text("folder")):
+        return ""
+    where = (
+        f"Its work is in {one_line(folder, 4096)}, on the branch {one_line(change.text('branch'))}."
+    )
+    if change.landing and task.state != DONE:
+        where += (
+            f" It may have landed on {one_line(change.onto)} as {list(change.landing)[-1][:7]}."
+        )
+    return where
 
 
 def _line(label: str, task: Task, facts: str) -> str:

@@ -20,7 +20,6 @@ def record(
     task_id: str,
     owner: str,
     fields: dict[str, Any],
-    outcome: str | None = None,
     attach: Sequence[str] = (),
 ) -> Task:
     """Raises LeaseNotOwned, which is what stops a worker that has lost its task from landing it."""
@@ -32,10 +31,10 @@ def record(
         lifecycle.require_holder(task, actor)
         if attach and not files:
             files.extend(attachments.copy_in(context.store, attach))
-        said = {} if outcome is None else {"outcome": text}
+        said = {"outcome": text} if text else {}  # An outcome is checked as a report's text is.
         return lifecycle.record_change(task, actor, {**fields, **said}, files)
 
-    return finishing.finish(context, task_id, owner, outcome or "", "report", plan)
+    return finishing.finish(context, task_id, owner, fields.get("outcome") or "", "report", plan)
 
 
 def report(

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 def report(context: Context, task_id: str, owner: str, outcome: str, attach: Paths) -> Task:
     context.checkout = context.checkout or Checkout(context.config.cwd)
     git = context.checkout.position()
+    if git and context.counts_uncommitted and (number := context.checkout.count_uncommitted()):
+        git["uncommitted"] = number
     files: list[str] = []
     thinks_it_holds = task_id in context.own_claims
 

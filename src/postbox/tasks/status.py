@@ -5,13 +5,15 @@ from __future__ import annotations
 from postbox.context.context import Context
 from postbox.context.reader import Reader, needles
 from postbox.model import notices
+from postbox.model.change import LANDER_PREFIX, change_of
+from postbox.model.history import worker_of
 from postbox.model.location import CLAIMED, DEAD, DONE, READY, REVIEW, STATES, Location
 from postbox.model.names import address_key
 from postbox.model.notices import Notice
 from postbox.model.summary import Summary
 from postbox.model.task import NEEDS_PERSON_FIELD, Task, field_text
 from postbox.model.times import DAY
-from postbox.store import quarantine, reading
+from postbox.store import presence, quarantine, reading
 from postbox.tasks import listing
 from postbox.tasks.delivery import Deliveries
 from postbox.tasks.groups import check_group, require_members
@@ -62,8 +64,17 @@ def status(context: Context, session: str | None, group: str | None) -> Status:
     if group and not any(counts.values()):
         require_members(context, group)
     quarantined = [notices.of_quarantine(str(file)) for file in quarantine.contents(store)]
-    attention = [*problems.found, *quarantined[:MAX_PROBLEMS]]
-    return Status(counts, attention, list(reading.read_all(store, locations)))
+    tasks = list(reading.read_all(store, locations))
+    changed = (task for task in tasks if change_of(task).onto)
+    landings = (notices.of_landing(task, _has_lander(context, task)) for task in changed)
+    attention = [*problems.found, *filter(None, landings), *quarantined[:MAX_PROBLEMS]]
+    return Status(counts, attention, tasks)
+
+
+def _has_lander(context: Context, task: Task) -> bool:
+    addresses = {task.target, worker_of(task)}
+    sessions = (each for name in addresses for each in presence.open_at(context.store, name))
+    return any(each.id.startswith(LANDER_PREFIX) for each in sessions)
 
 
 def _least(rows: list[tuple[int, str, Location]], limit: int) -> list[tuple[int, str, Location]]:
@@ -74,7 +85,8 @@ class _Attention:
     def __init__(self, context: Context) -> None:
         self.found: list[Notice] = []
         self._store, self._now_ms = context.store, context.now_ms()
-        self._obstacles, self._deliveries = Obstacles(context.store), Deliveries(context.store)
+        self._obstacles = Obstacles(context.store, for_landing=True)
+        self._deliveries = Deliveries(context.store)
 
     def consider(self, summary: Summary) -> None:
         if len(self.found) >= MAX_PROBLEMS:
@@ -90,7 +102,9 @@ class _Attention:
                 self.found.append(notices.of_death(task))
         elif obstacle and obstacle.stuck:
             if task := self._read(summary):
-                self.found.append(notices.of_stuck(task, obstacle.text, obstacle.blocker))
+                self.found.append(
+                    notices.of_stuck(task, obstacle.text, obstacle.blocker, obstacle.is_unlanded)
+                )
         elif 0 < summary.due_ms <= self._now_ms and (task := self._read(summary)):
             self.found.append(notices.of_overdue(task, self._now_ms))
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from postbox.errors import Command, Fix, NoSuchTask, UsageError
+from postbox.model.change import WORKING, change_of, is_unlanded
 from postbox.model.history import RELEASED, last_report, rejections, setbacks
 from postbox.model.location import READY, REVIEW
 from postbox.model.names import display, short_id
+from postbox.model.notices import uncommitted_in_words, where_work_is
 from postbox.model.text import listed
 from postbox.model.times import clock_time
 from postbox.verbs.spec import Call, Result
@@ -89,11 +91,12 @@ def report(
     session: str | None,
 ) -> Result:
     outcome = text_of(call, text, body_file)
+    call.box.context.counts_uncommitted = True
     task = call.box.report(task_id, outcome, session=session, attach=files(call, attach))
 
     def data() -> dict[str, Any]:
         record = last_report(task).fields
-        position = {key: record.get(key) for key in ("branch", "commit")}
+        position = {key: record.get(key) for key in ("branch", "commit", "uncommitted")}
         return {**moved_data(task), "outcome_ref": task.outcome, **position}
 
     return Result(data, lambda: [_reported(call.box, task)])
@@ -185,7 +188,8 @@ def brief_lines(held: Claim) -> Iterator[str]:
         yield labelled(f"Reported ({sent_back.actor})", sent_back.text("outcome_ref") or "(none)")
         yield labelled(f"Rejected ({verdict.actor})", verdict.text("note") or "(no feedback)")
     yield from (*note_lines(task), *attachment_lines(task))
-    if task.resume in _RESUMING:
+    # The worker has refused the outcome that such a task's agent stored.
+    if task.resume in _RESUMING and (task.resume, change_of(task).stage) != ("finalize", WORKING):
         yield f"Resume: {task.resume}. {_RESUMING[task.resume]}"
 
 
@@ -195,9 +199,14 @@ def _reported(box: Desk, task: Task) -> str:
         return f"Your report on {short} is already in; nothing changed."
     if task.holder:
         return f"Your outcome for {short} is saved. The worker reports it once this run has ended."
+    reported = f"Reported {short} to {display(task.source)}"
+    uncommitted = uncommitted_in_words(last_report(task))
+    caveat = uncommitted and f" The report says that this checkout has {uncommitted}."
     if task.state == REVIEW:
-        return f"Reported {short} to {display(task.source)}, who will accept or reject it."
-    return f"Reported {short} to {display(task.source)}.{what_it_frees(box, task)}"
+        return f"{reported}, who will accept or reject it.{caveat}"
+    if is_unlanded(task):
+        return f"{reported}. It is done, not landed. {where_work_is(task)}"
+    return f"{reported}.{what_it_frees(box, task)}{caveat}"
 
 
 def what_it_frees(box: Desk, task: Task) -> str:

@@ -4,11 +4,19 @@ from __future__ import annotations
 
 from postbox.errors import UsageError
 from postbox.mailbox.base import optional_ms
+from postbox.model.change import awaits_landing, is_unlanded
 from postbox.model.history import TAKEN_OVER, last_claim, last_record, last_report
 from postbox.model.location import CLAIMED, DEAD, READY, REPORTED, REVIEW
 from postbox.model.message import Message
 from postbox.model.names import display, short_id
-from postbox.model.notices import Notice, cause_of_death, how_to_judge, steering_in_words, why_dead
+from postbox.model.notices import (
+    Notice,
+    cause_of_death,
+    how_to_judge,
+    steering_in_words,
+    where_work_is,
+    why_dead,
+)
 from postbox.model.text import one_line, service_label
 from postbox.model.times import iso, span
 from postbox.tasks import runs
@@ -114,6 +122,8 @@ def outcomes(ids: list[str], tasks: list[Task], questions: list[Message]) -> Res
                 who = last_report(task).actor
                 yield f"{task.state.upper()} {short_id(task.id)} by {who}: {task.subject}"
                 yield labelled("  outcome", task.outcome or "(none)")
+                if is_unlanded(task):
+                    yield f"It is done, not landed. {where_work_is(task)}"
                 if task.state == REVIEW:
                     yield f"It waits for your verdict: {how_to_judge(task)}"
             else:
@@ -133,7 +143,7 @@ def _notice_data(notice: Notice) -> dict[str, Any]:
 def _row_data(task: Task) -> dict[str, Any]:
     data = task_data(task)
     keys = ("id", "status", "source_role", "target", "subject", "priority", "holder", "lease_exp")
-    return {key: data.get(key) for key in (*keys, "lane")}
+    return {key: data.get(key) for key in (*keys, "lane", "landed_commit")}
 
 
 def _leaving(box: Desk) -> dict[str, int]:
@@ -191,9 +201,13 @@ def standing(box: Desk, task: Task) -> str:
         obstacle = obstacle_of(box.context, task)
         if obstacle:
             return obstacle.text
+        if awaits_landing(task):
+            return "waits to land"
         if not steering_in_words(task):
             return f"sent {span(now_ms - task.created_ms)} ago"
     ago = f"{span(now_ms - (last_record(task).at_ms or task.created_ms))} ago"
     if task.state == READY:
         return f"{steering_in_words(task)} {ago}"
+    if commit := task.landed_commit:
+        return f"landed as {commit[:7]} {ago}"
     return ago if task.state in REPORTED else f"{why_dead(task)} {ago}"

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from postbox.errors import Command, Fix, UsageError
+from postbox.model.change import APPROVED, change_of, is_unlanded
 from postbox.model.history import ACCEPTED, REJECTED, last_record
 from postbox.model.location import CLAIMED, DONE
 from postbox.model.names import address_key, display, short_id
+from postbox.model.notices import where_work_is
 from postbox.model.text import listed, one_line
 from postbox.model.times import clock_time
 from postbox.verbs.claims import what_it_frees
@@ -75,4 +77,8 @@ def _describe_move(box: Desk, task: Task) -> str:
     others = (last.text("assignee"), last.text("target"))
     told = [display(a) for a in others if a and address_key(a) != address_key(last.text("address"))]
     line += f"; {listed(told)} will be told." if told else "."
+    if last.text(APPROVED):
+        line += f" It is done once a worker has landed it on {one_line(change_of(task).onto)}."
+    elif is_unlanded(task):
+        return f"{line} It is done, not landed. {where_work_is(task)}"
     return line + (what_it_frees(box, task) if task.state == DONE else "")

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from postbox.errors import UsageError
+from postbox.model.change import is_unlanded
 from postbox.model.history import MOVED, last_report, records
 from postbox.model.location import REPORTED, state_in_words
 from postbox.model.message import Message
 from postbox.model.names import display, short_id
-from postbox.model.notices import git_position
+from postbox.model.notices import git_position, where_work_is
 from postbox.model.text import one_line
 from postbox.model.times import clock_time
 from postbox.tasks import runs
@@ -33,13 +34,24 @@ if TYPE_CHECKING:
     from postbox.model.task import Task
 
 
-def show(call: Call, *, task_id: str, output: bool, follow: bool, session: str | None) -> Result:
+def show(
+    call: Call, *, task_id: str, output: bool, follow: bool, diff: bool, session: str | None
+) -> Result:
     box = call.box
     item = box.item(task_id)
-    if output or follow:
+    if output or follow or diff:
         if isinstance(item, Message):
-            raise UsageError(f"{short_id(item.id)} is a message, and has no runs", "Drop the flag.")
-        return run_views.output(call, item, follow=follow)
+            what = "change" if diff else "runs"
+            raise UsageError(
+                f"{short_id(item.id)} is a message, and has no {what}", "Drop the flag."
+            )
+        if not diff:
+            return run_views.output(call, item, follow=follow)
+        if output or follow:
+            raise UsageError("--diff cannot go with --output or --follow", "Keep one.")
+        from postbox.verbs import diffing
+
+        return diffing.diff(call, item)
     thread = box.thread(item.id)
 
     def described(part: Task | Message) -> dict[str, Any]:
@@ -89,7 +101,9 @@ def _task(box: Desk, task: Task) -> Iterator[str]:
         facts.append(f"{task.priority} priority")
     if task.due_ms:
         facts.append(f"due {clock_time(task.due_ms, now_ms)}")
-    yield f"{', '.join(facts)}. It is {state_in_words(task.state)} ({standing(box, task)})."
+    state = "done, not landed" if is_unlanded(task) else state_in_words(task.state)
+    yield f"{', '.join(facts)}. It is {state} ({standing(box, task)})."
+    yield from filter(None, [where_work_is(task)])
     yield from ("", task.body, "", *note_lines(task), *attachment_lines(task))
     outcome_at = last_report(task).revision if task.state in REPORTED else 0
     for record in records(task):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from postbox.errors import Command, Fix, UsageError, WrongState
+from postbox.model.change import is_landing
 from postbox.model.history import last_claim, last_record
 from postbox.model.names import display, short_id
 from postbox.model.text import count
@@ -64,7 +65,9 @@ def _each(
             left.append(member)
     lines = [describe(task) for task in moved]
     if left:
-        lines.append(f"Left {count(len(left), 'task')} as it was.")
+        lines.append(f"Left {count(len(left), 'task')} as {'they were' if left[1:] else 'it was'}.")
+    if landed := sum(is_landing(t) or bool(t.landed_commit) for t in map(call.box.show, left)):
+        lines.append(f"The code of {count(landed, 'task')} is landing, or has landed.")
     data = {"ok": True, "group": group, "tasks": [*map(moved_data, moved)], "left": left}
     return Result(lambda: data, lambda: lines)
 

@@ -148,6 +148,7 @@ _FOLLOW = (
         (
             Option("output", "", "print what a worker's runs of the task printed"),
             Option("follow", "", "the same, and go on until the task neither waits nor runs"),
+            Option("diff", "", "print the task's change to the code"),
             _SESSION,
         ),
     ),
@@ -352,10 +353,18 @@ _UNATTENDED = (
         (Operand("-- CMD", "command", required=False, many=True),),
         (
             Option("client", "NAME", f"{_CLIENT_NAMES} (CMD is more flags for it), or acp"),
+            Option("worktree", "", "give each task a git worktree and a branch of its own"),
+            Option("setup", "CMD", "a shell command that prepares a worktree"),
+            Option("check", "CMD", "a shell command that must exit 0, or the task goes back"),
+            Option("check-timeout", "DURATION", "the limit for a check or a set-up (default: 30m)"),
+            Option("land", "BRANCH", "put each task's change on this branch; implies --worktree"),
+            Option("push", "REMOTE", "land on this remote's branch"),
             Option("concurrency", "N", "how many tasks at once (default: 1)"),
             Option("timeout", "DURATION", "stop a run that takes longer, and count an attempt"),
             Option("stall", "DURATION", "likewise for a silent one, or off (with --client: 30m)"),
-            Option("leftovers", "end|keep", "what a run leaves running (with --client: end)"),
+            Option(
+                "leftovers", "end|keep", "what a run leaves running (--client, --worktree: end)"
+            ),
             Option("budget", "USD", "start no run once this is spent; USD/day is per 24 hours"),
             Option("once", "", "exit when no task is ready"),
             Option("until", "GROUP", "exit when this group has ended, or cannot go on"),

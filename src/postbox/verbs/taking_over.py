@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from postbox.config.clients import CLIENTS
+from postbox.model.change import change_of
 from postbox.model.names import short_id
 from postbox.model.run import Run, last_with_work
 from postbox.model.times import DAY, lease_ms
@@ -26,25 +27,29 @@ def take_over(
     every = runs.of_task(box.context, task_id)
     run = last_with_work(every) or next(reversed(every), None)
     command = _resume_command(run) if run else None
+    folder, change = run.text("folder") if run else None, change_of(held.task)
+    if (worktree := change.text("folder")) and not f"{folder}/".startswith(f"{worktree}/"):
+        folder, command = worktree, None  # Its work has been copied there since that run.
 
     def data() -> dict[str, Any]:
         return {
             **claim_data(held),
-            "folder": run.text("folder") if run else None,
+            "folder": folder,
             "client_session": (run.session or None) if run else None,
             "resume_command": command,
         }
 
     def lines() -> Iterator[str]:
         yield from (*claim_lines(call, held), "")
-        if run:
-            yield f"Its files are as the run left them, in {run.text('folder')}"
+        if folder:
+            yield f"Its files are as the run left them, in {folder}"
         if command:
             yield f"To go on with its session: {command}"
         elif run and run.session:
             yield f"Its agent's session is {run.session}."
         holder = f"--session {shlex.quote(held.session)}"
-        yield f"To hand it back to a worker: postbox release {short_id(task_id)} {holder}"
+        purpose = ", to be checked and landed as it is then" if change.onto else ""
+        yield f"To hand it back to a worker{purpose}: postbox release {short_id(task_id)} {holder}"
 
     return Result(data, lines)
 

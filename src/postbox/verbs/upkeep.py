@@ -42,7 +42,10 @@ def sweep(call: Call) -> Result:
 
 
 def cleanup(call: Call, *, yes: bool) -> Result:
+    from postbox.verbs import worktrees
+
     done = call.box.cleanup(delete=yes)
+    idle = worktrees.clean_up(call.box, delete=yes)
     residue = count(done.residue, "leftover file")
 
     def lines() -> Iterator[str]:
@@ -55,5 +58,9 @@ def cleanup(call: Call, *, yes: bool) -> Result:
         elif done.deletable or done.residue:
             tasks = count(done.deletable, "old envelope")
             yield f"Nothing was deleted. postbox cleanup --yes would delete {tasks} and {residue}."
+        if idle:
+            verb = "Removed" if yes else "postbox cleanup --yes would remove"
+            yield f"{verb} {count(idle, 'worktree')} that no task needs."
 
-    return Result(lambda: {"ok": True, **{n: getattr(done, n) for n in done.__slots__}}, lines)
+    counts = {name: getattr(done, name) for name in done.__slots__}
+    return Result(lambda: {"ok": True, **counts, "worktrees": idle}, lines)

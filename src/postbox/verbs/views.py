@@ -35,6 +35,7 @@ def task_data(task: Task) -> dict[str, Any]:
         "attempts": task.attempts,
         "holder": task.holder,
         "resume": task.resume,
+        "landed_commit": task.landed_commit,
         "attachments": task.attachments,
         "body": task.envelope.body,
         "path": task.path,

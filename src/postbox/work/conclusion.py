@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from postbox.desk import Desk
 from postbox.errors import PostboxError, TooLarge
 from postbox.model import history, run
+from postbox.model.change import is_unlanded
 from postbox.model.envelope import MAX_ATTACHED_BYTES
 from postbox.model.location import DEAD, READY
 from postbox.model.names import display, short_id
@@ -19,14 +20,15 @@ from postbox.work import lease
 from postbox.work.drivers.driver import Driver
 from postbox.work.endings import DENIED, OVER_BUDGET, SIGNED_OUT, UNUSABLE, Ending
 from postbox.work.excerpt import Excerpt
-from postbox.work.lease import FAILED, PAUSED, RELEASED, REPORTED
+from postbox.work.lease import FAILED, PAUSED, RELEASED, REPORTED, JobEnd
 from postbox.work.options import WorkOptions
 from postbox.work.pace import MAX_BACKOFF_MS
 
+# Given a finished run's outcome, its files, and what it was denied, this sees to the report.
+Deliver = Callable[[str, list[str], str], JobEnd]
+
 
 class Conclusion:
-    """Each method that returns a pair returns how the job ended (see `lease`), and the details."""
-
     def __init__(self, box: Desk, claim: Claim, options: WorkOptions) -> None:
         self._box, self._claim, self._options = box, claim, options
         self._id, self._session = claim.task_id, claim.session
@@ -42,15 +44,20 @@ class Conclusion:
         return reports[-1] if reports else ""
 
     def conclude(
-        self, ending: Ending, answer: str, driver: Driver, recorder: RunRecorder
-    ) -> tuple[str, str]:
+        self, ending: Ending, answer: str, driver: Driver, recorder: RunRecorder, deliver: Deliver
+    ) -> JobEnd:
         if made := self.made_by_command():
             return made
-        if ending.kind == run.FINISHED and self._options.client:
-            return self._report_answer(answer)
+        why = ending.why
+        if ending.cause == DENIED:
+            why += f". To permit more, start the worker with {driver.how_to_permit}"
         if ending.kind == run.FINISHED:
-            whole = recorder.read_stdout() if recorder.is_whole else None
-            return self._report(driver.stdout, whole)
+            output = driver.stdout
+            whole: Iterable[bytes] | None = recorder.read_stdout() if recorder.is_whole else None
+            if answer or self._options.client:
+                output, whole = Excerpt(self.max_answer_bytes), [answer.encode(errors="replace")]
+                output.add(whole[0])
+            return self._report(output, whole, lambda text, files: deliver(text, files, why))
         # Once a run has spent its share, the budget decides whether the worker must pause.
         spent_share = ending.cause == OVER_BUDGET and recorder.run.cost_usd
         if ending.kind == run.INTERRUPTED or (ending.kind == run.CANNOT_RUN and spent_share):
@@ -58,16 +65,14 @@ class Conclusion:
         if ending.kind == run.CANNOT_RUN:
             return self.give_back(PAUSED, ending.why + self._fix_for(ending.cause, driver))
         if ending.kind == run.NEEDS_PERSON:
-            why = ending.why
-            if ending.cause == DENIED:
-                why += f". To permit more, start the worker with {driver.how_to_permit}"
-            return lease.hand_to_person(self._box, self._claim, self._note(why, driver), ending)
+            note = self._note(why, driver)
+            return lease.hand_to_person(self._box, self._claim, ending.why, note, ending.cause)
         delay_ms = backoff_ms(self._options.backoff_ms, self._claim.task.attempts, MAX_BACKOFF_MS)
         note = self._note(f"{ending.why}:", driver).removesuffix(":")
         fate = lease.retry_later(self._box, self._claim, note, delay_ms, failed=True)
         return FAILED, f"{ending.why}; {fate}"
 
-    def made_by_command(self) -> tuple[str, str] | None:
+    def made_by_command(self) -> JobEnd | None:
         """The command shares the session, so it may itself have reported, failed or released."""
         task = self._box.show(self._id)
         # The last record will not do: a review or another claim may already have followed.
@@ -75,30 +80,30 @@ class Conclusion:
         if not end or end.session != self._session or end.reason == history.LAPSED:
             return None
         if end.text("to") not in (READY, DEAD):
-            return REPORTED, "by the command itself"
+            unlanded = ", so it is done, not landed" if is_unlanded(task) else ""
+            return REPORTED, f"by the command itself{unlanded}"
         if end.text("to") == DEAD or end.reason == history.FAILED:
             return FAILED, ": ".join(filter(None, ("by the command itself", end.text("note"))))
         if end.text("target"):
             return RELEASED, f"the command reassigned it to {display(end.text('target'))}"
         return PAUSED, "the command gave its task back"  # Pause, or the worker reclaims it at once.
 
-    def give_back(self, ending: str, why: str) -> tuple[str, str]:
+    def give_back(self, ending: str, why: str) -> JobEnd:
         with suppress(PostboxError):  # The claim is already lost, or its lease will lapse.
             # Add no note, because the next run would receive it as part of the task.
             self._box.release(self._id, session=self._session)
         return ending, why
 
-    def _report_answer(self, answer: str) -> tuple[str, str]:
-        excerpt, data = Excerpt(self.max_answer_bytes), answer.encode(errors="replace")
-        excerpt.add(data)
-        return self._report(excerpt, [data])
-
-    def _report(self, output: Excerpt, whole: Iterable[bytes] | None) -> tuple[str, str]:
+    def _report(
+        self,
+        output: Excerpt,
+        whole: Iterable[bytes] | None,
+        deliver: Callable[[str, list[str]], JobEnd],
+    ) -> JobEnd:
         """`whole` is None if the output could not be kept."""
         if output.is_whole:
             with suppress(TooLarge):
-                self._box.report(self._id, output.text(), session=self._session)
-                return REPORTED, ""
+                return deliver(output.text(), [])
         # An answer usually comes last, so the end gets most of the room.
         head = output.head(self.max_answer_bytes // 32)
         tail = output.tail(self.max_answer_bytes // 8)
@@ -110,8 +115,7 @@ class Conclusion:
                 fits = output.total_bytes <= MAX_ATTACHED_BYTES
                 files, rest = [file.name], f"{'The whole' if fits else 'More'} output is attached."
             outcome = f"{head}\n\n[The middle is cut. {rest}]\n\n{tail}"
-            self._box.report(self._id, outcome, session=self._session, attach=files)
-        return REPORTED, ""
+            return deliver(outcome, files)
 
     def _note(self, why: str, driver: Driver) -> str:
         # A client's stdout is its events, which `show --output` prints in a readable form.

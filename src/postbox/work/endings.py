@@ -60,15 +60,26 @@ class Observed:
 
 @dataclass(frozen=True)
 class Ending:
-    """`kind` is one of the four endings, and `why` is one line about any but the first."""
+    """`kind` is one of the four endings, and `why` is one line about what went wrong."""
 
     kind: str
     cause: str = ""
     why: str = ""
 
 
-def judge(name: str, seen: Observed, stopped_because: str = "", *, has_cap: bool = False) -> Ending:
-    """`name` is what to call the client. `has_cap` means that postbox set the run's cost limit."""
+def judge(
+    name: str,
+    seen: Observed,
+    stopped_because: str = "",
+    *,
+    has_cap: bool = False,
+    excuses_denials: bool = False,
+) -> Ending:
+    """`name` is what to call the client. `has_cap` means that postbox set the run's cost limit.
+
+    With `excuses_denials`, a run that was denied a tool and still gave an answer has finished, and
+    its cause is DENIED. The caller must then see that it has a checked change to show.
+    """
     error = one_line(seen.error, 200)
     if seen.cause == OVER_BUDGET and not has_cap:
         # Running it again would spend the same amount again, without end.
@@ -79,9 +90,13 @@ def judge(name: str, seen: Observed, stopped_because: str = "", *, has_cap: bool
     if not seen.has_begun:
         said = error or stopped_because or "it printed nothing"
         return Ending(CANNOT_RUN, UNUSABLE, f"{name} did not start a session ({said})")
+    has_failed = stopped_because or error or not seen.has_ended
     if seen.denied:
-        return Ending(NEEDS_PERSON, DENIED, f"{name} was not permitted: {_denials(seen.denied)}")
-    if stopped_because or error or not seen.has_ended:
+        kind = (
+            FINISHED if excuses_denials and seen.answer.strip() and not has_failed else NEEDS_PERSON
+        )
+        return Ending(kind, DENIED, f"{name} was not permitted: {_denials(seen.denied)}")
+    if has_failed:
         return Ending(FAILED, seen.cause, stopped_because or error or f"{name} ended in mid-turn")
     if seen.needs_answer and not seen.answer.strip():
         return Ending(NEEDS_PERSON, EMPTY, f"{name} ended without an answer")

@@ -20,6 +20,12 @@ def work(
     *,
     command: list[str] | None,
     client: str | None,
+    worktree: bool,
+    setup: str | None,
+    check: str | None,
+    check_timeout: str | None,
+    land: str | None,
+    push: str | None,
     concurrency: str | None,
     timeout: str | None,
     stall: str | None,
@@ -37,6 +43,8 @@ def work(
     typed = {"client": client, "concurrency": concurrency, "timeout": timeout, "stall": stall}
     typed |= {"leftovers": leftovers, "budget": budget, "until": until, "per-hour": per_hour}
     typed |= {"breaker": breaker, "backoff": backoff, "ttl": ttl}
+    typed |= {"worktree": "true" if worktree else None, "setup": setup, "check": check}
+    typed |= {"check-timeout": check_timeout, "land": land, "push": push}
     options = WorkOptions(command or [], typed, items(identities), once, call.box.config.cwd)
     if call.directory and not call.box.exists():
         call.box.create()
@@ -54,7 +62,8 @@ def _unit(call: Call, options: WorkOptions, typed: dict[str, str | None]) -> Res
     if options.once or options.until is not None:
         flag = "--once" if options.once else "--until"
         raise UsageError(NEVER_STOPS, f"Drop {flag}.")
-    flags = [f"--{name}={value}" for name, value in typed.items() if value]
+    given = ((name, value) for name, value in typed.items() if value)
+    flags = [f"--{name}" if name == "worktree" else f"--{name}={value}" for name, value in given]
     command = options.command
     if not options.driver.program:
         command = [os.path.abspath(shutil.which(command[0]) or command[0]), *command[1:]]

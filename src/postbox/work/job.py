@@ -5,17 +5,13 @@ from __future__ import annotations
 import errno
 import os
 import tempfile
-import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 
-from postbox.desk import Desk
-from postbox.errors import LeaseNotOwned, NoSuchTask, PostboxError, StorageError
+from postbox.errors import GitError, LeaseNotOwned, NoSuchTask, PostboxError, StorageError
 from postbox.model import run as endings
-from postbox.model.names import display, short_id
-from postbox.model.task import Claim
+from postbox.model.names import short_id
 from postbox.model.text import count
 from postbox.model.times import SECOND
 from postbox.runtime import launch
@@ -24,77 +20,82 @@ from postbox.tasks import runs
 from postbox.tasks.budgets import Budget
 from postbox.verbs.claims import brief_lines
 from postbox.verbs.texts import CONFINED_TO
-from postbox.work import lease, prompts, resuming
-from postbox.work.conclusion import Conclusion
+from postbox.work import prompts, resuming
 from postbox.work.drivers.driver import Driver, RunRequest
 from postbox.work.endings import UNUSABLE, Ending, judge
-from postbox.work.lease import LOST, PAUSED, RELEASED
-from postbox.work.options import WorkOptions
+from postbox.work.held_task import CannotRun, HeldTask, WorkerStopped
+from postbox.work.lease import LOST, PAUSED, RELEASED, JobEnd
 from postbox.work.pace import MAX_BACKOFF_MS
-from postbox.work.running import SupervisedRun
+from postbox.work.running import RunLimits, SupervisedRun
+from postbox.work.workplaces.folder import Workplace
 
 _TRY_AGAIN_S = 2
 
 
 class CommandJob:
-    """`worker` names the process."""
-
     def __init__(
-        self,
-        box: Desk,
-        claim: Claim,
-        options: WorkOptions,
-        worker: str,
-        budget: Budget | None,
-        abandon: threading.Event,
-        warn: Callable[[str], None],
+        self, held: HeldTask, place: Workplace, budget: Budget | None, warn: Callable[[str], None]
     ) -> None:
-        self._box, self._claim, self._options, self._worker = box, claim, options, worker
-        self._budget, self._abandon, self._warn = budget, abandon, warn
-        self._id, self._folder = claim.task_id, box.config.cwd
-        self._conclusion = Conclusion(box, claim, options)
-        self._messages = TaskMessages(box.context, claim) if options.client else None
+        self._held, self._place, self._budget, self._warn = held, place, budget, warn
+        self._box, self._claim, self._options, self._id = (
+            held.box,
+            held.claim,
+            held.options,
+            held.id,
+        )
+        self._conclusion = held.conclusion
+        self._messages = TaskMessages(held.box.context, held.claim) if held.options.client else None
         self._denied: list[str] = []
         self._answers: list[str] = []
-        self._loss: PostboxError | None = None
+        self._own_report = ""
+        self._news = ""
+        """What the agent must be told about its folder."""
 
-    def do(self) -> tuple[str, str]:
-        """Return how the job ended (see `lease`), and the details."""
+    def do(self) -> JobEnd:
+        give_back = self._conclusion.give_back
         try:
-            return self._do()
+            if not runs.end_leftover_runs(self._box.context, self._id, self._held.sleep):
+                return give_back(PAUSED, f"an earlier run of {short_id(self._id)} cannot be ended")
+            with self._place.opened():
+                return self._place.finish_earlier_work() or self._run_and_conclude()
         except (LeaseNotOwned, NoSuchTask) as refusal:
             return LOST, str(refusal)
+        except WorkerStopped as stop:
+            return give_back(RELEASED, str(stop))
+        except (CannotRun, GitError) as error:
+            return give_back(PAUSED, str(error).rstrip("."))
         except (PostboxError, OSError) as error:
-            return self._conclusion.give_back(PAUSED, f"the worker cannot go on ({error})")
+            return give_back(PAUSED, f"the worker cannot go on ({error})")
 
-    def _do(self) -> tuple[str, str]:
+    def _run_and_conclude(self) -> JobEnd:
         give_back, context = self._conclusion.give_back, self._box.context
-        if not runs.end_leftover_runs(context, self._id, self._sleep):
-            return give_back(PAUSED, f"an earlier run of {short_id(self._id)} cannot be ended")
-        if not os.path.isdir(self._folder):
-            return give_back(PAUSED, f"its folder {self._folder} is gone. Make it again")
+        self._news = self._place.prepare()
         session = ""
         if client := self._options.client:
             earlier = runs.of_task(context, self._id)
-            session, self._denied = resuming.point(self._claim.task, earlier, client, self._folder)
+            session, self._denied = resuming.point(
+                self._claim.task, earlier, client, self._place.folder
+            )
         while True:
             if not (recorder := self._begin_run(session)):
                 return give_back(RELEASED, "nothing is left of the budget")
             driver, ending = self._run(recorder, session)
             # A finished run is reported even so, because the text of a refused report is kept.
-            if self._loss and ending.kind != endings.FINISHED:
-                raise self._loss
+            if self._held.loss and ending.kind != endings.FINISHED:
+                raise self._held.loss
             self._answers += filter(None, [driver.seen.answer])
             if ending.kind == endings.INTERRUPTED:
                 break
             if session and not driver.seen.has_begun and ending.cause == UNUSABLE:
                 session, self._denied = "", []  # The client no longer has that session.
             elif ending.kind == endings.FINISHED and self._has_unheard_messages():
-                session = driver.seen.session
+                session, self._news = driver.seen.session, ""
             else:
                 break
-        conclude, answer = self._conclusion.conclude, "\n\n".join(self._answers)
-        result = self._retry_on_storage_error(lambda: conclude(ending, answer, driver, recorder))
+        answer = "\n\n".join(self._answers) if self._options.client else self._own_report
+        result = self._retry_on_storage_error(
+            lambda: self._conclusion.conclude(ending, answer, driver, recorder, self._place.deliver)
+        )
         recorder.retry_close()
         if self._messages and ending.kind == endings.FINISHED:
             with suppress(PostboxError, OSError):
@@ -102,11 +103,15 @@ class CommandJob:
         return result
 
     def _begin_run(self, session: str) -> runs.RunRecorder | None:
-        fields = {"client": self._options.client, "folder": self._folder, "resumed": bool(session)}
-        begin = partial(runs.RunRecorder, self._box.context, self._id, self._worker)
+        fields = {
+            "client": self._options.client,
+            "folder": self._place.folder,
+            "resumed": bool(session),
+        }
+        begin = self._held.begin_run
         if not self._budget:
             return begin(fields)
-        with self._budget.reserving(self._worker, self._options.concurrency) as share:
+        with self._budget.reserving(self._held.worker, self._options.concurrency) as share:
             return begin(fields | share) if share else None
 
     def _run(self, recorder: runs.RunRecorder, session: str) -> tuple[Driver, Ending]:
@@ -123,20 +128,31 @@ class CommandJob:
 
     def _request(self, recorder: runs.RunRecorder, session: str, scratch: str) -> RunRequest:
         if self._messages:
-            prompt = prompts.for_task(self._claim, self._messages.take_all(), resumed=bool(session))
+            messages, resumed = self._messages.take_all(), bool(session)
+            prompt = prompts.for_task(
+                self._claim, messages, self._options, self._news, resumed=resumed
+            )
         else:
-            prompt = "\n".join((*brief_lines(self._claim), ""))
+            prompt = "\n".join((*brief_lines(self._claim), *filter(None, [self._news]), ""))
         return RunRequest(
             prompt=prompt,
-            words=self._options.command,
-            folder=self._folder,
+            words=self._command(),
+            folder=self._place.folder,
             mailbox=self._box.directory,
             allowed=prompts.allowed_commands(self._id),
             session=session,
             cap_usd=recorder.run.fields.get("cap_usd"),
             scratch=scratch,
             max_answer_bytes=self._conclusion.max_answer_bytes,
+            check=self._options.check,
         )
+
+    def _command(self) -> list[str]:
+        """A script that is not committed is in no worktree, so the person's own copy is run."""
+        program, words = self._options.program, self._options.command
+        if "/" in program and not os.path.exists(os.path.join(self._place.folder, program)):
+            return [os.path.join(self._box.config.cwd, program), *words[1:]]
+        return words
 
     def _perform(self, driver: Driver, recorder: runs.RunRecorder) -> Ending:
         def must_stop() -> str:
@@ -144,41 +160,45 @@ class CommandJob:
             if self._messages and is_listening and (new := self._messages.take_new()):
                 driver.tell(prompts.for_messages(new))
                 recorder.log(f"Passed on {count(len(new), 'message')}.\n".encode())
-            return self._interruption()
+            return self._held.interruption()
 
-        self._keep_lease()  # A take-over that came before the run was recorded did not see it.
-        if self._loss:
-            return Ending(endings.INTERRUPTED, why=self._interruption())
+        self._held.keep_lease()  # A take-over that came before the run was recorded did not see it.
+        if self._held.loss:
+            return Ending(endings.INTERRUPTED, why=self._held.interruption())
         driver.tell(driver.request.prompt)
-        options, run = self._options, SupervisedRun(driver, recorder, self._options)
+        options = self._options
+        limits = RunLimits(
+            options.name, options.timeout_ms, options.stall_ms, options.ends_leftovers
+        )
+        run = SupervisedRun(driver, recorder, limits)
         try:
-            cut_short = run.perform(self._environment(), must_stop, self._keep_lease)
+            cut_short = run.perform(self._environment(), must_stop, self._held.keep_lease)
         except OSError as error:
             why = f"{options.program} cannot be run ({error.strerror})"
             if error.errno in (errno.ENOENT, errno.ENOEXEC) and not options.client:
                 why += ". A script needs a first line such as #!/bin/sh, with no CR at its end"
             return Ending(endings.CANNOT_RUN, UNUSABLE, why)
-        if options.client:
-            driver.seen.answer = self._conclusion.take_own_report() or driver.seen.answer
-        ending = judge(options.name, driver.seen, cut_short, has_cap=bool(self._budget))
+        if options.supervises:
+            self._own_report = self._conclusion.take_own_report()
+            driver.seen.answer = self._own_report or driver.seen.answer
+        excuses = self._place.excuses_denials
+        ending = judge(
+            options.name,
+            driver.seen,
+            cut_short,
+            has_cap=bool(self._budget),
+            excuses_denials=excuses,
+        )
         if ending.kind != endings.FINISHED:
-            self._keep_lease()  # A take-over ends the run's processes itself.
-            if self._loss or (cut_short and self._abandon.is_set()):
-                return Ending(endings.INTERRUPTED, why=self._interruption())
+            self._held.keep_lease()  # A take-over ends the run's processes itself.
+            if self._held.loss or (cut_short and self._held.abandon.is_set()):
+                return Ending(endings.INTERRUPTED, why=self._held.interruption())
         return ending
 
     def _environment(self) -> dict[str, str]:
-        environment = {
-            **os.environ,
-            "PWD": self._folder,
-            "POSTBOX_DIR": self._box.directory,
-            "POSTBOX_TENANT": self._box.config.tenant or "",
-            "POSTBOX_SESSION": self._claim.session,
-            "POSTBOX_TASK": self._id,
-            "POSTBOX_FROM": display(self._claim.task.source),
-        }
+        environment = self._held.environment(self._place.folder)
         if self._options.client:
-            environment[CONFINED_TO] = self._folder
+            environment[CONFINED_TO] = self._place.folder
             environment["PATH"] = os.pathsep.join((*os.get_exec_path(), launch.command_directory()))
         return environment
 
@@ -187,27 +207,7 @@ class CommandJob:
         is_held = self._messages and self._box.show(self._id).holder == self._claim.session
         return bool(self._messages and is_held and self._messages.take_new())
 
-    def _interruption(self) -> str:
-        if self._loss:
-            return self._loss.cause
-        return "the worker was stopped" if self._abandon.is_set() else ""
-
-    def _keep_lease(self) -> None:
-        try:
-            lease.keep(self._box, self._claim, self._options.ttl_ms)
-        except LeaseNotOwned as refusal:
-            if not self._conclusion.made_by_command():
-                self._loss = refusal
-        except NoSuchTask as refusal:
-            self._loss = refusal
-        except PostboxError:
-            pass  # A full disk may clear before the lease lapses.
-
-    def _sleep(self, seconds: float) -> None:
-        time.sleep(seconds)
-        self._keep_lease()
-
-    def _retry_on_storage_error(self, write: Callable[[], tuple[str, str]]) -> tuple[str, str]:
+    def _retry_on_storage_error(self, write: Callable[[], JobEnd]) -> JobEnd:
         """Keep trying to record the result, so that a full disk does not lose finished work."""
         deadline, warned = time.monotonic() + MAX_BACKOFF_MS / SECOND, False
         while True:
@@ -218,6 +218,6 @@ class CommandJob:
                 if not warned:
                     self._warn(f"cannot save the result of {short_id(self._id)} yet: {error.cause}")
                     warned = True
-                self._keep_lease()
-                if self._abandon.wait(_TRY_AGAIN_S) or time.monotonic() > deadline:
+                self._held.keep_lease()
+                if self._held.abandon.wait(_TRY_AGAIN_S) or time.monotonic() > deadline:
                     raise

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from postbox.errors import UsageError
 from postbox.model.names import display
-from postbox.model.text import listed, one_line
+from postbox.model.text import listed, one_line, unix_lines
 from postbox.model.times import DAY, duration_ms, lease_ms
 from postbox.work import drivers
 
@@ -46,8 +46,18 @@ class WorkOptions:
         self.ttl_ms = lease_ms(_typed("ttl", flags, "2m"))
         stall = _typed("stall", flags, _CLIENT_STALL if self.client else "off")
         self.stall_ms = 0 if stall.lower() == "off" else duration_ms(stall)
+        self.check, self.setup = _shell_line("check", flags), _shell_line("setup", flags)
+        self.check_timeout_ms = lease_ms(_typed("check-timeout", flags, "30m"))
+        self.land, self.push = flags.get("land"), flags.get("push")
+        self.uses_worktrees = self.land is not None or bool(flags.get("worktree"))
+        self.verifies = self.uses_worktrees or bool(self.check)
+        """Whether a finished run is followed by steps that may yet send its task back."""
+        self.supervises = self.verifies or bool(self.client)
+        """Whether an agent's own report is only stored, for the worker to make."""
+        self._require_landing_flags()
         leftovers = _choice("leftovers", flags, ["end", "keep"])
-        self.ends_leftovers = leftovers == "end" if leftovers else bool(self.client)
+        ends_by_default = bool(self.client) or self.uses_worktrees
+        self.ends_leftovers = leftovers == "end" if leftovers else ends_by_default
         self.until = flags.get("until")
         self.budget_usd, self.budget_window_ms = self._budget(flags.get("budget"))
         if once and self.until is not None:
@@ -59,6 +69,15 @@ class WorkOptions:
 
     def title(self, own: str) -> str:
         return ",".join(map(display, self.addresses(own)))
+
+    def _require_landing_flags(self) -> None:
+        if self.push is not None and self.land is None:
+            raise UsageError("--push needs --land", "Name the remote's branch: --land BRANCH")
+        if self.push is not None and (not self.push.strip() or self.push.startswith("-")):
+            cause = f'--push cannot be "{one_line(self.push, 40)}"'
+            raise UsageError(cause, "Name a remote, such as origin.")
+        if self.setup and not self.uses_worktrees:
+            raise UsageError("--setup prepares a worktree", "Add --worktree, or --land BRANCH.")
 
     def _require_program(self, folder: str) -> None:
         program, shown = self.program, one_line(self.program, 80)
@@ -96,6 +115,15 @@ class WorkOptions:
 
 def _typed(flag: str, flags: Mapping[str, str | None], default: str) -> str:
     return default if (typed := flags.get(flag)) is None else typed
+
+
+def _shell_line(flag: str, flags: Mapping[str, str | None]) -> str:
+    if (typed := flags.get(flag)) is None:
+        return ""
+    if not typed.strip() or "\0" in typed:
+        cause = f'--{flag} cannot be "{one_line(typed, 40)}"'
+        raise UsageError(cause, "Give a command for the shell, in quotes.")
+    return unix_lines(typed).strip()
 
 
 def _choice(flag: str, flags: Mapping[str, str | None], choices: list[str]) -> str | None:

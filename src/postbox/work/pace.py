@@ -42,6 +42,10 @@ class Pace:
         self.suspects = []
         self.trouble = ""
 
+    def resume(self) -> None:
+        """End the pause early, because its cause may be gone. One task is still tried first."""
+        self._paused_until_ms = 0
+
     def failed(self, now_ms: int) -> None:
         self._failures += 1
         if self._failures >= self._breaker:

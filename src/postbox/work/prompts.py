@@ -7,6 +7,7 @@ from postbox.model.names import display, short_id
 from postbox.model.task import Claim
 from postbox.verbs.claims import brief_lines
 from postbox.verbs.views import attachment_lines, labelled
+from postbox.work.options import WorkOptions
 
 _OWN_TASK_VERBS = ("note", "reply", "report", "release", "fail")
 _RULES = """\
@@ -22,6 +23,13 @@ each of these as a command of its own:
   postbox reply {id} 'TEXT' --wait --timeout 90s     ask the sender, and wait for the answer
   postbox fail {id} 'WHY'      give up, if the task cannot be done
   postbox show {id}            read its history"""
+_CHECK = """\
+Your work counts only if this check passes afterwards. You may run it yourself, exactly so:
+  {check}"""
+_WORKTREE = """\
+This folder is a git worktree of your own. Whatever is in it when you finish becomes the task's \
+one commit, so you need not commit, and must leave no scratch files. Do not push, and do not \
+switch branch."""
 _RESUMED = """\
 You have worked on this task before, and it has come back. What has happened since follows its \
 text. Look at the files again, as they may have changed, and then finish it."""
@@ -33,10 +41,15 @@ def allowed_commands(task_id: str) -> list[str]:
     return [*own, "postbox show", "postbox inbox"]
 
 
-def for_task(claim: Claim, messages: list[Message], *, resumed: bool) -> str:
+def for_task(
+    claim: Claim, messages: list[Message], options: WorkOptions, news: str, *, resumed: bool
+) -> str:
+    """`news` is what has happened to the folder since the agent last saw it."""
     rules = _RULES.format(id=short_id(claim.task_id), source=display(claim.task.source))
     task = "\n".join(("The task:", *brief_lines(claim)))
-    parts = (rules, _RESUMED if resumed else "", task, for_messages(messages))
+    check = options.check and _CHECK.format(check=options.check)
+    about = (rules, check, _WORKTREE if options.uses_worktrees else "", _RESUMED if resumed else "")
+    parts = (*about, task, news, for_messages(messages))
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

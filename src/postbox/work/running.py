@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from typing import NamedTuple
 
 from postbox.model.text import one_line
 from postbox.model.times import SECOND, span
@@ -11,7 +12,6 @@ from postbox.runtime import process_tree
 from postbox.tasks.runs import RunRecorder
 from postbox.work.drivers.driver import Driver
 from postbox.work.lease import TICK_S
-from postbox.work.options import WorkOptions
 from postbox.work.process import Process
 
 # A program that prints this much is taken to be in a loop.
@@ -20,9 +20,17 @@ _MAX_PRINTED_BYTES = 1 << 30
 _EXIT_GRACE_S = 10
 
 
+class RunLimits(NamedTuple):
+    name: str
+    """What messages call the program."""
+    timeout_ms: int | None
+    stall_ms: int
+    ends_leftovers: bool
+
+
 class SupervisedRun:
-    def __init__(self, driver: Driver, recorder: RunRecorder, options: WorkOptions) -> None:
-        self._driver, self._recorder, self._options = driver, recorder, options
+    def __init__(self, driver: Driver, recorder: RunRecorder, limits: RunLimits) -> None:
+        self._driver, self._recorder, self._limits = driver, recorder, limits
         self._started = self._last_output = time.monotonic()
 
     def perform(
@@ -58,7 +66,7 @@ class SupervisedRun:
             self._recorder.log(driver.conclude(exit_code))
             self._record_usage()
             # No process of a failed run may overlap with the next attempt.
-            if exit_code is not None and (self._options.ends_leftovers or driver.seen.error):
+            if exit_code is not None and (self._limits.ends_leftovers or driver.seen.error):
                 process.stop(keep_lease)
         return cut_short
 
@@ -86,13 +94,13 @@ class SupervisedRun:
         return ""
 
     def _passed_limit(self, now: float) -> str:
-        driver, options = self._driver, self._options
+        driver, limits = self._driver, self._limits
         if driver.stdout.total_bytes + driver.stderr.total_bytes > _MAX_PRINTED_BYTES:
-            return f"{options.name} printed more than {_MAX_PRINTED_BYTES >> 30} GiB"
-        if options.timeout_ms and (now - self._started) * SECOND > options.timeout_ms:
-            return f"{options.name} was stopped after {span(options.timeout_ms)}"
-        if options.stall_ms and (now - self._last_output) * SECOND > options.stall_ms:
-            return f"{options.name} stalled: it printed nothing for {span(options.stall_ms)}"
+            return f"{limits.name} printed more than {_MAX_PRINTED_BYTES >> 30} GiB"
+        if limits.timeout_ms and (now - self._started) * SECOND > limits.timeout_ms:
+            return f"{limits.name} was stopped after {span(limits.timeout_ms)}"
+        if limits.stall_ms and (now - self._last_output) * SECOND > limits.stall_ms:
+            return f"{limits.name} stalled: it printed nothing for {span(limits.stall_ms)}"
         return ""
 
     def _take_input(self) -> bytes:

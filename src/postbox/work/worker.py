@@ -5,22 +5,29 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Callable
+from contextlib import suppress
 
 from postbox.config.settings import Config
 from postbox.desk import Desk
+from postbox.errors import PostboxError
+from postbox.model.change import LANDER_PREFIX
+from postbox.model.location import READY
+from postbox.model.names import short_id
 from postbox.model.run import dollars
-from postbox.model.task import Claim
+from postbox.model.task import Claim, Task
 from postbox.model.times import clock_time
 from postbox.tasks import runs
 from postbox.tasks.budgets import Budget
 from postbox.tasks.groups import GroupProgress
 from postbox.work.companions import KeepAwake, Watchdog
 from postbox.work.drivers.plain import client_in
+from postbox.work.held_task import HeldTask
 from postbox.work.job import CommandJob
 from postbox.work.lease import FAILED, NEEDS_PERSON, PAUSED, REPORTED
 from postbox.work.options import WorkOptions
 from postbox.work.pace import Pace
 from postbox.work.service import BEST_EFFORT, PRESENCE_S, Worker
+from postbox.work.workplaces.choosing import open_project, workplace_for
 
 
 class CommandWorker(Worker):
@@ -30,6 +37,10 @@ class CommandWorker(Worker):
 
     def __init__(self, config: Config, options: WorkOptions, warn: Callable[[str], None]) -> None:
         super().__init__(config, options.once, warn)
+        self._project = open_project(config, options, warn)
+        if options.land:
+            self._name = LANDER_PREFIX + self._name.partition("-")[2]
+        self._left_alone: dict[str, str] = {}
         self._options, self._title = options, options.title(self._box.address)
         self._addresses = options.addresses(self._box.address)
         slots = range(1, options.concurrency + 1)
@@ -41,6 +52,7 @@ class CommandWorker(Worker):
         self._budget = (
             Budget(context, self._addresses, usd, options.budget_window_ms) if usd else None
         )
+        context.lands = bool(options.land)
         self._group = None if options.until is None else GroupProgress(context, options.until)
         self._keep_awake = KeepAwake()
         if not options.client and (client := client_in(options.command)):
@@ -62,6 +74,7 @@ class CommandWorker(Worker):
         watchdog.dismiss()
 
     def _may_start(self) -> bool:
+        self._has_news()
         with self._changed:
             self._keep_awake.update(is_busy=bool(self._running_jobs))
             out_of_money, has_money = self._check_budget()
@@ -102,15 +115,35 @@ class CommandWorker(Worker):
         options, box = self._options, self._slots[session]
         box.context.free_slots = lambda: 1 if self._pace.trouble else len(self._free)
         box.context.claims_last = self._pace.suspects
-        box.context.supervises = bool(options.client)
+        box.context.supervises = options.supervises
+        if options.land:
+            box.context.lands, box.context.passes_over = True, self._passes_over
+            if not options.push:  # It must not draw from a pool what it would leave alone.
+                box.context.free_slots = lambda: 0
         claim = self._wait_for_task(box, session, options.ttl_ms, options.identities, PRESENCE_S)
         if not claim and not self.once:
             self._record_status()
         return claim
 
+    def _passes_over(self, task: Task) -> bool:
+        assert self._project
+        if (why := self._project.why_left_alone(task)) and task.id not in self._left_alone:
+            self._left_alone[task.id] = why
+            self._emit("left", Claim(task, []), why)
+            self._record_status()
+        return bool(why) or self._project.is_blocked(task.id)
+
+    def _has_news(self) -> bool:
+        """Whether a landing that waits may go on, or a broken branch may have been mended."""
+        is_unblocked, has_moved = self._project.poll() if self._project else (False, False)
+        if has_moved:
+            with self._changed:
+                self._pace.resume()
+        return is_unblocked or has_moved
+
     def _must_end_wait(self) -> bool:
         self._keep_awake.update(is_busy=bool(self._running_jobs))
-        if self._group and not self._group.can_go_on():
+        if self._has_news() or (self._group and not self._group.can_go_on()):
             return True
         return bool(self._pace.next_start(self._box.now_ms())[1]) or not self._check_budget()[1]
 
@@ -122,10 +155,8 @@ class CommandWorker(Worker):
     def _new_job(self, claim: Claim) -> Callable[[], tuple[str, str]]:
         self._free.remove(claim.session)
         self._pace.started(self._box.now_ms())
-        box, budget = self._slots[claim.session], self._budget
-        return CommandJob(
-            box, claim, self._options, self._name, budget, self._abandon, self._warn
-        ).do
+        held = HeldTask(self._slots[claim.session], claim, self._options, self._name, self._abandon)
+        return CommandJob(held, workplace_for(held, self._project), self._budget, self._warn).do
 
     def _job_ended(self, claim: Claim, ending: str, text: str) -> None:
         self._free.append(claim.session)
@@ -159,7 +190,14 @@ class CommandWorker(Worker):
             self._emit("running" if self._ok else "paused", None, status)
             self._record_status()
 
+    def _tasks_left_alone(self) -> str:
+        for task_id, why in reversed(list(self._left_alone.items())):
+            with suppress(PostboxError):
+                if self._box.show(task_id).state == READY:
+                    return f"; it leaves {short_id(task_id)} alone: {why}"
+        return ""
+
     def _record_status(self) -> None:
         with BEST_EFFORT:
-            self._announce(self._title, self._status, ok=self._ok)
+            self._announce(self._title, self._status + self._tasks_left_alone(), ok=self._ok)
             self._box.forget_service(self._SERVICE, self._title)  # Left by an earlier --once.

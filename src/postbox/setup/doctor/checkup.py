@@ -17,6 +17,7 @@ from postbox.model.problems import ERROR, UNSAFE, WARNING, Problem, edit
 from postbox.setup import file_systems
 from postbox.setup.doctor import mail_logins, roster_checks, surroundings
 from postbox.setup.wire import members
+from postbox.verbs import worktrees
 
 
 class Checkup:
@@ -92,6 +93,7 @@ class Checkup:
         if box.health().is_in_use():
             self.problems += box.health().problems(caller.identities(box.config))
             self.problems += surroundings.git_problems(box.directory)
+            self.problems += worktrees.problems(box)
         self.problems += surroundings.folder_problems(box)
         self.problems += mail_logins.problems(box)
         for folder in dict.fromkeys(agent.folder for agent in box.agents() if agent.folder):

@@ -1,0 +1,30 @@
+"""Which tasks a worker that lands must leave to others."""
+
+from __future__ import annotations
+
+from postbox.model.change import APPROVED, change_of
+from postbox.model.history import records
+from postbox.model.task import Task, field_flag, field_text
+from postbox.model.text import one_line
+
+
+def why_left_alone(task: Task, repository: str, branch: str, *, pushes: bool) -> str:
+    """Empty if the worker may take the task."""
+    if field_text(task, "home") and task.needs_review:
+        return "it is another site's and asks for review, which only works within one mailbox"
+    if field_flag(task, "pooled") and not pushes:
+        return "it is from a pool, and without --push another site could land it too"
+    change = change_of(task)
+    if change.stage == APPROVED or change.landing:
+        if change.onto != branch:
+            return f"it is to land on {one_line(change.onto, 100)}"
+        # Another clone can see on the remote whether a commit has landed, but does not have it.
+        if change.text("repository") != repository and (change.stage == APPROVED or not pushes):
+            return f"its commit is in {one_line(change.text('repository'))}"
+    return ""
+
+
+def is_known_elsewhere(task: Task) -> bool:
+    """Whether another site may have landed the task, with no record of that in this mailbox."""
+    has_travelled = any("via" in record.fields or record.text("target") for record in records(task))
+    return bool(field_text(task, "home") or has_travelled)

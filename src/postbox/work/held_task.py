@@ -1,0 +1,106 @@
+"""The task that a job holds: keep its lease, and know when the job must stop."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from postbox.desk import Desk
+from postbox.errors import LeaseNotOwned, NoSuchTask, PostboxError
+from postbox.model.names import display
+from postbox.model.task import Claim
+from postbox.tasks import runs
+from postbox.work import lease
+from postbox.work.conclusion import Conclusion
+from postbox.work.options import WorkOptions
+
+
+class WorkerStopped(Exception):
+    """The worker's grace period is over, so the job must give its task back."""
+
+
+class CannotRun(PostboxError):
+    """Any task would fare the same for now, so this one is given back and the worker pauses."""
+
+
+class HeldTask:
+    """`worker` names the process."""
+
+    def __init__(
+        self, box: Desk, claim: Claim, options: WorkOptions, worker: str, abandon: threading.Event
+    ) -> None:
+        self.box, self.claim, self.options, self.worker = box, claim, options, worker
+        self.id, self.abandon = claim.task_id, abandon
+        self.conclusion = Conclusion(box, claim, options)
+        self.loss: PostboxError | None = None
+        self.variables: dict[str, str] = {}
+        """More variables for everything that the job runs."""
+
+    def keep_lease(self) -> None:
+        try:
+            lease.keep(self.box, self.claim, self.options.ttl_ms)
+        except LeaseNotOwned as refusal:
+            if not self.conclusion.made_by_command():
+                self.loss = refusal
+        except NoSuchTask as refusal:
+            self.loss = refusal
+        except PostboxError:
+            pass  # A full disk may clear before the lease lapses.
+
+    @contextmanager
+    def kept_in_background(self, on_tick: Callable[[], None]) -> Iterator[None]:
+        """For a job that waits for programs such as git, and so cannot renew the lease itself."""
+        has_ended = threading.Event()
+
+        def keep() -> None:
+            while not has_ended.wait(lease.TICK_S):
+                on_tick()
+                with suppress(PostboxError):
+                    self.keep_lease()
+
+        keeper = threading.Thread(target=keep, daemon=True)
+        keeper.start()
+        try:
+            yield
+        finally:
+            has_ended.set()
+            keeper.join()
+
+    def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+        self.keep_lease()
+
+    def interruption(self) -> str:
+        if self.loss:
+            return self.loss.cause
+        return "the worker was stopped" if self.abandon.is_set() else ""
+
+    def raise_if_interrupted(self) -> None:
+        if self.loss:
+            raise self.loss
+        if self.abandon.is_set():
+            raise WorkerStopped(self.interruption())
+
+    def begin_run(self, fields: dict[str, Any]) -> runs.RunRecorder:
+        return runs.RunRecorder(self.box.context, self.id, self.worker, fields)
+
+    def environment(self, folder: str) -> dict[str, str]:
+        inherited = dict(os.environ)
+        if self.options.uses_worktrees:
+            from postbox.runtime import git
+
+            inherited = git.without_repository(inherited)
+        return {
+            **inherited,
+            "PWD": folder,
+            "POSTBOX_DIR": self.box.directory,
+            "POSTBOX_TENANT": self.box.config.tenant or "",
+            "POSTBOX_SESSION": self.claim.session,
+            "POSTBOX_TASK": self.id,
+            "POSTBOX_FROM": display(self.claim.task.source),
+            **self.variables,
+        }

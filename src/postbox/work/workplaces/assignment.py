@@ -1,0 +1,90 @@
+"""Find, make or rebuild the worktree of the task that a job holds."""
+
+from __future__ import annotations
+
+import os
+
+from postbox.model.change import Change
+from postbox.model.text import listed, one_line
+from postbox.repository.repository import Commit
+from postbox.repository.task_worktree import TaskWorktree
+from postbox.work.held_task import CannotRun, HeldTask
+from postbox.work.workplaces.checker import set_up
+from postbox.work.workplaces.project import Project
+
+# How long a worker that has just lost the task may take to let go of its worktree.
+_HANDOVER_S = 3
+_MAX_NAMED = 20
+_WORK_SO_FAR = "The task's work so far\n"
+
+
+class Assignment:
+    """`worktree` is None until the job holds one."""
+
+    def __init__(self, held: HeldTask, project: Project, change: Change) -> None:
+        self._held, self._project, self._repository = held, project, project.repository
+        self._earlier = project.worktrees.of_task(held.id, change.text("folder"))
+        self.worktree: TaskWorktree | None = None
+
+    @property
+    def has_files(self) -> bool:
+        """Whether the files that the agent left are still there."""
+        return bool(self._earlier and os.path.isdir(self._earlier.path))
+
+    def close(self) -> None:
+        if self.worktree:
+            self.worktree.release()
+
+    def reopen(self) -> TaskWorktree | None:
+        """The task's own worktree, unless it is damaged or a paused worker still holds it."""
+        earlier = self._earlier
+        if not self.worktree and earlier and earlier.acquire(_HANDOVER_S):
+            if earlier.is_intact and earlier.state.task == self._held.id:
+                self.worktree = earlier
+                earlier.recover()
+            else:
+                earlier.release()
+        return self.worktree
+
+    def open(self, tip: Commit) -> TaskWorktree:
+        """The task's own worktree, or else a new one with a copy of its work."""
+        if worktree := self.reopen():
+            return worktree
+        saved = self._earlier.saved_work(tip) if self._earlier else None
+        base = saved[1] if saved else tip
+        worktree = self.worktree = self._project.worktrees.take_for_task()
+        worktree.begin(self._held.id, base)
+        if failure := set_up(self._held, worktree, base):
+            raise CannotRun(failure.summary, "Correct --setup")
+        if saved and saved[0] != base.tree:
+            worktree.update(self._repository.scratch_commit(saved[0], base, _WORK_SO_FAR), base)
+        worktree.assign(self._held.id, sync=self._project.is_durable)
+        return worktree
+
+    def catch_up(self, worktree: TaskWorktree, tip: Commit) -> str:
+        """Put the task's work on top of the tip. Returns what its agent must be told of that."""
+        if worktree.state.base == tip.id:
+            return ""
+        repository, taken = self._repository, worktree.snapshot(tip)
+        work = repository.scratch_commit(taken.tree, taken.base, _WORK_SO_FAR)
+        worktree.keep(work, taken.base)  # The branch's reflog then has the work as it was.
+        tree, conflicts = repository.merge(work, taken.base, tip.tree)
+        is_empty = tree == tip.tree
+        worktree.update(
+            tip if is_empty else repository.scratch_commit(tree, tip, _WORK_SO_FAR), tip
+        )
+        if is_empty:
+            return ""
+        told = f"{self._project.branch.title} has moved on, and your work is now on top of it."
+        if conflicts:
+            told += (
+                f" The two conflict in: {named(conflicts)}. Edit each so that both changes are "
+                "kept, and remove its conflict markers. The first side is yours, and a file "
+                "without markers is your version."
+            )
+        return told
+
+
+def named(paths: list[str]) -> str:
+    shown = [one_line(os.fsencode(path).decode(errors="replace")) for path in paths[:_MAX_NAMED]]
+    return listed([*shown, f"{len(paths) - len(shown)} more"] if paths[_MAX_NAMED:] else shown)

@@ -1,0 +1,74 @@
+"""Work in the worker's own folder, with a check afterwards if the worker has one."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from postbox.work import commands, lease
+from postbox.work.commands import CHECK, CommandFailure
+from postbox.work.held_task import CannotRun, HeldTask
+from postbox.work.lease import JobEnd
+
+# The values of `needs_person` that a workplace sets.
+CHECK_FAILED, CONFLICTS, UNLANDABLE = "check-failed", "conflicts", "unlandable"
+
+
+class Workplace:
+    def __init__(self, held: HeldTask) -> None:
+        self._held, self.folder = held, held.box.config.cwd
+
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        """Raises CannotRun."""
+        held = self._held
+        if not os.path.isdir(self.folder):
+            raise CannotRun(f"its folder {self.folder} is gone", "Make it again")
+        if not held.options.verifies:
+            yield
+            return
+        from postbox.repository.worktrees import take_slot
+
+        number, lock = take_slot()
+        held.variables |= {"POSTBOX_SLOT": str(number), "POSTBOX_CHECKOUT": self.folder}
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def finish_earlier_work(self) -> JobEnd | None:
+        """Go on with what an earlier job left, if that needs no run. Otherwise return None."""
+        return None
+
+    def prepare(self) -> str:
+        """Get the folder ready for a run. Returns what the agent must be told about it."""
+        self._require_check()
+        return ""
+
+    @property
+    def excuses_denials(self) -> bool:
+        """Whether `deliver` can tell if a run that was denied a tool has done its work anyway."""
+        return False
+
+    def deliver(self, outcome: str, files: list[str], denial: str) -> JobEnd:
+        """Follow up a finished run. After a StorageError it is called again."""
+        held = self._held
+        if held.options.check:
+            if failure := commands.run(held, CHECK, held.options.check, self.folder):
+                if failure.could_not_start:
+                    raise CannotRun(failure.summary, "Correct --check")
+                return self._send_back(failure)
+        held.box.context.counts_uncommitted = True
+        held.box.report(held.id, outcome, session=held.claim.session, attach=files)
+        return lease.REPORTED, ""
+
+    def _require_check(self) -> None:
+        check = self._held.options.check
+        if check and (program := commands.missing_program(check, self.folder)):
+            cause = f'the check cannot be started: there is no command "{program}" in {self.folder}'
+            raise CannotRun(cause, "Commit it, have --setup make it, or correct --check")
+
+    def _send_back(self, failure: CommandFailure) -> JobEnd:
+        held = self._held
+        return lease.send_back(held.box, held.claim, failure.summary, failure.report, CHECK_FAILED)

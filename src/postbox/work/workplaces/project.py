@@ -1,0 +1,107 @@
+"""The repository that a worker serves, and what its jobs know about it together."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from postbox.config.find import first_line
+from postbox.config.settings import Config
+from postbox.errors import GitError, UsageError
+from postbox.landing import eligibility
+from postbox.model.names import file_key
+from postbox.model.task import Task
+from postbox.model.times import SECOND, backoff_ms
+from postbox.repository.branches import Branch, LocalBranch, RemoteBranch
+from postbox.repository.repository import Commit, Repository
+from postbox.repository.worktrees import Worktrees
+from postbox.runtime import files
+from postbox.work.options import WorkOptions
+from postbox.work.pace import MAX_BACKOFF_MS
+
+
+@dataclass
+class _Blocked:
+    """A task whose landing waits, until the branch's fingerprint changes or its time comes."""
+
+    fingerprint: object
+    retry_at: float
+    tries: int
+
+
+class Project:
+    """Raises UsageError if no task could be worked on or landed here."""
+
+    def __init__(self, config: Config, options: WorkOptions, warn: Callable[[str], None]) -> None:
+        self._options, self.is_durable = options, config.durability != "fast"
+        try:
+            self.repository = repository = Repository(config.cwd, durable=self.is_durable)
+            self.branch = self._branch()
+            if not (head := repository.resolve("HEAD")):
+                fix = "Make one, since each worktree starts from a commit."
+                raise GitError(f"{repository.top} has no commit yet", fix)
+            # Any commit would fail as this one does, but only after an agent was paid for.
+            repository.commit(head.tree, head, "A trial by postbox\n")
+            for warning in self.branch.open():
+                warn(warning)
+        except GitError as error:
+            raise UsageError(error.cause, error.fix) from None
+        self.worktrees = Worktrees(repository, config.directory)
+        shared = f"{repository.common}/postbox/{file_key(self.branch.title)}"
+        self.queue_directory = f"{shared}/queue"
+        self._broken_path = f"{shared}/broken.{file_key(f'{options.setup} {options.check}')}"
+        self._blocked: dict[str, _Blocked] = {}
+        self._polled_at, self._last_broken_tree = 0.0, ""
+
+    def why_left_alone(self, task: Task) -> str:
+        common, pushes = self.repository.common, bool(self._options.push)
+        return eligibility.why_left_alone(task, common, self.branch.name, pushes=pushes)
+
+    @property
+    def is_broken(self) -> bool:
+        """Whether the tip failed the check when a worker of this repository last tried it."""
+        return os.path.exists(self._broken_path)
+
+    def mark_broken(self, tip: Commit) -> None:
+        files.replace(self._broken_path, tip.tree.encode())
+        self._last_broken_tree = tip.tree
+
+    def mark_sound(self) -> None:
+        files.remove(self._broken_path)
+
+    def block(self, task_id: str) -> None:
+        tries = earlier.tries if (earlier := self._blocked.get(task_id)) else 0
+        delay_s = backoff_ms(self._options.backoff_ms, tries, MAX_BACKOFF_MS) / SECOND
+        blocked = _Blocked(self.branch.fingerprint(), time.monotonic() + delay_s, tries + 1)
+        self._blocked[task_id] = blocked
+
+    def is_blocked(self, task_id: str) -> bool:
+        return bool((blocked := self._blocked.get(task_id)) and blocked.retry_at)
+
+    def poll(self) -> tuple[bool, bool]:
+        """Whether a landing that waits is worth another try, and whether a broken tip has moved."""
+        now, waiting = time.monotonic(), [b for b in list(self._blocked.values()) if b.retry_at]
+        due, has_moved = [blocked for blocked in waiting if blocked.retry_at <= now], False
+        if (waiting or self._last_broken_tree) and now - self._polled_at >= self.branch.poll_s:
+            self._polled_at = now
+            with suppress(GitError):  # The next try will report it.
+                if waiting:
+                    fingerprint = self.branch.fingerprint()
+                    due += [blocked for blocked in waiting if blocked.fingerprint != fingerprint]
+                if self._last_broken_tree:
+                    has_moved = self.branch.tip().tree != first_line(self._broken_path)
+        for blocked in due:
+            blocked.retry_at = 0
+        if has_moved:
+            self._last_broken_tree = ""
+        return bool(due), has_moved
+
+    def _branch(self) -> Branch:
+        if (name := self._options.land) is None:
+            return Branch(self.repository)
+        if remote := self._options.push:
+            return RemoteBranch(self.repository, name, remote)
+        return LocalBranch(self.repository, name)
