@@ -9,7 +9,7 @@ from postbox.model.location import DEAD, DOING, DONE, READY, REVIEW, Location
 from postbox.model.message import POSTBOX
 from postbox.model.task import DEFAULT_MAX_ATTEMPTS, Task, check_schedule, field_text, location_of
 from postbox.sites.items import payload
-from postbox.sites.items.home import KEPT_TEXTS, OPEN
+from postbox.sites.items.home import KEPT_TEXTS, OPEN, POOLED, pooled_field
 from postbox.sites.items.item import PROGRESS, ParcelItem
 from postbox.sites.items.payload import VIA
 from postbox.store.sites import site_names
@@ -26,7 +26,7 @@ _GIVEN_BACK = "No worker here was free, so it went back to the pool."
 _CARRIED = ("at", "to", "by", "address", "holder", "outcome_ref", *KEPT_TEXTS)
 
 
-def new(store: Store, item: ParcelItem) -> Task:
+def new(store: Store, item: ParcelItem, *, pooled: bool) -> Task:
     fields = {
         **payload.heading_from(store, item, TASK, item.line("type") or "brief"),
         "status": READY,
@@ -36,6 +36,7 @@ def new(store: Store, item: ParcelItem) -> Task:
         "related": [],
         "outcome_ref": None,
         **_round(store, item, [], [], 0),
+        **({POOLED: True} if pooled else {}),
         "status_history": [],
     }
     task = payload.stored(store, READY, fields, item.text("body"))
@@ -43,7 +44,7 @@ def new(store: Store, item: ParcelItem) -> Task:
     return task
 
 
-def update(context: Context, item: ParcelItem) -> None:
+def update(context: Context, item: ParcelItem, *, pooled: bool) -> None:
     """Applies a `task` item: a later round requeues the copy, and the same round adds notes."""
     store = context.store
 
@@ -52,11 +53,12 @@ def update(context: Context, item: ParcelItem) -> None:
             attached = task.envelope.fields.get("attachments") or []
             fields = _round(store, item, task.notes, attached, len(task.history) + 1)
             reason = MOVED if task.holder else item.part("move").line("reason") or RETRIED
-            fields |= {"dead_reason": None, "outcome_ref": None}
+            fields |= {"dead_reason": None, "outcome_ref": None, **pooled_field(task, pooled)}
             move = _made_at_home(store, task, item, READY, reason, fields)
             return Move(move.destination, move.envelope.updated({}, task.body))
         if was_given_back(task):
-            return _made_at_home(store, task, item, READY, RETRIED, {"dead_reason": None})
+            fields = {"dead_reason": None, **pooled_field(task, pooled)}
+            return _made_at_home(store, task, item, READY, RETRIED, fields)
         notes = payload.with_notes(store, task.notes, item)
         if task.state not in OPEN or len(notes) == len(task.notes):
             return None
@@ -73,7 +75,8 @@ def withdraw(context: Context, item: ParcelItem) -> Task:
         if (task.state, reason) == (REVIEW, ACCEPTED):
             return _made_at_home(context.store, task, item, DONE, reason, {})
         reason = SUPERSEDED if reason == SUPERSEDED else CANCELLED
-        return _made_at_home(context.store, task, item, DEAD, reason, {"dead_reason": reason})
+        fields = {"dead_reason": reason, **pooled_field(task, False)}
+        return _made_at_home(context.store, task, item, DEAD, reason, fields)
 
     return moves.change(context, item.id, plan)
 
@@ -82,7 +85,8 @@ def given_back(store: Store, task: Task) -> Move:
     """Cancels a copy in its home's name, so no progress is sent. The same offer can requeue it."""
     actor = Actor(POSTBOX, "", store.clock.now_ms())
     details = {"reason": CANCELLED, "note": _GIVEN_BACK, VIA: field_text(task, "home")}
-    return make_move(task, Location(DEAD, task.id), actor, details, {"dead_reason": CANCELLED})
+    fields = {"dead_reason": CANCELLED, **pooled_field(task, False)}
+    return make_move(task, Location(DEAD, task.id), actor, details, fields)
 
 
 def was_given_back(task: Task) -> bool:

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from postbox.store.layout import Store
 
 OPEN = (READY, CLAIMED)
+POOLED = "pooled"
 KEPT_TEXTS = ("reason", "note", "branch", "commit", LANDED, NEEDS_PERSON_FIELD)
 
 
@@ -71,7 +72,13 @@ def withdrawal(task: Task) -> dict[str, Any]:
 def retargeted(task: Task, target: str, now_ms: int) -> Move:
     """The move by which postbox takes a task out of the pool, or puts it back."""
     actor, details = Actor(POSTBOX, "", now_ms), {"reason": MOVED, "target": target}
-    return lifecycle.make_move(task, Location(READY, task.id), actor, details, {"target": target})
+    fields = {"target": target, **pooled_field(task, split(target)[1] != POOL)}
+    return lifecycle.make_move(task, Location(READY, task.id), actor, details, fields)
+
+
+def pooled_field(task: Task, pooled: bool) -> dict[str, Any]:
+    """Sets or clears `pooled`. A task that was never drawn from a pool does not gain the field."""
+    return {POOLED: pooled or None} if pooled or POOLED in task.envelope.fields else {}
 
 
 def _move(task: Task, round_: int) -> dict[str, str]:

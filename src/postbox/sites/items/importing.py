@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from postbox.errors import MalformedEnvelope
 from postbox.model.history import FAILED, last_record
 from postbox.model.location import DEAD, MESSAGES
@@ -21,6 +23,7 @@ from postbox.tasks.delivery import Deliveries
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from postbox.context.context import Context
@@ -38,14 +41,19 @@ class Imports:
     def recover(self) -> None:
         self._arrivals.recover()
 
-    def take(self, item: ParcelItem, tenant: str | None) -> None:
+    def take(self, item: ParcelItem, tenant: str | None, *, pooled: bool) -> None:
         """Raises MalformedEnvelope to refuse the item, such as one that is not for `tenant`."""
         if item.fields.get("too_large"):
             raise MalformedEnvelope(f"it is over the {MAX_PARCEL_BYTES >> 20} MiB that can cross")
         if tenant and item.line("kind") in (TASK, MESSAGE) and item.line("tenant") != tenant:
             raise MalformedEnvelope(f"this link serves only the tenant {tenant}")
-        handlers = {TASK: self._task, WITHDRAWAL: self._withdrawal, MESSAGE: self._message}
-        handlers |= {PROGRESS: self._progress, ACK: self._acknowledgement}
+        handlers: dict[str, Callable[[ParcelItem], None]] = {
+            TASK: partial(self._task, pooled=pooled),
+            WITHDRAWAL: self._withdrawal,
+            MESSAGE: self._message,
+            PROGRESS: self._progress,
+            ACK: self._acknowledgement,
+        }
         if not (handler := handlers.get(item.line("kind"))):
             raise MalformedEnvelope(f'this postbox knows no "{one_line(item.line("kind"), 40)}"')
         # An acknowledgement ends a wait, so the reply that goes with it must be there first.
@@ -82,15 +90,15 @@ class Imports:
             self._progress(ParcelItem(fields, refusal.site))
             self.finish()
 
-    def _task(self, item: ParcelItem) -> None:
+    def _task(self, item: ParcelItem, *, pooled: bool) -> None:
         entry, round_ = self._from_its_site(item), item.number("round")
         if entry and round_ < entry["round"]:
             return
         if entry and self._copy(item):
-            copies.update(self._context, item)
+            copies.update(self._context, item, pooled=pooled)
             self._ledger.put(item.id, {**entry, "round": round_})
         elif not entry or round_ > entry["round"]:
-            self._arrivals.stage(copies.new(self._store, item), item.site, round_)
+            self._arrivals.stage(copies.new(self._store, item, pooled=pooled), item.site, round_)
 
     def _withdrawal(self, item: ParcelItem) -> None:
         """A withdrawal may arrive before its task. The ledger entry then blocks that task."""

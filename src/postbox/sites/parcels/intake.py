@@ -119,7 +119,7 @@ class ParcelIntake:
         items, refused = content.parts("items"), []
         for item in items:
             try:
-                self._site_store.imports.take(item, self._link.tenant)
+                self._site_store.imports.take(item, self._link.tenant, pooled=parcel.to == POOL)
             except (MalformedEnvelope, TooLarge) as error:
                 about = {key: item.fields.get(key) for key in ("kind", "id", "round")}
                 about = {key: value for key, value in about.items() if type(value) in (str, int)}
