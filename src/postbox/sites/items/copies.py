@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from postbox.model.change import CHANGE_FIELD, WORKING, change_of, is_landing
 from postbox.model.fields import ROUND, TASK
 from postbox.model.history import ACCEPTED, CANCELLED, MOVED, RETRIED, SUPERSEDED, last_record
 from postbox.model.lifecycle import Actor, Move, assignee, make_move
@@ -44,16 +45,23 @@ def new(store: Store, item: ParcelItem, *, pooled: bool) -> Task:
     return task
 
 
-def update(context: Context, item: ParcelItem, *, pooled: bool) -> None:
-    """Applies a `task` item: a later round requeues the copy, and the same round adds notes."""
+def update(context: Context, item: ParcelItem, told: str, *, pooled: bool) -> None:
+    """Applies a `task` item: a later round requeues the copy, and the same round adds notes.
+
+    `told` is the last `news` that was sent home. A new round would erase any later news, so it is
+    put off while a landing is under way or untold. The home repeats it in answer to that news.
+    """
     store = context.store
 
     def plan(task: Task) -> Move | None:
         if item.number("round") > _number(task, "home_round"):
+            if _is_landing_now(task) or (task.landed_commit and news(task) != told):
+                return None
             attached = task.envelope.fields.get("attachments") or []
             fields = _round(store, item, task.notes, attached, len(task.history) + 1)
             reason = MOVED if task.holder else item.part("move").line("reason") or RETRIED
             fields |= {"dead_reason": None, "outcome_ref": None, **pooled_field(task, pooled)}
+            fields |= _reopened_change(task)
             move = _made_at_home(store, task, item, READY, reason, fields)
             return Move(move.destination, move.envelope.updated({}, task.body))
         if was_given_back(task):
@@ -68,8 +76,12 @@ def update(context: Context, item: ParcelItem, *, pooled: bool) -> None:
 
 
 def withdraw(context: Context, item: ParcelItem) -> Task:
+    """Leaves a copy that is landing. The home answers its next move with a new withdrawal."""
+
     def plan(task: Task) -> Move | None:
         if task.state in (DONE, DEAD) or _number(task, "home_round") > item.number("round"):
+            return None
+        if _is_landing_now(task):
             return None
         reason = item.part("move").line("reason")
         if (task.state, reason) == (REVIEW, ACCEPTED):
@@ -113,6 +125,22 @@ def progress(store: Store, task: Task) -> dict[str, Any]:
         "notes": payload.notes_of(_own_notes(task)),
         "files": payload.files_of(store, task.attachments[_number(task, "home_files") :]),
     }
+
+
+def _is_landing_now(task: Task) -> bool:
+    """A dead copy does not count: no worker will move it, so only a new round can revive it."""
+    return task.state != DEAD and is_landing(task)
+
+
+def _reopened_change(task: Task) -> dict[str, Any]:
+    """The home may want other work in a new round, so the agent runs again before any landing."""
+    change = change_of(task).fields
+    if not change:
+        return {}
+    # A dead copy keeps `landing`, because nobody has found out yet whether that commit landed.
+    ended = ("waiting", "landing") if task.state == DONE else ("waiting",)
+    kept = {key: value for key, value in change.items() if key not in ended}
+    return {CHANGE_FIELD: {**kept, "stage": WORKING, "revision": len(task.history)}}
 
 
 def _own_moves(task: Task) -> list[dict[str, Any]]:

@@ -95,7 +95,7 @@ class Imports:
         if entry and round_ < entry["round"]:
             return
         if entry and self._copy(item):
-            copies.update(self._context, item, pooled=pooled)
+            copies.update(self._context, item, entry.get("told", ""), pooled=pooled)
             self._ledger.put(item.id, {**entry, "round": round_})
         elif not entry or round_ > entry["round"]:
             self._arrivals.stage(copies.new(self._store, item, pooled=pooled), item.site, round_)

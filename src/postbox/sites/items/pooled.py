@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from postbox.errors import MalformedEnvelope
+from postbox.model.change import is_landing
 from postbox.model.history import records
 from postbox.model.location import READY
 from postbox.model.message import POSTBOX
@@ -59,12 +60,12 @@ class Pooled:
         }
 
     def give_back(self, offer: str) -> bool:
-        """Returns the task to the pool. False if someone has claimed it meanwhile."""
+        """Returns the task to the pool. False if someone has claimed it, or it is landing."""
         task_id, moved = offer.partition(".")[0], False
 
         def plan(task: Task) -> Move | None:
             nonlocal moved
-            if not (moved := task.state == READY):
+            if not (moved := task.state == READY and not is_landing(task)):
                 return None
             if field_text(task, "home"):
                 return copies.given_back(self._store, task)
@@ -86,6 +87,8 @@ class Pooled:
             return ABSENT
         if task.state not in home.OPEN or not _is_drawn(task, round_):
             return ENDED
+        if is_landing(task):  # Another site would land the task a second time.
+            return BUSY
         is_free = task.state == READY and not Obstacles(self._store).before(task)
         return WAITING if is_free else BUSY
 
