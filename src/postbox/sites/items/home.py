@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 OPEN = (READY, CLAIMED)
 POOLED = "pooled"
-KEPT_TEXTS = ("reason", "note", "branch", "commit", LANDED, NEEDS_PERSON_FIELD)
+KEPT_TEXTS = ("reason", "note", "branch", "commit", LANDED, "uncommitted", NEEDS_PERSON_FIELD)
 
 
 def round_of(task: Task) -> int:
@@ -103,8 +103,8 @@ def _background(store: Store, task: Task) -> list[dict[str, Any]]:
     return [{**author, "kind": lifecycle.ADDITION, "text": text} for text in texts]
 
 
-def take_progress(context: Context, item: ParcelItem) -> bool:
-    """Applies a copy's moves. If they are too late, keeps any outcome and returns False."""
+def take_progress(context: Context, item: ParcelItem) -> list[ParcelItem]:
+    """Applies a copy's moves. Returns those that are too late, and keeps their outcomes."""
     store, steps = context.store, item.parts("records")
     if any(step.line("to") not in STATES for step in steps):
         raise MalformedEnvelope("one of its moves leads to no known state")
@@ -113,12 +113,11 @@ def take_progress(context: Context, item: ParcelItem) -> bool:
         return _next_move(store, task, item, steps) if _is_current(store, task, item) else None
 
     task = moves.change(context, item.id, plan)
-    if _is_current(store, task, item) or _applied_count(task, item) >= len(steps):
-        return True
-    for step in steps[_applied_count(task, item) :]:
+    late = [] if _is_current(store, task, item) else steps[_applied_count(task, item) :]
+    for step in late:
         if step.text("outcome_ref"):
             refused.keep(store, task, step.session("by"), "report", step.text("outcome_ref"))
-    return False
+    return late
 
 
 def _is_current(store: Store, task: Task, item: ParcelItem) -> bool:

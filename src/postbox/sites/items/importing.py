@@ -12,7 +12,7 @@ from postbox.model.sites import POOL, split
 from postbox.model.summary import summary_of
 from postbox.model.task import Task, field_text
 from postbox.model.text import one_line
-from postbox.sites.items import copies, home, messages, payload
+from postbox.sites.items import copies, home, late_landing, messages, payload
 from postbox.sites.items.item import ACK, MESSAGE, PROGRESS, TASK, WITHDRAWAL, ParcelItem
 from postbox.sites.items.payload import VIA
 from postbox.store.sites import outbound, site_names
@@ -122,9 +122,14 @@ class Imports:
             return  # Deleted long after it ended.
         if task.state == MESSAGES:
             raise MalformedEnvelope("it reports on a message")
-        is_current = home.take_progress(self._context, item)
-        if POOL in told or not is_current:
-            # The site may need a withdrawal. If the task has ended, so may the other sites.
+        late = home.take_progress(self._context, item)
+        for step in late:
+            message = late_landing.message_about(self._context, task, step)
+            if message and not self._ledger.get(message.id):
+                self._arrivals.stage(message, item.site, 0)
+        if POOL in told or late:
+            # The site may need a withdrawal, or the current round once more. If the task has
+            # ended, the other sites may need a withdrawal too.
             self._ledger.put(item.id, {"to": {**told, item.site: str(item.number("round"))}})
             outbound.mark(self._store, item.id)
 
