@@ -83,11 +83,12 @@ def test_another_sites_task_lands_and_its_home_shows_the_commit(pair):
 
     commit = git(away, "rev-parse", "night")
     assert git(away, "ls-tree", "--name-only", "night") == f"{task}.txt"
-    assert (shown(home, task).landed_commit, shown(home, task).outcome) == (commit, "Written")
+    assert shown(home, task).landed_commit == commit
+    assert shown(home, task).outcome.startswith(f"Written\n\nLanded on night as {commit}")
     assert commit[:7] in home.terminal("lead", "show", task)
 
 
-def test_a_landing_that_crosses_a_cancel_is_reported_to_the_sender(pair):
+def test_a_landing_that_crosses_a_cancel_is_reported_and_a_retry_does_not_land_it_again(pair):
     home, away = pair
     task = home.send("lead", "web@cloud", "Write a file")
     exchange(home, away)
@@ -103,6 +104,13 @@ def test_a_landing_that_crosses_a_cancel_is_reported_to_the_sender(pair):
     assert shown(home, task).dead_reason == "cancelled"
     commit = git(away, "rev-parse", "night")
     assert f"landed on night at cloud as {commit[:7]}" in home.ok("lead", "inbox").out
+
+    home.ok("lead", "retry", task)
+    exchange(home, away)
+    work_once(away)
+    exchange(away, home)
+
+    assert shown(home, task).landed_commit == commit == git(away, "rev-parse", "night")
 
 
 def test_another_sites_task_that_asks_for_review_is_left_alone(fleet, pair):

@@ -40,8 +40,8 @@ def offered(world, laptop):
 
 
 def finish_work(desk, task):
-    fields = {"stage": FINISHED, "onto": "night", "commit": COMMIT}
-    changes.record(desk.context, task, "worker", fields, "Fixed")
+    fields = {"stage": FINISHED, "onto": "night", "commit": COMMIT, "outcome": "Fixed"}
+    changes.record(desk.context, task, "worker", fields)
 
 
 def begin_landing(desk, task):
