@@ -12,6 +12,7 @@ import agents
 import board
 import fleet
 import importing
+import landing
 import library
 import memory
 import processes
@@ -38,6 +39,8 @@ PARTS = {
     "holding": fleet.holding,
     "working": working.overhead,
     "printing": working.memory,
+    "checking": landing.side_by_side,
+    "landing": landing.overhead,
     "agents": agents.idle,
     "waking": waking.figures,
     "onlooking": waiting.onlooking,

@@ -99,7 +99,8 @@ def test_what_the_set_up_and_the_check_made_does_not_land(repo):
 
 
 def test_a_worktree_and_what_its_set_up_made_are_used_again(repo, shop):
-    setup = 'test -d deps.ignored || { mkdir deps.ignored; touch deps.ignored/x; echo >> "$HOME/slow"; }'
+    install = 'mkdir deps.ignored; touch deps.ignored/x; echo >> "$HOME/slow"'
+    setup = f"test -d deps.ignored || {{ {install}; }}"
     for name in "xyz":
         repo.send(f"test ! -e junk.ignored; touch {name} junk.ignored")
     repo.work(*LAND, "--setup", setup, code=0)

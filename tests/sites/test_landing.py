@@ -155,7 +155,6 @@ def test_a_copy_that_its_home_reassigns_is_no_longer_pooled(world, laptop, cloud
     assert not is_pooled(runner, offered)
 
 
-@pytest.mark.xfail(strict=True, reason="a move to another target does not clear the field")
 @pytest.mark.parametrize("drawer", ["laptop", "cloud"])
 def test_a_task_that_is_reassigned_where_it_was_drawn_is_no_longer_pooled(world, offered, drawer):
     site = world.sites[drawer]

@@ -24,7 +24,7 @@ LANDED, UNCHANGED = "landed", "unchanged"
 LANDER_PREFIX = "land-"
 
 
-class Change:
+class CodeChange:
     """Others can write to a mailbox, so each field is checked as it is read."""
 
     __slots__ = ("fields",)
@@ -80,15 +80,15 @@ def landing_field(landing: dict[str, str]) -> list[str]:
     return [f"{commit} {parent}" for commit, parent in landing.items()]
 
 
-def change_of(task: Task) -> Change:
+def change_of(task: Task) -> CodeChange:
     """The change as it stands after the moves that were made since a worker last recorded it.
 
     Those moves leave the field alone, so that one made by an older postbox counts too.
     """
     stored = task.envelope.fields.get(CHANGE_FIELD)
     if not isinstance(stored, dict):
-        return Change({})
-    change, taker = Change(dict(stored)), None
+        return CodeChange({})
+    change, taker = CodeChange(dict(stored)), None
     for record in records(task)[change.count("revision") :]:
         if change.commit and record.text(APPROVED) == change.commit:
             change.fields["stage"] = APPROVED
@@ -123,4 +123,5 @@ def awaits_landing(task: Task) -> bool:
 def is_unlanded(task: Task) -> bool:
     """Whether the task was made done in some other way than by landing its change."""
     change = change_of(task)
-    return task.state == DONE and bool(change.onto) and change.stage not in (LANDED, UNCHANGED)
+    was_to_land = task.state == DONE and change.onto and change.stage != UNCHANGED
+    return bool(was_to_land and not task.landed_commit)

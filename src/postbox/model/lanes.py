@@ -78,6 +78,8 @@ def _to_lane(
     reassigned = {"target": target} if target else {}
     details = {**why, "lane": lane, "assignee": lifecycle.assignee(task), **reassigned}
     fields = {**fields, **reassigned, "lease_exp": None}
+    if target and task.envelope.fields.get("pooled"):
+        fields["pooled"] = None
     if task.state == DEAD:
         fields.update(attempts=0, dead_reason=None)
     if lane == REVIEW:

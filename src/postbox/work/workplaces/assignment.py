@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from postbox.model.change import Change
+from postbox.model.change import CodeChange
 from postbox.model.text import listed, one_line
 from postbox.repository.repository import Commit
 from postbox.repository.task_worktree import TaskWorktree
@@ -18,10 +18,10 @@ _MAX_NAMED = 20
 _WORK_SO_FAR = "The task's work so far\n"
 
 
-class Assignment:
+class WorktreeAssignment:
     """`worktree` is None until the job holds one."""
 
-    def __init__(self, held: HeldTask, project: Project, change: Change) -> None:
+    def __init__(self, held: HeldTask, project: Project, change: CodeChange) -> None:
         self._held, self._project, self._repository = held, project, project.repository
         self._earlier = project.worktrees.of_task(held.id, change.text("folder"))
         self.worktree: TaskWorktree | None = None

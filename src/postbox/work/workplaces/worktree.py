@@ -22,7 +22,7 @@ from postbox.work.commands import HOOK, CommandFailure
 from postbox.work.endings import DENIED
 from postbox.work.held_task import HeldTask
 from postbox.work.lease import JobEnd
-from postbox.work.workplaces.assignment import Assignment, named
+from postbox.work.workplaces.assignment import WorktreeAssignment, named
 from postbox.work.workplaces.checker import Checker
 from postbox.work.workplaces.folder import CONFLICTS, UNLANDABLE, Workplace
 from postbox.work.workplaces.lander import Lander, Proposal, Verdict
@@ -34,7 +34,7 @@ class WorktreeWorkplace(Workplace):
         super().__init__(held)
         self._project, self._repository = project, project.repository
         self._task, self._change = held.claim.task, change_of(held.claim.task)
-        self._assignment = Assignment(held, project, self._change)
+        self._assignment = WorktreeAssignment(held, project, self._change)
         self._checker = Checker(held, project)
         self._lander = Lander(held, project, self._checker, self._record)
         self._tree_before_run, self._summary = "", self._change.text("summary")
