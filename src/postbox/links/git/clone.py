@@ -10,39 +10,27 @@ import hashlib
 import os
 import re
 import shutil
-import signal
-import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
 
+from postbox.errors import GitError
 from postbox.model.text import one_line
+from postbox.runtime.git import GitOutput
+from postbox.runtime.git import run as run_git
 from postbox.sites.parcels.carrier import LinkDown
 from postbox.store.sites.parcels import MAX_PARCEL_BYTES
 
-TIMEOUT_S = 300
 _READ_AT_ONCE = 32 << 20
 _SETTINGS = {
-    "core.hooksPath": os.devnull,
-    "core.askPass": "",
-    "credential.interactive": "false",
     "push.gpgSign": "false",
     "push.followTags": "false",
     "push.recurseSubmodules": "no",
     "fetch.recurseSubmodules": "no",
     "fetch.pruneTags": "false",
     "gc.autoDetach": "false",
-    "maintenance.auto": "false",
     "http.lowSpeedLimit": "1",
     "http.lowSpeedTime": "30",
 }
-# A git hook that runs postbox has these set, for the user's own repository.
-_OF_ANOTHER_REPOSITORY = re.compile(
-    "GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|PREFIX|SHALLOW_FILE|GRAFT_FILE"
-    "|DEFAULT_HASH|QUARANTINE_PATH|(ALTERNATE_)?OBJECT_DIRECTOR(Y|IES))"
-)
-_NO_CAUSE = re.compile(r"(remote:)?[\s=@*-]*|(To|[Ww]arning:|hint:) .*")
-_SECRETS = re.compile(r"(?<=//)[^/\s]*@|\?[^\s']+")
-_NO_PROMPTS = {"GIT_TERMINAL_PROMPT": "0", "GIT_ASKPASS": "", "SSH_ASKPASS_REQUIRE": "never"}
 
 
 class Clone:
@@ -50,8 +38,6 @@ class Clone:
 
     def __init__(self, directory: str) -> None:
         self._directory = directory
-        inherited = {k: v for k, v in os.environ.items() if not _OF_ANOTHER_REPOSITORY.fullmatch(k)}
-        self._environment = {**inherited, **_NO_PROMPTS, "GIT_DIR": directory, "LC_ALL": "C"}
 
     def prepare(self) -> None:
         intact_marker = f"{self._directory}/whole"
@@ -123,39 +109,26 @@ class Clone:
             self.git("gc", "--auto", "--quiet")
 
     def git(self, *words: str, stdin: bytes = b"") -> bytes:
-        settings = [part for pair in _SETTINGS.items() for part in ("-c", "=".join(pair))]
-        pipe = subprocess.PIPE
         try:
-            # A new session has no terminal, so ssh cannot prompt for anything.
-            git = subprocess.Popen(
-                ["git", *settings, *words],
-                cwd=self._directory,
-                env=self._environment,
-                stdin=pipe,
-                stdout=pipe,
-                stderr=pipe,
-                start_new_session=True,
+            output = run_git(
+                words,
+                self._directory,
+                stdin=stdin,
+                settings=_SETTINGS,
+                variables={"GIT_DIR": self._directory},
             )
-        except FileNotFoundError:
-            raise LinkDown("git is not installed", "Install it.") from None
-        with git:
-            try:
-                out, err = git.communicate(stdin, TIMEOUT_S)
-            except BaseException as error:
-                os.killpg(git.pid, signal.SIGKILL)
-                if isinstance(error, subprocess.TimeoutExpired):
-                    raise LinkDown(f"git {words[0]} did not end within {TIMEOUT_S} s") from None
-                raise
-        if git.returncode:
-            raise self._failure(words[0], err.decode(errors="replace"))
-        return out
+        except GitError as error:
+            raise LinkDown(error.cause, error.fix) from None
+        if output.code:
+            raise self._failure(output)
+        return output.stdout
 
-    def _failure(self, command: str, stderr: str) -> LinkDown:
-        is_damaged = re.search("corrupt|bad object|is empty|not a git repository: ", stderr)
+    def _failure(self, output: GitOutput) -> LinkDown:
+        command = output.command
+        is_damaged = re.search("corrupt|bad object|is empty|not a git repository: ", output.stderr)
         if (is_damaged or command not in ("fetch", "push")) and command != "init":
             shutil.rmtree(f"{self._directory}/whole", ignore_errors=True)
-        first = next((line for line in stderr.splitlines() if not _NO_CAUSE.fullmatch(line)), "")
-        cause = _SECRETS.sub("", first.removeprefix("fatal: "))
+        cause = next(iter(output.causes()), "")
         return LinkDown(f"git {command} failed: {one_line(cause).rstrip('.')}")
 
     def _cat(self, mode: str, blobs: list[str]) -> bytes:

@@ -11,13 +11,15 @@ from shlex import quote
 
 from postbox.config.find import CONFIG_NAME, ancestors
 from postbox.desk import Desk
-from postbox.errors import ConfigError
+from postbox.errors import ConfigError, GitError
 from postbox.model.names import display
 from postbox.model.problems import WARNING, Problem, edit
 from postbox.model.text import listed
+from postbox.runtime import git
 from postbox.setup.clients import claude
 from postbox.setup.wire import members
 
+_TIMEOUT_S = 20
 _PYTHON_CHECK = "import sys; sys.exit(sys.hexversion < 0x03090000)"
 
 
@@ -66,18 +68,17 @@ def git_problems(mailbox: str) -> Iterator[Problem]:
     above, name = os.path.split(mailbox)
     if not any(os.path.exists(os.path.join(folder, ".git")) for folder in ancestors(above)):
         return
-    listing = ["git", "-C", above, "-c", "core.fsmonitor=false", "--literal-pathspecs", "ls-files"]
-    if _run([*listing, "--error-unmatch", "--", name]) == 0:
+    if _git_lists(above, name):
         problem = f"git tracks files in {mailbox}, so a checkout can bring finished tasks back"
         yield Problem(WARNING, problem, f"git -C {quote(above)} rm -rqf --cached -- {quote(name)}")
-    if _run([*listing, "--error-unmatch", "--others", "--exclude-standard", "--", name]) == 0:
+    if _git_lists(above, name, "--others", "--exclude-standard"):
         fix = f"echo '*' >> {quote(os.path.join(mailbox, '.gitignore'))}"
         yield Problem(WARNING, f"git does not ignore {mailbox}", fix)
 
 
 def python_problems() -> Iterator[Problem]:
     python = shutil.which("python3")
-    if python and _run([python, "-I", "-S", "-c", _PYTHON_CHECK]) == 0:
+    if python and _is_recent(python):
         return
     found = f"{python} is older, or does not run" if python else "there is none on the PATH"
     fix = "xcode-select --install" if sys.platform == "darwin" else "sudo apt install python3"
@@ -87,9 +88,20 @@ def python_problems() -> Iterator[Problem]:
     yield Problem(WARNING, f"the plugin's hooks need python3, 3.9 or later, and {found}", fix)
 
 
-def _run(command: list[str]) -> int | None:
+def _git_lists(folder: str, name: str, *flags: str) -> bool:
+    words = ["--literal-pathspecs", "ls-files", "--error-unmatch", *flags, "--", name]
     try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=20)
-        return done.returncode
+        return git.run(words, folder, timeout_s=_TIMEOUT_S).code == 0
+    except GitError:
+        return False
+
+
+def _is_recent(python: str) -> bool:
+    command = [python, "-I", "-S", "-c", _PYTHON_CHECK]
+    try:
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT_S
+        )
     except (OSError, subprocess.TimeoutExpired):
-        return None
+        return False
+    return done.returncode == 0
