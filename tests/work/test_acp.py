@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -74,6 +75,35 @@ def test_a_command_is_refused_in_another_folder_or_with_variables(rule):
     assert rule.allows(execute("postbox show", cwd="src"))
     assert not rule.allows(execute("postbox show", cwd="/"))
     assert not rule.allows(execute("postbox show", env={"PATH": "."}))
+
+
+CHECK = 'A=1 pytest -k "a, b (c)" tests/*.py 2>&1 | tail'
+
+
+@pytest.mark.parametrize("command", [CHECK, f" {CHECK}\n", ["bash", "-lc", CHECK], "postbox show"])
+def test_the_check_is_allowed_beside_the_other_commands(rule, command):
+    assert replace(rule, check=CHECK).allows(execute(command))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *(CHECK + more for more in (" -n1", "x", "; touch x", " && touch x", "\ntouch x", " > x")),
+        *(f"B=2 {CHECK}", f"postbox show; {CHECK}", CHECK.replace("*", "a"), "tail", ""),
+        CHECK.partition(" |")[0],
+    ],
+)
+def test_more_or_less_than_the_check_is_refused(rule, command):
+    assert not replace(rule, check=CHECK).allows(execute(command))
+
+
+def test_the_check_is_refused_where_any_command_would_be(rule):
+    rule, titled = replace(rule, check=CHECK), {"kind": "execute", "title": CHECK}
+
+    assert not rule.allows(execute(CHECK, cwd="/"))
+    assert not rule.allows(execute(CHECK, env={"PATH": "."}))
+    assert not rule.allows(titled)
+    assert rule.allows(titled, title_is_command=True)
 
 
 def test_a_title_counts_as_the_command_only_if_it_is_known_to_be_one(rule):

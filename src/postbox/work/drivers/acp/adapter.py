@@ -34,7 +34,11 @@ class _Exchange:
     def __init__(self, settings: dict[str, Any], transport: AgentTransport) -> None:
         self._settings, self._transport, self._folder = settings, transport, settings["folder"]
         rule = PermissionRule(
-            self._folder, settings["mailbox"], settings["allowed"], os.path.realpath
+            self._folder,
+            settings["mailbox"],
+            settings["allowed"],
+            os.path.realpath,
+            settings["check"],
         )
         self._client = client = UnattendedClient(rule)
         # The SDK's type for a client lists every optional method too.

@@ -73,6 +73,7 @@ class AcpDriver(EventDriver):
             "folder": request.folder,
             "mailbox": request.mailbox,
             "allowed": request.allowed,
+            "check": request.check.strip(),
             "session": request.session,
             "initialize_s": INITIALIZE_LIMIT_S,
             "python_path": os.environ.get("PYTHONPATH"),

@@ -39,6 +39,8 @@ class PermissionRule:
     commands: list[str]
     """The commands that may be run, each with any further arguments."""
     real_path: Callable[[str], str]
+    check: str = ""
+    """A line for a shell that may be run as it is, with nothing added."""
 
     def allows(self, call: dict[str, Any], *, title_is_command: bool = False) -> bool:
         """A title may be shortened, or written by the model, so it counts only if vouched for."""
@@ -50,7 +52,10 @@ class PermissionRule:
         if call.get("kind") != "execute" or _arguments_of(call).get("env"):
             return False
         command = command_of(call) or (call.get("title", "") if title_is_command else "")
-        words = _words_of(command.strip(" \t\n"))
+        command = command.strip(" \t\n")
+        if self.check and command == self.check:
+            return True
+        words = _words_of(command)
         return any(words[: len(start)] == start for start in map(shlex.split, self.commands))
 
     def _is_open(self, path: str) -> bool:
