@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import os
 import re
+import shlex
+import sys
 from typing import Any
 
 from postbox.model.run import as_usd
@@ -28,6 +30,16 @@ _INPUT_TOKENS = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputToken
 _COST_AT_START, _COST_SO_FAR = "cost-at-start", "cost-so-far"
 _NO_BACKGROUND = "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS"
 _DOLLARS = re.compile(r"\$(\d{1,9}\.\d+)")
+# A permission rule cannot name every line exactly: it takes `*` for a wildcard, and does not match
+# a pipeline as a whole. A hook sees the line as it is, and the user's own denials still come first.
+_CHECK_HOOK = """\
+import json, sys
+
+call = json.load(sys.stdin.buffer)["tool_input"]
+if call["command"].strip(" \\t\\n") == {check!a} and not call.get("dangerouslyDisableSandbox"):
+    decision = dict(hookEventName="PreToolUse", permissionDecision="allow")
+    json.dump(dict(hookSpecificOutput=decision), sys.stdout)
+"""
 
 
 class ClaudeDriver(EventDriver):
@@ -52,6 +64,8 @@ class ClaudeDriver(EventDriver):
         request = self.request
         words = [self.program, "-p", "--verbose", "--permission-mode", "acceptEdits"]
         words += ["--input-format", "stream-json", "--output-format", "stream-json"]
+        if request.check:
+            words += ["--plugin-dir", _write_check_plugin(request)]
         words += ["--allowedTools", ",".join(f"Bash({prefix}:*)" for prefix in request.allowed)]
         if request.session:
             words += ["--resume", request.session]
@@ -181,6 +195,23 @@ class ClaudeDriver(EventDriver):
 
     def _send(self, event: dict[str, Any]) -> None:
         self.unsent += json.dumps(event) + "\n"
+
+
+def _write_check_plugin(request: RunRequest) -> str:
+    """Return the folder of a plugin whose only part is the hook that permits the check.
+
+    A hook in `--settings` would be lost if the user gave that flag too. One that is answered over
+    stdin would block every command in the turn that a late message gets, when stdin is closed.
+    """
+    plugin = f"{request.scratch}/plugin"
+    command = shlex.join([sys.executable, "-I", "-S", f"{plugin}/permit.py"])
+    hook = {"matcher": "Bash", "hooks": [{"type": "command", "command": command}]}
+    os.makedirs(f"{plugin}/.claude-plugin", exist_ok=True)
+    with open(f"{plugin}/.claude-plugin/plugin.json", "w", encoding="ascii") as file:
+        json.dump({"name": "postbox-check", "hooks": {"PreToolUse": [hook]}}, file)
+    with open(f"{plugin}/permit.py", "w", encoding="ascii") as file:
+        file.write(_CHECK_HOOK.format(check=request.check.strip()))
+    return plugin
 
 
 def is_error_result(result: dict[str, Any]) -> bool:

@@ -37,6 +37,15 @@ decision = "deny"
 priority = 0
 modes = ["default", "autoEdit"]
 """
+# Gemini also asks its policy about each command within a line, without its redirections. So this
+# permits only a line that is one simple command: a rule for a part would permit that part alone.
+_CHECK_POLICY = """
+[[rule]]
+toolName = "run_shell_command"
+commandRegex = '{pattern}'
+decision = "allow"
+priority = 500
+"""
 _MODE_FLAGS = {"--approval-mode", "--approvalMode", "--yolo", "-y"}
 _DENIALS = ("policy_violation", "path_not_in_workspace", "sandbox_expansion_required")
 _HIDDEN_IF_DENIED = ("run_shell_command", "write_file", "replace", "web_fetch")
@@ -67,6 +76,8 @@ class GeminiDriver(EventDriver):
         request, policy = self.request, f"{self.request.scratch}/postbox.toml"
         with open(policy, "w", encoding="utf-8") as file:
             file.write(_POLICY.format(allowed=json.dumps(request.allowed, ensure_ascii=False)))
+            if request.check:
+                file.write(_CHECK_POLICY.format(pattern=_exact_pattern(request.check.strip())))
         words = [self.program, "--output-format", "stream-json"]
         # This flag takes the place of the user's own policies, so they are named again.
         own = [path for paths in self._files.settings("policyPaths") for path in paths]
@@ -192,6 +203,14 @@ class GeminiDriver(EventDriver):
                     last = record["content"] if record.get("type") == "gemini" else last
         if last and seen.answer.rstrip().endswith(last):
             seen.answer = last
+
+
+def _exact_pattern(command: str) -> str:
+    """Gemini matches it against the command as JSON, from just after the opening quote."""
+    # With the closing quote in it, nothing can follow. Punctuation is given by number, since Gemini
+    # drops a pattern that looks like a nested repetition, even if its brackets are escaped.
+    text = json.dumps(command, ensure_ascii=False)[1:]
+    return re.sub(r"[^\w /=-]", lambda found: f"\\x{{{ord(found[0]):x}}}", text)
 
 
 class GeminiFiles:
