@@ -88,7 +88,7 @@ def test_only_the_user_trusts_a_folder_or_permits_more(gemini, shop, task):
     left, said, model = work(gemini, task, "Added")
 
     assert (left["state"], left["attempts"], model.requests) == ("ready", 0, [])
-    assert "does not trust this folder" in said and "-- --skip-trust" in said
+    assert "does not trust its folder" in said and "-- --skip-trust" in said
 
     done, _, _ = work(gemini, task, shell("touch x"), "Added", flags=("--skip-trust", "--yolo"))
 

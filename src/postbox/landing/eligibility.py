@@ -26,5 +26,8 @@ def why_left_alone(task: Task, repository: str, branch: str, *, pushes: bool) ->
 
 def is_known_elsewhere(task: Task) -> bool:
     """Whether another site may have landed the task, with no record of that in this mailbox."""
-    has_travelled = any("via" in record.fields or record.text("target") for record in records(task))
-    return bool(field_text(task, "home") or has_travelled)
+    addresses = (
+        record.text(key) for record in records(task) for key in ("by", "assignee", "target")
+    )
+    is_from_elsewhere = field_text(task, "home") or field_flag(task, "pooled")
+    return bool(is_from_elsewhere) or any("@" in address for address in addresses)

@@ -104,9 +104,7 @@ def change_of(task: Task) -> CodeChange:
 def commit_to_approve(task: Task) -> str:
     """The commit that accepting this task lets land. Empty if it has none to land."""
     change = change_of(task)
-    return (
-        change.commit if task.state == REVIEW and change.onto and change.stage == FINISHED else ""
-    )
+    return change.commit if task.state == REVIEW and awaits_landing(task) else ""
 
 
 def is_landing(task: Task) -> bool:

@@ -65,9 +65,7 @@ def of_task(task: Task, now_ms: int) -> Notice:
     if task.due_ms:
         facts += f", due {clock_time(task.due_ms, now_ms)}"
     steered = steering_in_words(task)
-    if awaits_landing(task):
-        facts += ", finished and left for a worker to land"
-    elif task.history:
+    if task.history:
         facts += f", {steered or 'queued again'}"
     origin = display(task.source) + (steered and f" ({steered})")
     brief = f"task from {origin}: {one_line(task.subject, _BRIEF_SUBJECT)}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 
 from postbox.model import notices
+from postbox.model.change import awaits_landing
 from postbox.model.history import CANCELLED, LAPSED, MOVED, SUPERSEDED, TAKEN_OVER, records
 from postbox.model.location import CLAIMED, DEAD, DONE, READY, REPORTED, STATES, Location
 from postbox.model.notices import Notice
@@ -103,7 +104,7 @@ class News:
         if pending.kind == notices.OVERDUE:
             return notices.of_overdue(task, now_ms)
         if pending.kind == notices.TASK:
-            return notices.of_task(task, now_ms)
+            return None if awaits_landing(task) else notices.of_task(task, now_ms)
         return notices.of_death(task) if pending.kind == notices.DEAD else notices.of_outcome(task)
 
     def take(self, pending: PendingNotice) -> bool:

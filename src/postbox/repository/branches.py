@@ -5,6 +5,7 @@ from __future__ import annotations
 import glob
 import os
 import re
+from contextlib import suppress
 
 from postbox.config import git as git_files
 from postbox.config.find import first_line, git_directory
@@ -41,6 +42,9 @@ class Branch:
         After a refusal, this call can no longer move it. After a GitError, it still might.
         """
         return "there is no branch to land on"
+
+    def follow(self, landed: Commit) -> None:
+        """Do what is left once a commit is known to have landed."""
 
     def fingerprint(self) -> object:
         """A value that changes when a move that was refused is worth another try."""
@@ -128,6 +132,10 @@ class LocalBranch(Branch):
         merged = self._repository.try_git(*words, folder=folder, settings=own_options)
         if self.tip() == new:
             return ""
+        if not merged.code and folder not in self._checkouts():
+            return (
+                f"{folder} left {self.name} just then, so its new branch may have got {new.id[:7]}"
+            )
         if paths := re.findall(r"^\t(.+)", merged.stderr, re.MULTILINE):
             return f"your files are in the way in {folder}: {one_line(', '.join(paths))}"
         return f"{self.name} cannot be moved in {folder}: {cause_of(merged)}"
@@ -180,12 +188,20 @@ class RemoteBranch(Branch):
         if refusal := self._push(old.id, new):
             return refusal
         self._complete = new.id
-        # The remote's branch is the one that counts, so the local one follows only if it can.
-        if not (local := self._local.find_tip()):
-            self._local.create(new)
-        elif not self._repository.try_git("merge-base", "--is-ancestor", local.id, new.id).code:
-            self._local.move(local, new)
         return ""
+
+    def follow(self, landed: Commit) -> None:
+        """The remote's branch is the one that counts, so the local one follows only if it can."""
+        with suppress(GitError):
+            while (local := self._local.find_tip()) != landed:
+                if not local:
+                    self._local.create(landed)
+                elif not self._repository.try_git(
+                    "merge-base", "--is-ancestor", local.id, landed.id
+                ).code:
+                    self._local.move(local, landed)
+                if self._local.find_tip() == local:  # Otherwise another job may have moved it.
+                    return
 
     def _listed_tip(self) -> str:
         listed = self._repository.try_git("ls-remote", "--", self._remote, self.ref)

@@ -55,7 +55,11 @@ class Repository:
             raise GitError(f"{folder} is not in a git repository", fix)
         if found.code:
             raise failure(found)
-        self.top, self.common, self.prefix = found.text.split("\n")
+        paths = found.text.split("\n", 2)
+        if not "".join(paths).isprintable():
+            cause = f"the path {one_line(folder)} has a control character, or is not UTF-8"
+            raise GitError(cause, "Rename that folder.")
+        self.top, self.common, self.prefix = paths
         """The person's checkout, the directory that all worktrees share, and the subfolder."""
         # By default git syncs neither loose objects nor refs, so "done" could outlast its commit.
         synced = {"core.fsync": "objects,reference", "core.fsyncMethod": "batch"}

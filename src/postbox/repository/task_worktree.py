@@ -112,6 +112,13 @@ class TaskWorktree(Worktree):
         rows = snapshot.status_rows(self.try_git, *["--ignored=matching"] * with_ignored)
         return [path for state, path in rows if not is_set_up(path, state in ("??", "!!"))]
 
+    def has_work_beyond(self, tip: Commit) -> bool:
+        taken = self.snapshot(tip)
+        if not taken.paths:
+            return bool(taken.nested_clones)
+        work = self.repository.scratch_commit(taken.tree, taken.base)
+        return self.repository.merge(work, taken.base, tip.tree) != (tip.tree, [])
+
     def edited_submodules(self) -> list[str]:
         """Those with uncommitted work, which no commit of this repository can hold."""
         paths = snapshot.submodule_paths(self.try_git, self.path)

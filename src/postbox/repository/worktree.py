@@ -163,7 +163,8 @@ class Worktree:
         if branch := self.state.branch:
             if self.is_intact:
                 self.git("update-ref", "--no-deref", "HEAD", stay_at.id)
-            self.repository.git("update-ref", "-d", f"refs/heads/{branch}")
+            # If a stale lock prevents this, a branch is left that holds nothing new.
+            self.repository.try_git("update-ref", "-d", f"refs/heads/{branch}")
             self.state.branch = ""
 
     def _create(self, commit: Commit) -> None:

@@ -170,6 +170,7 @@ def claim_lines(call: Call, held: Claim) -> Iterator[str]:
         term = ". It stays yours while this session works."
     yield f"{opening} {short_id(task.id)} from {display(task.source)}{term}"
     yield from brief_lines(held)
+    yield from filter(None, [where_work_is(task)])
 
 
 def brief_lines(held: Claim) -> Iterator[str]:

@@ -24,8 +24,10 @@ each of these as a command of its own:
   postbox fail {id} 'WHY'      give up, if the task cannot be done
   postbox show {id}            read its history"""
 _CHECK = """\
-Your work counts only if this check passes afterwards. You may run it yourself, exactly so:
+Your work counts only if this check passes afterwards. {permission}:
   {check}"""
+_MAY_CHECK = "You may run it yourself, exactly as it is, with nothing added"
+_MAY_NOT_CHECK = "It is run for you, and you are not given permission to run it"
 _WORKTREE = """\
 This folder is a git worktree of your own. Whatever is in it when you finish becomes the task's \
 one commit, so you need not commit, and must leave no scratch files. Do not push, and do not \
@@ -47,7 +49,8 @@ def for_task(
     """`news` is what has happened to the folder since the agent last saw it."""
     rules = _RULES.format(id=short_id(claim.task_id), source=display(claim.task.source))
     task = "\n".join(("The task:", *brief_lines(claim)))
-    check = options.check and _CHECK.format(check=options.check)
+    permission = _MAY_CHECK if options.driver.can_permit(options.check) else _MAY_NOT_CHECK
+    check = options.check and _CHECK.format(check=options.check, permission=permission)
     about = (rules, check, _WORKTREE if options.uses_worktrees else "", _RESUMED if resumed else "")
     parts = (*about, task, news, for_messages(messages))
     return "\n\n".join(filter(None, parts)) + "\n"

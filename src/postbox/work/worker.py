@@ -10,7 +10,7 @@ from contextlib import suppress
 from postbox.config.settings import Config
 from postbox.desk import Desk
 from postbox.errors import PostboxError
-from postbox.model.change import LANDER_PREFIX
+from postbox.model.change import LANDER_PREFIX, awaits_landing
 from postbox.model.location import READY
 from postbox.model.names import short_id
 from postbox.model.run import dollars
@@ -47,7 +47,7 @@ class CommandWorker(Worker):
         self._slots = {f"{self._name}.{n}": Desk(config, on_warning=warn) for n in slots}
         self._free = list(self._slots)
         self._pace = Pace(options.per_hour, options.breaker, options.backoff_ms)
-        self._status, self._ok = "", True
+        self._status, self._ok, self._has_money = "", True, True
         context, usd = self._box.context, options.budget_usd
         self._budget = (
             Budget(context, self._addresses, usd, options.budget_window_ms) if usd else None
@@ -85,7 +85,10 @@ class CommandWorker(Worker):
                     self._end_with_group(self._group.is_done)
                 return False
             has_room = not self._running_jobs if self._pace.trouble else self._free
-            if self._ok and has_money and has_room:
+            is_paused = self._pace.next_start(self._box.now_ms())[1]
+            self._has_money = has_money
+            # To land work that is finished or accepted costs nothing.
+            if has_room and not is_paused and (has_money or self._options.land):
                 return True
         self._box.context.start_due_work()  # Schedules and webhooks do not pause with the worker.
         return False
@@ -131,7 +134,8 @@ class CommandWorker(Worker):
             self._left_alone[task.id] = why
             self._emit("left", Claim(task, []), why)
             self._record_status()
-        return bool(why) or self._project.is_blocked(task.id)
+        is_affordable = self._has_money or awaits_landing(task)
+        return bool(why) or self._project.is_blocked(task.id) or not is_affordable
 
     def _has_news(self) -> bool:
         """Whether a landing that waits may go on, or a broken branch may have been mended."""
@@ -145,7 +149,8 @@ class CommandWorker(Worker):
         self._keep_awake.update(is_busy=bool(self._running_jobs))
         if self._has_news() or (self._group and not self._group.can_go_on()):
             return True
-        return bool(self._pace.next_start(self._box.now_ms())[1]) or not self._check_budget()[1]
+        is_paused = self._pace.next_start(self._box.now_ms())[1]
+        return bool(is_paused) or self._check_budget()[1] != self._has_money
 
     def _pause(self, why: str) -> None:
         with self._changed:

@@ -61,6 +61,11 @@ class Driver(ABC):
     def require_libraries(cls) -> None:
         """Raises MissingExtra. It is called once, before any task is claimed."""
 
+    @classmethod
+    def can_permit(cls, line: str) -> bool:
+        """Whether the client can let its agent run this line for a shell, and nothing wider."""
+        return True
+
     @abstractmethod
     def command(self) -> list[str]:
         """Raises OSError if a file that the command needs cannot be written."""

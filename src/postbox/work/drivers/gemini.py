@@ -46,13 +46,14 @@ commandRegex = '{pattern}'
 decision = "allow"
 priority = 500
 """
+_NOT_SIMPLE = re.compile(r"[;&|<>`\n]|\$\(|sh -c")
 _MODE_FLAGS = {"--approval-mode", "--approvalMode", "--yolo", "-y"}
 _DENIALS = ("policy_violation", "path_not_in_workspace", "sandbox_expansion_required")
 _HIDDEN_IF_DENIED = ("run_shell_command", "write_file", "replace", "web_fetch")
 _EMPTY_ANSWER = ("The model returned an empty response", "The model returned reasoning thoughts")
 _DROPPED = "Model stream ended without a finish reason"
 _UNTRUSTED_EXIT = 55
-_UNTRUSTED = "it does not trust this folder: trust it once in gemini, or add -- --skip-trust"
+_UNTRUSTED = "it does not trust its folder: add -- --skip-trust, or in gemini trust {folder}"
 _FAILURE = re.compile(r"^(Attempt \d+ failed|Error when talking to Gemini API).*", re.MULTILINE)
 _STATUS = re.compile(r"(?:failed with status|^  status:|^  code:) (\d{3})\b", re.MULTILINE)
 # A file of Gemini's is missing, or is in a shape that is not known.
@@ -71,6 +72,10 @@ class GeminiDriver(EventDriver):
         self._calls: dict[str, tuple[str, str]] = {}
         self._is_answering = self._was_cancelled = False
         self._unlogged, self._stderr_at_last_answer = "", 0
+
+    @classmethod
+    def can_permit(cls, line: str) -> bool:
+        return not _NOT_SIMPLE.search(line)
 
     def command(self) -> list[str]:
         request, policy = self.request, f"{self.request.scratch}/postbox.toml"
@@ -118,7 +123,9 @@ class GeminiDriver(EventDriver):
         if seen.has_begun:
             self._read_failure(is_stopped=self._was_cancelled or not seen.has_ended)
         elif exit_code == _UNTRUSTED_EXIT:
-            seen.error, seen.cause = _UNTRUSTED, UNUSABLE
+            # A worktree lies outside the repository, so the person's trust in that does not count.
+            folder = re.sub("(?<=/postbox/worktrees)/.*", "", self.request.folder)
+            seen.error, seen.cause = _UNTRUSTED.format(folder=folder), UNUSABLE
         elif seen.cause:  # Of several lines about it, the first says what is wrong.
             lines = self.stderr.text().split("\n")
             seen.error = next(filter(error_lines.cause_in, lines), seen.error)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from postbox.errors import GitError
 from postbox.model.change import CodeChange
 from postbox.model.text import listed, one_line
 from postbox.repository.repository import Commit
@@ -70,9 +71,8 @@ class WorktreeAssignment:
         worktree.keep(work, taken.base)  # The branch's reflog then has the work as it was.
         tree, conflicts = repository.merge(work, taken.base, tip.tree)
         is_empty = tree == tip.tree
-        worktree.update(
-            tip if is_empty else repository.scratch_commit(tree, tip, _WORK_SO_FAR), tip
-        )
+        merged = tip if is_empty else repository.scratch_commit(tree, tip, _WORK_SO_FAR)
+        self.replace_files(worktree, merged, tip)
         if is_empty:
             return ""
         told = f"{self._project.branch.title} has moved on, and your work is now on top of it."
@@ -83,6 +83,30 @@ class WorktreeAssignment:
                 "without markers is your version."
             )
         return told
+
+    def replace_files(self, worktree: TaskWorktree, commit: Commit, base: Commit) -> None:
+        self._held.keep_lease()  # A person who has taken the task over may be editing them.
+        self._held.raise_if_interrupted()
+        worktree.update(commit, base)
+
+    def free(self, tip: Commit, landed: Commit | None, *, keep_ignored: bool) -> bool:
+        """Make the worktree spare, unless it holds work that `tip` lacks. Returns if none is left.
+
+        `landed` is a commit of its files that `tip` is known to hold.
+        """
+        try:
+            if not (worktree := self.reopen()):
+                return not self.has_files
+            head = worktree.head()
+            is_known = landed and head == landed and not worktree.unsaved_paths()
+            if not is_known and worktree.has_work_beyond(tip):
+                return False
+            if keep_ignored and worktree.unsaved_paths(with_ignored=True):
+                return False
+            worktree.free(head or tip)
+        except (GitError, OSError):
+            return False  # The task must be reported all the same, and `doctor` lists what is left.
+        return True
 
 
 def named(paths: list[str]) -> str:

@@ -7,12 +7,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from postbox.config.find import first_line
 from postbox.landing import commit_message, eligibility
 from postbox.landing.speculation import QueueEntry, expected_tip
 from postbox.landing.steps import Attempt, Step, next_step, still_possible
 from postbox.model.change import change_of, landing_field
 from postbox.repository.merge_queue import QueuePlace
 from postbox.repository.repository import Commit, Merge
+from postbox.runtime import files
 from postbox.work.commands import CommandFailure, Outdated
 from postbox.work.held_task import HeldTask
 from postbox.work.workplaces.checker import Checker
@@ -53,6 +55,7 @@ class Lander:
         self._held, self._checker, self._record = held, checker, record
         self._project, self._repository, self._branch = project, project.repository, project.branch
         self._recorded = change_of(held.claim.task).landing
+        self._passed_path = f"{project.shared_directory}/passed/{held.id}"
         self._place: QueuePlace | None = None
         self._ahead: list[QueueEntry] = []
         self._merges: dict[str, Merge] = {}
@@ -73,11 +76,30 @@ class Lander:
         if place := self._place:
             place.touch()
 
+    def complete_earlier(self) -> Verdict | None:
+        """Go on with a landing that an earlier worker recorded, and may itself still complete.
+
+        Any other end for the task could be overtaken by that worker. The task's own record is no
+        proof that the commit passed the check, so the repository must have a note of that too.
+        """
+        passed = first_line(self._passed_path) if self._recorded and not self.landed else ""
+        if passed in self._recorded and (commit := self._repository.resolve(passed)):
+            if verdict := self._move_branch(commit):
+                return verdict
+        return Verdict(Step.LANDED, self.landed) if self.landed else None
+
+    def has_built(self, commit: Commit) -> bool:
+        """Whether this commit was made from the last proposal, and not by an earlier worker."""
+        return commit in self._candidates.values()
+
+    def forget(self) -> None:
+        files.remove(self._passed_path)
+
     def settle(self, proposal: Proposal, *, lands: bool) -> Verdict:
         """Without `lands`, the change is only checked on the tip, outside the merge queue."""
         self._merges, self._ahead = {}, []
         self._candidates = {(proposal.commit.tree, proposal.base.id): proposal.commit}
-        self._place = QueuePlace(self._project.queue_directory) if lands else None
+        self._place = QueuePlace(f"{self._project.shared_directory}/queue") if lands else None
         try:
             while not (verdict := self._take_step(proposal, lands)):
                 self._held.raise_if_interrupted()
@@ -138,6 +160,7 @@ class Lander:
 
     def _move_branch(self, commit: Commit) -> Verdict | None:
         old, earlier = self.tip, self._recorded
+        files.replace(self._passed_path, commit.id.encode())
         # This fails if the task was taken away. Once it is written, nobody can take it away.
         self._set_recorded({**earlier, commit.id: old.id}, always=True)
         if not (refusal := self._branch.move(old, commit)):
@@ -146,6 +169,8 @@ class Lander:
         if self.read_tip() != old or self.landed:
             return None
         self._set_recorded(earlier)
+        if not earlier:
+            self.forget()
         return Verdict(Step.BLOCKED, old, refusal=refusal)
 
     def _set_recorded(self, recorded: dict[str, str], *, always: bool = False) -> None:

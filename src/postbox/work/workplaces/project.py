@@ -51,7 +51,8 @@ class Project:
             raise UsageError(error.cause, error.fix) from None
         self.worktrees = Worktrees(repository, config.directory)
         shared = f"{repository.common}/postbox/{file_key(self.branch.title)}"
-        self.queue_directory = f"{shared}/queue"
+        self.shared_directory = shared
+        """Where the workers of this repository keep hints about the branch."""
         self._broken_path = f"{shared}/broken.{file_key(f'{options.setup} {options.check}')}"
         self._blocked: dict[str, _Blocked] = {}
         self._polled_at, self._last_broken_tree = 0.0, ""

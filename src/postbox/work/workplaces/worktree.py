@@ -56,8 +56,9 @@ class WorktreeWorkplace(Workplace):
 
     def finish_earlier_work(self) -> JobEnd | None:
         change, repository = self._change, self._repository
-        if self._lander.landed:
-            return self._report_landed(self._lander.landed)
+        if verdict := self._lander.complete_earlier():
+            is_landed = verdict.step is Step.LANDED
+            return self._report_landed(verdict.commit) if is_landed else self._wait(verdict)
         if change.stage == APPROVED and (commit := repository.resolve(change.commit)):
             base, message = repository.require(f"{commit.id}^"), repository.message_of(commit)
             proposal = Proposal(commit, base, message, bool(self._held.options.check))
@@ -105,7 +106,7 @@ class WorktreeWorkplace(Workplace):
         self.folder = worktree.folder
         where = {"repository": self._repository.common, "folder": worktree.path}
         branches = {"branch": worktree.state.branch, "onto": self._project.branch.name}
-        self._record((), **where, **branches, **fields)
+        self._record((), **where, **branches, commit=None, **fields)
         return worktree
 
     def _has_moved_branch(self, worktree: TaskWorktree, tip: Commit) -> bool:
@@ -130,7 +131,10 @@ class WorktreeWorkplace(Workplace):
                 return self._blame(made)
             message = commit_message.with_trailer_last(repository.message_of(made), self._task.id)
             commit = repository.commit(made.tree, base, message)
-            worktree.update(commit, base)
+            if made.tree == taken.tree:
+                worktree.keep(commit, base)
+            else:
+                self._assignment.replace_files(worktree, commit, base)
         self._summary = taken.summary
         must_check = bool(self._held.options.check) or taken.moves_submodule
         return self._settle(Proposal(commit, base, message, must_check), self._why_review(taken))
@@ -142,7 +146,7 @@ class WorktreeWorkplace(Workplace):
         return "It waits for review" if self._task.needs_review else ""
 
     def _settle(self, proposal: Proposal, review: str) -> JobEnd:
-        held, self._proposal = self._held, proposal
+        self._proposal = proposal
         verdict = self._lander.settle(
             proposal, lands=bool(self._project.branch.name and not review)
         )
@@ -155,8 +159,10 @@ class WorktreeWorkplace(Workplace):
             return self._report_change(proposal.commit, review)
         if verdict.step is Step.CONFLICT:
             return self._return_conflict(verdict)
-        if verdict.failure:
-            return self._blame(verdict.failure)
+        return self._blame(verdict.failure) if verdict.failure else self._wait(verdict)
+
+    def _wait(self, verdict: Verdict) -> JobEnd:
+        held = self._held
         self._project.block(held.id)
         self._record(waiting=verdict.refusal)
         return held.conclusion.give_back(lease.POSTPONED, f"its landing waits: {verdict.refusal}")
@@ -189,7 +195,12 @@ class WorktreeWorkplace(Workplace):
         branch, summary = self._project.branch, self._summary
         said = f"Landed on {branch.title} as {commit.id}{summary and f' ({summary})'}"
         position = {"branch": branch.name, "commit": commit.id, LANDED: commit.id}
-        fields = {"stage": LANDED, "commit": commit.id, **self._free_worktree(commit)}
+        branch.follow(commit)
+        freed = self._free_worktree(commit)
+        if not freed:
+            said += f". Its worktree may hold more, and is kept: {self._change.text('folder')}"
+        self._lander.forget()
+        fields = {"stage": LANDED, "commit": commit.id, "landing": None, **freed}
         return self._report(said, fields, position, review=False)
 
     def _report_unchanged(self) -> JobEnd:
@@ -222,7 +233,7 @@ class WorktreeWorkplace(Workplace):
         self, said: str, fields: dict[str, Any], position: dict[str, str], *, review: bool
     ) -> JobEnd:
         held, outcome = self._held, f"{self._outcome()}\n\n{said}.".lstrip()
-        fields = {"outcome": None, "landing": None, "waiting": None, **fields}
+        fields = {"outcome": None, "waiting": None, **fields}
         fields |= {"repository": self._repository.common, "summary": self._summary}
         with held.box.guard:
             context, owner = held.box.context, held.claim.session
@@ -233,22 +244,11 @@ class WorktreeWorkplace(Workplace):
         denial = self._change.text("denial")
         return "\n\n".join(filter(None, (self._change.outcome, denial and f"Note: {denial}.")))
 
-    def _free_worktree(self, commit: Commit, *, keep_ignored: bool = False) -> dict[str, Any]:
-        """Make the worktree spare, unless it holds work that the commit lacks. Returns fields."""
-        if not (worktree := self._assignment.reopen()):
-            return {} if self._assignment.has_files else {"folder": None, "branch": None}
-        head, proposal = worktree.head(), self._proposal
-        is_known = proposal and head == proposal.commit and not keep_ignored
-        if not is_known or worktree.unsaved_paths():
-            taken = worktree.snapshot(commit)
-            if taken.paths:
-                work = self._repository.scratch_commit(taken.tree, taken.base)
-                if self._repository.merge(work, taken.base, commit.tree) != (commit.tree, []):
-                    return {}
-            if taken.nested_clones or (keep_ignored and worktree.unsaved_paths(with_ignored=True)):
-                return {}
-        worktree.free(head or commit)
-        return {"folder": None, "branch": None}
+    def _free_worktree(self, tip: Commit, *, keep_ignored: bool = False) -> dict[str, Any]:
+        """Returns the fields of the change that no longer apply."""
+        known = self._proposal.commit if self._proposal and self._lander.has_built(tip) else None
+        is_gone = self._assignment.free(tip, known, keep_ignored=keep_ignored)
+        return {"folder": None, "branch": None} if is_gone else {}
 
     def _record(self, files: Sequence[str] = (), **fields: object) -> None:
         held = self._held

@@ -12,12 +12,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from postbox.landing.protected import CLIENT_SETTINGS
+
 # An edit of one of these could run a command later, or widen what the next run may do.
-_PROTECTED_NAMES = frozenset(
-    {".git", ".hg", ".jj", ".env", ".mcp.json", ".postbox.toml", ".postbox", ".agents"}
-    | {".claude", ".codex", ".cursor", ".gemini", ".goose", ".kiro", ".qwen", ".vscode", ".zed"}
-    | {".opencode", "opencode.json", "opencode.jsonc"}
-)
+_PROTECTED_NAMES = CLIENT_SETTINGS | {".git", ".hg", ".jj", ".env", ".postbox.toml", ".postbox"}
 # Each agent names its tools' arguments in its own way.
 _PATH_ARGUMENT = re.compile(r"(?:path|file|filename|dir|directory|cwd|root)s?$", re.IGNORECASE)
 _PLAIN_WORDS = re.compile(
