@@ -216,6 +216,7 @@ def test_only_the_change_that_was_shown_lands_and_with_no_run(repo, shop):
     assert "+shown" in diff and "slipped" not in diff
     assert shop.ok("lead", "review", "accept", task).json["status"] == "ready"
     assert "no worker with --land is running" in repo.status()
+    assert "TASK" not in shop.prompt("api", "s1").model
     assert not events(repo.work(), "claimed"), "a worker that does not land must leave it"
     repo.git("switch", "-q", "night")
     repo.commit({"b.txt": ""})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from postbox.model.change import awaits_landing
 from postbox.model.history import (
     FAILED,
     LAPSED,
@@ -19,7 +20,7 @@ from postbox.model.names import address_key
 from postbox.model.task import Task, location_of, rank
 from postbox.model.text import one_line
 
-FIELDS = 19
+FIELDS = 20
 
 
 class Summary:
@@ -123,6 +124,10 @@ class Summary:
         return self._parts[18]
 
     @property
+    def awaits_landing(self) -> bool:
+        return bool(self._parts[19])
+
+    @property
     def marker(self) -> str:
         """The name of this revision's receipt. The Node tool names its receipts by id alone."""
         task_id = self.location.task_id
@@ -154,6 +159,7 @@ def summarise(task: Task) -> list[str]:
         f"{work.revision}/{_word(work.session)}",
         "/".join(_moves_to_tell(task, last.revision)),
         task.lane,
+        "l" if awaits_landing(task) else "",
     ]
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 
 from postbox.model import notices
-from postbox.model.change import awaits_landing
 from postbox.model.history import CANCELLED, LAPSED, MOVED, SUPERSEDED, TAKEN_OVER, records
 from postbox.model.location import CLAIMED, DEAD, DONE, READY, REPORTED, STATES, Location
 from postbox.model.notices import Notice
@@ -104,7 +103,7 @@ class News:
         if pending.kind == notices.OVERDUE:
             return notices.of_overdue(task, now_ms)
         if pending.kind == notices.TASK:
-            return None if awaits_landing(task) else notices.of_task(task, now_ms)
+            return notices.of_task(task, now_ms)
         return notices.of_death(task) if pending.kind == notices.DEAD else notices.of_outcome(task)
 
     def take(self, pending: PendingNotice) -> bool:
@@ -140,7 +139,7 @@ class News:
         just_sent = not (summary.revision or reader.is_shell) and reader.wrote(summary)
         own_doing = just_sent or (own and own[0] == summary.revision)
         offered = location.state == READY and reader.audience.accepts(summary.target)
-        if offered and not own_doing:
+        if offered and not (own_doing or summary.awaits_landing):
             if not self._obstacles.before(summary) and summary.marker not in self._seen_tasks:
                 yield PendingNotice(notices.TASK, location, summary.marker, summary.rank, "")
         # The notice of a ready task, or of a report, already says who moved the task.
