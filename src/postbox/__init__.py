@@ -44,7 +44,7 @@ if TYPE_CHECKING:
     from postbox.tasks.retention import Cleanup
     from postbox.tasks.status import Status
 
-__version__ = "0.8.0"
+__version__ = "0.9.0"
 
 __all__ = [
     "Agent",

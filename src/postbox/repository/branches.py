@@ -121,7 +121,7 @@ class LocalBranch(Branch):
     def _update_ref(self, old_id: str, new: Commit) -> str:
         words = ("update-ref", "-m", "postbox", self.ref, new.id, old_id)
         hooks = {"core.hooksPath": self._repository.hooks_directory()}
-        updated = self._repository.try_git(*words, settings=hooks)
+        updated = self._repository.try_git(*words, settings=hooks | self._repository.synced_refs)
         return cause_of(updated) if updated.code else ""
 
     def _fast_forward(self, folder: str, old: Commit, new: Commit) -> str:
@@ -129,7 +129,9 @@ class LocalBranch(Branch):
             return f"{self.name} has moved"
         words = ("merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", new.id)
         own_options = {f"branch.{self.name}.mergeOptions": ""} if "=" not in self.name else {}
-        merged = self._repository.try_git(*words, folder=folder, settings=own_options)
+        merged = self._repository.try_git(
+            *words, folder=folder, settings=own_options | self._repository.synced_refs
+        )
         if self.tip() == new:
             return ""
         if not merged.code and folder not in self._checkouts():

@@ -62,8 +62,10 @@ class Repository:
         self.top, self.common, self.prefix = paths
         """The person's checkout, the directory that all worktrees share, and the subfolder."""
         # By default git syncs neither loose objects nor refs, so "done" could outlast its commit.
-        synced = {"core.fsync": "objects,reference", "core.fsyncMethod": "batch"}
+        synced = {"core.fsync": "objects", "core.fsyncMethod": "batch"}
         self._overrides = {"submodule.recurse": "false", **(synced if durable else {})}
+        self.synced_refs = {"core.fsync": "objects,reference"} if durable else {}
+        """The settings for a command that moves the branch."""
         self._commits: dict[str, Commit] = {}
         self._settings = _Settings(None, "", False, False)
 

@@ -161,10 +161,13 @@ class Worktree:
     def delete_branch(self, stay_at: Commit) -> None:
         """It detaches HEAD, and changes no file."""
         if branch := self.state.branch:
-            if self.is_intact:
-                self.git("update-ref", "--no-deref", "HEAD", stay_at.id)
+            detach = f"start\noption no-deref\nupdate HEAD {stay_at.id}\ncommit\n"
+            delete = f"start\ndelete refs/heads/{branch}\ncommit\n"
             # If a stale lock prevents this, a branch is left that holds nothing new.
-            self.repository.try_git("update-ref", "-d", f"refs/heads/{branch}")
+            if self.is_intact:
+                self.try_git("update-ref", "--stdin", stdin=detach + delete)
+            else:
+                self.repository.try_git("update-ref", "--stdin", stdin=delete)
             self.state.branch = ""
 
     def _create(self, commit: Commit) -> None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import shlex
+import shutil
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -116,9 +117,11 @@ def missing_program(line: str, folder: str) -> str:
         return ""
     if not program or set(program) & set("$`~*?(){}<>=!"):
         return ""  # Only running the line would tell.
+    if shutil.which(os.path.join(folder, program) if "/" in program else program):
+        return ""
     if "/" in program:
-        path = os.path.join(folder, program)
-        return "" if os.path.isfile(path) and os.access(path, os.X_OK) else program
+        return program
+    # It may be one of the shell's own words, such as `cd`.
     asked = ["/bin/sh", "-c", 'command -v -- "$1"', "sh", program]
     found = subprocess.run(asked, cwd=folder, capture_output=True, check=False)
     return program if found.returncode else ""
