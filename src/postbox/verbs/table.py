@@ -578,7 +578,10 @@ _SET_UP = (
         "Play a round trip between two temporary folders.",
         "postbox.cli.demo.handler:demo",
         "postbox demo",
-        options=(Option("mail", "", "play one by email instead, with no account and no key"),),
+        options=(
+            Option("mail", "", "play one by email instead, with no account and no key"),
+            Option("land", "", "play three tasks that are checked and landed on a git branch"),
+        ),
         json_when_piped=False,
     ),
 )

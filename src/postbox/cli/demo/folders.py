@@ -10,23 +10,42 @@ import subprocess
 from postbox.errors import PostboxError
 from postbox.runtime.launch import own_command
 
+# Git gets a name to commit with, and reads no settings but the repository's.
+_PLAIN_GIT = {
+    **dict.fromkeys(("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"), "demo"),
+    **dict.fromkeys(("GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL"), "demo@example.org"),
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_CONFIG_COUNT": "0",
+    "GIT_CONFIG_PARAMETERS": "",
+}
+
 
 class DemoFolders:
     def __init__(self, root: str, *folders: str) -> None:
         self.root = root
         self.lines: list[str] = []
         for folder in folders:
-            os.makedirs(os.path.join(root, "shop", folder))
-        # Nothing of the user's own mailbox or session may leak in.
-        self._environment = {
-            **{k: v for k, v in os.environ.items() if not k.startswith(("POSTBOX_", "CLAUDE_"))},
+            os.makedirs(self.path(folder))
+        # Nothing of the user's own mailbox, session or git settings may leak in.
+        self.variables = {
+            **_PLAIN_GIT,
             "HOME": root,
+            "TMPDIR": root,
             "XDG_CONFIG_HOME": os.path.join(root, "config"),
             "XDG_CACHE_HOME": os.path.join(root, "cache"),
+            "XDG_DATA_HOME": os.path.join(root, "data"),
+        }
+        self._environment = {
+            **{k: v for k, v in os.environ.items() if not k.startswith(("POSTBOX_", "CLAUDE_"))},
+            **self.variables,
         }
 
-    def say(self, text: str) -> None:
-        self.lines += ["", f"# {text}"]
+    def path(self, folder: str) -> str:
+        return os.path.join(self.root, "shop", folder)
+
+    def say(self, *texts: str) -> None:
+        self.lines += ["", *(f"# {text}" for text in texts)]
 
     def shell(self, folder: str, *words: str) -> None:
         self.lines.append(f"$ postbox {shlex.join(words)}")
@@ -53,18 +72,25 @@ class DemoFolders:
         return reply.get("systemMessage", ""), context
 
     def run(self, folder: str, words: tuple[str, ...], stdin: str = "") -> str:
-        done = subprocess.run(
+        with subprocess.Popen(
             [*own_command(), *words],
-            cwd=os.path.join(self.root, "shop", folder),
+            cwd=self.path(folder),
             env=self._environment,
-            input=stdin,
-            capture_output=True,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             encoding="utf-8",
-            check=False,
-        )
-        if done.returncode:
-            raise PostboxError(f"the demo stopped at postbox {words[0]}: {done.stderr.strip()}")
-        return done.stdout
+        ) as process:
+            try:
+                out, err = process.communicate(stdin)
+            except KeyboardInterrupt:
+                # A worker that was killed would leave processes writing to the folders.
+                process.terminate()
+                process.communicate()
+                raise
+        if process.returncode:
+            raise PostboxError(f"the demo stopped at postbox {words[0]}: {err.strip()}")
+        return out
 
     def quote(self, text: str) -> None:
         self.lines += [f"  {line}" for line in text.splitlines()]

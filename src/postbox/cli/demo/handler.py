@@ -6,7 +6,7 @@ import os
 import tempfile
 
 from postbox.cli.demo.folders import DemoFolders
-from postbox.errors import PostboxError
+from postbox.errors import PostboxError, UsageError
 from postbox.model.names import short_id
 from postbox.runtime import extras
 from postbox.verbs.spec import Call, Result
@@ -15,7 +15,13 @@ _TASK = "Add GET /health; it's done when `curl` shows the build hash"
 _OUTCOME = 'Added on branch health; the JSON key is "build"'
 
 
-def demo(call: Call, *, mail: bool) -> Result:
+def demo(call: Call, *, mail: bool, land: bool) -> Result:
+    if mail and land:
+        raise UsageError("--mail and --land are two different demos", "Drop one or the other.")
+    if land:
+        from postbox.cli.demo import landing
+
+        return landing.play()
     if mail:
         extras.require("mail", "postbox demo --mail")
         from postbox.cli.demo import by_mail
