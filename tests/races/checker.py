@@ -40,7 +40,7 @@ from typing import NamedTuple
 from races import promises
 from races.actors import Actor, Point, instrumented
 from races.memory_disk import MemoryDisk
-from races.scenarios import REVIEW_STARTS, STARTS, Scenario
+from races.scenarios import EVERY_START, Scenario
 from races.snapshots import Call, Snapshot
 from races.verbs import Testimony
 
@@ -117,7 +117,7 @@ class Checker:
 
     def set_up(self, scenario: Scenario) -> tuple[Snapshot, tuple[Testimony, ...], list[Actor]]:
         """The first disk, what those who made it were told, and the racers."""
-        start, disk, earlier = {**STARTS, **REVIEW_STARTS}[scenario.start], self._blank, []
+        start, disk, earlier = EVERY_START[scenario.start], self._blank, []
         roles = [*start.verbs.split(), *scenario.roles]
         actors = [self._actor(f"{role}.{roles[:i].count(role)}") for i, role in enumerate(roles)]
         makers, racers = actors[: -len(scenario.roles)], actors[-len(scenario.roles) :]

@@ -15,10 +15,12 @@ if __name__ == "__main__":
 from races.checker import Checker
 from races.promises import Broken
 from races.scenarios import (
-    REVIEW_STARTS,
+    EVERY_START,
+    LANDING_STARTS,
     REVIEW_TRIPLE_STARTS,
     STARTS,
     TRIPLE_STARTS,
+    landing_races,
     long_pairs,
     pairs,
     review_races,
@@ -29,7 +31,7 @@ from races.scenarios import (
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--attempts", type=int, default=2, help="a verb's tries at a move")
-    starts = [*STARTS, *REVIEW_STARTS]
+    starts = list(EVERY_START)
     parser.add_argument("--start", choices=starts, action="append", help="only from this state")
     parser.add_argument("--pairs", action="store_true", help="leave out the triples")
     options = parser.parse_args()
@@ -37,7 +39,10 @@ def main() -> int:
     began, scenarios, states, endings = time.process_time(), 0, 0, 0
     for start in options.start or starts:
         checker = Checker(options.attempts)
-        races = pairs(start) + long_pairs(start) if start in STARTS else review_races(start, 2)
+        if start in STARTS:
+            races = pairs(start) + long_pairs(start)
+        else:
+            races = landing_races(start) if start in LANDING_STARTS else review_races(start, 2)
         if start in TRIPLE_STARTS and not options.pairs:
             races += triples(start)
         if start in REVIEW_TRIPLE_STARTS and not options.pairs:

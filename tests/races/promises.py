@@ -10,6 +10,7 @@ from races.memory_disk import Inode, MemoryDisk
 from races.verbs import (
     BODY,
     EARLY,
+    OWNER,
     ROOT,
     SAW,
     TARGET,
@@ -32,8 +33,9 @@ _REFUSALS = {
     *("already-claimed", "lease-not-owned", "lease-expired"),
     *("wrong-state", "no-such-task", "bad-config", "not-addressed", "task-changed"),
 }
-_NOT_MOVES = ("send", "send-twin", "send-key", "send-review", "renew")
+_NOT_MOVES = ("send", "send-twin", "send-key", "send-review", "renew", "record-landing")
 _LAPSED = "lease-expired"
+_STEERED = ("cancelled", "superseded", "moved", "taken-over")
 _VERDICTS = {"accept": "accepted", "accept-as-read": "accepted", "reject": "rejected"}
 
 
@@ -78,6 +80,8 @@ def recovered(inodes: Mapping[str, Inode]) -> dict[str, Task]:
     _require(sum("key" in t.envelope.fields for t in tasks.values()) < 2, "one key made two tasks")
     for task in tasks.values():
         _check_chain(task)
+        if _change(task).get("landing"):  # It holds even if the worker died before it was told.
+            _check_landing(task, _change(task)["revision"])
         workers = [r["by"] for r in task.history if r["to"] == "claimed" or _is_report(r)]
         # A task that waits in `doing` is still its last worker's to report.
         allowed = workers[-1:] if task.lane == "doing" else []
@@ -117,6 +121,9 @@ def _check_answer(tasks: Mapping[str, Task], name: str, answer: Answer) -> None:
         reasons = [record.get("reason") for task in tasks.values() for record in task.history]
         _require("taken-over" in reasons, f"{name} was held back with no take-over under way")
         return
+    if answer.refusal and answer.verb == "record-landing":
+        recorders = [_change(task).get("summary") for task in tasks.values()]
+        _require(name not in recorders, f"the refused landing of {name} is recorded")
     if answer.refusal:
         _require(answer.refusal in _REFUSALS, f"{name} met an error: {answer.refusal}")
         return
@@ -129,6 +136,10 @@ def _check_answer(tasks: Mapping[str, Task], name: str, answer: Answer) -> None:
         reports = [r for r in task.history[:length] if _is_report(r)]
         stored = reports and reports[-1]["outcome_ref"] == name
         _require(stored, f"the outcome acknowledged to {name} is not the one stored")
+    if answer.verb == "record-landing":
+        is_kept = _change(task).get("summary") == name
+        _require(is_kept, f"the landing acknowledged to {name} is not recorded")
+        _check_landing(task, length)
     if answer.verb in _VERDICTS:
         last = task.history[length - 1]
         given = (last["from"], last.get("reason"), last["by"])
@@ -154,18 +165,31 @@ def _lasts_until(task: Task, claim: int, expires_ms: int) -> bool:
     return ending.get("reason") != _LAPSED or read_time(ending["at"]) >= expires_ms
 
 
+def _check_landing(task: Task, revision: int) -> None:
+    """`revision` is how long the history was when the landing was recorded."""
+    last = task.history[revision - 1]
+    _require((last["to"], last["by"]) == ("claimed", OWNER), "a former holder recorded a landing")
+    for record in task.history[revision:]:
+        _require(record.get("reason") not in _STEERED, f"a landing task was {record.get('reason')}")
+        _require(record["to"] != "dead", "a landing task died")
+
+
 def _check_chain(task: Task) -> None:
     state, holder, reporter, target = "ready", None, None, TARGET
+    is_approved = False
     for index, record in enumerate(task.history):
         _require(record["from"] == state != "done", "the history is not one chain")
-        if holder and record.get("reason") not in ("cancelled", "moved", "taken-over"):
+        if holder and record.get("reason") not in _STEERED:
             _require(record["by"] == holder, f"{record['by']} ended the claim of {holder}")
         if record.get("note", "").startswith(SAW):
             _require(record["note"] == f"{SAW}{index}", "a verdict fell on a report it never saw")
         if _is_report(record):
             reporter = record["address"]
-            skipped = task.needs_review and record["to"] == "done"
+            skipped = task.needs_review and record["to"] == "done" and not is_approved
             _require(not skipped, "a report skipped its review")
+        elif record.get("reason") == "accepted" and _change(task):
+            _require(record["to"] == "ready", "an accepted change was done before it had landed")
+            reporter, is_approved = None, True
         elif record.get("reason") != "accepted":
             reporter = None
         state, target = record["to"], record.get("target", target)
@@ -174,6 +198,11 @@ def _check_chain(task: Task) -> None:
     _require(agrees, f"a task lies in {task.state}/, but its last record says {state}")
     _require(task.target == target, "the target is not the last one that was given")
     _require(task.envelope.fields["outcome_ref"] == reporter, "the outcome is not the reporter's")
+
+
+def _change(task: Task) -> dict:
+    """As it is stored, since the queue's own reading of it is under test."""
+    return task.envelope.fields.get("change") or {}
 
 
 def _is_report(record: dict) -> bool:

@@ -39,6 +39,16 @@ REVIEW_STARTS = {
     "accept-committed": Start("send-review reclaim report accept", 1),
     "reject-committed": Start("send-review reclaim report reject", 1),
 }
+# On its last attempt, a task dies of a lapse unless it is landing.
+_LAST_ATTEMPT = STARTS["last-attempt"].verbs
+LANDING_STARTS = {
+    "to-land": Start(_LAST_ATTEMPT),
+    "record-committed": Start(f"{_LAST_ATTEMPT} record-landing", 1),
+    "landing-lapsed": Start(f"{_LAST_ATTEMPT} record-landing late:sweep"),
+    "change-in-review": Start("send-review reclaim report-change"),
+    "approved": Start("send-review reclaim report-change accept reclaim"),
+}
+EVERY_START = {**STARTS, **REVIEW_STARTS, **LANDING_STARTS}
 
 # `claim` is a rival's, `reclaim` the owner's. Only the verbs that read or set a lease's end come
 # on both clocks; to the others the clock decides no more than whether to wait before recovering.
@@ -60,6 +70,10 @@ STEERING_ROLES = (
 )
 REVIEW_ROLES = (*STEERING_ROLES, "claim", "report", "renew", "cancel", "late:sweep", "recover")
 REVIEW_TRIPLE_STARTS = ("to-report", "in-review")
+LANDING_RIVALS = (
+    *("cancel", "supersede", "drag-todo", "drag-done", "reassign", "take-over+take-over"),
+    *("late:sweep", "recover"),
+)
 
 
 class Scenario(NamedTuple):
@@ -89,3 +103,10 @@ def triples(start: str) -> list[Scenario]:
 
 def review_races(start: str, actors: int) -> list[Scenario]:
     return [Scenario(start, roles) for roles in combinations_with_replacement(REVIEW_ROLES, actors)]
+
+
+def landing_races(start: str) -> list[Scenario]:
+    """The next moves on a change's way to its branch, against each move that could stop them."""
+    onward = {"change-in-review": "accept", "landing-lapsed": "reclaim+report-landed"}
+    role = onward.get(start, "record-landing+report-landed")
+    return [scenario(start, role, rival) for rival in LANDING_RIVALS]

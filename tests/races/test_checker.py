@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from unittest.mock import patch
+
 import pytest
 from races import promises
 from races.actors import instrumented
@@ -9,7 +11,9 @@ from races.checker import Checker
 from races.scenarios import Scenario, scenario
 from races.shortcuts import Protocol
 
+from postbox.model import lifecycle
 from postbox.store import commit
+from postbox.tasks import changes, moves
 
 SHORTCUTS = {
     "write in place": (scenario("empty", "send"), "not whole"),
@@ -61,6 +65,28 @@ def test_a_verdict_that_takes_a_shortcut_is_caught(shortcut, race, monkeypatch):
     use(Protocol(shortcut), monkeypatch)
     with pytest.raises(promises.Broken):
         Checker(attempts=2).check(race)
+
+
+@pytest.mark.parametrize("rival", ["cancel", "supersede", "reassign", "take-over", "late:sweep"])
+def test_a_move_that_overlooks_a_landing_is_caught(rival, monkeypatch):
+    monkeypatch.setattr(lifecycle, "is_landing", lambda _: False)
+
+    with pytest.raises(promises.Broken, match=r"a landing task (was|died)"):
+        Checker(attempts=2).check(scenario("to-land", "record-landing", rival))
+
+
+def test_a_landing_that_a_former_holder_records_is_caught(monkeypatch):
+    def record(context, task_id, owner, fields):
+        def plan(task):
+            with patch.object(lifecycle, "require_holder"):
+                return lifecycle.record_change(task, context.actor(owner), fields, [])
+
+        return moves.change(context, task_id, plan)
+
+    monkeypatch.setattr(changes, "record", record)
+
+    with pytest.raises(promises.Broken, match="a former holder recorded a landing"):
+        Checker(attempts=2).check(scenario("to-land", "record-landing", "cancel"))
 
 
 def plain_search(race: Scenario, attempts: int) -> set:

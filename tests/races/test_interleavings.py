@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pytest
 from races.checker import Checker
-from races.scenarios import STARTS, pairs, review_races, scenario
+from races.scenarios import LANDING_STARTS, STARTS, landing_races, pairs, review_races, scenario
 
 TAKE_OVER_RIVALS = (
     *("take-over", "claim", "claim-next", "renew", "report", "fail-retry", "hand-to-person"),
@@ -27,6 +27,8 @@ TRIPLES = [
     scenario("in-review", "accept-as-read", "reject", "report"),
     scenario("to-report", "report", "drag-review", "accept"),
     scenario("to-report", "report", "reassign", "late:sweep"),
+    scenario("to-land", "record-landing", "cancel", "late:sweep"),
+    scenario("to-land", "record-landing", "take-over", "recover"),
 ]
 
 
@@ -49,6 +51,13 @@ def test_no_race_or_crash_of_a_take_over_breaks_a_promise(start):
     checker = Checker(attempts=2)
     for rival in TAKE_OVER_RIVALS:
         checker.check(scenario(start, "take-over+take-over", rival))
+
+
+@pytest.mark.parametrize("start", LANDING_STARTS)
+def test_no_race_or_crash_stops_a_recorded_landing_or_lets_a_stopped_one_be_recorded(start):
+    checker = Checker(attempts=2)
+    for race in landing_races(start):
+        checker.check(race)
 
 
 @pytest.mark.parametrize("race", TRIPLES, ids=str)

@@ -7,12 +7,14 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from postbox import Claim, Config, Mailbox, PostboxError, Task
+from postbox.model import lifecycle
 from postbox.model.times import HOUR
 from postbox.store import commit
-from postbox.tasks import finishing, taking_over
+from postbox.tasks import changes, finishing, moves, taking_over
 
 ROOT, TARGET, BODY, KEY = "/box", "web", "Fix the login page", "the-key"
 OWNER, SAW = "owner", "saw "
+COMMIT, PARENT = "c" * 40, "b" * 40
 # To a late actor an early one's leases and staged files are old. Either finds the other's moves
 # stale: one deadline has passed, and the other lies too far ahead.
 EARLY = 1_900_000_000_000
@@ -41,6 +43,24 @@ def _take_over(box: Mailbox, me: str) -> Task:
 
 def _hand_to_person(box: Mailbox, me: str) -> Task:
     return finishing.hand_to_person(box._context, TASK, OWNER, me, "denied")
+
+
+def _supersede(box: Mailbox, me: str) -> Task:
+    """The move that follows the send of a replacement."""
+    context = box._context
+    return moves.change(context, TASK, lambda old: lifecycle.supersede(old, context.actor(me), me))
+
+
+def _record_landing(box: Mailbox, me: str) -> Task:
+    fields = {"onto": "night", "landing": [f"{COMMIT} {PARENT}"], "summary": me}
+    return changes.record(box._context, TASK, OWNER, fields)
+
+
+def _report_change(stage: str) -> Callable[[Mailbox, str], Task]:
+    """A change that has not landed is reported for review."""
+    fields = {"onto": "night", "stage": stage, "commit": COMMIT, "landing": None}
+    review = stage != "landed"
+    return lambda box, me: changes.report(box._context, TASK, OWNER, me, fields, {}, review=review)
 
 
 def _accept_as_read(box: Mailbox, me: str) -> Task:
@@ -79,6 +99,10 @@ VERBS: dict[str, Callable[[Mailbox, str], object]] = {
     "reassign": lambda box, me: box.move(TASK, to="api", session=me),
     "take-over": _take_over,
     "hand-to-person": _hand_to_person,
+    "supersede": _supersede,
+    "record-landing": _record_landing,
+    "report-change": _report_change("finished"),
+    "report-landed": _report_change("landed"),
     "sweep": lambda box, me: box.sweep(),
     "recover": _recover,
 }
