@@ -49,9 +49,9 @@ class Team(Model):
         return own[0].answer(request) if own else "ok"
 
 
-def work(client, model, *flags):
+def work(client, model, *flags, landing=LAND):
     """The events of a worker that lands on `night`, and exits when no task is ready."""
-    words = [BUNDLED, "work", "--once", "--client", "claude", *LAND, *flags]
+    words = [BUNDLED, "work", "--once", "--client", "claude", *landing, *flags]
     environment = {**client.environment, "CLAUDE_CODE_MAX_RETRIES": "0"}
     options = {"cwd": client.shop.root / "api", "env": environment, "stdout": subprocess.PIPE}
     with offline.running(words, **options) as (process, listener), model.serving(listener):
@@ -255,3 +255,29 @@ def test_gemini_edits_in_its_worktree_and_lands(repo, shop):
     assert repo.landed() == [task], said
     assert repo.show(task)["outcome_ref"].startswith("Priced\n\nLanded on night")
     assert repo.git("show", "night:prices.txt") == "3 each"
+
+
+@pytest.mark.parametrize(
+    ("content", "state"), [("3 each\n", "done"), ("BUG: free\n", "dead"), ("", "dead")]
+)
+def test_with_no_worktree_a_checked_change_excuses_a_denial_too(client, repo, shop, content, state):
+    repo.write({"mine.txt": "uncommitted before the run\n"})
+    task = shop.send("lead", "api", "Add the prices")
+    edit = [tool("Write", file_path=str(repo.path / "prices.txt"), content=content)]
+
+    work(client, Model([*edit * bool(content), FORBIDDEN, "Priced"]), landing=LAND[:2])
+
+    shown = repo.show(task)
+    assert (shown["state"], shown["attempts"]) == (state, 0)
+    assert "python3 deploy.py" in (shown["outcome_ref"] or shown["status_history"][-1]["note"])
+
+
+def test_an_accepted_change_lands_after_the_budget_is_spent(client, repo, shop):
+    task = shop.send("lead", "api", "Add the prices", "--review")
+    work(client, Model([*write(repo, task, "prices.txt", "3 each\n"), "Priced"]), "--budget", "1")
+    unpaid = shop.send("lead", "api", "Add more", "--priority", "high")
+    shop.ok("lead", "review", "accept", task)
+
+    work(client, Model(), "--budget", "0.00001")
+
+    assert repo.landed() == [task] and not repo.show(unpaid)["status_history"]

@@ -1,6 +1,6 @@
 """Checks side by side, conflicts, and changes that meet."""
 
-from support.repositories import events, until
+from support.repositories import Repo, events, until
 from support.waiting import eventually
 
 
@@ -128,3 +128,20 @@ def test_a_branch_that_is_checked_out_in_another_worktree_moves_with_its_files(r
     repo.send("touch new.txt")
     repo.work("--land", "night", "--check", "true", code=0)
     assert (other / "new.txt").exists() and repo.git("status", "--porcelain", cwd=other) == ""
+
+
+def test_a_task_that_is_sent_back_stays_with_the_clone_that_has_its_work(repo, shop):
+    repo.git("init", "-q", "--bare", "../remote.git")
+    repo.git("push", "-q", "../remote.git", "main", "main:night")
+    repo.git("clone", "-q", "-b", "main", "../remote.git", "../clone")
+    shop.folder("clone")
+    flags = ("--land", "night", "--push", "../remote.git", "--check", "test ! -e a.new -o -e b.new")
+    task = repo.send(f"if test $RUN = 1; then touch a.new; {together(2)}; else touch b.new; fi")
+    first = repo.start(*flags)
+    until(first, "claimed")
+    with Repo(shop, "clone") as clone:
+        until(clone.start(*flags, "--identities", "api"), "running")
+        eventually((shop.home / "met").exists)
+        (shop.home / "met" / "go on").touch()
+        eventually(lambda: repo.show(task)["state"] == "done")
+    assert {"a.new", "b.new"} <= set(repo.files())

@@ -50,12 +50,21 @@ class Checkout:
         return {key: value for key, value in found.items() if value}
 
     def count_uncommitted(self) -> int:
-        """This does run git. A new folder counts once, and postbox's own settings not at all."""
-        if not self.exists():
-            return 0
-        asked = ("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "-unormal")
-        rows = _ask_git(self._folder, *asked).split("\0")
-        return sum(os.path.basename(row[3:]) != CONFIG_NAME for row in rows if row)
+        """A new folder counts once, and postbox's own settings not at all."""
+        return sum(os.path.basename(path) != CONFIG_NAME for path in self._uncommitted("normal"))
+
+    def fingerprint(self) -> object:
+        """A value that changes with the commit, and with any file that is not ignored."""
+        top = next(filter(git_directory, ancestors(self._folder)), "")
+        paths = [f"{top}/{path}" for path in self._uncommitted("all")]
+        times = [os.lstat(path).st_mtime_ns if os.path.lexists(path) else 0 for path in paths]
+        return self.position(), paths, times
+
+    def _uncommitted(self, untracked: str) -> list[str]:
+        """This does run git."""
+        asked = ("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames")
+        rows = _ask_git(self._folder, *asked, f"-u{untracked}") if self.exists() else ""
+        return [row[3:] for row in rows.split("\0") if row]
 
 
 def head_of(folder: str, git: str) -> str:

@@ -93,7 +93,7 @@ def change_of(task: Task) -> CodeChange:
         if change.commit and record.text(APPROVED) == change.commit:
             change.fields["stage"] = APPROVED
         elif record.reason in (FAILED, REJECTED, MOVED, TAKEN_OVER):
-            change.fields.update(stage=WORKING, waiting=None)
+            change.fields.update(stage=WORKING, waiting=None, denial=None)
             taker = record.session if record.reason == TAKEN_OVER else None
         elif record.reason == RELEASED and record.session == taker:
             outcome = record.text("note") or f"{record.actor} took it over, and handed it back."

@@ -260,18 +260,13 @@ def uncommitted_in_words(report: HistoryRecord) -> str:
 
 
 def where_work_is(task: Task) -> str:
-    """Empty unless a worktree holds work of the task's."""
-    change = change_of(task)
-    if not (folder := change.text("folder")):
-        return ""
-    where = (
-        f"Its work is in {one_line(folder, 4096)}, on the branch {one_line(change.text('branch'))}."
-    )
-    if change.landing and task.state != DONE:
-        where += (
-            f" It may have landed on {one_line(change.onto)} as {list(change.landing)[-1][:7]}."
-        )
-    return where
+    """Empty unless a worktree holds work of the task's, or a commit of it may have landed."""
+    change, said = change_of(task), []
+    if folder := one_line(change.text("folder"), 4096):
+        said.append(f"Its work is in {folder}, on the branch {one_line(change.text('branch'))}.")
+    for commit in change.landing:
+        said.append(f"It may have landed on {one_line(change.onto)} as {commit[:7]}.")
+    return " ".join(said)
 
 
 def _line(label: str, task: Task, facts: str) -> str:

@@ -85,6 +85,9 @@ class HeldTask:
         if self.abandon.is_set():
             raise WorkerStopped(self.interruption())
 
+    def hand_to_person(self, why: str, need: str) -> lease.JobEnd:
+        return lease.hand_to_person(self.box, self.claim, why, why, need)
+
     def begin_run(self, fields: dict[str, Any]) -> runs.RunRecorder:
         return runs.RunRecorder(self.box.context, self.id, self.worker, fields)
 

@@ -65,7 +65,9 @@ class CommandJob:
         except (CannotRun, GitError) as error:
             return give_back(PAUSED, str(error).rstrip("."))
         except (PostboxError, OSError) as error:
-            return give_back(PAUSED, f"the worker cannot go on ({error})")
+            is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+            fix = ". Free some space on the disk" if is_full else ""
+            return give_back(PAUSED, f"the worker cannot go on ({error}){fix}")
 
     def _run_and_conclude(self) -> JobEnd:
         give_back, context = self._conclusion.give_back, self._box.context
@@ -181,7 +183,7 @@ class CommandJob:
         if options.supervises:
             self._own_report = self._conclusion.take_own_report()
             driver.seen.answer = self._own_report or driver.seen.answer
-        excuses = self._place.excuses_denials
+        excuses = bool(options.client) and self._place.excuses_denials
         ending = judge(
             options.name,
             driver.seen,

@@ -135,7 +135,7 @@ class CommandWorker(Worker):
             self._emit("left", Claim(task, []), why)
             self._record_status()
         is_affordable = self._has_money or awaits_landing(task)
-        return bool(why) or self._project.is_blocked(task.id) or not is_affordable
+        return bool(why) or self._project.must_wait(task) or not is_affordable
 
     def _has_news(self) -> bool:
         """Whether a landing that waits may go on, or a broken branch may have been mended."""

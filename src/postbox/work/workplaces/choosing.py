@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 
 from postbox.config.git import Checkout
+from postbox.config.links import read_links
 from postbox.config.settings import Config
-from postbox.errors import UsageError
+from postbox.errors import ConfigError, UsageError
 from postbox.model.text import one_line
 from postbox.work import commands
 from postbox.work.held_task import HeldTask
@@ -31,11 +33,19 @@ def open_project(
     project = Project(config, options, warn)
     if options.land and not options.check:
         warn(f"with no --check, every change lands on {options.land} untested")
+    if options.land and not options.push and _has_pool(config):
+        warn("it takes no task from a pool, since without --push another site could land it too")
     return project
 
 
 def workplace_for(held: HeldTask, project: Project | None) -> Workplace:
     return WorktreeWorkplace(held, project) if project else Workplace(held)
+
+
+def _has_pool(config: Config) -> bool:
+    with suppress(ConfigError):  # The links report that themselves.
+        return any(link.kind == "nats" for link in read_links(config.directory).values())
+    return False
 
 
 def _require_startable(flag: str, line: str, folder: str) -> None:

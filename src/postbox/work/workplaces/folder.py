@@ -6,18 +6,21 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from postbox.config.git import Checkout
 from postbox.work import commands, lease
 from postbox.work.commands import CHECK, CommandFailure
+from postbox.work.endings import DENIED
 from postbox.work.held_task import CannotRun, HeldTask
 from postbox.work.lease import JobEnd
 
-# The values of `needs_person` that a workplace sets.
-CHECK_FAILED, CONFLICTS, UNLANDABLE = "check-failed", "conflicts", "unlandable"
+# The value of `needs_person` once the last attempt has failed the check.
+_CHECK_FAILED = "check-failed"
 
 
 class Workplace:
     def __init__(self, held: HeldTask) -> None:
         self._held, self.folder = held, held.box.config.cwd
+        self._files_before_run: object = None
 
     @contextmanager
     def opened(self) -> Iterator[None]:
@@ -44,24 +47,37 @@ class Workplace:
     def prepare(self) -> str:
         """Get the folder ready for a run. Returns what the agent must be told about it."""
         self._require_check()
+        self._remember_files()
         return ""
 
     @property
     def excuses_denials(self) -> bool:
         """Whether `deliver` can tell if a run that was denied a tool has done its work anyway."""
-        return False
+        options = self._held.options
+        return bool(options.check) and options.concurrency == 1 and Checkout(self.folder).exists()
 
     def deliver(self, outcome: str, files: list[str], denial: str) -> JobEnd:
         """Follow up a finished run. After a StorageError it is called again."""
         held = self._held
+        if denial and self._fingerprint() == self._files_before_run:
+            return held.hand_to_person(denial, DENIED)
         if held.options.check:
             if failure := commands.run(held, CHECK, held.options.check, self.folder):
                 if failure.could_not_start:
                     raise CannotRun(failure.summary, "Correct --check")
-                return self._send_back(failure)
+                return self._send_back(failure, denial)
         held.box.context.counts_uncommitted = True
+        outcome = with_denial(outcome, denial)
         held.box.report(held.id, outcome, session=held.claim.session, attach=files)
         return lease.REPORTED, ""
+
+    def _fingerprint(self) -> object:
+        """A value that changes when the agent changes a file."""
+        return Checkout(self.folder).fingerprint()
+
+    def _remember_files(self) -> None:
+        if self._held.options.client and self.excuses_denials:
+            self._files_before_run = self._fingerprint()
 
     def _require_check(self) -> None:
         check = self._held.options.check
@@ -69,6 +85,14 @@ class Workplace:
             cause = f'the check cannot be started: there is no command "{program}" in {self.folder}'
             raise CannotRun(cause, "Commit it, have --setup make it, or correct --check")
 
-    def _send_back(self, failure: CommandFailure) -> JobEnd:
-        held = self._held
-        return lease.send_back(held.box, held.claim, failure.summary, failure.report, CHECK_FAILED)
+    def _send_back(self, failure: CommandFailure, denial: str) -> JobEnd:
+        box, claim = self._held.box, self._held.claim
+        if denial:  # It may be why the work is not right, and another run would meet it too.
+            return lease.hand_to_person(
+                box, claim, denial, f"{denial}\nAnd {failure.report}", DENIED
+            )
+        return lease.send_back(box, claim, failure.summary, failure.report, _CHECK_FAILED)
+
+
+def with_denial(outcome: str, denial: str) -> str:
+    return "\n\n".join(filter(None, (outcome, denial and f"Note: {denial}.")))

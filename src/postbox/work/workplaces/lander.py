@@ -88,11 +88,13 @@ class Lander:
                 return verdict
         return Verdict(Step.LANDED, self.landed) if self.landed else None
 
-    def has_built(self, commit: Commit) -> bool:
-        """Whether this commit was made from the last proposal, and not by an earlier worker."""
-        return commit in self._candidates.values()
+    def source_of(self, commit: Commit) -> Commit | None:
+        """The proposed commit that this one was made from. None if an earlier worker made it."""
+        built = list(self._candidates.values())
+        return built[0] if commit in built else None
 
     def forget(self) -> None:
+        """Remove the note that `complete_earlier` reads."""
         files.remove(self._passed_path)
 
     def settle(self, proposal: Proposal, *, lands: bool) -> Verdict:

@@ -12,6 +12,8 @@ from postbox.config.find import first_line
 from postbox.config.settings import Config
 from postbox.errors import GitError, UsageError
 from postbox.landing import eligibility
+from postbox.model.change import change_of
+from postbox.model.history import last_record
 from postbox.model.names import file_key
 from postbox.model.task import Task
 from postbox.model.times import SECOND, backoff_ms
@@ -21,6 +23,8 @@ from postbox.repository.worktrees import Worktrees
 from postbox.runtime import files
 from postbox.work.options import WorkOptions
 from postbox.work.pace import MAX_BACKOFF_MS
+
+_HEAD_START_S = 3
 
 
 @dataclass
@@ -79,8 +83,16 @@ class Project:
         blocked = _Blocked(self.branch.fingerprint(), time.monotonic() + delay_s, tries + 1)
         self._blocked[task_id] = blocked
 
-    def is_blocked(self, task_id: str) -> bool:
-        return bool((blocked := self._blocked.get(task_id)) and blocked.retry_at)
+    def must_wait(self, task: Task) -> bool:
+        """Whether to leave the task for now. `poll` says when to look again."""
+        last, repository = last_record(task), change_of(task).text("repository")
+        age_s = time.time() - last.at_ms / SECOND
+        # Its agent here would start from nothing, so the clone that sent it back gets it first.
+        if repository not in ("", self.repository.common) and last.text("note"):
+            if 0 <= age_s < _HEAD_START_S:
+                self._blocked[task.id] = _Blocked(None, time.monotonic() + _HEAD_START_S, 0)
+                return True
+        return bool((blocked := self._blocked.get(task.id)) and blocked.retry_at)
 
     def poll(self) -> tuple[bool, bool]:
         """Whether a landing that waits is worth another try, and whether a broken tip has moved."""
