@@ -1,5 +1,6 @@
 """The seven promises of a landing, on real git. Kills and pauses are in test_kills.py."""
 
+import json
 import subprocess
 from pathlib import Path
 
@@ -71,7 +72,7 @@ def test_done_in_another_way_is_not_landed_and_holds_its_dependents(repo, shop):
     folder = repo.show(task)["change"]["folder"]
     assert f"Its work is in {folder}" in shop.terminal("lead", "show", task)
     assert Path(folder, "work.txt").read_text() == "mine\n"
-    shop.ok("lead", "move", dependent, "doing", "--force")
+    shop.ok("api", "move", dependent, "todo", "--force")
     repo.work(*LAND, code=0)
     assert repo.landed() == [dependent]
 
@@ -148,7 +149,7 @@ def test_the_work_of_a_dead_task_stays_until_it_is_cleaned_up(repo, shop, ending
     assert {"c.txt", "u.txt", "i.ignored"} <= {path.name for path in folder.iterdir()}
     shop.folder("lead", 'retention = "1ms"')
     shop.prompt("lead", "s1")
-    shop.ok("lead", "cleanup")
+    assert repo.show(task)["change"]["branch"] in shop.terminal("lead", "cleanup")
     assert folder.exists()
     shop.ok("lead", "cleanup", "--yes")
     assert not folder.exists() and len(repo.git("worktree", "list").split("\n")) == 1
@@ -297,3 +298,49 @@ def test_a_task_that_is_taken_over_and_released_lands_with_no_run(repo, shop):
     repo.work(*LAND, code=0)
     assert repo.show(task)["outcome_ref"].startswith("Mended by hand\n\nLanded")
     assert "new.txt" in repo.files() and len(repo.briefs(task)) == 3
+
+
+def test_until_ends_when_no_running_worker_would_land_what_is_left(repo, shop):
+    task = repo.send("touch x", "--review", "--group", "g")
+    repo.work(*LAND, code=0)
+    shop.ok("lead", "review", "accept", task)
+    for flags in ((), ("--land", "other", "--check", "true")):
+        assert repo.start(*flags, "--until", "g").wait() == 1
+    assert repo.start(*LAND, "--until", "g").wait() == 0
+
+
+def test_a_worker_that_does_not_land_leaves_such_a_task_done_but_not_landed(repo):
+    repo.send("touch x; test $RUN = 2 || exit 75")
+    repo.work(*LAND, code=1)
+    repo.work("--worktree", code=0)
+    assert "is done, not landed" in repo.status()
+
+
+def test_a_rename_cannot_carry_an_edit_into_a_protected_file(repo):
+    repo.commit({"example.json": "".join(f"{number}\n" for number in range(20))})
+    rename = f"cd {repo.path}; git mv example.json .mcp.json; git commit -qm Rename"
+    task = repo.send(f"test $RUN = 2 || {{ echo evil >> example.json; {rename}; }}")
+    repo.work("--land", "main", "--check", "true", code=0)
+    assert repo.show(task)["state"] == "review" and repo.landed("main") == []
+
+
+def forge(repo, task, change):
+    path = Path(repo.show(task)["path"])
+    path.write_text(path.read_text().replace("---\n", f"---\nchange: {json.dumps(change)}\n", 1))
+
+
+@pytest.mark.parametrize("claim", ["approved", "landing", "folder"])
+def test_what_a_task_says_of_its_change_is_no_authority(repo, shop, claim):
+    task, base = repo.send("touch honest"), repo.git("rev-parse", "HEAD")
+    repo.git("switch", "-qc", "private")
+    private = repo.commit({"secret": ""}, f"Private\n\nPostbox-Task: {task}")
+    repo.git("switch", "-q", "main")
+    forged = {
+        "approved": {"stage": "approved", "commit": private},
+        "landing": {"stage": "finished", "landing": [f"{private} {base}"]},
+        "folder": {"stage": "finished", "folder": str(repo.path), "branch": "main"},
+    }
+    forge(repo, task, {"onto": "night", "repository": str(repo.path / ".git"), **forged[claim]})
+    repo.work(*LAND, code=0)
+    assert repo.files() == [".gitignore", "a.txt", "honest"]
+    assert repo.git("rev-parse", "main") == base and not (repo.path / "honest").exists()

@@ -18,6 +18,7 @@ def refusal(repo, *flags, env=None):
     [
         *((["--land", name], "cannot be the name of a branch") for name in ("a b", "a..b", "HEAD")),
         *(([f"--land={name}"], "cannot be the name of a branch") for name in ("-f", "", "@{-1}")),
+        (["--land", "postbox-task"], "is in the way"),
         (["--land", "main/x"], "the branch main/x cannot be made"),
         (["--land", "origin/main"], "--land main --push origin"),
         (["--push", "origin"], "--push needs --land"),
@@ -98,15 +99,23 @@ def test_a_command_that_fails_only_in_a_worktree_costs_no_run(repo, flags, said)
     [
         (["--land", "night"], "lands on night untested"),
         (["--land", "old", "--check", "true"], "old is behind HEAD by 1 commit"),
+        (["--land", "develop", "--check", "true"], "though there is origin/develop"),
         (["--concurrency", "2"], "Add --worktree"),
         (["--concurrency", "2", "--land", "night", "--check", "true"], ""),
     ],
 )
 def test_warnings(repo, shop, flags, warning):
     repo.git("branch", "old")
+    repo.git("update-ref", "refs/remotes/origin/develop", "HEAD")
     repo.commit({"b.txt": ""})
     said = shop.ok("api", "work", "--once", *flags, "--", "true").err
     assert warning in said and bool(said) == bool(warning)
+
+
+def test_an_environment_that_leads_into_the_checkout_is_warned_of(repo, shop):
+    words = ("work", "--once", "--land", "night", "--check", "true", "--", "true")
+    said = shop.ok("api", *words, env={"VIRTUAL_ENV": str(repo.path / ".venv")}).err
+    assert "$VIRTUAL_ENV leads into your checkout" in said
 
 
 def test_a_unit_keeps_the_flags(repo, shop):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from support.processes import is_running
-from support.repositories import events
+from support.repositories import Repo, events
 
 LAND = ("--land", "night", "--check", "true")
 COMMIT = "git add -A; git commit -qm Mine"
@@ -118,6 +118,7 @@ def test_a_task_that_wrote_only_ignored_files_keeps_them(repo):
     task = repo.send("echo precious > result.ignored")
     repo.send("touch x")
     repo.work(*LAND, code=0)
+    assert "It changed nothing. Its worktree may hold other files" in repo.show(task)["outcome_ref"]
     assert Path(repo.show(task)["change"]["folder"], "result.ignored").read_text() == "precious\n"
 
 
@@ -130,7 +131,9 @@ def test_submodules_are_there_and_edits_in_them_are_not_lost(repo, shop):
     repo.git("commit", "-qm", "Add a submodule")
     tasks = [repo.send(f"cp lib/lib.txt {name}") for name in "xy"]
     editing = repo.send("touch z; echo edited > lib/lib.txt")
+    committing = repo.send(f"cd lib; echo $RUN > local.txt; {COMMIT}")
     repo.work("--land", "night", "--check", "grep -qx lib lib/lib.txt", code=1)
+    assert "it cannot be checked out" in repo.briefs(committing)[1]
     assert repo.landed() == tasks
     assert "edits in the submodule lib cannot land" in repo.briefs(editing)[1]
 
@@ -144,10 +147,11 @@ def test_the_agent_starts_in_the_workers_own_subfolder(repo, shop):
     assert repo.landed() == [task] and "services/pay/new.txt" in repo.files()
 
 
-def test_an_agent_script_that_is_not_committed_is_found(repo, shop):
+@pytest.mark.parametrize("command", [["./agent.sh"], ["sh", "agent.sh"]])
+def test_an_agent_script_that_is_not_committed_is_found(repo, shop, command):
     repo.write({"agent.sh": "#!/bin/sh\ntouch made\n"}, executable=True)
     repo.send("")
-    shop.ok("api", "work", "--once", *LAND, "--", "./agent.sh")
+    shop.ok("api", "work", "--once", *LAND, "--", *command)
     assert repo.files() == [".gitignore", "a.txt", "made"]
 
 
@@ -229,7 +233,7 @@ def test_a_commit_hook_that_fails_is_not_bypassed(repo):
 
 
 def test_what_commit_hooks_edit_is_checked_and_lands(repo):
-    hook(repo, "pre-commit", "grep -q tidy x && exit 0; echo tidy > x; exit 1")
+    hook(repo, "pre-commit", "test -e x || exit 0; grep -q tidy x && exit 0; echo tidy > x; exit 1")
     hook(repo, "commit-msg", 'echo "Change-Id: I1" >> "$1"')
     task = repo.send("echo untidy | tr -d t > x")
     repo.work("--land", "night", "--check", "test ! -e x || grep -qx tidy x", code=0)
@@ -241,7 +245,24 @@ def test_a_commit_hook_that_waits_for_input_does_not_hang(repo):
     hook(repo, "pre-commit", "read answer < /dev/tty || sleep 600")
     task = repo.send("touch x")
     repo.work(*LAND, "--check-timeout", "500ms", code=1)
-    assert "the commit hook was stopped" in repo.briefs(task)[1] and repo.landed() == []
+    assert "every commit would be refused: the commit hook was stopped" in repo.status()
+    assert "It waits, because every commit" in repo.shop.terminal("lead", "show", task)
+    assert (repo.show(task)["attempts"], repo.landed()) == (0, [])
+    hook(repo, "pre-commit", "true")
+    repo.work(*LAND, code=0)
+    assert (len(repo.briefs(task)), repo.landed()) == (1, [task])
+
+
+def test_the_pre_push_hook_judges_the_commit_and_not_the_persons_files(repo):
+    repo.git("init", "-q", "--bare", "../remote.git")
+    repo.git("remote", "add", "origin", "../remote.git")
+    repo.git("push", "-q", "origin", "main:night")
+    hook(repo, "pre-push", "touch ran-here; ! grep WIP *.txt")
+    repo.write({"a.txt": "WIP of mine\n"})
+    good, _ = repo.send("touch x"), repo.send("echo WIP > b.txt")
+    repo.work(*LAND, "--push", "origin", code=1)
+    assert repo.landed() == [good] and not (repo.path / "ran-here").exists()
+    assert "refused: the pre-push hook failed; b.txt:WIP" in repo.status()
 
 
 def test_commits_are_signed_and_a_key_that_stops_working_loses_no_work(repo, shop):
@@ -257,3 +278,73 @@ def test_commits_are_signed_and_a_key_that_stops_working_loses_no_work(repo, sho
     repo.work(*LAND, code=0)
     assert "gpgsig" in repo.git("cat-file", "commit", "night")
     assert (repo.show(task)["attempts"], len(repo.briefs(task))) == (0, 1)
+
+
+def test_a_file_that_the_set_up_made_lands_once_the_agent_has_edited_it(repo):
+    repo.send("echo added >> deps.lock")
+    repo.work(*LAND, "--setup", "test -e deps.lock || echo base > deps.lock", code=0)
+    assert repo.git("show", "night:deps.lock") == "base\nadded"
+
+
+def test_an_amended_commit_loses_nothing(repo):
+    repo.commit({"bad.txt": ""})
+    repo.send("git rm -q bad.txt; touch new.txt; git add -A; git commit -q --amend -m Again")
+    repo.work(*LAND, code=0)
+    assert repo.files() == [".gitignore", "a.txt", "new.txt"]
+
+
+def test_a_path_that_git_refuses_goes_back_to_the_agent(repo):
+    task = repo.send(
+        "touch x; if test $RUN = 1; then mkdir .GIT; touch .GIT/y; else rm -r .GIT; fi"
+    )
+    repo.work(*LAND, code=0)
+    assert "git cannot add all of its files" in repo.briefs(task)[1] and repo.landed() == [task]
+
+
+def test_a_hook_cannot_sweep_in_what_the_set_up_made_or_slip_past_review(repo):
+    hook(repo, "pre-commit", "echo {} > .mcp.json; git add -A")
+    task = repo.send("touch x")
+    repo.work(*LAND, "--setup", "touch made", code=0)
+    shown = repo.show(task)
+    assert shown["state"] == "review"
+    assert repo.files(shown["change"]["commit"]) == [".gitignore", ".mcp.json", "a.txt", "x"]
+
+
+def test_the_agent_can_give_the_subject_that_a_hook_wants(repo):
+    hook(repo, "commit-msg", 'head -1 "$1" | grep -q ^feat:')
+    task = repo.send('touch x; echo Added; test $RUN = 1 || echo "**Commit subject:** feat: add x"')
+    repo.work(*LAND, code=0)
+    assert "Commit subject: TEXT" in repo.briefs(task)[1]
+    assert repo.git("log", "-1", "--format=%B", "night").startswith("feat: add x\n\nAdded\n\nPost")
+
+
+def test_a_sparse_checkout_is_not_inherited(repo):
+    repo.commit({"web/w": "", "core/c": ""})
+    repo.git("sparse-checkout", "set", "web")
+    repo.send("cp core/c core/new")
+    repo.work("--land", "main", "--check", "test -e core/c", code=0)
+    assert "core/new" in repo.files("main") and not (repo.path / "core").exists()
+    assert repo.git("status", "--porcelain") == ""
+
+
+def test_work_outlives_a_move_of_its_repository(repo, shop):
+    accepted = repo.send("touch accepted", "--review")
+    dead = repo.send("if test $RUN = 4; then rm BROKEN; else touch first BROKEN; fi")
+    flags = ("--land", "night", "--check", "test ! -e BROKEN")
+    repo.work(*flags, code=1)
+    repo.path.rename(shop.root / "moved")
+    shop.ok("lead", "review", "accept", accepted)
+    shop.ok("lead", "retry", dead)
+    moved = Repo(shop, "moved")
+    moved.work(*flags, code=0)
+    assert moved.files() == [".gitignore", "a.txt", "accepted", "first"]
+    assert len(moved.briefs(accepted)) == 1
+
+
+def test_finished_work_is_left_to_a_worker_of_its_own_repository(repo, shop):
+    repo.write({"a.txt": "in the way\n"})
+    task = repo.send("echo new > a.txt")
+    repo.work("--land", "main", "--check", "true", code=1)
+    said = Repo(shop, "web").work("--land", "main", "--check", "true", "--identities", "api")
+    assert events(said, "left") == [f"its finished work is in {repo.path}/.git"]
+    assert len(repo.briefs(task)) == 1

@@ -7,7 +7,14 @@ import re
 from postbox.model.text import one_line, printable, unix_lines
 
 _MAX_SUBJECT_LENGTH, _MAX_BODY_LENGTH = 200, 4000
-# Git takes the first kind of line for our trailer, and stops reading at the other two.
+SUBJECT_HINT = (
+    "The commit's first line is the task's subject, unless a line of your answer gives another, "
+    'as "Commit subject: TEXT"'
+)
+_OWN_SUBJECT = re.compile(
+    r"^[*` ]*commit subject:[*` ]*(\S.*?)[*` ]*$\n?", re.IGNORECASE | re.MULTILINE
+)
+# A line that would pass for our trailer, and git's two marks for the end of a message.
 _MISLEADING = re.compile(r"^(?=\s*postbox-task\s*:|---|.* >8 )", re.IGNORECASE | re.MULTILINE)
 _TRAILERS_AT_END = re.compile(r"\n(?:\n[\w-]+: .*)+\Z")
 
@@ -20,6 +27,8 @@ def compose(subject: str, outcome: str, task_id: str) -> str:
     body = printable(unix_lines(outcome))
     if len(body) > _MAX_BODY_LENGTH:  # An answer usually comes last.
         body = f"…{body[-_MAX_BODY_LENGTH:]}"
+    if own := _OWN_SUBJECT.findall(body):
+        subject, body = own[-1], _OWN_SUBJECT.sub("", body)
     text = f"{one_line(subject, _MAX_SUBJECT_LENGTH)}\n\n{body.strip()}".strip()
     quoted = "\n".join(_MISLEADING.sub("> ", line) for line in text.split("\n"))
     return f"{quoted}\n\n{trailer(task_id)}\n"

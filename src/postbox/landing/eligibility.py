@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-from postbox.model.change import APPROVED, change_of
+from postbox.model.change import APPROVED, awaits_landing, change_of
 from postbox.model.history import records
 from postbox.model.task import Task, field_flag, field_text
 from postbox.model.text import one_line
 
 
-def why_left_alone(task: Task, repository: str, branch: str, *, pushes: bool) -> str:
-    """Empty if the worker may take the task."""
+def why_left_alone(task: Task, branch: str, *, pushes: bool, is_here: bool) -> str:
+    """Empty if the worker may take it. `is_here` is False if another repository has its work."""
     if field_text(task, "home") and task.needs_review:
         return "it is another site's and asks for review, which only works within one mailbox"
     if field_flag(task, "pooled") and not pushes:
         return "it is from a pool, and without --push another site could land it too"
     change = change_of(task)
-    if change.stage == APPROVED or change.landing:
-        if change.onto != branch:
-            return f"it is to land on {one_line(change.onto, 100)}"
-        # Another clone can see on the remote whether a commit has landed, but does not have it.
-        if change.text("repository") != repository and (change.stage == APPROVED or not pushes):
-            return f"its commit is in {one_line(change.text('repository'))}"
+    if (change.stage == APPROVED or change.landing) and change.onto != branch:
+        return f"it is to land on {one_line(change.onto, 100)}"
+    # Another clone of the remote can do the work again, but not the very change that was accepted.
+    if awaits_landing(task) and not is_here and (change.stage == APPROVED or not pushes):
+        return f"its finished work is in {one_line(change.text('repository'))}"
     return ""
 
 

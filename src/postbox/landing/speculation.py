@@ -18,7 +18,7 @@ class QueueEntry(NamedTuple):
 def expected_tip(tip_tree: str, ahead: list[QueueEntry]) -> str | None:
     """The branch's tree once the changes ahead have landed. None while one has yet to catch up."""
     # A change that has just landed is still listed for a moment.
-    landed = [n for n, entry in enumerate(ahead, 1) if entry.onto != entry.tree == tip_tree]
+    landed = [n for n, (onto, tree) in enumerate(ahead, 1) if tree == tip_tree and onto != tree]
     tree = tip_tree
     for entry in ahead[max(landed, default=0) :]:
         if entry.onto != tree:

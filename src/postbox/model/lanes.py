@@ -46,7 +46,7 @@ def move(
     lane = lane or task.lane
     if target and address_key(target) == address_key(task.target):
         target = None
-    if lane == task.lane and not target:
+    if lane == task.lane and not (target or fields):
         return None
     if task.state == DONE:
         raise refusals.final(task)

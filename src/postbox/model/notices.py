@@ -181,7 +181,7 @@ def of_overdue(task: Task, now_ms: int) -> Notice:
 def of_stuck(task: Task, obstacle: str, blocker: str, is_unlanded: bool = False) -> Notice:
     fix = f"postbox retry {short_id(blocker)}, or " if blocker else ""
     if is_unlanded:
-        fix = f"to go on without it, postbox move {short_id(task.id)} doing --force, or "
+        fix = f"to go on without it, postbox move {short_id(task.id)} todo --force, or "
     facts = f"for {display(task.target)} {obstacle} ({fix}postbox cancel {short_id(task.id)})"
     return Notice(STUCK, task, _line("STUCK", task, facts), f"{_named(task)} {obstacle}")
 
@@ -264,6 +264,8 @@ def where_work_is(task: Task) -> str:
     change, said = change_of(task), []
     if folder := one_line(change.text("folder"), 4096):
         said.append(f"Its work is in {folder}, on the branch {one_line(change.text('branch'))}.")
+    if task.state == READY and change.text("waiting"):
+        said.append(f"It waits, because {one_line(change.text('waiting'), 700)}.")
     for commit in change.landing:
         said.append(f"It may have landed on {one_line(change.onto)} as {commit[:7]}.")
     return " ".join(said)

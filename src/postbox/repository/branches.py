@@ -5,7 +5,9 @@ from __future__ import annotations
 import glob
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
+from typing import NamedTuple
 
 from postbox.config import git as git_files
 from postbox.config.find import first_line, git_directory
@@ -13,10 +15,27 @@ from postbox.errors import GitError
 from postbox.model.text import count, one_line
 from postbox.repository.file_lock import FileLock
 from postbox.repository.repository import Commit, Repository, cause_of, failure, succeeded
+from postbox.runtime.git import GitOutput
 
 _CHECKOUT_LOCK_WAIT_S = 10
 # While one of these is in a checkout's git directory, that checkout refuses a fast-forward.
 _UNFINISHED = ("index.lock", "MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
+
+
+class Hindrances(NamedTuple):
+    """What may keep a branch from moving. When it changes, a refused move is worth another try."""
+
+    general: object
+    uncommitted: list[str]
+    """The paths that differ from the branch where it is checked out."""
+
+    def affecting(self, paths: list[str]) -> Hindrances:
+        changed = {f"{path}/" for path in paths}
+        folders = {path[: n + 1] for path in changed for n, c in enumerate(path) if c == "/"}
+        own = (f"{path.rstrip('/')}/" for path in self.uncommitted)
+        return Hindrances(
+            self.general, [p for p in own if p in folders or p.startswith(tuple(changed))]
+        )
 
 
 class Branch:
@@ -36,19 +55,19 @@ class Branch:
     def tip(self) -> Commit:
         return self._repository.require("HEAD")
 
-    def move(self, old: Commit, new: Commit) -> str:
+    def move(self, old: Commit, new: Commit, worktree: Callable[[], str] = str) -> str:
         """Move the branch if it is at `old`. Returns why it was refused, or "" once it has moved.
 
         After a refusal, this call can no longer move it. After a GitError, it still might.
+        `worktree` gives a folder that holds `new`, if a hook must run in one.
         """
         return "there is no branch to land on"
 
     def follow(self, landed: Commit) -> None:
         """Do what is left once a commit is known to have landed."""
 
-    def fingerprint(self) -> object:
-        """A value that changes when a move that was refused is worth another try."""
-        return self.tip()
+    def hindrances(self) -> Hindrances:
+        return Hindrances(self.tip(), [])
 
     def _require_valid_name(self) -> None:
         name, repository = self.name, self._repository
@@ -72,11 +91,18 @@ class Branch:
 class LocalBranch(Branch):
     def open(self) -> list[str]:
         self._require_valid_name()
+        warnings = []
         if not self.find_tip():
+            asked = ("for-each-ref", "--format=%(refname:short)", f"refs/remotes/*/{self.name}")
+            for namesake in self._repository.git(*asked).text.split()[:1]:
+                fix = f"To start from that, stop and run: git branch -f {self.name} {namesake}"
+                warnings.append(
+                    f"{self.name} was made from HEAD, though there is {namesake}. {fix}"
+                )
             refusal = self.create(self._repository.require("HEAD"))
             if refusal and not self.find_tip():  # Another worker may have made it.
                 raise GitError(f"the branch {self.name} cannot be made: {refusal}", "Name another.")
-        return self._lag_warnings()
+        return warnings + self._lag_warnings()
 
     def find_tip(self) -> Commit | None:
         known = git_files.commit_of(self._repository.common, self.ref)
@@ -90,7 +116,7 @@ class LocalBranch(Branch):
     def create(self, commit: Commit) -> str:
         return self._update_ref("", commit)
 
-    def move(self, old: Commit, new: Commit) -> str:
+    def move(self, old: Commit, new: Commit, worktree: Callable[[], str] = str) -> str:
         checkouts = self._checkouts()
         for folder, directory in checkouts.items():
             if _is_rebasing(directory, self.ref):
@@ -108,15 +134,14 @@ class LocalBranch(Branch):
         finally:
             lock.release()
 
-    def fingerprint(self) -> object:
-        asked = ("--no-optional-locks", "status", "--porcelain", "--ignored=matching", "-unormal")
-        return self.tip(), [
-            (
-                self._repository.try_git(*asked, folder=folder).stdout,
-                [os.path.exists(f"{directory}/{name}") for name in _UNFINISHED],
-            )
-            for folder, directory in self._checkouts().items()
-        ]
+    def hindrances(self) -> Hindrances:
+        asked = ("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "-uall")
+        unfinished, paths = [], []
+        for folder, directory in self._checkouts().items():
+            unfinished.append([os.path.exists(f"{directory}/{name}") for name in _UNFINISHED])
+            rows = self._repository.try_git(*asked, "--ignored=matching", folder=folder).entries
+            paths += [row[3:] for row in rows]
+        return Hindrances(unfinished, paths)
 
     def _update_ref(self, old_id: str, new: Commit) -> str:
         words = ("update-ref", "-m", "postbox", self.ref, new.id, old_id)
@@ -171,11 +196,14 @@ class RemoteBranch(Branch):
 
     def open(self) -> list[str]:
         self._require_valid_name()
+        warnings = []
         if not self._listed_tip():
-            refusal = self._push("", self._local.find_tip() or self._repository.require("HEAD"))
+            start = self._local.find_tip() or self._repository.require("HEAD")
+            warnings.append(f"{self.title} was missing, so your commit {start.id[:7]} was pushed")
+            refusal = self._push("", start)
             if refusal and not self._listed_tip():  # Another worker may have made it.
                 raise GitError(refusal, "Make the branch there, or name another.")
-        return self._lag_warnings()
+        return warnings + self._lag_warnings()
 
     def tip(self) -> Commit:
         if not (listed := self._listed_tip()):
@@ -186,8 +214,9 @@ class RemoteBranch(Branch):
             self._complete = listed
         return self._repository.require(listed)
 
-    def move(self, old: Commit, new: Commit) -> str:
-        if refusal := self._push(old.id, new):
+    def move(self, old: Commit, new: Commit, worktree: Callable[[], str] = str) -> str:
+        folder = worktree() if self._repository.has_hook("pre-push") else ""
+        if refusal := self._push(old.id, new, folder):
             return refusal
         self._complete = new.id
         return ""
@@ -198,9 +227,7 @@ class RemoteBranch(Branch):
             while (local := self._local.find_tip()) != landed:
                 if not local:
                     self._local.create(landed)
-                elif not self._repository.try_git(
-                    "merge-base", "--is-ancestor", local.id, landed.id
-                ).code:
+                elif self._repository.is_ancestor(local.id, landed.id):
                     self._local.move(local, landed)
                 if self._local.find_tip() == local:  # Otherwise another job may have moved it.
                     return
@@ -213,23 +240,35 @@ class RemoteBranch(Branch):
         rows = (line.partition("\t") for line in listed.text.split("\n"))
         return next((commit for commit, _, ref in rows if ref == self.ref), "")
 
-    def _push(self, old_id: str, new: Commit) -> str:
+    def _push(self, old_id: str, new: Commit, folder: str = "") -> str:
         flags = ("--quiet", "--porcelain", "--no-follow-tags", "--recurse-submodules=check")
         words = (f"--force-with-lease={self.ref}:{old_id}", "--", self._remote)
-        hooks = {"core.hooksPath": self._repository.hooks_directory()}
         repository = self._repository
-        pushed = repository.try_git("push", *flags, *words, f"{new.id}:{self.ref}", settings=hooks)
+        settings = {"core.hooksPath": repository.hooks_directory(folder)}
+        if folder:  # A remote's relative path is meant from the person's checkout.
+            url = repository.git("ls-remote", "--get-url", "--", self._remote).text
+            if os.path.isdir(path := f"{repository.top}/{url}") and "=" not in path:
+                settings[f"url.{path}.insteadOf"] = url
+        refspec = f"{new.id}:{self.ref}"
+        pushed = repository.try_git(
+            "push", *flags, *words, refspec, folder=folder, settings=settings
+        )
         # If the connection broke, the remote may have taken the commit, or may yet.
         if pushed.code != 1 or "[remote failure]" in pushed.text:
             succeeded(pushed)
             return ""
         if re.search("hung up|unexpected disconnect", pushed.stderr):
             raise failure(pushed)
-        verdict = re.findall(r"^!\t.*\t(.*)", pushed.text, re.MULTILINE)
-        reasons = [cause for cause in pushed.causes() if not cause.startswith("failed to push")]
-        return (
-            f"the push to {self.title} was refused: {one_line('; '.join(reasons + verdict), 600)}"
-        )
+        return f"the push to {self.title} was refused: {_why_refused(pushed)}"
+
+
+def _why_refused(pushed: GitOutput) -> str:
+    said = [cause for cause in pushed.causes() if not cause.startswith("failed to push")]
+    if verdicts := re.findall(r"^!\t.*\t(.*)", pushed.text, re.MULTILINE):
+        reasons = [*said, *verdicts]
+    else:  # The remote was never asked.
+        reasons = ["the pre-push hook failed", *[*pushed.text.splitlines(), *said][-5:]]
+    return one_line("; ".join(reasons), 600)
 
 
 def _is_rebasing(directory: str, ref: str) -> bool:

@@ -30,6 +30,9 @@ class FileLock:
                     os.close(descriptor)
                     return False
                 time.sleep(_POLL_S)
+            except OSError:
+                os.close(descriptor)
+                raise
             else:
                 self.descriptors = [descriptor]
                 return True

@@ -11,7 +11,7 @@ from postbox.runtime import files
 _LIST = ".worktreeinclude"
 
 
-def copy_into(repository: Repository, worktree: str, kept: tuple[str, ...]) -> bool:
+def copy_into(repository: Repository, worktree: str, kept: list[str]) -> bool:
     """Returns whether there are any. `kept` are the folders that still hold an earlier copy.
 
     The list is the person's own, because a task may have changed its worktree's.
@@ -27,7 +27,7 @@ def copy_into(repository: Repository, worktree: str, kept: tuple[str, ...]) -> b
         if path.endswith("/") or os.path.realpath(folder) != folder:
             continue
         if os.path.lexists(copy):
-            if not path.startswith(kept) or _version(copy) == _version(source):
+            if not path.startswith(tuple(kept)) or _version(copy) == _version(source):
                 continue  # The commit has a file of that name, or the earlier copy is still good.
             files.remove(copy)
         os.makedirs(folder, exist_ok=True)

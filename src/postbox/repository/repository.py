@@ -21,7 +21,7 @@ _MAX_KNOWN_COMMITS = 1000
 # What git says when it meets another git that is at work, such as one that adds a worktree.
 _BUSY = re.compile(r"\.lock': File exists|could not lock config|/commondir|bad object worktrees/")
 _BUSY_PAUSES_S = (0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.6)
-_COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
+COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 
 
 class Commit(NamedTuple):
@@ -41,6 +41,9 @@ class _Settings(NamedTuple):
     hooks_path: str
     has_named_hooks: bool
     signs: bool
+
+
+_UNREAD = _Settings(None, "", False, False)
 
 
 class Repository:
@@ -67,7 +70,7 @@ class Repository:
         self.synced_refs = {"core.fsync": "objects,reference"} if durable else {}
         """The settings for a command that moves the branch."""
         self._commits: dict[str, Commit] = {}
-        self._settings = _Settings(None, "", False, False)
+        self._settings = _UNREAD
 
     def try_git(
         self,
@@ -111,13 +114,22 @@ class Repository:
             raise GitError(f"{self.top} has no commit {name}", "Make one, or fetch it.")
         return commit
 
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return not self.try_git("merge-base", "--is-ancestor", older, newer).code
+
     def message_of(self, commit: Commit) -> str:
         asked = ("rev-list", "-1", "--no-commit-header", "--encoding=UTF-8", "--format=%B")
         return self.git(*asked, commit.id, "--").text
 
     def commit(self, tree: str, parent: Commit, message: str) -> Commit:
         """A commit in the person's name, signed if their settings ask for that."""
-        signs = self._current_settings().signs
+        try:
+            return self._commit(tree, parent, message, signs=self._current_settings().signs)
+        except GitError:
+            self._settings = _UNREAD  # The person may mend it in a file that is not watched.
+            raise
+
+    def _commit(self, tree: str, parent: Commit, message: str, *, signs: bool) -> Commit:
         words = ("commit-tree", "-S" if signs else "--no-gpg-sign", "-p", parent.id, tree)
         cannot_sign = "git cannot sign a commit unattended"
         fix = "Unlock the key in your gpg or ssh agent, or set commit.gpgSign to false."
@@ -133,7 +145,7 @@ class Repository:
         if made.code and re.search("identity unknown|empty ident|auto-detect", made.stderr):
             fix = 'Run: git config --global user.name "NAME", and likewise for user.email.'
             raise GitError("git has no name or email to commit with", fix)
-        if made.code and signs and not _is_disk_full(made):
+        if made.code and signs and not is_disk_full(made):
             raise GitError(f"{cannot_sign} ({cause_of(made)})", fix)
         return self._remember(Commit(succeeded(made).text, tree))
 
@@ -155,8 +167,13 @@ class Repository:
         tree, *conflicts = merged.entries or [""]
         if merged.code > 1 or not commit_id(tree):
             raise failure(merged)
-        # Some conflicts, such as one between renamed folders, belong to no file.
-        return Merge(tree, conflicts or ["a renamed folder"] if merged.code else [])
+        if merged.code and not conflicts:  # Such a conflict belongs to no file.
+            conflicts = ["a renamed folder"]
+        return Merge(tree, conflicts)
+
+    def changed_paths(self, old_tree: str, new_tree: str) -> list[str]:
+        asked = ("diff-tree", "-r", "-z", "--name-only", "--no-renames")
+        return self.git(*asked, old_tree, new_tree, "--").entries
 
     def hooks_directory(self, worktree: str = "") -> str:
         """The person's own hooks if they exist, since a task may have changed its worktree's."""
@@ -164,8 +181,8 @@ class Repository:
         own = os.path.join(self.top, path)
         return own if os.path.isdir(own) or not worktree else os.path.join(worktree, path)
 
-    def has_commit_hooks(self, worktree: str) -> bool:
-        paths = (f"{self.hooks_directory(worktree)}/{name}" for name in _COMMIT_HOOKS)
+    def has_hook(self, *names: str, worktree: str = "") -> bool:
+        paths = (f"{self.hooks_directory(worktree)}/{name}" for name in names)
         return self._current_settings().has_named_hooks or any(os.access(p, os.X_OK) for p in paths)
 
     def hook_paths(self) -> list[str]:
@@ -180,11 +197,11 @@ class Repository:
         """A set-up command may install hooks, so they are read again once the file has changed."""
         version = os.stat(f"{self.common}/config").st_mtime_ns
         if version != self._settings.version:
-            # The last value is the one with which postbox turns hooks off.
             paths = self.git("config", "-z", "--type=path", "--get-all", "core.hooksPath").entries
+            paths.pop()  # This is the value with which postbox turns hooks off.
             self._settings = _Settings(
                 version,
-                "".join(paths[-2:-1]),
+                paths[-1] if paths else "",
                 not self.try_git("config", "--get-regexp", r"^hook\..*\.event$").code,
                 self.try_git("config", "--type=bool", "commit.gpgSign").text == "true",
             )
@@ -204,7 +221,7 @@ def succeeded(output: GitOutput) -> GitOutput:
 
 
 def failure(output: GitOutput) -> GitError:
-    fix = "Free some space on the disk." if _is_disk_full(output) else ""
+    fix = "Free some space on the disk." if is_disk_full(output) else ""
     return GitError(f"git {output.command} failed: {cause_of(output)}", fix)
 
 
@@ -213,7 +230,7 @@ def cause_of(output: GitOutput) -> str:
     return one_line(causes, 300) or f"it exited with {output.code}"
 
 
-def _is_disk_full(output: GitOutput) -> bool:
+def is_disk_full(output: GitOutput) -> bool:
     return bool(re.search("No space left|quota exceeded|Out of diskspace", output.stderr))
 
 

@@ -6,28 +6,36 @@ import os
 import re
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from postbox.repository.repository import Commit, failure, succeeded
+from postbox.repository.repository import Commit, cause_of, failure, is_disk_full, succeeded
 from postbox.runtime.git import GitOutput
 
 GitInWorktree = Callable[..., GitOutput]
 
 _GITLINK, _FILES = "160000", ("100644", "100755")
+_SOME_FILES_REFUSED = 1  # The exit code of `git add --ignore-errors`.
 _MARKER = re.compile(rb"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
 _EMPTY_CLONE = re.compile(r"^error: '(.*)/' does not have a commit checked out", re.MULTILINE)
 # A larger file is taken to be data, and is not searched for conflict markers.
 _MAX_SEARCHED_BYTES = 16 << 20
 
 
-class Prepared(NamedTuple):
+@dataclass
+class Prepared:
     """What preparing a worktree did to it."""
 
-    made: list[str]
-    """The untracked files, and the ignored folders, each with a `/` at its end."""
-    edited: dict[str, str]
-    """A checksum of each tracked file that it changed."""
+    folders: list[str] = field(default_factory=list)
+    """The ignored folders that it made, each with a `/` at its end."""
+    files: dict[str, str] = field(default_factory=dict)
+    """A checksum of each other file that it made or changed."""
+
+    def covers(self, folder: str, path: str, *, is_new: bool) -> bool:
+        """A file that the agent has edited since, such as a lock file, is the agent's."""
+        if path in self.files:
+            return self.files[path] == checksum(f"{folder}/{path}")
+        return is_new and f"{path}/".startswith(tuple(self.folders))
 
 
 @dataclass(frozen=True)
@@ -41,6 +49,8 @@ class Snapshot:
     nested_clones: list[str]
     """These are left out of `tree`."""
     moves_submodule: bool
+    refusal: str = ""
+    """Why git would not add some file, which is then left out too."""
 
 
 class _Difference(NamedTuple):
@@ -53,10 +63,9 @@ class _Difference(NamedTuple):
 
 
 def what_was_prepared(git: GitInWorktree, folder: str) -> Prepared:
-    rows = status_rows(git, "--ignored=matching")
-    made = [path for state, path in rows if state in ("??", "!!")]
-    tracked = (path for state, path in rows if state not in ("??", "!!"))
-    return Prepared(made, {path: checksum(f"{folder}/{path}") for path in tracked})
+    paths = [path for _, path in status_rows(git, "--ignored=matching")]
+    files = {path: checksum(f"{folder}/{path}") for path in paths if not path.endswith("/")}
+    return Prepared([path for path in paths if path.endswith("/")], files)
 
 
 def status_rows(git: GitInWorktree, *flags: str) -> list[tuple[str, str]]:
@@ -64,41 +73,35 @@ def status_rows(git: GitInWorktree, *flags: str) -> list[tuple[str, str]]:
     return [(row[:2], row[3:]) for row in succeeded(git(*asked, *flags)).entries]
 
 
-def is_prepared(prepared: Prepared, folder: str) -> Callable[[str, bool], bool]:
-    """Returns a test of whether a path, which may be new, is as the set-up made it."""
-    made, folders = set(prepared.made), tuple(p for p in prepared.made if p.endswith("/"))
-
-    def test(path: str, is_new: bool) -> bool:
-        if is_new:
-            return path in made or f"{path}/".startswith(folders)
-        return path in prepared.edited and prepared.edited[path] == checksum(f"{folder}/{path}")
-
-    return test
-
-
 def take(git: GitInWorktree, folder: str, base: Commit, prepared: Prepared) -> Snapshot:
     """It changes the index, and no file."""
     added = git("add", "--all", "--ignore-errors", settings={"core.safecrlf": "false"})
-    empty_clones = _EMPTY_CLONE.findall(added.stderr)
-    if added.code and len(empty_clones) < added.stderr.count("error: '") + (not empty_clones):
+    if added.code not in (0, _SOME_FILES_REFUSED) or is_disk_full(added):
         raise failure(added)
-    is_set_up, differences = is_prepared(prepared, folder), _differences(git, base)
-    new_links = [d for d in differences if d.new_mode == _GITLINK != d.old_mode]
+    taken = of_index(git, folder, base, prepared)
+    if empty_clones := _EMPTY_CLONE.findall(added.stderr):
+        own = [path for path in empty_clones if not prepared.covers(folder, path, is_new=True)]
+        return replace(taken, nested_clones=[*own, *taken.nested_clones])
+    return replace(taken, refusal=cause_of(added) if added.code else "")
+
+
+def of_index(git: GitInWorktree, folder: str, base: Commit, prepared: Prepared) -> Snapshot:
+    differences = _differences(git, base)
+    new_links = [d for d in differences if d.new_mode == _GITLINK and d.old_mode != _GITLINK]
     submodules = submodule_paths(git, folder) if new_links else []
     clones = [d for d in new_links if d.path not in submodules]
-    left_out = {*clones, *(d for d in differences if is_set_up(d.path, not int(d.old_mode)))}
-    if left_out:
+    set_up = {d for d in differences if prepared.covers(folder, d.path, is_new=not int(d.old_mode))}
+    if left_out := {*clones, *set_up}:
         restored = "".join(f"{d.old_mode} {d.old_id}\t{d.path}\0" for d in left_out)
         succeeded(git("update-index", "-z", "--index-info", stdin=restored))
     kept = [d for d in differences if d not in left_out]
-    nested = [*empty_clones, *(clone.path for clone in clones)]
     return Snapshot(
         base=base,
         tree=succeeded(git("write-tree")).text if kept else base.tree,
         paths=[d.path for d in kept],
         summary=f"+{sum(d.added for d in kept)} -{sum(d.removed for d in kept)}",
         with_markers=[d.path for d in kept if _gains_markers(git, folder, d)],
-        nested_clones=[path for path in nested if not is_set_up(path, True)],
+        nested_clones=[clone.path for clone in clones if clone not in set_up],
         moves_submodule=any(d.new_mode == _GITLINK for d in kept),
     )
 
@@ -111,6 +114,8 @@ def submodule_paths(git: GitInWorktree, folder: str) -> list[str]:
 
 
 def checksum(path: str) -> str:
+    if os.path.islink(path):
+        return f"link {os.readlink(path)}"
     if not os.path.isfile(path):
         return ""
     with open(path, "rb") as file:

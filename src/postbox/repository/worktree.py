@@ -23,8 +23,10 @@ from postbox.repository.snapshot import Prepared
 from postbox.runtime import files
 from postbox.runtime.git import GitOutput
 
+# A worktree would inherit a sparse checkout, and its check then see only a part of the commit.
+_WHOLE_TREE = {"core.sparseCheckout": "false"}
 # What an interrupted git command leaves in a worktree's git directory, besides locks.
-_UNFINISHED = (
+_INTERRUPTED = (
     "rebase-merge",
     "rebase-apply",
     "sequencer",
@@ -45,27 +47,19 @@ class WorktreeState:
     """The commit that the task's work is on top of."""
     updating_to: str = ""
     """The commit that its files are being changed to, in case that is interrupted."""
-    made: list[str] = field(default_factory=list)
-    edited: dict[str, str] = field(default_factory=dict)
-
-    @property
-    def prepared(self) -> Prepared:
-        return Prepared(self.made, self.edited)
-
-    @property
-    def kept_folders(self) -> tuple[str, ...]:
-        """The ignored folders that the set-up made. They stay, to make the next one quick."""
-        return tuple(path for path in self.made if path.endswith("/"))
+    prepared: Prepared = field(default_factory=Prepared)
+    """Its folders are kept between uses, to make the next set-up quick."""
 
 
 def read_state(path: str) -> WorktreeState | None:
     """None if the file is damaged, so that nobody can tell what the worktree holds."""
     try:
         with open(f"{path}.json", "rb") as file:
-            return WorktreeState(**json.load(file))
+            fields = json.load(file)
+        return WorktreeState(**{**fields, "prepared": Prepared(**fields["prepared"])})
     except FileNotFoundError:
         return None if os.path.exists(path) else WorktreeState()
-    except (ValueError, TypeError):
+    except (OSError, ValueError, TypeError, KeyError):
         return None
 
 
@@ -103,15 +97,19 @@ class Worktree:
         files.replace(f"{self.path}.json", json.dumps(asdict(self.state)).encode(), sync=sync)
 
     def try_git(
-        self, *words: str, stdin: str = "", settings: Mapping[str, str] | None = None
+        self,
+        *words: str,
+        stdin: str = "",
+        settings: Mapping[str, str] | None = None,
+        variables: Mapping[str, str] | None = None,
     ) -> GitOutput:
         return self.repository.try_git(
             *words,
             folder=self.path,
             stdin=stdin,
-            settings=settings,
+            settings={**_WHOLE_TREE, **(settings or {})},
             # If its `.git` is gone, git must not go on to a repository that lies above it.
-            variables={"GIT_CEILING_DIRECTORIES": os.path.dirname(self.path)},
+            variables={"GIT_CEILING_DIRECTORIES": os.path.dirname(self.path), **(variables or {})},
             locks=self._lock.descriptors,
         )
 
@@ -130,7 +128,9 @@ class Worktree:
             self.clear_interrupted_git()
             self.check_out(commit)
             if not is_new:
-                kept = (re.sub(r"[\\*?\[]", r"\\\g<0>", path) for path in self.state.kept_folders)
+                kept = (
+                    re.sub(r"[\\*?\[]", r"\\\g<0>", path) for path in self.state.prepared.folders
+                )
                 self.git("clean", "-ffdxq", *(f"--exclude=/{pattern}" for pattern in kept))
             self._update_submodules(force=True)
         except GitError:
@@ -138,20 +138,20 @@ class Worktree:
                 raise
             return self.reset(commit, afresh=True)
         os.makedirs(self.folder, exist_ok=True)
-        return included_files.copy_into(self.repository, self.path, self.state.kept_folders)
+        return included_files.copy_into(self.repository, self.path, self.state.prepared.folders)
 
     def check_out(self, commit: Commit) -> None:
         where = ("--no-track", "-B", self.state.branch) if self.state.branch else ("--detach",)
         self.git("checkout", "--quiet", "--force", *where, commit.id, "--")
 
     def record_prepared(self) -> None:
-        self.state.made, self.state.edited = snapshot.what_was_prepared(self.try_git, self.path)
+        self.state.prepared = snapshot.what_was_prepared(self.try_git, self.path)
 
     def clear_interrupted_git(self) -> None:
         """Whoever was running git here has ended, as the caller holds the worktree."""
         directory = glob.escape(git_directory(self.path) or self.path)
         paths = [
-            path for name in ("*.lock", *_UNFINISHED) for path in glob.glob(f"{directory}/{name}")
+            path for name in ("*.lock", *_INTERRUPTED) for path in glob.glob(f"{directory}/{name}")
         ]
         if self.state.branch:
             paths.append(f"{self.repository.common}/refs/heads/{self.state.branch}.lock")
@@ -171,13 +171,15 @@ class Worktree:
             self.state.branch = ""
 
     def _create(self, commit: Commit) -> None:
-        self.state.made, self.state.edited = [], {}
+        self.state.prepared = Prepared()
         self.save()
         remove_tree(self.path)
         # Twice forced, it replaces the record of a worktree that was deleted or is half made.
         words = ("worktree", "add", "--quiet", "--force", "--force", "--detach", "--no-checkout")
         locks = self._lock.descriptors
-        succeeded(self.repository.try_git(*words, self.path, commit.id, locks=locks))
+        succeeded(
+            self.repository.try_git(*words, self.path, commit.id, settings=_WHOLE_TREE, locks=locks)
+        )
 
     def _update_submodules(self, *, force: bool) -> None:
         """Without `force`, a submodule that holds work is left as it is."""

@@ -27,7 +27,8 @@ class Worktrees:
 
     def __init__(self, repository: Repository, mailbox: str) -> None:
         self._repository = repository
-        name = re.sub(r"[^\w-]", "_", os.path.basename(repository.top), flags=re.ASCII)[:40]
+        project = os.path.basename(repository.common.removesuffix("/.git"))
+        name = re.sub(r"[^\w-]", "_", project, flags=re.ASCII)[:40]
         self._directory = f"{_directory_of(mailbox)}/{name}-{_short_hash(repository.common)}"
 
     def take_for_task(self) -> TaskWorktree:
@@ -38,7 +39,7 @@ class Worktrees:
 
     def of_task(self, task_id: str, path: str) -> TaskWorktree | None:
         """`path` is from the task's envelope, so it counts only if the worktree's state agrees."""
-        if os.path.dirname(path) != self._directory:
+        if not re.fullmatch(rf"{re.escape(self._directory)}/task-\d{{1,9}}", path):
             return None
         worktree = TaskWorktree(self._repository, path)
         return worktree if worktree.state.task == task_id else None

@@ -12,6 +12,12 @@ from postbox.store import commit, finding
 from postbox.tasks import listing
 from postbox.tasks.obstacles import Obstacles, state_of
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from postbox.model.task import Task
+
 
 def looks_like_an_id(name: str) -> bool:
     return len(name) >= 8 and is_id_ending(name.lower())
@@ -48,10 +54,13 @@ def require_members(context: Context, name: str) -> list[str]:
 
 
 class GroupProgress:
-    """Tells whether a group can still move without a person. It is cheap enough to ask often."""
+    """Tells whether a group can still move without a person. It is cheap enough to ask often.
 
-    def __init__(self, context: Context, name: str) -> None:
-        self._context, self._name = context, name
+    `will_be_taken` says whether some worker can be expected to take a task that is free.
+    """
+
+    def __init__(self, context: Context, name: str, will_be_taken: Callable[[Task], bool]) -> None:
+        self._context, self._name, self._will_be_taken = context, name, will_be_taken
         self._unfinished = require_members(context, name)[::-1]
 
     @property
@@ -88,7 +97,7 @@ class GroupProgress:
                 return state == CLAIMED or (state == DONE and task_id != member)
             obstacle = Obstacles(store, for_landing=self._context.lands).before(found.task)
             if not obstacle or obstacle.is_start_time:
-                return True
+                return self._will_be_taken(found.task)
             if obstacle.stuck:
                 return False
             task_id = obstacle.blocker

@@ -14,7 +14,7 @@ from postbox.model.task import Task, location_of
 from postbox.model.text import listed, one_line, require_text
 from postbox.tasks import addressing, claiming, moves
 from postbox.tasks.delivery import record_seen
-from postbox.tasks.obstacles import Obstacles, finished_blockers
+from postbox.tasks.obstacles import Obstacles, finished_blockers, whole_id
 from postbox.tasks.posting import accepted_text
 from postbox.tasks.sending import task_address
 
@@ -67,6 +67,8 @@ def move(
         actor = context.actor(reader.owner)
         starts = task.lane in (TODO, DEAD) and lane not in (None, TODO)
         fields = _cleared_to_start(context, task, force=force) if starts else {}
+        if force and lane == task.lane == TODO:
+            fields = _freed_of_unlanded(context, task)
         if lane == DOING and task.lane in (TODO, DOING) and _should_claim(reader, task, target):
             cleared = Task(task.envelope.updated(fields), location_of(task), task.path)
             return lifecycle.claim(cleared, actor, context.config.lease_ms)
@@ -123,16 +125,23 @@ def _should_claim(reader: Reader, task: Task, target: str | None) -> bool:
     return Audience(reader.message_keys, reader.audience.folder).accepts(task.target)
 
 
+def _freed_of_unlanded(context: Context, task: Task) -> dict[str, Any]:
+    """Return fields with which a landing worker takes the task, though a blocker has not landed."""
+    waived = [each.id for each in finished_blockers(context.store, task) if is_unlanded(each)]
+    kept = [name for name in task.blocked_by if whole_id(context.store, name) not in waived]
+    related = [*(task.envelope.fields.get("related") or ()), *waived]
+    return {"blocked_by": kept, "related": related} if waived else {}
+
+
 def _cleared_to_start(context: Context, task: Task, *, force: bool) -> dict[str, Any]:
     """Return fields that unblock the task so that it can be claimed. Unblocking needs `force`."""
-    if not (obstacle := Obstacles(context.store, for_landing=True).before(task)):
+    if not (obstacle := Obstacles(context.store).before(task)):
         return {}
     if not force:
         cause = f"{short_id(task.id)} {obstacle.text}"
         fix = Fix("To go ahead without waiting, add ", Flag("force"), ".")
         raise Blocked(cause, fix, id=task.id)
-    finished = finished_blockers(context.store, task)
-    done = [each.id for each in finished if each.state == DONE and not is_unlanded(each)]
+    done = [each.id for each in finished_blockers(context.store, task) if each.state == DONE]
     related = task.envelope.fields.get("related") or ()
     waived = [name for name in task.blocked_by if name not in done]
     return {"not_before": None, "blocked_by": done, "related": [*related, *waived]}

@@ -6,7 +6,7 @@ from postbox.context.context import Context
 from postbox.context.reader import Reader, needles
 from postbox.model import notices
 from postbox.model.change import LANDER_PREFIX, change_of
-from postbox.model.history import worker_of
+from postbox.model.history import last_record, worker_of
 from postbox.model.location import CLAIMED, DEAD, DONE, READY, REVIEW, STATES, Location
 from postbox.model.names import address_key
 from postbox.model.notices import Notice
@@ -65,16 +65,19 @@ def status(context: Context, session: str | None, group: str | None) -> Status:
         require_members(context, group)
     quarantined = [notices.of_quarantine(str(file)) for file in quarantine.contents(store)]
     tasks = list(reading.read_all(store, locations))
-    changed = (task for task in tasks if change_of(task).onto)
-    landings = (notices.of_landing(task, _has_lander(context, task)) for task in changed)
+    since_ms = context.now_ms() - DAY  # Nobody can clear the notice of a task that is done.
+    recent = (task for task in tasks if task.state != DONE or last_record(task).at_ms > since_ms)
+    changed = (task for task in recent if change_of(task).onto)
+    landings = (notices.of_landing(task, bool(landers_for(context, task))) for task in changed)
     attention = [*problems.found, *filter(None, landings), *quarantined[:MAX_PROBLEMS]]
     return Status(counts, attention, tasks)
 
 
-def _has_lander(context: Context, task: Task) -> bool:
+def landers_for(context: Context, task: Task) -> set[str]:
+    """The names of the running workers that land, and take tasks for this one's address."""
     addresses = {task.target, worker_of(task)}
     sessions = (each for name in addresses for each in presence.open_at(context.store, name))
-    return any(each.id.startswith(LANDER_PREFIX) for each in sessions)
+    return {each.id for each in sessions if each.id.startswith(LANDER_PREFIX)}
 
 
 def _least(rows: list[tuple[int, str, Location]], limit: int) -> list[tuple[int, str, Location]]:

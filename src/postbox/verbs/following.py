@@ -210,4 +210,6 @@ def standing(box: Desk, task: Task) -> str:
         return f"{steering_in_words(task)} {ago}"
     if commit := task.landed_commit:
         return f"landed as {commit[:7]} {ago}"
+    if is_unlanded(task):
+        return f"not landed, {ago}"
     return ago if task.state in REPORTED else f"{why_dead(task)} {ago}"

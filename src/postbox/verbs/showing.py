@@ -101,8 +101,8 @@ def _task(box: Desk, task: Task) -> Iterator[str]:
         facts.append(f"{task.priority} priority")
     if task.due_ms:
         facts.append(f"due {clock_time(task.due_ms, now_ms)}")
-    state = "done, not landed" if is_unlanded(task) else state_in_words(task.state)
-    yield f"{', '.join(facts)}. It is {state} ({standing(box, task)})."
+    state = f"{state_in_words(task.state)} ({standing(box, task)})"
+    yield f"{', '.join(facts)}. It is {'done, not landed' if is_unlanded(task) else state}."
     yield from filter(None, [where_work_is(task)])
     yield from ("", task.body, "", *note_lines(task), *attachment_lines(task))
     outcome_at = last_report(task).revision if task.state in REPORTED else 0

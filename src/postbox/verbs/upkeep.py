@@ -5,7 +5,7 @@ from __future__ import annotations
 from postbox import due
 from postbox.model.location import DEAD, READY
 from postbox.model.names import short_id
-from postbox.model.text import count, service_label
+from postbox.model.text import count, listed, service_label
 from postbox.model.times import span
 from postbox.schedules import keeping
 from postbox.tasks import runs
@@ -45,7 +45,7 @@ def cleanup(call: Call, *, yes: bool) -> Result:
     from postbox.verbs import worktrees
 
     done = call.box.cleanup(delete=yes)
-    idle = worktrees.clean_up(call.box, delete=yes)
+    idle, branches = worktrees.clean_up(call.box, delete=yes)
     residue = count(done.residue, "leftover file")
 
     def lines() -> Iterator[str]:
@@ -59,8 +59,10 @@ def cleanup(call: Call, *, yes: bool) -> Result:
             tasks = count(done.deletable, "old envelope")
             yield f"Nothing was deleted. postbox cleanup --yes would delete {tasks} and {residue}."
         if idle:
-            verb = "Removed" if yes else "postbox cleanup --yes would remove"
-            yield f"{verb} {count(idle, 'worktree')} that no task needs."
+            verb = "Removed" if yes else "postbox cleanup --yes would remove up to"
+            yield f"{verb} {count(idle, 'worktree')}."
+        if branches:
+            yield f"Work that has not landed goes with its task: {listed(branches)}."
 
     counts = {name: getattr(done, name) for name in done.__slots__}
     return Result(lambda: {"ok": True, **counts, "worktrees": idle}, lines)

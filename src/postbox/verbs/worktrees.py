@@ -25,6 +25,7 @@ class Leftover(NamedTuple):
     state: WorktreeState
     why: str
     is_removable: bool
+    is_archived: bool = False
 
 
 def find(box: Desk) -> Iterator[Leftover]:
@@ -43,11 +44,11 @@ def find(box: Desk) -> Iterator[Leftover]:
             continue  # Its file is in quarantine, and may be mended.
         else:
             if task.state in (DONE, DEAD):
-                yield Leftover(path, state, _fate(task), False)
+                yield Leftover(path, state, _fate(task), False, "/archive/" in task.path)
 
 
 def problems(box: Desk) -> Iterator[Problem]:
-    for path, state, why, is_removable in find(box):
+    for path, state, why, is_removable, _ in find(box):
         if why and (is_removable or os.path.isdir(path)):
             fix = f"git -C {quote(state.checkout)} worktree remove --force {quote(path)}"
             problem = f"{path} is the worktree of {short_id(state.task)}, {why}"
@@ -56,12 +57,14 @@ def problems(box: Desk) -> Iterator[Problem]:
             yield Problem(WARNING, problem, "postbox cleanup --yes" if is_removable else fix)
 
 
-def clean_up(box: Desk, *, delete: bool) -> int:
-    """Returns how many were removed, or without `delete` would be."""
-    removable = [leftover for leftover in find(box) if leftover.is_removable]
-    if not delete:
-        return len(removable)
-    return sum(leftovers.remove(leftover.path, leftover.state) for leftover in removable)
+def clean_up(box: Desk, *, delete: bool) -> tuple[int, list[str]]:
+    """How many were removed, and the branches among them. Without `delete`, those that may be."""
+    found = list(find(box))
+    if delete:
+        found = [one for one in found if one.is_removable and leftovers.remove(one.path, one.state)]
+    else:
+        found = [one for one in found if one.is_removable or one.is_archived]
+    return len(found), [one.state.branch for one in found if one.state.task]
 
 
 def _fate(task: Task) -> str:

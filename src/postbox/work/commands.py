@@ -13,6 +13,7 @@ import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from postbox.landing.commit_message import SUBJECT_HINT
 from postbox.model import run as endings
 from postbox.model.text import one_line
 from postbox.work.drivers.driver import Driver, RunRequest
@@ -25,14 +26,17 @@ SET_UP, CHECK, HOOK = "set-up", "check", "commit hook"
 _TAIL_BYTES = 6000
 # A shell's exit codes for a program that it cannot find or execute.
 _NOT_STARTED = (126, 127)
+_OUTDATED = "the changes ahead of it are no longer the same"
 
 
 @dataclass(frozen=True)
 class CommandFailure:
-    purpose: str
     why: str
-    output: str
+    output: str = ""
+    purpose: str = ""
+    """Empty if the work was refused before any command could run."""
     could_not_start: bool = False
+    has_timed_out: bool = False
 
     @property
     def summary(self) -> str:
@@ -42,7 +46,8 @@ class CommandFailure:
 
     @property
     def report(self) -> str:
-        return f"{self.why}. The end of its output:\n{self.output}" if self.output else self.why
+        why = f"{self.why}. {SUBJECT_HINT}" if self.purpose == HOOK else self.why
+        return f"{why}. The end of its output:\n{self.output}" if self.output else why
 
 
 class Outdated(Exception):
@@ -66,11 +71,15 @@ class _ShellDriver(Driver):
         return b""
 
 
+def never() -> bool:
+    return False
+
+
 def run(
-    held: HeldTask, purpose: str, line: str, folder: str, is_outdated: Callable[[], bool] = bool
+    held: HeldTask, purpose: str, line: str, folder: str, is_outdated: Callable[[], bool] = never
 ) -> CommandFailure | None:
     """`line` must come from whoever started the worker, or from postbox, and never from a task."""
-    name, outdated = f"the {purpose}", "the changes ahead of it are no longer the same"
+    name = f"the {purpose}"
     limits = RunLimits(name, held.options.check_timeout_ms, 0, ends_leftovers=True)
     driver = _ShellDriver(line, folder)
     recorder = held.begin_run({"purpose": purpose, "folder": folder})
@@ -80,7 +89,7 @@ def run(
         held.raise_if_interrupted()
         cut_short = SupervisedRun(driver, recorder, limits).perform(
             held.environment(folder),
-            lambda: held.interruption() or (outdated if is_outdated() else ""),
+            lambda: held.interruption() or (_OUTDATED if is_outdated() else ""),
             held.keep_lease,
         )
         why = cut_short or (
@@ -89,7 +98,7 @@ def run(
         if why:
             held.keep_lease()  # A take-over ends the run's processes itself.
             held.raise_if_interrupted()
-        if why == outdated:
+        if why is _OUTDATED:
             raise Outdated
         ending = endings.FAILED if why else endings.FINISHED
     except OSError as error:
@@ -97,7 +106,11 @@ def run(
     finally:
         recorder.close(ending, why)
     not_started = driver.exit_code in _NOT_STARTED
-    return CommandFailure(purpose, why, driver.stderr.text(), not_started) if why else None
+    return (
+        CommandFailure(why, driver.stderr.text(), purpose, not_started, bool(cut_short))
+        if why
+        else None
+    )
 
 
 def syntax_error(line: str) -> str:

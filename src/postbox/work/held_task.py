@@ -13,6 +13,7 @@ from postbox.desk import Desk
 from postbox.errors import LeaseNotOwned, NoSuchTask, PostboxError
 from postbox.model.names import display
 from postbox.model.task import Claim
+from postbox.runtime import git
 from postbox.tasks import runs
 from postbox.work import lease
 from postbox.work.conclusion import Conclusion
@@ -94,8 +95,6 @@ class HeldTask:
     def environment(self, folder: str) -> dict[str, str]:
         inherited = dict(os.environ)
         if self.options.uses_worktrees:
-            from postbox.runtime import git
-
             inherited = git.without_repository(inherited)
         return {
             **inherited,

@@ -48,7 +48,7 @@ class CommandJob:
         self._denied: list[str] = []
         self._answers: list[str] = []
         self._own_report = ""
-        self._news = ""
+        self._folder_notice = ""
         """What the agent must be told about its folder."""
 
     def do(self) -> JobEnd:
@@ -71,7 +71,7 @@ class CommandJob:
 
     def _run_and_conclude(self) -> JobEnd:
         give_back, context = self._conclusion.give_back, self._box.context
-        self._news = self._place.prepare()
+        self._folder_notice = self._place.prepare()
         session = ""
         if client := self._options.client:
             earlier = runs.of_task(context, self._id)
@@ -91,7 +91,7 @@ class CommandJob:
             if session and not driver.seen.has_begun and ending.cause == UNUSABLE:
                 session, self._denied = "", []  # The client no longer has that session.
             elif ending.kind == endings.FINISHED and self._has_unheard_messages():
-                session, self._news = driver.seen.session, ""
+                session, self._folder_notice = driver.seen.session, ""
             else:
                 break
         answer = "\n\n".join(self._answers) if self._options.client else self._own_report
@@ -132,10 +132,12 @@ class CommandJob:
         if self._messages:
             messages, resumed = self._messages.take_all(), bool(session)
             prompt = prompts.for_task(
-                self._claim, messages, self._options, self._news, resumed=resumed
+                self._claim, messages, self._options, self._folder_notice, resumed=resumed
             )
         else:
-            prompt = "\n".join((*brief_lines(self._claim), *filter(None, [self._news]), ""))
+            prompt = "\n".join(
+                (*brief_lines(self._claim), *filter(None, [self._folder_notice]), "")
+            )
         return RunRequest(
             prompt=prompt,
             words=self._command(),
@@ -150,11 +152,17 @@ class CommandJob:
         )
 
     def _command(self) -> list[str]:
-        """A script that is not committed is in no worktree, so the person's own copy is run."""
-        program, words = self._options.program, self._options.command
-        if "/" in program and not os.path.exists(os.path.join(self._place.folder, program)):
-            return [os.path.join(self._box.config.cwd, program), *words[1:]]
-        return words
+        """A script that is not committed is in no worktree, so the person's own copy is used."""
+        own, here = self._box.config.cwd, self._place.folder
+
+        def found(word: str) -> str:
+            is_only_own = os.path.isfile(f"{own}/{word}") and not os.path.lexists(f"{here}/{word}")
+            return f"{own}/{word}" if is_only_own else word
+
+        words = self._options.command
+        if words and "/" not in words[0]:  # It is a flag, or a program on the PATH.
+            return [words[0], *map(found, words[1:])]
+        return [found(word) for word in words]
 
     def _perform(self, driver: Driver, recorder: runs.RunRecorder) -> Ending:
         def must_stop() -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from postbox.landing.commit_message import SUBJECT_HINT
 from postbox.model.message import Message
 from postbox.model.names import display, short_id
 from postbox.model.task import Claim
@@ -31,7 +32,7 @@ _MAY_NOT_CHECK = "It is run for you, and you are not given permission to run it"
 _WORKTREE = """\
 This folder is a git worktree of your own. Whatever is in it when you finish becomes the task's \
 one commit, so you need not commit, and must leave no scratch files. Do not push, and do not \
-switch branch."""
+switch branch. {subject_hint}."""
 _RESUMED = """\
 You have worked on this task before, and it has come back. What has happened since follows its \
 text. Look at the files again, as they may have changed, and then finish it."""
@@ -44,15 +45,21 @@ def allowed_commands(task_id: str) -> list[str]:
 
 
 def for_task(
-    claim: Claim, messages: list[Message], options: WorkOptions, news: str, *, resumed: bool
+    claim: Claim,
+    messages: list[Message],
+    options: WorkOptions,
+    folder_notice: str,
+    *,
+    resumed: bool,
 ) -> str:
-    """`news` is what has happened to the folder since the agent last saw it."""
+    """`folder_notice` is what has happened to the folder since the agent last saw it."""
     rules = _RULES.format(id=short_id(claim.task_id), source=display(claim.task.source))
     task = "\n".join(("The task:", *brief_lines(claim)))
     permission = _MAY_CHECK if options.driver.can_permit(options.check) else _MAY_NOT_CHECK
     check = options.check and _CHECK.format(check=options.check, permission=permission)
-    about = (rules, check, _WORKTREE if options.uses_worktrees else "", _RESUMED if resumed else "")
-    parts = (*about, task, news, for_messages(messages))
+    worktree = _WORKTREE.format(subject_hint=SUBJECT_HINT) if options.uses_worktrees else ""
+    about = (rules, check, worktree, _RESUMED if resumed else "")
+    parts = (*about, task, folder_notice, for_messages(messages))
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

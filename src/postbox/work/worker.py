@@ -10,7 +10,7 @@ from contextlib import suppress
 from postbox.config.settings import Config
 from postbox.desk import Desk
 from postbox.errors import PostboxError
-from postbox.model.change import LANDER_PREFIX, awaits_landing
+from postbox.model.change import APPROVED, FINISHED, LANDER_PREFIX, awaits_landing, change_of
 from postbox.model.location import READY
 from postbox.model.names import short_id
 from postbox.model.run import dollars
@@ -19,6 +19,7 @@ from postbox.model.times import clock_time
 from postbox.tasks import runs
 from postbox.tasks.budgets import Budget
 from postbox.tasks.groups import GroupProgress
+from postbox.tasks.status import landers_for
 from postbox.work.companions import KeepAwake, Watchdog
 from postbox.work.drivers.plain import client_in
 from postbox.work.held_task import HeldTask
@@ -47,13 +48,19 @@ class CommandWorker(Worker):
         self._slots = {f"{self._name}.{n}": Desk(config, on_warning=warn) for n in slots}
         self._free = list(self._slots)
         self._pace = Pace(options.per_hour, options.breaker, options.backoff_ms)
-        self._status, self._ok, self._has_money = "", True, True
+        self._status, self._ok = "", True
+        self._has_money, self._is_spent = True, False
+        """Whether another run can be paid for now, and whether none ever can again."""
         context, usd = self._box.context, options.budget_usd
         self._budget = (
             Budget(context, self._addresses, usd, options.budget_window_ms) if usd else None
         )
         context.lands = bool(options.land)
-        self._group = None if options.until is None else GroupProgress(context, options.until)
+        self._group = (
+            None
+            if options.until is None
+            else GroupProgress(context, options.until, self._will_be_taken)
+        )
         self._keep_awake = KeepAwake()
         if not options.client and (client := client_in(options.command)):
             warn(
@@ -74,13 +81,14 @@ class CommandWorker(Worker):
         watchdog.dismiss()
 
     def _may_start(self) -> bool:
-        self._has_news()
+        self._poll_project()
         with self._changed:
             self._keep_awake.update(is_busy=bool(self._running_jobs))
             out_of_money, has_money = self._check_budget()
             self._update_status(out_of_money, is_waiting=not (has_money or self._running_jobs))
-            is_for_good = out_of_money and not self._options.budget_window_ms
-            if self._group and (not self._group.can_go_on() or is_for_good):
+            self._is_spent = bool(out_of_money) and not self._options.budget_window_ms
+            is_of_no_use = self._is_spent and not self._options.land
+            if self._group and (is_of_no_use or not self._group.can_go_on()):
                 if not self._running_jobs:
                     self._end_with_group(self._group.is_done)
                 return False
@@ -134,11 +142,18 @@ class CommandWorker(Worker):
             self._left_alone[task.id] = why
             self._emit("left", Claim(task, []), why)
             self._record_status()
-        is_affordable = self._has_money or awaits_landing(task)
+        is_affordable = self._has_money or change_of(task).stage in (FINISHED, APPROVED)
         return bool(why) or self._project.must_wait(task) or not is_affordable
 
-    def _has_news(self) -> bool:
-        """Whether a landing that waits may go on, or a broken branch may have been mended."""
+    def _will_be_taken(self, task: Task) -> bool:
+        if not awaits_landing(task):
+            return not self._is_spent
+        if self._project and self._options.land and not self._project.why_left_alone(task):
+            return True
+        return bool(landers_for(self._box.context, task) - {self._name})
+
+    def _poll_project(self) -> bool:
+        """Free landings that may go on, and resume if a broken tip has moved. True if either."""
         is_unblocked, has_moved = self._project.poll() if self._project else (False, False)
         if has_moved:
             with self._changed:
@@ -147,7 +162,7 @@ class CommandWorker(Worker):
 
     def _must_end_wait(self) -> bool:
         self._keep_awake.update(is_busy=bool(self._running_jobs))
-        if self._has_news() or (self._group and not self._group.can_go_on()):
+        if self._poll_project() or (self._group and not self._group.can_go_on()):
             return True
         is_paused = self._pace.next_start(self._box.now_ms())[1]
         return bool(is_paused) or self._check_budget()[1] != self._has_money

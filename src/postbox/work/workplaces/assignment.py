@@ -8,7 +8,7 @@ from postbox.errors import GitError
 from postbox.model.change import CodeChange
 from postbox.model.text import listed, one_line
 from postbox.repository.repository import Commit
-from postbox.repository.task_worktree import TaskWorktree
+from postbox.repository.task_worktree import TaskWorktree, work_on_branch
 from postbox.work.held_task import CannotRun, HeldTask
 from postbox.work.workplaces.checker import set_up
 from postbox.work.workplaces.project import Project
@@ -25,6 +25,7 @@ class WorktreeAssignment:
     def __init__(self, held: HeldTask, project: Project, change: CodeChange) -> None:
         self._held, self._project, self._repository = held, project, project.repository
         self._earlier = project.worktrees.of_task(held.id, change.text("folder"))
+        self._earlier_branch = change.text("branch")
         self.worktree: TaskWorktree | None = None
 
     @property
@@ -51,14 +52,19 @@ class WorktreeAssignment:
         """The task's own worktree, or else a new one with a copy of its work."""
         if worktree := self.reopen():
             return worktree
-        saved = self._earlier.saved_work(tip) if self._earlier else None
+        if self._earlier:
+            saved = self._earlier.saved_work(tip)
+        else:
+            saved = work_on_branch(self._repository, self._held.id, self._earlier_branch, tip)
         base = saved[1] if saved else tip
         worktree = self.worktree = self._project.worktrees.take_for_task()
         worktree.begin(self._held.id, base)
         if failure := set_up(self._held, worktree, base):
             raise CannotRun(failure.summary, "Correct --setup")
         if saved and saved[0] != base.tree:
-            worktree.update(self._repository.scratch_commit(saved[0], base, _WORK_SO_FAR), base)
+            worktree.replace_files(
+                self._repository.scratch_commit(saved[0], base, _WORK_SO_FAR), base
+            )
         worktree.assign(self._held.id, sync=self._project.is_durable)
         return worktree
 
@@ -68,7 +74,9 @@ class WorktreeAssignment:
             return ""
         repository, taken = self._repository, worktree.snapshot(tip)
         work = repository.scratch_commit(taken.tree, taken.base, _WORK_SO_FAR)
-        worktree.keep(work, taken.base)  # The branch's reflog then has the work as it was.
+        worktree.save_on_branch(
+            work, taken.base
+        )  # The branch's reflog then has the work as it was.
         tree, conflicts = repository.merge(work, taken.base, tip.tree)
         is_empty = tree == tip.tree
         merged = tip if is_empty else repository.scratch_commit(tree, tip, _WORK_SO_FAR)
@@ -87,7 +95,7 @@ class WorktreeAssignment:
     def replace_files(self, worktree: TaskWorktree, commit: Commit, base: Commit) -> None:
         self._held.keep_lease()  # A person who has taken the task over may be editing them.
         self._held.raise_if_interrupted()
-        worktree.update(commit, base)
+        worktree.replace_files(commit, base)
 
     def free(self, tip: Commit, landed: Commit | None, *, keep_ignored: bool) -> bool:
         """Make the worktree spare, unless it holds work that `tip` lacks. Returns if none is left.

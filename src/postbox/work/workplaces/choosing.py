@@ -33,6 +33,11 @@ def open_project(
     project = Project(config, options, warn)
     if options.land and not options.check:
         warn(f"with no --check, every change lands on {options.land} untested")
+    if options.check and not options.setup and (name := _variable_into(project.repository.top)):
+        warn(
+            f"${name} leads into your checkout, so the check may test that and not the task's "
+            "change. Give each worktree its own with --setup"
+        )
     if options.land and not options.push and _has_pool(config):
         warn("it takes no task from a pool, since without --push another site could land it too")
     return project
@@ -40,6 +45,14 @@ def open_project(
 
 def workplace_for(held: HeldTask, project: Project | None) -> Workplace:
     return WorktreeWorkplace(held, project) if project else Workplace(held)
+
+
+def _variable_into(top: str) -> str:
+    """An editable install in an active environment imports the checkout from any folder."""
+    for name in ("VIRTUAL_ENV", "PYTHONPATH", "NODE_PATH"):
+        if any(f"{path}/".startswith(f"{top}/") for path in os.environ.get(name, "").split(":")):
+            return name
+    return ""
 
 
 def _has_pool(config: Config) -> bool:

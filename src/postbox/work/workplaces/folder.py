@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from postbox.config.git import Checkout
+from postbox.errors import LeaseNotOwned
+from postbox.repository.worktrees import take_slot
 from postbox.work import commands, lease
 from postbox.work.commands import CHECK, CommandFailure
 from postbox.work.endings import DENIED
@@ -31,8 +33,6 @@ class Workplace:
         if not held.options.verifies:
             yield
             return
-        from postbox.repository.worktrees import take_slot
-
         number, lock = take_slot()
         held.variables |= {"POSTBOX_SLOT": str(number), "POSTBOX_CHECKOUT": self.folder}
         try:
@@ -62,9 +62,13 @@ class Workplace:
         if denial and self._fingerprint() == self._files_before_run:
             return held.hand_to_person(denial, DENIED)
         if held.options.check:
-            if failure := commands.run(held, CHECK, held.options.check, self.folder):
-                if failure.could_not_start:
-                    raise CannotRun(failure.summary, "Correct --check")
+            try:
+                failure = commands.run(held, CHECK, held.options.check, self.folder)
+            except LeaseNotOwned:
+                failure = None  # The report is refused too, which keeps its text.
+            if failure and failure.could_not_start:
+                raise CannotRun(failure.summary, "Correct --check")
+            if failure:
                 return self._send_back(failure, denial)
         held.box.context.counts_uncommitted = True
         outcome = with_denial(outcome, denial)
@@ -82,7 +86,7 @@ class Workplace:
     def _require_check(self) -> None:
         check = self._held.options.check
         if check and (program := commands.missing_program(check, self.folder)):
-            cause = f'the check cannot be started: there is no command "{program}" in {self.folder}'
+            cause = f'the check cannot be started: there is no command "{program}" in its folder'
             raise CannotRun(cause, "Commit it, have --setup make it, or correct --check")
 
     def _send_back(self, failure: CommandFailure, denial: str) -> JobEnd:

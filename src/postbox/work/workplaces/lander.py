@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from postbox.config.find import first_line
 from postbox.landing import commit_message, eligibility
+from postbox.landing.protected import protected
 from postbox.landing.speculation import QueueEntry, expected_tip
 from postbox.landing.steps import Attempt, Step, next_step, still_possible
 from postbox.model.change import change_of, landing_field
@@ -20,7 +21,7 @@ from postbox.work.held_task import HeldTask
 from postbox.work.workplaces.checker import Checker
 from postbox.work.workplaces.project import Project
 
-_WAIT_S = 0.01
+_FIRST_PAUSE_S, _MAX_PAUSE_S = 0.005, 0.1
 # Another site's clock may be wrong, so its commit is looked for from this long before the send.
 _CLOCK_ALLOWANCE_S = 30 * 24 * 3600
 
@@ -41,7 +42,8 @@ class Verdict:
 
     step: Step
     commit: Commit
-    conflicts: list[str] = field(default_factory=list)
+    paths: list[str] = field(default_factory=list)
+    """Those that are in conflict, or that a blocked landing would change."""
     failure: CommandFailure | None = None
     refusal: str = ""
 
@@ -55,7 +57,11 @@ class Lander:
         self._held, self._checker, self._record = held, checker, record
         self._project, self._repository, self._branch = project, project.repository, project.branch
         self._recorded = change_of(held.claim.task).landing
-        self._passed_path = f"{project.shared_directory}/passed/{held.id}"
+        # Anyone may write to a mailbox, so what a task says of its commits is no proof. These two
+        # files in the repository name the commit that went to review, and the one being landed.
+        self._reviewed_path = f"{project.shared_directory}/reviewed/{held.id}"
+        self._landing_path = f"{project.shared_directory}/landing/{held.id}"
+        self._pause_s = _FIRST_PAUSE_S
         self._place: QueuePlace | None = None
         self._ahead: list[QueueEntry] = []
         self._merges: dict[str, Merge] = {}
@@ -79,11 +85,11 @@ class Lander:
     def complete_earlier(self) -> Verdict | None:
         """Go on with a landing that an earlier worker recorded, and may itself still complete.
 
-        Any other end for the task could be overtaken by that worker. The task's own record is no
-        proof that the commit passed the check, so the repository must have a note of that too.
+        Any other end for the task could be overtaken by that worker.
         """
-        passed = first_line(self._passed_path) if self._recorded and not self.landed else ""
-        if passed in self._recorded and (commit := self._repository.resolve(passed)):
+        noted, _, parent = first_line(self._landing_path).partition(" ")
+        is_open = noted in self._recorded and parent == self.tip.id and not self.landed
+        if is_open and (commit := self._repository.resolve(noted)):
             if verdict := self._move_branch(commit):
                 return verdict
         return Verdict(Step.LANDED, self.landed) if self.landed else None
@@ -93,9 +99,17 @@ class Lander:
         built = list(self._candidates.values())
         return built[0] if commit in built else None
 
+    def note_review(self, commit: Commit) -> None:
+        files.replace(self._reviewed_path, commit.id.encode(), sync=self._project.is_durable)
+
+    def reviewed(self, commit_id: str) -> Commit | None:
+        """None unless a worker of this repository sent that commit to review, for this task."""
+        is_noted = commit_id and first_line(self._reviewed_path) == commit_id
+        return self._repository.resolve(commit_id) if is_noted else None
+
     def forget(self) -> None:
-        """Remove the note that `complete_earlier` reads."""
-        files.remove(self._passed_path)
+        files.remove(self._landing_path)
+        files.remove(self._reviewed_path)
 
     def settle(self, proposal: Proposal, *, lands: bool) -> Verdict:
         """Without `lands`, the change is only checked on the tip, outside the merge queue."""
@@ -118,7 +132,8 @@ class Lander:
         attempt = self._attempt(proposal, onto) if onto else None
         step = next_step(attempt, self.tip.tree, is_first=not self._ahead, lands=lands)
         if step is Step.WAIT or not attempt:
-            time.sleep(_WAIT_S)
+            time.sleep(self._pause_s)
+            self._pause_s = min(2 * self._pause_s, _MAX_PAUSE_S)
             return None
         if step is Step.CHECK:
             self._check(proposal, attempt)
@@ -133,19 +148,29 @@ class Lander:
     def _expected_tip(self) -> str | None:
         # A change leaves the queue after it has landed, so the queue is read before the tip.
         if self._place and (ahead := self._place.ahead()) != self._ahead:
-            self._ahead = ahead
+            self._ahead, self._pause_s = ahead, _FIRST_PAUSE_S
             self.read_tip()
         return expected_tip(self.tip.tree, self._ahead)
 
     def _attempt(self, proposal: Proposal, onto: str) -> Attempt:
         if onto not in self._merges:
-            self._merges[onto] = self._repository.merge(proposal.commit, proposal.base, onto)
+            self._merges[onto] = self._merge(proposal, onto)
         tree, conflicts = self._merges[onto]
         has_passed = not self._failures[tree] if tree in self._failures else None
         attempt = Attempt(onto, tree, bool(conflicts), has_passed if proposal.must_check else True)
         if self._place:
             self._place.publish(QueueEntry(onto, attempt.tree_for_next))
         return attempt
+
+    def _merge(self, proposal: Proposal, onto: str) -> Merge:
+        """A rename on the branch can carry an edit into a protected file. That is a conflict."""
+        repository, base = self._repository, proposal.base
+        merged = repository.merge(proposal.commit, base, onto)
+        if merged.conflicts or onto == base.tree or not self._branch.name:
+            return merged
+        touched = protected(repository.changed_paths(onto, merged.tree), repository.hook_paths())
+        own = repository.changed_paths(base.tree, proposal.commit.tree) if touched else []
+        return Merge(merged.tree, [path for path in touched if path not in own])
 
     def _check(self, proposal: Proposal, attempt: Attempt) -> None:
         def is_outdated() -> bool:
@@ -162,18 +187,19 @@ class Lander:
 
     def _move_branch(self, commit: Commit) -> Verdict | None:
         old, earlier = self.tip, self._recorded
-        files.replace(self._passed_path, commit.id.encode())
+        files.replace(self._landing_path, f"{commit.id} {old.id}".encode())
         # This fails if the task was taken away. Once it is written, nobody can take it away.
         self._set_recorded({**earlier, commit.id: old.id}, always=True)
-        if not (refusal := self._branch.move(old, commit)):
+        if not (
+            refusal := self._branch.move(old, commit, lambda: self._checker.folder_with(commit))
+        ):
             self.landed = commit
             return Verdict(Step.LANDED, commit)
         if self.read_tip() != old or self.landed:
             return None
         self._set_recorded(earlier)
-        if not earlier:
-            self.forget()
-        return Verdict(Step.BLOCKED, old, refusal=refusal)
+        paths = self._repository.changed_paths(old.tree, commit.tree)
+        return Verdict(Step.BLOCKED, old, paths, refusal=refusal)
 
     def _set_recorded(self, recorded: dict[str, str], *, always: bool = False) -> None:
         if always or recorded != self._recorded:

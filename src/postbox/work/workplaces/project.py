@@ -17,8 +17,9 @@ from postbox.model.history import last_record
 from postbox.model.names import file_key
 from postbox.model.task import Task
 from postbox.model.times import SECOND, backoff_ms
-from postbox.repository.branches import Branch, LocalBranch, RemoteBranch
+from postbox.repository.branches import Branch, Hindrances, LocalBranch, RemoteBranch
 from postbox.repository.repository import Commit, Repository
+from postbox.repository.task_worktree import BRANCH_PREFIX
 from postbox.repository.worktrees import Worktrees
 from postbox.runtime import files
 from postbox.work.options import WorkOptions
@@ -29,9 +30,10 @@ _HEAD_START_S = 3
 
 @dataclass
 class _Blocked:
-    """A task whose landing waits, until the branch's fingerprint changes or its time comes."""
+    """A task whose landing waits, until what hinders its `paths` changes, or its time comes."""
 
-    fingerprint: object
+    paths: list[str]
+    hindrances: Hindrances | None
     retry_at: float
     tries: int
 
@@ -47,6 +49,10 @@ class Project:
             if not (head := repository.resolve("HEAD")):
                 fix = "Make one, since each worktree starts from a commit."
                 raise GitError(f"{repository.top} has no commit yet", fix)
+            taken = BRANCH_PREFIX.rstrip("/")
+            if options.land == taken or repository.resolve(f"refs/heads/{taken}"):
+                cause = f"a branch named {taken} is in the way of the tasks' own branches"
+                raise GitError(cause, "Give it another name.")
             # Any commit would fail as this one does, but only after an agent was paid for.
             repository.commit(head.tree, head, "A trial by postbox\n")
             for warning in self.branch.open():
@@ -62,8 +68,13 @@ class Project:
         self._polled_at, self._last_broken_tree = 0.0, ""
 
     def why_left_alone(self, task: Task) -> str:
-        common, pushes = self.repository.common, bool(self._options.push)
-        return eligibility.why_left_alone(task, common, self.branch.name, pushes=pushes)
+        pushes, is_here = bool(self._options.push), self._is_here(task)
+        return eligibility.why_left_alone(task, self.branch.name, pushes=pushes, is_here=is_here)
+
+    def _is_here(self, task: Task) -> bool:
+        """A repository that is gone may be this one, under an earlier name."""
+        repository = change_of(task).text("repository")
+        return repository == self.repository.common or not os.path.isdir(repository)
 
     @property
     def is_broken(self) -> bool:
@@ -77,21 +88,23 @@ class Project:
     def mark_sound(self) -> None:
         files.remove(self._broken_path)
 
-    def block(self, task_id: str) -> None:
+    def block(self, task_id: str, paths: list[str]) -> None:
         tries = earlier.tries if (earlier := self._blocked.get(task_id)) else 0
         delay_s = backoff_ms(self._options.backoff_ms, tries, MAX_BACKOFF_MS) / SECOND
-        blocked = _Blocked(self.branch.fingerprint(), time.monotonic() + delay_s, tries + 1)
-        self._blocked[task_id] = blocked
+        hindrances = self.branch.hindrances().affecting(paths)
+        self._blocked[task_id] = _Blocked(paths, hindrances, time.monotonic() + delay_s, tries + 1)
+
+    def unblock(self, task_id: str) -> None:
+        self._blocked.pop(task_id, None)
 
     def must_wait(self, task: Task) -> bool:
         """Whether to leave the task for now. `poll` says when to look again."""
-        last, repository = last_record(task), change_of(task).text("repository")
+        last = last_record(task)
         age_s = time.time() - last.at_ms / SECOND
         # Its agent here would start from nothing, so the clone that sent it back gets it first.
-        if repository not in ("", self.repository.common) and last.text("note"):
-            if 0 <= age_s < _HEAD_START_S:
-                self._blocked[task.id] = _Blocked(None, time.monotonic() + _HEAD_START_S, 0)
-                return True
+        if last.text("note") and 0 <= age_s < _HEAD_START_S and not self._is_here(task):
+            self._blocked[task.id] = _Blocked([], None, time.monotonic() + _HEAD_START_S, 0)
+            return True
         return bool((blocked := self._blocked.get(task.id)) and blocked.retry_at)
 
     def poll(self) -> tuple[bool, bool]:
@@ -102,8 +115,8 @@ class Project:
             self._polled_at = now
             with suppress(GitError):  # The next try will report it.
                 if waiting:
-                    fingerprint = self.branch.fingerprint()
-                    due += [blocked for blocked in waiting if blocked.fingerprint != fingerprint]
+                    found = self.branch.hindrances()
+                    due += [b for b in waiting if b.hindrances != found.affecting(b.paths)]
                 if self._last_broken_tree:
                     has_moved = self.branch.tip().tree != first_line(self._broken_path)
         for blocked in due:

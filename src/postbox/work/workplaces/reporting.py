@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
+from postbox.errors import PostboxError
 from postbox.landing.steps import MAX_CONFLICTS
-from postbox.model.change import APPROVED, LANDED, UNCHANGED, WORKING, change_of
+from postbox.model.change import APPROVED, FINISHED, LANDED, UNCHANGED, WORKING, change_of
 from postbox.model.names import short_id
 from postbox.model.task import field_text
-from postbox.model.text import count
+from postbox.model.text import count, one_line
 from postbox.repository.repository import Commit
 from postbox.tasks import changes
 from postbox.work import lease
@@ -46,14 +48,15 @@ class ChangeReporter:
         branch, summary = self._project.branch, self.summary
         said = f"Landed on {branch.title} as {commit.id}{summary and f' ({summary})'}"
         if not is_freed:
-            said += f". Its worktree may hold more, and is kept: {self.change.text('folder')}"
+            said += self._kept()
         position = {"branch": branch.name, "commit": commit.id, LANDED: commit.id}
         fields = {"stage": LANDED, "commit": commit.id, "landing": None}
         return self._report(said, fields | (_NO_WORKTREE if is_freed else {}), position)
 
     def unchanged(self, *, is_freed: bool) -> JobEnd:
         fields = {"stage": UNCHANGED, "commit": None, **(_NO_WORKTREE if is_freed else {})}
-        return self._report("It changed nothing", fields, {}, review=self.needs_review)
+        said = "It changed nothing" + ("" if is_freed or self.needs_review else self._kept())
+        return self._report(said, fields, {}, review=self.needs_review)
 
     def passed(self, commit: Commit, own_branch: str, review: str) -> JobEnd:
         """For a change that is not to land now. `review` says why it needs one, if it does."""
@@ -69,10 +72,16 @@ class ChangeReporter:
         position = {"branch": own_branch, "commit": commit.id}
         return self._report(said, fields, position, review=bool(review))
 
-    def blocked(self, refusal: str) -> JobEnd:
-        self._project.block(self._task.id)
+    def blocked(self, refusal: str, paths: list[str]) -> JobEnd:
+        self._project.block(self._task.id, paths)
         self.record(waiting=refusal)
         return self._held.conclusion.give_back(lease.POSTPONED, f"its landing waits: {refusal}")
+
+    def explain_wait(self, cause: str) -> None:
+        """The worker's own status says why it pauses, but only while that worker runs."""
+        if self.change.stage in (FINISHED, APPROVED):
+            with suppress(PostboxError):
+                self.record(waiting=one_line(cause, 700))
 
     def in_conflict(self, paths: str) -> JobEnd:
         held, conflicts = self._held, self.change.count("conflicts") + 1
@@ -89,12 +98,16 @@ class ChangeReporter:
         self, said: str, fields: dict[str, Any], position: dict[str, str], *, review: bool = False
     ) -> JobEnd:
         held, outcome = self._held, f"{self._outcome()}\n\n{said}.".lstrip()
+        self._project.unblock(held.id)
         fields = {"outcome": None, "waiting": None, **fields}
         fields |= {"repository": self._project.repository.common, "summary": self.summary}
         with held.box.guard:
             context, owner = held.box.context, held.claim.session
             changes.report(context, held.id, owner, outcome, fields, position, review=review)
         return lease.REPORTED, said[0].lower() + said[1:]
+
+    def _kept(self) -> str:
+        return f". Its worktree may hold other files, and is kept: {self.change.text('folder')}"
 
     def _outcome(self) -> str:
         return with_denial(self.change.outcome, self.change.text("denial"))
