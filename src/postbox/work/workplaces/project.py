@@ -12,7 +12,7 @@ from postbox.config.find import first_line
 from postbox.config.settings import Config
 from postbox.errors import GitError, UsageError
 from postbox.landing import eligibility
-from postbox.model.change import change_of
+from postbox.model.change import LANDER_PREFIX, change_of
 from postbox.model.history import last_record
 from postbox.model.names import file_key
 from postbox.model.task import Task
@@ -102,7 +102,8 @@ class Project:
         last = last_record(task)
         age_s = time.time() - last.at_ms / SECOND
         # Its agent here would start from nothing, so the clone that sent it back gets it first.
-        if last.text("note") and 0 <= age_s < _HEAD_START_S and not self._is_here(task):
+        was_sent_back = last.text("note") and last.session.startswith(LANDER_PREFIX)
+        if was_sent_back and 0 <= age_s < _HEAD_START_S and not self._is_here(task):
             self._blocked[task.id] = _Blocked([], None, time.monotonic() + _HEAD_START_S, 0)
             return True
         return bool((blocked := self._blocked.get(task.id)) and blocked.retry_at)
