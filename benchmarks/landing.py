@@ -43,20 +43,29 @@ class Project:
     def commits(self):
         return int(self.git("rev-list", "--count", "night"))
 
-    def by_hand(self, tasks):
+    def by_hand(self, tasks, *, reuses):
         """What a script does for each task: a worktree, a commit, a rebase and a fast-forward."""
-        started, worktree = time.perf_counter(), self.folder.parent / "worktree"
+        name = "reused" if reuses else "new"
+        worktree = self.folder.parent / name
+        if reuses and not worktree.exists():
+            self.git("worktree", "add", "-q", "--detach", worktree)
+        started = time.perf_counter()
         for _ in range(tasks):
             env = {**self.env, "POSTBOX_TASK": str(time.time_ns())}
-            self.git("worktree", "add", "-q", "-b", "task", worktree, "plain")
+            if reuses:
+                self.git("checkout", "-qfB", name, "plain", folder=worktree)
+                self.git("clean", "-qfdx", folder=worktree)
+            else:
+                self.git("worktree", "add", "-q", "-b", name, worktree, "plain")
             subprocess.run(["sh", "-c", AGENT], cwd=worktree, env=env, check=True)
             self.git("add", "-A", folder=worktree)
             self.git("commit", "-qm", "A task", folder=worktree)
             self.git("rebase", "-q", "plain", folder=worktree)
             subprocess.run(["sh", "-c", "true"], cwd=worktree, env=env, check=True)
-            self.git("update-ref", "refs/heads/plain", "task")
-            self.git("worktree", "remove", worktree)
-            self.git("branch", "-qD", "task")
+            self.git("update-ref", "refs/heads/plain", name)
+            if not reuses:
+                self.git("worktree", "remove", worktree)
+                self.git("branch", "-qD", name)
         return time.perf_counter() - started
 
 
@@ -76,8 +85,12 @@ def overhead(bench):
         project = Project(bench, f"landing-{files}", files)
         contenders = {
             "ours": lambda p=project, n=tasks: p.work(n, AGENT, "true") / n,
-            "plain": lambda p=project, n=tasks: p.by_hand(n) / n,
+            "plain": lambda p=project, n=tasks: p.by_hand(n, reuses=False) / n,
+            "reusing": lambda p=project, n=tasks: p.by_hand(n, reuses=True) / n,
         }
         medians = in_turn(contenders, max(3, bench.rounds // 8), warm_up=1)
         work = f"a landed task among {files:,} files, against plain git"
         yield ratio(work, medians, "ours", "plain", at_most=1.5)
+        yield ratio(
+            "the same, against plain git in one reused worktree", medians, "ours", "reusing"
+        )

@@ -67,11 +67,11 @@ def test_an_old_git_is_refused(repo, shop):
 )
 def test_a_full_disk_spends_no_attempt_and_no_second_run(repo, shop, command, runs):
     repo.git("branch", "night")
-    error = "fatal: unable to write: No space left on device"
+    error = "error: unable to write file x"
     wrap_git(shop, f'case $* in *" {command} "*) echo {error} >&2; exit 128; esac')
     task = repo.send("touch x")
     repo.work("--land", "night", "--check", "true", code=1)
-    assert "No space left on device. Free some space" in repo.status()
+    assert "unable to write file x. Free some space" in repo.status()
     assert len(repo.briefs(task)) == runs
     (shop.home / "bin" / "git").unlink()
     repo.work("--land", "night", "--check", "true", code=0)

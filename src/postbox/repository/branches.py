@@ -30,12 +30,10 @@ class Hindrances(NamedTuple):
     """The paths that differ from the branch where it is checked out."""
 
     def affecting(self, paths: list[str]) -> Hindrances:
-        changed = {f"{path}/" for path in paths}
+        changed = tuple(f"{path}/" for path in paths)
         folders = {path[: n + 1] for path in changed for n, c in enumerate(path) if c == "/"}
         own = (f"{path.rstrip('/')}/" for path in self.uncommitted)
-        return Hindrances(
-            self.general, [p for p in own if p in folders or p.startswith(tuple(changed))]
-        )
+        return Hindrances(self.general, [p for p in own if p in folders or p.startswith(changed)])
 
 
 class Branch:

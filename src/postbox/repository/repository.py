@@ -231,7 +231,9 @@ def cause_of(output: GitOutput) -> str:
 
 
 def is_disk_full(output: GitOutput) -> bool:
-    return bool(re.search("No space left|quota exceeded|Out of diskspace", output.stderr))
+    """For some failed writes git gives no reason, and a full disk is the usual one."""
+    said = "No space left|quota exceeded|Out of diskspace|(unable to|failed to|couldn't) write"
+    return bool(re.search(said, output.stderr))
 
 
 def _require_version(folder: str) -> None:

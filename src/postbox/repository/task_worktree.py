@@ -94,10 +94,9 @@ class TaskWorktree(Worktree):
     def saved_work(self, tip: Commit) -> tuple[str, Commit] | None:
         """The tree and the base of the task's work, for when this worktree cannot be used."""
         if self.state.updating_to or not os.path.isdir(self.path):
-            head = (
-                self.repository.resolve(self.state.updating_to) if self.state.updating_to else None
+            head = self.repository.resolve(
+                self.state.updating_to or f"refs/heads/{self.state.branch}"
             )
-            head = head or self.branch_tip()
             return (head.tree, self._base_of(head, tip)) if head else None
         taken = self.snapshot_from_outside(tip)
         return taken.tree, taken.base

@@ -155,7 +155,7 @@ class Worktree:
         ]
         if self.state.branch:
             paths.append(f"{self.repository.common}/refs/heads/{self.state.branch}.lock")
-        for path in paths:
+        for path in filter(os.path.lexists, paths):
             remove_tree(path)
 
     def delete_branch(self, stay_at: Commit) -> None:

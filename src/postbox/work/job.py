@@ -37,13 +37,8 @@ class CommandJob:
         self, held: HeldTask, place: Workplace, budget: Budget | None, warn: Callable[[str], None]
     ) -> None:
         self._held, self._place, self._budget, self._warn = held, place, budget, warn
-        self._box, self._claim, self._options, self._id = (
-            held.box,
-            held.claim,
-            held.options,
-            held.id,
-        )
-        self._conclusion = held.conclusion
+        self._box, self._claim, self._id = held.box, held.claim, held.id
+        self._options, self._conclusion = held.options, held.conclusion
         self._messages = TaskMessages(held.box.context, held.claim) if held.options.client else None
         self._denied: list[str] = []
         self._answers: list[str] = []
@@ -159,10 +154,10 @@ class CommandJob:
             is_only_own = os.path.isfile(f"{own}/{word}") and not os.path.lexists(f"{here}/{word}")
             return f"{own}/{word}" if is_only_own else word
 
-        words = self._options.command
-        if words and "/" not in words[0]:  # It is a flag, or a program on the PATH.
-            return [words[0], *map(found, words[1:])]
-        return [found(word) for word in words]
+        if self._options.driver.program:  # Its words are only flags.
+            return self._options.command
+        program, *rest = self._options.command
+        return [found(program) if "/" in program else program, *map(found, rest[:1]), *rest[1:]]
 
     def _perform(self, driver: Driver, recorder: runs.RunRecorder) -> Ending:
         def must_stop() -> str:

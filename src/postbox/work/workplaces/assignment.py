@@ -74,9 +74,7 @@ class WorktreeAssignment:
             return ""
         repository, taken = self._repository, worktree.snapshot(tip)
         work = repository.scratch_commit(taken.tree, taken.base, _WORK_SO_FAR)
-        worktree.save_on_branch(
-            work, taken.base
-        )  # The branch's reflog then has the work as it was.
+        worktree.save_on_branch(work, taken.base)  # Its reflog then has the work as it was.
         tree, conflicts = repository.merge(work, taken.base, tip.tree)
         is_empty = tree == tip.tree
         merged = tip if is_empty else repository.scratch_commit(tree, tip, _WORK_SO_FAR)

@@ -34,10 +34,8 @@ def set_up(
         failure = commands.run(held, SET_UP, line, worktree.folder, is_outdated)
     if line or has_copies or worktree.state.prepared != Prepared():
         worktree.record_prepared()
-        if failure:
-            worktree.state.prepared = (
-                Prepared()
-            )  # What it made is incomplete, and must not be kept.
+        if failure:  # What it made is incomplete, and must not be kept.
+            worktree.state.prepared = Prepared()
         worktree.save()
     return failure
 

@@ -190,9 +190,8 @@ class Lander:
         files.replace(self._landing_path, f"{commit.id} {old.id}".encode())
         # This fails if the task was taken away. Once it is written, nobody can take it away.
         self._set_recorded({**earlier, commit.id: old.id}, always=True)
-        if not (
-            refusal := self._branch.move(old, commit, lambda: self._checker.folder_with(commit))
-        ):
+        refusal = self._branch.move(old, commit, lambda: self._checker.folder_with(commit))
+        if not refusal:
             self.landed = commit
             return Verdict(Step.LANDED, commit)
         if self.read_tip() != old or self.landed:
