@@ -89,5 +89,6 @@ def test_our_trailer_goes_after_one_that_a_hook_added():
 def test_protected_files_are_found_at_any_depth_and_in_any_case():
     risky = [".claude/settings.json", "web/.Claude/x", ".husky/pre-commit", "a/.postbox.toml"]
     risky += [".worktreeinclude", ".mcp.json", "tools/hooks/pre-push", "tools", "lint.sh"]
+    risky += [".codex/config.toml", ".gemini/settings.json", ".vscode/tasks.json"]
     plain = ["claude.md", "src/hooks/use.ts", "tools/hooks.md", "lint.sh.txt"]
     assert protected([*risky, *plain], ["tools/hooks", "lint.sh"]) == risky

@@ -35,6 +35,7 @@ class Client:
         self.session_variable, self.marker_variable = session_variable, marker_variable
         self.mcp_session_key, self.patch_tool = mcp_session_key, patch_tool
         self.resume_words = resume_words
+        self.settings_folder = f".{name}"
         self.needs_session_file = not (session_variable and mcp_session_key)
         """True if its shells or MCP servers must get the session id from `client_session`."""
 

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from postbox.config.clients import CLIENTS
+
 # The folders and files in which coding agents keep settings, hooks and permissions.
 CLIENT_SETTINGS = frozenset(
-    {".claude", ".codex", ".cursor", ".gemini", ".goose", ".kiro", ".qwen", ".vscode", ".zed"}
+    {client.settings_folder for client in CLIENTS}
+    | {".cursor", ".goose", ".kiro", ".qwen", ".vscode", ".zed"}
     | {".agents", ".mcp.json", ".opencode", "opencode.json", "opencode.jsonc"}
 )
 _NAMES = CLIENT_SETTINGS | {
