@@ -1,10 +1,12 @@
 """What the page shows, and how it keeps up."""
 
 import re
+import sys
 
 from playwright.sync_api import expect
 from support import workday
 from support.board import Board, button, card, lane
+from support.shop import REPOSITORY
 
 from postbox import Mailbox
 
@@ -154,3 +156,23 @@ def test_the_charts_count_what_ended_and_how_long_it_waited(shop, page):
     expect(figures).to_have_text(["3done", "0dead", re.compile(r"^10m( \ds)?median")])
     page.get_by_role("link", name="7 days").click()
     expect(figures).to_have_text(["4done", "1dead", re.compile(r"^30m( \ds)?median")])
+
+
+# A new event loop makes a socket pair, and so this interrupts it while it is half built.
+INTERRUPTED_START = """
+import signal, socket
+from postbox.entry import main
+
+pair = socket.socketpair
+socket.socketpair = lambda: signal.raise_signal(signal.SIGINT) or pair()
+main()
+"""
+
+
+def test_ctrl_c_just_after_the_link_is_printed_ends_it_quietly(shop):
+    command = [sys.executable, "-c", INTERRUPTED_START, "board", "--port", "0"]
+
+    ran = shop.execute(command, "lead", {"PYTHONPATH": str(REPOSITORY / "src")})
+
+    assert "#token=" in ran.out
+    assert (ran.code, ran.err) == (130, "")

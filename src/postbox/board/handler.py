@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import os
 import secrets
+import signal
 import socket
 import threading
 import webbrowser
@@ -52,11 +53,15 @@ def board(
     boss.overview.rows()  # Fill the cache now, so that the first page loads quickly.
 
     def then_serve(*items: Item) -> Iterator[Item]:
+        server = _Server(boss, live, keys)
+        # Uvicorn handles Ctrl-C only once its event loop runs. Any earlier, it leaves a traceback.
+        signal.signal(signal.SIGINT, server.handle_exit)
         yield from items
         if open_browser:
             link = f"{address}#ticket={keys.issue_ticket()}"
             threading.Thread(target=_browse, args=(call, link), daemon=True).start()
-        _Server(boss, live, keys).run([listener])
+        server.run([listener])
+        raise KeyboardInterrupt  # Only Ctrl-C makes it return.
 
     data = {"ok": True, "url": url, "dir": box.directory}
     heading = f"The board of {with_tilde(box.directory)}, where you are {BOSS}. Ctrl-C stops it."
