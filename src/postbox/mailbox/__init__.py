@@ -4,12 +4,13 @@ Each method imports what it needs, so that a command loads only the code for its
 """
 
 from postbox.mailbox.conversation import Conversation
+from postbox.mailbox.editing import Editing
 from postbox.mailbox.handoff import Handoff
 from postbox.mailbox.lanes import Lanes
 from postbox.mailbox.locking import Locking
 
 
-class Mailbox(Handoff, Lanes, Conversation, Locking):
+class Mailbox(Handoff, Editing, Lanes, Conversation, Locking):
     """One queue, as one caller sees it. Creating one touches nothing on disk.
 
     An id may be any unambiguous suffix of one. A duration is text such as `"30m"`, a number of

@@ -60,6 +60,7 @@ FIELDS = (
     Field("attachments", LIST, "`<token>/<name>` of each file", ROUND, MESSAGE, CUSTOM),
     Field("notes", RECORDS, "what was noted on it, oldest first", ROUND, CUSTOM, UNCHECKED),
     Field("key", LINE, "a second send with this key sends nothing"),
+    Field("plan", MAPPING, "the items of a plan that it stands for", UNCHECKED),
     Field("attempts", COUNT, "how many claims have lapsed or failed", ROUND),
     Field("max_attempts", COUNT, "how many may do so before it is dead", ROUND),
     Field("max_bytes", COUNT, "the sender's size limit, which every reader applies"),

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 LAPSED, RELEASED, FAILED = "lease-expired", "released", "failed"
 CANCELLED, SUPERSEDED, RETRIED, EXHAUSTED = "cancelled", "superseded", "retried", "exhausted"
 ACCEPTED, REJECTED, MOVED = "accepted", "rejected", "moved"
-TAKEN_OVER = "taken-over"
+TAKEN_OVER, EDITED = "taken-over", "edited"
 
 
 class HistoryRecord:

@@ -99,6 +99,18 @@ def not_dead(task: Task) -> WrongState:
     return _wrong_state(task, cause)
 
 
+def not_editable(task: Task) -> WrongState:
+    short, home = short_id(task.id), task.envelope.fields.get("home")
+    if task.state == READY and home:
+        cause = f"{short} came from {one_line(str(home))}, and only that site can edit it"
+        return WrongState(cause, "Reply to its sender.", id=task.id, state=task.state)
+    why = "its work is finished, and waits to land" if task.state == READY else whereabouts(task)
+    replace = Command("send", display(task.target), '"TEXT"', supersedes=short)
+    fix = Fix("To replace it: ", replace, otherwise="Cancel it, and send a new task.")
+    cause = f"only a waiting task can be edited, and not {short}: {why}"
+    return WrongState(cause, fix, id=task.id, state=task.state)
+
+
 def not_in_review(task: Task) -> WrongState:
     last, why = last_record(task), whereabouts(task)
     if last.reason in (ACCEPTED, REJECTED):

@@ -7,6 +7,7 @@ import time
 from postbox.model.history import (
     ACCEPTED,
     CANCELLED,
+    EDITED,
     LAPSED,
     MOVED,
     REJECTED,
@@ -37,6 +38,7 @@ _EVENTS = {
     ACCEPTED: "accept",
     REJECTED: "reject",
     MOVED: "move",
+    EDITED: "edit",
     RELEASED: "release",
     LAPSED: "lapse",
     CANCELLED: "cancel",

@@ -82,7 +82,7 @@ def send(
     """`extra` holds envelope fields that no option sets. The empty ones are left out."""
     store, owner = context.store, context.owner(options["session"])
     store.open()
-    blockers, replaced = _linked(context, options["after"]), _linked(context, options["supersedes"])
+    blockers, replaced = linked(context, options["after"]), linked(context, options["supersedes"])
     if blockers.keys() & replaced.keys():
         raise UsageError("a task cannot wait for one that it supersedes", "Drop one of the two.")
     for old in replaced.values():
@@ -149,7 +149,7 @@ def _common_fields(
         **posting.heading(context, kind, source, owner),
         "target": task_address(context, target, force=options["force"]),
         **posting.subject_field(options["subject"]),
-        **_timing(options["priority"], options["not_before"], options["due"], context.now_ms()),
+        **timing(options["priority"], options["not_before"], options["due"], context.now_ms()),
     }
 
 
@@ -163,7 +163,7 @@ def fan_out(
     context.store.open()
     addresses = (task_address(context, name, force=options["force"]) for name in typed)
     distinct = {address_key(address): address for address in addresses}
-    blockers = list(_linked(context, options["after"] or ()))
+    blockers = list(linked(context, options["after"] or ()))
     shared: SendOptions = {**options, "force": True, "after": blockers}
     if shared["group"] is None:
         shared["group"] = OWN_GROUP + context.store.disk.new_token()[-6:]
@@ -204,7 +204,7 @@ def _says_the_same(earlier: Task, target: str, body: str) -> bool:
     return earlier.body == stored(body) and (earlier.target == target or was_reassigned(earlier))
 
 
-def _linked(context: Context, ids: Iterable[str]) -> dict[str, Task]:
+def linked(context: Context, ids: Iterable[str]) -> dict[str, Task]:
     """Look up tasks by id or by group name. A group stands for its current members."""
     typed = [ids] if isinstance(ids, str) else list(ids)
     if not typed:
@@ -220,7 +220,7 @@ def _linked(context: Context, ids: Iterable[str]) -> dict[str, Task]:
     return {task_id: moves.locate(context, task_id).task for task_id in whole}
 
 
-def _timing(
+def timing(
     priority: str, not_before: Moment | None, due: Moment | None, now_ms: int
 ) -> dict[str, str]:
     fields = {}

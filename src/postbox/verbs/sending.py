@@ -28,6 +28,7 @@ def send(
     text: str | None,
     body_file: str | None,
     wait: bool,
+    quiet: bool,
     timeout: str | None,
     after: list[str] | None,
     supersedes: list[str] | None,

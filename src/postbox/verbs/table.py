@@ -70,6 +70,7 @@ _HAND_OFF = (
             *_SEND_FLAGS.values(),  # type: ignore[arg-type]
             Option("wait", "", "wait for the outcome, or a question, and print it"),
             _TIMEOUT,
+            Option("quiet", "", "print only the id"),
             _FILE,
             Option("target", "TARGET", "the same as TARGET"),
             Option("body", "TEXT", "the same as TEXT", into="text"),
@@ -226,6 +227,23 @@ _HOLDING = (
 )
 _STEER = (
     Verb(
+        "edit",
+        "Change a waiting task. At a terminal, with no change given, it opens $EDITOR.",
+        "postbox.cli.editor:edit",
+        'postbox edit 7c1e9a04 "Add GET /healthz" --priority high',
+        (_ID, _TEXT),
+        (
+            Option("subject", "TEXT", "one line about it; empty for the first line of its text"),
+            Option("priority", "LEVEL", "low, normal or high"),
+            Option("after", "ID|GROUP", "all the work that it waits for, or none", many=True),
+            Option("not-before", "TIME", "not claimable until then, or none"),
+            Option("due", "TIME", "notify its sender if it is unfinished then, or none"),
+            _REVISION,
+            _FILE,
+            _SESSION,
+        ),
+    ),
+    Verb(
         "cancel",
         "Withdraw a task, and tell whoever holds it.",
         "postbox.verbs.steering:cancel",
@@ -375,6 +393,22 @@ _UNATTENDED = (
             _IDENTITIES,
             Option("print-unit", "", "print a systemd or launchd unit that runs this worker"),
         ),
+    ),
+    Verb(
+        "pause",
+        "Stop workers and woken sessions from taking tasks: those for one address, or all.",
+        "postbox.verbs.pausing:pause",
+        "postbox pause api",
+        (Operand("TARGET", "target", required=False),),
+        (Option("now", "", "also stop the running work, and give its tasks back"), _SESSION),
+    ),
+    Verb(
+        "resume",
+        "End a pause: that of one address, or all.",
+        "postbox.verbs.pausing:resume",
+        "postbox resume api",
+        (Operand("TARGET", "target", required=False),),
+        (_SESSION,),
     ),
     Verb(
         "schedule",
@@ -598,9 +632,10 @@ GROUPS = {
 }
 VERBS = {verb.name: verb for group in GROUPS.values() for verb in group}
 
-# These run a command, reach outside the mailbox or change a client's settings, so permission to
-# run postbox excludes them. A client matches a command's first words, so no flag may come first.
-GUARDED = ("agent", "board", "link", "mcp", "setup", "wire", "work")
+# These run a command, reach outside the mailbox, change a client's settings or lift a person's
+# pause, so permission to run postbox excludes them. A client matches only a command's first words.
+# So no flag may come first, and the edit that opens an editor cannot be told from the others.
+GUARDED = ("agent", "board", "edit", "link", "mcp", "resume", "setup", "wire", "work")
 
 # Words that people try, and the command to suggest for each.
 GUESSES = {
@@ -621,7 +656,10 @@ GUESSES = {
     "complete": "report",
     "take": "claim",
     "next": "claim --next",
-    "resume": "claim",
+    "update": "edit",
+    "amend": "edit",
+    "unpause": "resume",
+    "stop": "pause",
     "delete": "cancel",
     "accept": "review accept",
     "approve": "review accept",
