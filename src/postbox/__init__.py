@@ -38,13 +38,15 @@ if TYPE_CHECKING:
     from postbox.model.message import Message
     from postbox.model.notices import Notice
     from postbox.model.task import Claim, Task
+    from postbox.plans.result import Plan, PlannedTask
+    from postbox.runtime.cancelling import to_thread
     from postbox.talk.answers import Answer
     from postbox.talk.who import Agent
     from postbox.tasks.inbox import Inbox
     from postbox.tasks.retention import Cleanup
     from postbox.tasks.status import Status
 
-__version__ = "0.9.0"
+__version__ = "0.10.0"
 
 __all__ = [
     "Agent",
@@ -72,6 +74,8 @@ __all__ = [
     "NotClaimable",
     "NotSender",
     "Notice",
+    "Plan",
+    "PlannedTask",
     "PostboxError",
     "Status",
     "StorageError",
@@ -86,6 +90,7 @@ __all__ = [
     "matches_target",
     "parse_envelope",
     "serialize_envelope",
+    "to_thread",
 ]
 
 # Any other public name is an error class.
@@ -101,12 +106,15 @@ _MODULES = {
     "Mailbox": "mailbox",
     "Message": "model.message",
     "Notice": "model.notices",
+    "Plan": "plans.result",
+    "PlannedTask": "plans.result",
     "Status": "tasks.status",
     "Task": "model.task",
     "load_config": "config.load",
     "matches_target": "model.matching",
     "parse_envelope": "model.envelope",
     "serialize_envelope": "model.envelope",
+    "to_thread": "runtime.cancelling",
 }
 
 if not TYPE_CHECKING:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from postbox.store.memory import Memory
     from postbox.store.services import Service
     from postbox.tasks.sending import SendOptions
+    from postbox.tasks.waiting import Awaited
 
 
 class Desk(Mailbox):
@@ -161,7 +162,7 @@ class Desk(Mailbox):
 
     def wait_or_be_asked(
         self,
-        ids: list[str],
+        awaited: Awaited,
         any: bool,
         timeout: str | None,
         session: str | None,
@@ -170,7 +171,7 @@ class Desk(Mailbox):
         from postbox.talk import answers
 
         reader, timeout_ms = self._reader(session, source), optional_ms(timeout)
-        return answers.for_tasks(self._context, reader, ids, timeout_ms, first=any)
+        return answers.for_tasks(self._context, reader, awaited, timeout_ms, first=any)
 
     def agents(self) -> list[AddressRecord]:
         from postbox.store import agents

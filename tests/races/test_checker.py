@@ -36,7 +36,7 @@ def use(protocol: Protocol, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(commit, "send", protocol.send)
     monkeypatch.setattr(commit, "move", protocol.move)
     monkeypatch.setattr(commit, "recover", protocol.recover)
-    monkeypatch.setattr(commit, "_discard_directory", protocol.discard_directory)
+    monkeypatch.setattr(commit, "discard_directory", protocol.discard_directory)
 
 
 @pytest.mark.parametrize("shortcut", SHORTCUTS)

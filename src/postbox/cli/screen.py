@@ -16,6 +16,7 @@ from rich.live import Live
 from rich.text import Text
 
 from postbox.cli import render
+from postbox.model.progress import FAILED, LANDING, SUCCESSES, UNLANDED, WITHDRAWN
 from postbox.model.text import count, one_line, printable
 
 TYPE_CHECKING = False
@@ -26,14 +27,25 @@ if TYPE_CHECKING:
 
 _COLOURS = {
     "ready": "cyan",
+    "blocked": "dim",
     "claimed": "yellow",
+    "landing": "yellow",
     "review": "magenta",
     "done": "green",
+    "landed": "green",
+    "unlanded": "red",
     "dead": "red",
+    "failed": "red",
 }
+_BAR_WIDTH = 50
+_BAR_PARTS = (
+    (SUCCESSES, "█", "green"),
+    ((FAILED, UNLANDED), "!", "red"),
+    (("review", "claimed", LANDING), "▒", "yellow"),
+)
 
 
-def show(ticks: Iterator[Result], warnings: list[str]) -> None:
+def show(ticks: Iterator[Result], warnings: list[str], *, with_bar: bool) -> None:
     """Redraw until q is pressed. rich leaves out the colours under NO_COLOR."""
     console = Console()
     if console.is_dumb_terminal:
@@ -47,7 +59,8 @@ def show(ticks: Iterator[Result], warnings: list[str]) -> None:
             if moment != (moment := (status, int(time.time()), console.size)):
                 frame = (list(status.lines()), warnings[:], console.size)
                 if drawn != (drawn := frame):
-                    live.update(_page(frame[0], warnings, console.height), refresh=True)
+                    bar = [_bar(status.data()["progress"], console.width)] if with_bar else []
+                    live.update(_page(frame[0], bar, warnings, console.height), refresh=True)
             if _has_quit():
                 return
 
@@ -61,13 +74,26 @@ def _scroll(ticks: Iterator[Result], warnings: list[str]) -> None:
             render.print_lines([*status.lines(), ""])
 
 
-def _page(lines: list[str], warnings: list[str], height: int) -> Group:
+def _page(lines: list[str], bar: list[Text], warnings: list[str], height: int) -> Group:
     heading, *rest = printable("\n".join(lines)).split("\n")
     foot = [_line(f"postbox: {one_line(warning, 500)}", "yellow") for warning in warnings]
-    fits = max(height - len(foot) - 2, 0)
+    fits = max(height - len(bar) - len(foot) - 2, 0)
     more = f"{count(len(rest) - fits, 'more line')} in postbox status. " if rest[fits:] else ""
     rows = [*map(_row, rest[:fits]), *[Text()] * (fits - len(rest))]
-    return Group(_line(heading, "bold"), *rows, *foot, _line(f"{more}q quits.", "dim"))
+    return Group(_line(heading, "bold"), *bar, *rows, *foot, _line(f"{more}q quits.", "dim"))
+
+
+def _bar(progress: dict[str, int], width: int) -> Text:
+    """Each part has its own character, so that the bar reads without colour too."""
+    total = sum(number for key, number in progress.items() if key not in WITHDRAWN)
+    finished = sum(progress[key] for key in SUCCESSES)
+    figure = f" {finished} of {total}"
+    bar, cells, counted = _line(""), min(width - len(figure), _BAR_WIDTH), 0
+    for keys, character, colour in _BAR_PARTS:
+        counted += sum(progress[key] for key in keys)
+        bar.append(character * (cells * counted // max(total, 1) - len(bar)), colour)
+    bar.append("░" * (cells - len(bar)), "dim")
+    return bar.append(figure)
 
 
 def _row(line: str) -> Text:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import os
 import shlex
 
 from postbox.cli.parse import is_flag, nearest_flag, options_of, parse
@@ -20,9 +21,10 @@ if TYPE_CHECKING:
 
     from postbox.hooks.hook_input import HookInput
 
-COMMANDS = ("send", "inbox", "claim", "report", "status", "wire", "reply", "who")
+COMMANDS = ("send", "plan", "inbox", "claim", "report", "status", "wire", "reply", "who")
 # If a hook's output is over 10,000 characters, the client replaces it with a file's path.
 _MAX_FOR_MODEL, _MAX_FOR_PERSON = 9000, 3000
+_WRITE = "postbox has sent nothing, because no file was named. Write the plan first."
 
 
 def answer(hook: HookInput) -> None:
@@ -32,6 +34,9 @@ def answer(hook: HookInput) -> None:
     warnings: list[str] = []
     call = Call(warnings.append, hook.folder)
     call.for_person = call.in_client = True
+    if name == "plan" and _is_in_words(hook):
+        replies.tell(hook, "postbox: that is no file, so Claude will write the plan first", _WRITE)
+        return
     try:
         lines = _run(call, VERBS[name], hook)
     except (PostboxError, OSError) as error:
@@ -54,6 +59,8 @@ def _run(call: Call, verb: Verb, hook: HookInput) -> list[str]:
     elif verb.name == "reply":
         item_id, typed = _item_answered(call, typed, hook.session)
         words = [item_id, *_words_then_text(verb, typed, 0)]
+    elif verb.name == "plan":
+        words = _words(typed.strip().removeprefix("@"))  # The client completes paths after an @.
     else:
         words = _words_then_text(verb, typed, 1) if verb.name == "send" else _words(typed)
     values = parse(verb, words)
@@ -62,13 +69,32 @@ def _run(call: Call, verb: Verb, hook: HookInput) -> list[str]:
 
         return list(of_verb(verb))
     _fit_to_session(call, verb, values, hook)
+    if verb.name == "plan" and not values["tick"]:
+        values["apply"] = True  # Its answer lists each task, as a dry run's does.
     return list(call.run(verb, values).lines())
+
+
+def _is_in_words(hook: HookInput) -> bool:
+    """Whether the person has described a plan, and not named its file."""
+    typed = hook.text("command_args").strip().removeprefix("@")
+    try:
+        first, rest = _take_word(typed)
+    except UsageError:
+        return True
+    if (
+        not first
+        or is_flag(first)
+        or os.path.isfile(os.path.join(hook.folder or "", os.path.expanduser(first)))
+    ):
+        return not first
+    is_alone = not rest or is_flag(rest.split()[0])
+    return not (is_alone and ("." in first.rstrip(".") or "/" in first))
 
 
 def _fit_to_session(call: Call, verb: Verb, values: dict[str, Any], hook: HookInput) -> None:
     if verb.name == "wire":
         return
-    if values["dir"] or values["tenant"] or values.get("body_file") == "-":
+    if values["dir"] or values["tenant"] or "-" in (values.get("body_file"), values.get("file")):
         raise UsageError("a slash command cannot use --dir, --tenant or stdin", "Use a shell.")
     if values.get("wait") or values.get("timeout"):
         raise UsageError("a slash command cannot wait", "You are told when there is news.")

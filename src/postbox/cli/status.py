@@ -8,10 +8,18 @@ from postbox.verbs.spec import Call, Result
 
 
 def status(
-    call: Call, *, group: str | None, session: str | None, watch: bool = False, notify: bool = False
+    call: Call,
+    *,
+    group: str | None,
+    session: str | None,
+    watch: bool = False,
+    notify: bool = False,
+    markdown: bool = False,
 ) -> Result:
     if not (watch or notify):
-        return following.status(call, group=group, session=session)
+        return following.status(call, group=group, session=session, markdown=markdown)
+    if markdown:
+        raise UsageError("--markdown prints once", "Drop --watch and --notify.")
     if call.in_client:
         raise UsageError("a slash command cannot keep watching", "Run it in a terminal.")
     from postbox.cli import watching

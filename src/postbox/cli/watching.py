@@ -36,7 +36,7 @@ def watch(call: Call, group: str | None, session: str | None, *, notify: bool) -
         return result
     from postbox.cli import screen
 
-    screen.show(view.ticks(), warnings)
+    screen.show(view.ticks(), warnings, with_bar=group is not None)
     return Result(dict, list)
 
 

@@ -9,6 +9,7 @@ from postbox.locks import paths
 from postbox.model.lock import DEFAULT_LOCK, Lock
 from postbox.model.names import address_key, check_name, display
 from postbox.model.times import clock_time
+from postbox.runtime import cancelling
 from postbox.store import audit, commit, lock_files
 from postbox.tasks import leases
 
@@ -93,6 +94,7 @@ def acquire(context: Context, me: Reader, name: str, globs: list[str], ttl_ms: i
                 lock_files.remove(store, lock)
                 raise
             _log(context, me, "lock", lock)
+            cancelling.undo_if_cancelled(lambda: release(context, me, name))
             return lock
     raise LockHeld(f"others keep taking the lock {name}", "Try again.", name=name)
 

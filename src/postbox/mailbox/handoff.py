@@ -78,7 +78,13 @@ class Handoff(Base):
         given: Any = terms  # The calls of `send` below refuse an unknown keyword.
         with self._guard:
             plans = sending.fan_out(self._context, targets, sending.DEFAULT_OPTIONS | given)
-        return [self.send(target, body, **options) for target, options in plans]
+        tasks = [self.send(target, body, **options) for target, options in plans]
+        if tasks[1:] and terms.get("supersedes"):
+            from postbox.tasks import replacing
+
+            with self._guard:  # The first has taken the dependents, which must wait for them all.
+                replacing.hand_over(self._context, tasks[0].id, [task.id for task in tasks])
+        return tasks
 
     def group(self, name: str) -> list[Task]:
         """The tasks in a group, the oldest first."""
@@ -129,7 +135,8 @@ class Handoff(Base):
         with self._guard:
             whole_id, owner = self._identify(task_id, session)
             audience = None if force else claiming.enforced_audience(self._context, owner)
-            return claiming.claim(self._context, whole_id, owner, self._ttl_ms(ttl), audience)
+            claim = claiming.claim(self._context, whole_id, owner, self._ttl_ms(ttl), audience)
+            return self._given_back_if_cancelled(claim)
 
     def claim_next(
         self,
@@ -152,10 +159,20 @@ class Handoff(Base):
             owner, ttl_ms = context.owner(session), self._ttl_ms(ttl)
             audience = context.audience(owner, identities)
             if not wait and timeout is None:
-                return claiming.claim_next(context, owner, ttl_ms, audience)
+                claim = claiming.claim_next(context, owner, ttl_ms, audience)
+                return claim and self._given_back_if_cancelled(claim)
             from postbox.tasks import waiting
 
-            return waiting.for_claim(context, owner, ttl_ms, audience, optional_ms(timeout))
+            claim = waiting.for_claim(context, owner, ttl_ms, audience, optional_ms(timeout))
+            return self._given_back_if_cancelled(claim)
+
+    def _given_back_if_cancelled(self, claim: Claim) -> Claim:
+        from postbox.runtime.cancelling import undo_if_cancelled
+
+        if not claim.task.repeated:
+            note = "The call that claimed it was cancelled."
+            undo_if_cancelled(lambda: self.release(claim.task_id, note, session=claim.session))
+        return claim
 
     def renew(
         self, task_id: str, *, session: str | None = None, ttl: Duration | None = None
@@ -229,6 +246,7 @@ class Handoff(Base):
     def wait(
         self,
         *task_ids: str,
+        group: str | None = None,
         any: bool = False,
         timeout: Duration | None = None,
         session: str | None = None,
@@ -236,16 +254,18 @@ class Handoff(Base):
         """Return the tasks once all of them (or `any`) are done or dead. Raises WaitTimeout.
 
         A task that awaits the caller's own verdict counts as ended. If such a task blocks one of
-        the given tasks, the wait ends at once and returns that blocker.
+        the given tasks, the wait ends at once and returns that blocker. A wait for a `group`
+        also ends once the group cannot go on, and returns those of its tasks that have ended.
         """
         from postbox.tasks import waiting
 
-        if not task_ids:
+        if not task_ids and group is None:
             raise UsageError("wait needs at least one id", "For any news, use watch().")
         with self._guard:
             ids = [moves.resolve(self._context, task_id) for task_id in task_ids]
-            reader = self._reader(session)
-            return waiting.for_tasks(self._context, reader, ids, optional_ms(timeout), first=any)
+            reader, timeout_ms = self._reader(session), optional_ms(timeout)
+            awaited = waiting.Awaited(self._context, ids, () if group is None else [group])
+            return waiting.for_tasks(self._context, reader, awaited, timeout_ms, first=any)
 
     def watch(
         self, *, session: str | None = None, timeout: Duration | None = None

@@ -12,13 +12,22 @@ from postbox.mcp.tool import Tool
 from postbox.model.text import one_line
 
 PAGE, PREVIEW = 10, 400
-_MAX_WARNINGS = 5
+_MAX_WARNINGS, _MAX_TASKS = 5, 200
 _LISTED = ("id", "source_role", "target", "subject", "priority", "created_at", "dead_reason")
 _CUT = ("body", "outcome_ref")
 
 
 def whole(data: dict[str, Any]) -> dict[str, Any]:
     return {"ok": True} | {k: list(v) if isinstance(v, Iterator) else v for k, v in data.items()}
+
+
+def first_tasks(data: dict[str, Any]) -> dict[str, Any]:
+    """A plan or a group may have thousands of tasks, each with an outcome."""
+    tasks, more = data["tasks"][:_MAX_TASKS], len(data["tasks"]) - _MAX_TASKS
+    for task in tasks:
+        if len(task.get("outcome") or "") > PREVIEW:
+            task.update(outcome=task["outcome"][:PREVIEW], cut=True)
+    return whole(data) | {"tasks": tasks} | ({"more": more} if more > 0 else {})
 
 
 def inbox(data: dict[str, Any], page: int) -> dict[str, Any]:

@@ -94,7 +94,7 @@ class Tool:
         if each.number:
             return "integer"
         into = each.into or each.name
-        if self.verb.defaults()[into] is False:
+        if self.verb.defaults().get(into) is False:
             return "boolean"
         rows: list[Operand | Option] = [*self.verb.operands, *self.verb.options]
         return "array" if any(row.many for row in rows if row.into == into) else "string"

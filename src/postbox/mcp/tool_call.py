@@ -82,4 +82,6 @@ class ToolCall:
         if name == "who":
             me = box.reader(None)
             data["me"] = {"address": me.address, "session": me.owner}
+        if name in ("plan", "status"):
+            return answers.first_tasks(data)
         return answers.inbox(data, page) if name == "inbox" else answers.whole(data)

@@ -52,6 +52,23 @@ _ALL = (
         ),
     ),
     Tool(
+        "plan",
+        "Send a Markdown checklist as a group of tasks, which run in its order. It is a dry run "
+        "until apply is set. Applying it again sends only what is new, and updates what waits.",
+        (
+            _text(
+                "The plan itself, not a path. Each top-level `- [ ] T1 @name What to do` is a "
+                "task, with what is indented under it. Neighbouring items with [P] run side by "
+                "side, (after T1, T2) adds blockers, and (with T5) joins two items as one task."
+            ),
+            ToolField("group", "Its name, for status and wait. By default, made from its title."),
+            ToolField("to", "A name from who, for the items that have no @name."),
+            ToolField("parallel", "Order the items only by (after …), and not as they stand."),
+            ToolField("review", "Each report waits for you to accept or reject it."),
+            ToolField("apply", "Send it."),
+        ),
+    ),
+    Tool(
         "inbox",
         "List your messages, the tasks that you can claim (ready) or cannot yet (waiting), those "
         "that you hold, and what came of those you sent (review, done, dead). It claims nothing. "
@@ -102,7 +119,7 @@ _ALL = (
     Tool(
         "status",
         "See the whole queue: counts, what needs you, and the first tasks in each state.",
-        (ToolField("group", "Only the tasks in this group."),),
+        (ToolField("group", "What came of each task in this group."),),
         read_only=True,
     ),
     Tool(

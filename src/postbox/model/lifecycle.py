@@ -22,6 +22,7 @@ from postbox.model.history import (
     was_reassigned,
 )
 from postbox.model.location import CLAIMED, DEAD, DOING, DONE, READY, REPORTED, REVIEW, Location
+from postbox.model.names import is_id
 from postbox.model.task import (
     DEFAULT_MAX_ATTEMPTS,
     NEEDS_PERSON_FIELD,
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
     from postbox.model.envelope import Envelope
 
 ADDITION = "addition"
-_SUPERVISED = "supervised"
+_SUPERVISED, _REPLACED_BY = "supervised", "replaced by "
 
 
 class Actor:
@@ -222,10 +223,17 @@ def cancel(task: Task, actor: Actor, note: str) -> Move | None:
 
 
 def supersede(task: Task, actor: Actor, successor: str) -> Move | None:
-    if task.state in (DONE, DEAD):
+    """A dead task is superseded too, so that a retry of its group leaves it dead."""
+    if task.state == DONE or task.dead_reason == SUPERSEDED:
         return None
     refuse_if_landing(task, "replace")
-    return _make_dead(task, actor, why(SUPERSEDED, f"replaced by {successor}"), SUPERSEDED, {})
+    return _make_dead(task, actor, why(SUPERSEDED, _REPLACED_BY + successor), SUPERSEDED, {})
+
+
+def successor_of(task: Task) -> str:
+    """The id of the task that replaced this one. Empty if none has."""
+    note = last_record(task).text("note") if task.dead_reason == SUPERSEDED else ""
+    return successor if is_id(successor := note.removeprefix(_REPLACED_BY)) else ""
 
 
 def retry(task: Task, actor: Actor) -> Move | None:

@@ -6,6 +6,7 @@ mistaken for a line from postbox.
 
 from __future__ import annotations
 
+from postbox.model import progress
 from postbox.model.change import APPROVED, awaits_landing, change_of, is_unlanded
 from postbox.model.history import (
     ACCEPTED,
@@ -13,6 +14,7 @@ from postbox.model.history import (
     LAPSED,
     REJECTED,
     RELEASED,
+    SUPERSEDED,
     TAKEN_OVER,
     HistoryRecord,
     last_claim,
@@ -33,11 +35,11 @@ if TYPE_CHECKING:
 
 # In display order, most urgent first, so that truncation drops what can wait.
 KINDS = (
-    *("lost", "holding", "message", "dead", "stuck", "overdue"),
+    *("lost", "holding", "message", "group", "dead", "stuck", "overdue"),
     *("review", "done", "returned", "moved", "task", "quarantined"),
 )
-LOST, HOLDING, MESSAGE, DEAD, STUCK, OVERDUE = KINDS[:6]
-REVIEW, DONE, RETURNED, MOVED, TASK, QUARANTINED = KINDS[6:]
+LOST, HOLDING, MESSAGE, GROUP, DEAD, STUCK, OVERDUE = KINDS[:7]
+REVIEW, DONE, RETURNED, MOVED, TASK, QUARANTINED = KINDS[7:]
 RESERVED = "reserved"
 _SUBJECT, _BRIEF_SUBJECT, _QUOTE, _QUOTED_LINES = 160, 48, 1200, 20
 
@@ -130,7 +132,8 @@ def of_death(task: Task) -> Notice:
         return _of_need(task)
     last = last_record(task)
     how = cause_of_death(task)
-    text = _line("DEAD", task, f"{how}; to queue it again, postbox retry {short_id(task.id)}")
+    retry = f"; to queue it again, postbox retry {short_id(task.id)}"
+    text = _line("DEAD", task, how if task.dead_reason == SUPERSEDED else how + retry)
     text += _quote("reason", last.text("note"), task)
     return Notice(DEAD, task, text, f"{_named(task)} is dead: {how}")
 
@@ -178,12 +181,24 @@ def of_overdue(task: Task, now_ms: int) -> Notice:
     return Notice(OVERDUE, task, _line("OVERDUE", task, facts), f"{_named(task)} is overdue")
 
 
-def of_stuck(task: Task, obstacle: str, blocker: str, is_unlanded: bool = False) -> Notice:
-    fix = f"postbox retry {short_id(blocker)}, or " if blocker else ""
-    if is_unlanded:
-        fix = f"to go on without it, postbox move {short_id(task.id)} todo --force, or "
-    facts = f"for {display(task.target)} {obstacle} ({fix}postbox cancel {short_id(task.id)})"
+def of_stuck(task: Task, obstacle: str, way_out: str) -> Notice:
+    ways = f"{way_out}, or postbox cancel {short_id(task.id)}"
+    facts = f"for {display(task.target)} {obstacle} ({ways})"
     return Notice(STUCK, task, _line("STUCK", task, facts), f"{_named(task)} {obstacle}")
+
+
+def of_group(last: Task, counts: dict[str, int], unshown: int) -> Notice:
+    """`last` is the task that ended last. `unshown` counts the outcomes that this stands for."""
+    import shlex
+
+    name = one_line(last.group or "")
+    fine = (*progress.SUCCESSES, *progress.WITHDRAWN)
+    is_stuck = any(number for key, number in counts.items() if key not in fine)
+    what = f"{'cannot finish without you' if is_stuck else 'has finished'}: "
+    what += progress.in_words(counts)
+    summary = f"For its {unshown} outcomes" if unshown else "For the summary"
+    text = f"GROUP {what}. {summary}: postbox status {shlex.quote(name)}"
+    return Notice(GROUP, last, text, f'the group "{one_line(name, _BRIEF_SUBJECT)}" {what}')
 
 
 def of_landing(task: Task, has_lander: bool) -> Notice | None:

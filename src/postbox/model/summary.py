@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from postbox.model.change import awaits_landing
 from postbox.model.history import (
     FAILED,
     LAPSED,
@@ -17,6 +16,7 @@ from postbox.model.history import (
 from postbox.model.location import MESSAGES, Location
 from postbox.model.message import recipients
 from postbox.model.names import address_key
+from postbox.model.progress import LANDING, standing_of
 from postbox.model.task import Task, location_of, rank
 from postbox.model.text import one_line
 
@@ -124,8 +124,12 @@ class Summary:
         return self._parts[18]
 
     @property
+    def standing(self) -> str:
+        return self._parts[19]
+
+    @property
     def awaits_landing(self) -> bool:
-        return bool(self._parts[19])
+        return self.standing == LANDING
 
     @property
     def marker(self) -> str:
@@ -159,7 +163,7 @@ def summarise(task: Task) -> list[str]:
         f"{work.revision}/{_word(work.session)}",
         "/".join(_moves_to_tell(task, last.revision)),
         task.lane,
-        "l" if awaits_landing(task) else "",
+        standing_of(task),
     ]
 
 

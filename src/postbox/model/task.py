@@ -22,7 +22,7 @@ DEFAULT_MAX_ATTEMPTS = 3
 DEFAULT_TENANT = "default"
 OUTCOME_HEADING = "## Outcome"
 DELEGATED_BY, DELEGATION_DEPTH = "delegated_by", "delegation_depth"
-NEEDS_PERSON_FIELD = "needs_person"
+NEEDS_PERSON_FIELD, PLAN_FIELD = "needs_person", "plan"
 
 
 class Task:

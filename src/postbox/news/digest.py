@@ -23,6 +23,8 @@ from postbox.tasks.sweeping import sweep_in_passing
 # The client cuts a hook's output at 10,000 characters.
 MAX_NOTICES, MAX_CHARACTERS = 20, 6000
 _MAX_REMINDERS, _MAX_PENDING = 10, 100
+# A night's work comes back as one notice, and not spread over the next several prompts.
+_MAX_GROUP_OUTCOMES = 10
 # A hook's time limit. The first scan of a very large mailbox is spread over several prompts.
 _BUDGET_S = 3.0
 
@@ -75,7 +77,10 @@ class HookRun:
         self._maintain(reader.owner)
         self._fill_with_messages(reader)
         news = News(context, reader, self._digest.pulse)
-        self._fill(news, news.pending_notices(self._deadline, _MAX_PENDING))
+        found = news.pending_notices(
+            self._deadline, _MAX_PENDING, of_groups=True, max_outcomes=_MAX_GROUP_OUTCOMES
+        )
+        self._fill(news, found)
         if not self._digest.more:
             self._digest.notices += news.take_quarantined(3)
         return self._digest

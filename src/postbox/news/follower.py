@@ -46,7 +46,7 @@ class Follower:
         context, reader, now_ms = self._context, self._reader, self._context.now_ms()
         news = News(context, reader, self._pulse or Pulse(now_ms))
         inbox = MessageInbox(context, reader)
-        pending, unshown = news.pending_notices(), inbox.unshown(self._began_ms)
+        pending, unshown = news.pending_notices(of_groups=True), inbox.unshown(self._began_ms)
         # A viewer outside any wired folder has sent nothing, so it is told of every outcome.
         finished = listing.summaries(context, DONE, None) if reader.audience.keys is None else ()
         outcomes = {s.marker: s.location for s in finished if s.changed_ms >= self._began_ms}

@@ -8,13 +8,15 @@ from postbox.model import notices
 from postbox.model.history import CANCELLED, LAPSED, MOVED, SUPERSEDED, TAKEN_OVER, records
 from postbox.model.location import CLAIMED, DEAD, DONE, READY, REPORTED, STATES, Location
 from postbox.model.notices import Notice
+from postbox.model.progress import BLOCKED
 from postbox.model.times import HOUR
 from postbox.store import quarantine, reading
 from postbox.store.catalog import OutOfTime
 from postbox.store.receipts import Receipts
 from postbox.tasks import listing
 from postbox.tasks.delivery import Deliveries
-from postbox.tasks.obstacles import Obstacles
+from postbox.tasks.group_endings import SentGroup, final_progress, is_withdrawn_by_sender
+from postbox.tasks.obstacles import Obstacles, way_out
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -58,23 +60,64 @@ class News:
         self._seen_tasks = Receipts.of_session(context.store, reader.session)
         self._seen = Receipts.of_session(context.store, reader.owner)
         self._deliveries = Deliveries(context.store)
+        self._group_endings: dict[str, tuple[dict[str, int], list[PendingNotice]]] = {}
+        """For a group's marker: its counts, and the outcomes that its notice stands for."""
 
     def pending_notices(
-        self, deadline: float | None = None, most: int = sys.maxsize
+        self,
+        deadline: float | None = None,
+        most: int = sys.maxsize,
+        *,
+        of_groups: bool = False,
+        max_outcomes: int = sys.maxsize,
     ) -> list[PendingNotice]:
-        """Return the most urgent first. At the deadline it stops; the next scan finds the rest."""
+        """Return the most urgent first. At the deadline it stops; the next scan finds the rest.
+
+        If a group has ended with more than `max_outcomes` unseen, its notice stands for them.
+        """
         reader = self._reader
         found: list[PendingNotice] = []
+        groups: dict[str, tuple[SentGroup, list[PendingNotice]]] = {}
         for state in STATES:
             wanted = reader.news_needles(state)
             try:
                 for summary in listing.summaries(self._context, state, wanted, deadline):
-                    found += self._about(summary)
+                    about = self._about(summary)
+                    if of_groups and summary.group and reader.sent(summary):
+                        group, outcomes = groups.setdefault(summary.group, (SentGroup(), []))
+                        group.add(summary)
+                        for pending in about:
+                            (outcomes if pending.kind == notices.DONE else found).append(pending)
+                    found += about
                     if len(found) > 10 * most:
                         found = self._first(found, most)
             except OutOfTime:
                 self._pulse.wake_at(0)
+                of_groups = False
+        for key, (group, outcomes) in groups.items():
+            if of_groups and (ending := self._ending_of(key, group)):
+                found.append(ending)
+                if len(outcomes) > max_outcomes:
+                    self._group_endings[ending.marker][1].extend(outcomes)
+                    continue
+            found += outcomes
         return self._first(found, most)
+
+    def _ending_of(self, key: str, group: SentGroup) -> PendingNotice | None:
+        last, marker = group.last, group.marker
+        if not (last and marker) or marker in self._seen:
+            return None
+        is_own_doing = is_withdrawn_by_sender(last)
+        # An old ending is news only together with its last outcome, or an upgrade would tell all.
+        if self._now_ms - group.changed_ms >= FRESH_MS:
+            owed = (self._deliveries.is_owed(last, each, 0) for each in (last.marker, marker))
+            if is_own_doing or not all(owed):
+                return None
+        counts = final_progress(self._context, key)
+        if not counts or (is_own_doing and not counts[BLOCKED]):
+            return None
+        self._group_endings[marker] = counts, []
+        return PendingNotice(notices.GROUP, last.location, marker, 0, last.source_key)
 
     def _first(self, found: list[PendingNotice], most: int) -> list[PendingNotice]:
         self.left_out += max(0, len(found) - most)
@@ -98,8 +141,12 @@ class News:
                 return notices.of_return(task, record)
             return None
         if pending.kind == notices.STUCK:
-            obstacle = self._obstacles.before(task)
-            return notices.of_stuck(task, obstacle.text, obstacle.blocker) if obstacle else None
+            if not (obstacle := self._obstacles.before(task)):
+                return None
+            return notices.of_stuck(task, obstacle.text, way_out(task, obstacle))
+        if pending.kind == notices.GROUP:
+            counts, covered = self._group_endings[pending.marker]
+            return notices.of_group(task, counts, len(covered))
         if pending.kind == notices.OVERDUE:
             return notices.of_overdue(task, now_ms)
         if pending.kind == notices.TASK:
@@ -129,6 +176,9 @@ class News:
     def _deliver(self, pending: PendingNotice) -> None:
         if pending.sender:
             self._deliveries.to(pending.sender).add(pending.marker)
+        if pending.kind == notices.GROUP:
+            for outcome in self._group_endings[pending.marker][1]:
+                self.acknowledge(outcome)
 
     def _about(self, summary: Summary) -> Iterator[PendingNotice]:
         reader, location, setbacks = self._reader, summary.location, summary.setbacks

@@ -55,7 +55,7 @@ def news(
                 inbox.mark_read(message)
             found_any = True
             yield notices.of_message(message, context.now_ms())
-        pending_notices = scan.pending_notices(most=len(yielded) + most)
+        pending_notices = scan.pending_notices(most=len(yielded) + most, of_groups=True)
         for pending in pending_notices:
             if pending.marker not in yielded and (notice := scan.notice(pending)):
                 if mark:

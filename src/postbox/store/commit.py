@@ -96,7 +96,7 @@ def offer(store: Store, key: str, task_id: str, data: bytes) -> None:
         store.sync(staged)
         disk.rename(staged, key)
     except OSError as error:
-        _discard_directory(store, staged)
+        discard_directory(store, staged)
         if error.errno == errno.ENOENT:
             store.create_missing()
             store.directory(KEYS)
@@ -220,10 +220,10 @@ def clear_staging(store: Store) -> None:
         except NotADirectoryError:
             disk.unlink(path)
         else:
-            _discard_directory(store, path)
+            discard_directory(store, path)
 
 
-def _discard_directory(store: Store, path: str) -> None:
+def discard_directory(store: Store, path: str) -> None:
     # Rename it first. If it were emptied in place, a stalled owner could still take a key with it.
     disk, doomed = store.disk, store.path(STAGING, store.disk.new_token())
     try:

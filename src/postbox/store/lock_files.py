@@ -88,7 +88,7 @@ def take(store: Store, lock: Lock) -> bool:
         store.sync(staged)
         disk.rename(staged, directory)
     except OSError as error:
-        commit._discard_directory(store, staged)
+        commit.discard_directory(store, staged)
         if error.errno not in (errno.ENOTEMPTY, errno.EEXIST, errno.ENOENT):
             raise
         return False

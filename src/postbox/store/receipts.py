@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from postbox.model.names import file_key
+from postbox.runtime import cancelling
 from postbox.store.layout import ACKED, DELIVERED, PROCESSED, READ, Store
 
 
@@ -61,6 +62,7 @@ class Receipts:
                 self._store.directory(*self._names)
                 self._made = True
             self._store.disk.create(f"{self._directory}/{marker}")
+            cancelling.undo_if_cancelled(lambda: self.drop(marker))
         except FileExistsError:
             return False
         except OSError:

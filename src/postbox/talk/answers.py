@@ -58,14 +58,20 @@ def for_messages(
 
 
 def for_tasks(
-    context: Context, reader: Reader, ids: list[str], timeout_ms: int | None, *, first: bool
+    context: Context,
+    reader: Reader,
+    awaited: waiting.Awaited,
+    timeout_ms: int | None,
+    *,
+    first: bool,
 ) -> tuple[list[Task], list[Message]]:
     """A worker's question also ends the wait; otherwise each side would wait for the other."""
-    inbox, threads = MessageInbox(context, reader), set(ids)
+    inbox = MessageInbox(context, reader)
     asked: list[str] = []
 
     def is_asked(pulse: Pulse) -> bool:
         reader.watch(context, pulse)
+        threads = set(awaited.ids)
         asked[:] = sorted(
             summary.location.task_id
             for summary in inbox.addressed()
@@ -75,7 +81,7 @@ def for_tasks(
         )
         return bool(asked)
 
-    ended = waiting.for_tasks(context, reader, ids, timeout_ms, first=first, interrupt=is_asked)
+    ended = waiting.for_tasks(context, reader, awaited, timeout_ms, first=first, interrupt=is_asked)
     questions = list(inbox.read(asked))
     for question in questions:
         _mark_received(inbox, question)

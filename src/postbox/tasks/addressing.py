@@ -15,6 +15,10 @@ from postbox.store.layout import BRIDGE, VACANCIES, Store
 from postbox.store.sites import site_names
 from postbox.tasks.introductions import introduce_neighbours
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
 _MAX_NAMED = 12
 
 
@@ -41,6 +45,49 @@ def address_for(context: Context, target: str, *, force: bool) -> str:
     # If only another site has this name, the sender most likely meant that site.
     there = [agent for agent in site_names.everyone(store) if _local_name(agent) == _name(target)]
     return _unknown(store, target, target, there or known, "here")
+
+
+class KnownAddresses:
+    """The names that a plan may use: read once, since it asks about each of its items."""
+
+    def __init__(self, context: Context) -> None:
+        self._store = store = context.store
+        if store.open():
+            introduce_neighbours(context)
+        here, elsewhere = agents.known(store), site_names.everyone(store)
+        pooled = elsewhere + here if store.disk.exists(store.path(BRIDGE, VACANCIES)) else []
+        self._by_key = {address_key(agent.address): agent.address for agent in (*elsewhere, *here)}
+        own = {
+            qualified(key, site): a
+            for key, a in self._by_key.items()
+            if (site := site_names.own(store))
+        }
+        pools = (qualified(split(agent.address)[0], POOL) for agent in pooled)
+        self._by_name = {_local_name(agent): agent.address for agent in (*elsewhere, *here)}
+        self._aliases = own | {address_key(pool): pool for pool in pools}
+        self._likely: dict[str, str] = {}
+        self.is_empty = not self._by_key.keys() - map(address_key, context.identities)
+        """True if the mailbox knows nobody but the caller."""
+
+    def look_up(self, name: str) -> str:
+        """The address as it is registered. Empty if it is unknown."""
+        key = address_key(name)
+        if address := self._by_key.get(key) or self._aliases.get(key):
+            return address
+        if person := person_at(name):
+            return MAIL + person
+        is_special = key.startswith("session:") or is_glob(name)
+        return (is_special and reading_address(self._store, name)) or ""
+
+    def likely(self, name: str) -> str:
+        """The address that an unknown name is probably a typo of, if any."""
+        if name not in self._likely:
+            meant = _likely_name(name, list(self._by_name))
+            self._likely[name] = self._by_name[meant] if meant else ""
+        return self._likely[name]
+
+    def in_words(self) -> str:
+        return _some_names(self._by_key.values(), "or")
 
 
 def require_here(store: Store, task: Task) -> None:
@@ -108,10 +155,15 @@ def _unknown(store: Store, target: str, name: str, known: list[AddressRecord], w
     by_name = {_local_name(agent): agent.address for agent in known}
     if meant := _likely_name(name, list(by_name)):
         raise _typo_error(f'nobody is called "{target}"', by_name[meant])
-    names = sorted(display(address) for address in by_name.values())
-    names[_MAX_NAMED:] = ["others"] if names[_MAX_NAMED:] else []
-    store.warn(f'nobody called "{name}" is known {where} (only {listed(names)}); it will wait')
+    names = _some_names(by_name.values(), "and")
+    store.warn(f'nobody called "{name}" is known {where} (only {names}); it will wait')
     return target
+
+
+def _some_names(addresses: Iterable[str], joint: str) -> str:
+    names = sorted(map(display, addresses))
+    names[_MAX_NAMED:] = ["others"] if names[_MAX_NAMED:] else []
+    return listed(names, joint)
 
 
 def _typo_error(cause: str, meant: str) -> UnknownTarget:

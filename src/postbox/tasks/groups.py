@@ -5,10 +5,12 @@ from __future__ import annotations
 from postbox.context.context import Context
 from postbox.context.reader import needles
 from postbox.errors import Command, Fix, NoSuchTask, UsageError
-from postbox.model.change import is_unlanded
-from postbox.model.location import CLAIMED, DEAD, DONE, READY, STATES, Location
+from postbox.model.history import SUPERSEDED
+from postbox.model.location import CLAIMED, DEAD, DONE, READY, REVIEW, STATES
 from postbox.model.names import address_key, check_name, is_id_ending
-from postbox.store import commit, finding
+from postbox.model.progress import UNLANDED
+from postbox.model.summary import Summary, summary_of
+from postbox.store import commit, finding, plans
 from postbox.tasks import listing
 from postbox.tasks.obstacles import Obstacles, state_of
 
@@ -30,27 +32,54 @@ def check_group(name: str) -> str:
     return name
 
 
-def members(context: Context, name: str) -> list[str]:
-    """Return the ids of the group's tasks, the oldest first."""
+def summaries(context: Context, name: str) -> dict[str, Summary]:
+    """The group's tasks by id, the oldest first."""
     context.open()
-    key, found = address_key(check_name(name, "a group")), set()
+    key, found = address_key(check_name(name, "a group")), {}
+    try:
+        plans.finish(context.store, name)  # Half of a plan must not pass for all of it.
+    except PermissionError:
+        pass  # A sandboxed reader cannot write.
     # Scan twice: a member that is missed while it moves would count as finished.
     for state in STATES * 2:
         for summary in listing.summaries(context, state, needles([key])):
             if summary.group == key:
-                found.add(summary.location.task_id)
+                found[summary.location.task_id] = summary
         for entry in commit.entries(context.store):
             if moving := finding.find(context.store, entry.source.task_id):
                 if context.sees(moving.task.tenant) and address_key(moving.task.group or "") == key:
-                    found.add(moving.task.id)
-    return sorted(found)
+                    found[moving.task.id] = summary_of(moving.task)
+    return dict(sorted(found.items()))
 
 
-def require_members(context: Context, name: str) -> list[str]:
-    if found := members(context, name):
-        return found
+def members(context: Context, name: str) -> list[str]:
+    return list(summaries(context, name))
+
+
+def require_members(context: Context, name: str, *, superseded: bool = True) -> list[str]:
+    """Without `superseded`, it leaves out the tasks whose place another has taken."""
+    if found := summaries(context, name):
+        return [i for i, summary in found.items() if superseded or summary.standing != SUPERSEDED]
     fix = Fix(Command("status"), " lists the tasks.")
     raise NoSuchTask(f'no task is in the group "{name}"', fix)
+
+
+def current(context: Context, task: Task) -> Task:
+    """The task itself, or the one that has taken its place."""
+    seen = {task.id}
+    while task.dead_reason == SUPERSEDED:
+        from postbox.model.lifecycle import successor_of
+
+        successor = successor_of(task)
+        if (
+            not successor
+            or successor in seen
+            or not (found := finding.find(context.store, successor))
+        ):
+            break
+        task = found.task
+        seen.add(task.id)
+    return task
 
 
 class GroupProgress:
@@ -61,21 +90,31 @@ class GroupProgress:
 
     def __init__(self, context: Context, name: str, will_be_taken: Callable[[Task], bool]) -> None:
         self._context, self._name, self._will_be_taken = context, name, will_be_taken
-        self._unfinished = require_members(context, name)[::-1]
+        self._will_be_judged: Callable[[Task], bool] = lambda task: False
+        self._for_landing = context.lands
+        self._unfinished = require_members(context, name, superseded=False)[::-1]
+
+    @classmethod
+    def for_sender(
+        cls, context: Context, name: str, will_be_judged: Callable[[Task], bool] = bool
+    ) -> GroupProgress:
+        """A sender expects that someone will take any free task, and judge any report."""
+        progress = cls(context, name, bool)
+        progress._will_be_judged, progress._for_landing = will_be_judged, True
+        return progress
 
     @property
     def is_done(self) -> bool:
         """Whether every task was done, with its change landed, when `can_go_on` was last called."""
         if self._unfinished:
             return False
-        store, ids = self._context.store, members(self._context, self._name)
-        found = (finding.find(store, task_id, Location(DONE, task_id)) for task_id in ids)
-        return not any(each and is_unlanded(each.task) for each in found)
+        return all(s.standing != UNLANDED for s in summaries(self._context, self._name).values())
 
     def can_go_on(self) -> bool:
         if self._any_can_move():
             return True
-        self._unfinished = members(self._context, self._name)[::-1]  # It may have grown.
+        found = summaries(self._context, self._name)  # It may have grown.
+        self._unfinished = [i for i in reversed(found) if found[i].standing != SUPERSEDED]
         return self._any_can_move()
 
     def _any_can_move(self) -> bool:
@@ -91,11 +130,13 @@ class GroupProgress:
         while task_id not in checked:
             checked.add(task_id)
             found = finding.find(store, task_id)
+            if found and found.task.state == REVIEW:
+                return self._will_be_judged(found.task)
             if not found or found.task.state != READY:
                 # A blocker that is done has ended since it was found to be in the way.
                 state = found.task.state if found else DEAD
                 return state == CLAIMED or (state == DONE and task_id != member)
-            obstacle = Obstacles(store, for_landing=self._context.lands).before(found.task)
+            obstacle = Obstacles(store, for_landing=self._for_landing).before(found.task)
             if not obstacle or obstacle.is_start_time:
                 return self._will_be_taken(found.task)
             if obstacle.stuck:

@@ -7,6 +7,7 @@ from postbox.errors import MalformedEnvelope
 from postbox.model.change import is_unlanded
 from postbox.model.location import DEAD, DONE, READY, REVIEW, Location
 from postbox.model.names import is_id, is_id_ending, short_id
+from postbox.model.progress import BLOCKED, WITHDRAWN
 from postbox.model.summary import Summary
 from postbox.model.task import DELEGATED_BY, Task, field_text
 from postbox.model.text import one_line
@@ -17,7 +18,7 @@ from postbox.store.layout import Store
 
 
 class Obstacle:
-    __slots__ = ("blocker", "exempt_id", "is_unlanded", "stuck", "text")
+    __slots__ = ("blocker", "exempt_id", "is_unlanded", "is_withdrawn", "stuck", "text")
 
     def __init__(self, text: str, blocker: str = "", *, stuck: bool = False) -> None:
         self.text = text
@@ -26,7 +27,7 @@ class Obstacle:
         """True if the obstacle will not clear by itself."""
         self.exempt_id = ""
         """The id of a dead subtask's parent, which stays claimable so that it learns of that."""
-        self.is_unlanded = False
+        self.is_unlanded = self.is_withdrawn = False
 
     @property
     def is_start_time(self) -> bool:
@@ -58,6 +59,10 @@ class Obstacles:
             return Obstacle(f"waits until {clock_time(start_ms, now_ms)}")
         return None
 
+    def standing(self, summary: Summary) -> str:
+        is_blocked = summary.standing == READY and self.before(summary)
+        return BLOCKED if is_blocked else summary.standing
+
     def _blocker(self, name: str) -> Obstacle | None:
         if name not in self._known:
             self._known[name] = self._look_up(name)
@@ -77,6 +82,9 @@ class Obstacles:
             dead = Obstacle(f"waits for {short_id(task_id)}, which is dead", task_id, stuck=True)
             if blocker := reading.read_listed(self._store, Location(DEAD, task_id)):
                 dead.exempt_id = field_text(blocker, DELEGATED_BY)
+                if blocker.dead_reason in WITHDRAWN:
+                    dead.text = f"waits for {short_id(task_id)}, which was {blocker.dead_reason}"
+                    dead.is_withdrawn = True
             return dead
         if state == REVIEW:
             return Obstacle(f"waits for {short_id(task_id)}, which is in review", task_id)
@@ -89,6 +97,19 @@ class Obstacles:
                 unlanded.stuck = unlanded.is_unlanded = True
                 return unlanded
         return None
+
+
+def way_out(task: Task, obstacle: Obstacle) -> str:
+    """The command that frees a task that is stuck. A retry would revive what was withdrawn."""
+    short = short_id(task.id)
+    if obstacle.is_unlanded:
+        return f"to go on without it, postbox move {short} todo --force"
+    if obstacle.blocker and not obstacle.is_withdrawn:
+        return f"postbox retry {short_id(obstacle.blocker)}"
+    gone = short_id(obstacle.blocker)
+    others = [one_line(short_id(name)) for name in task.blocked_by if short_id(name) != gone]
+    kept = "IDS" if others[10:] or (others[1:] and not gone) else ",".join(others if gone else ())
+    return f"to go on without it, postbox edit {short} --after {kept or 'none'}"
 
 
 def _id_of(task: Task | Summary) -> str:
@@ -136,5 +157,10 @@ def blockers_in_review(store: Store, tasks: list[Task]) -> list[Task]:
     return sorted(found, key=lambda task: task.id)
 
 
+def obstacles_for(context: Context) -> Obstacles:
+    """The obstacles as a person is shown them."""
+    return Obstacles(context.store, for_landing=True)
+
+
 def obstacle_of(context: Context, task: Task) -> Obstacle | None:
-    return Obstacles(context.store, for_landing=True).before(task) if task.state == READY else None
+    return obstacles_for(context).before(task) if task.state == READY else None

@@ -86,11 +86,6 @@ def log_of(context: Context, run: Run) -> RunOutput:
     return RunOutput(context.store, run, LOG)
 
 
-def totals_of(context: Context, task_ids: list[str]) -> RunTotals:
-    found = [run for task_id in task_ids for run in of_task(context, task_id)]
-    return RunTotals(found, context.now_ms())
-
-
 def totals_of_last_day(context: Context) -> RunTotals:
     store, since_ms = context.store, context.now_ms() - DAY
     own = (run for run in runs.open_runs(store) if run.text("tenant") == store.tenant)

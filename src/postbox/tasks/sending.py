@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from postbox.errors import Command, Fix, PostboxError, UsageError
+from postbox.errors import Command, Fix, UsageError
 from postbox.model.envelope import Envelope, serialize_envelope
 from postbox.model.history import was_reassigned
 from postbox.model.location import DEAD, DONE, READY, Location
 from postbox.model.matching import is_glob
 from postbox.model.names import address_key, check_name, short_id
 from postbox.model.repeats import OWN_GROUP
-from postbox.model.task import DEFAULT_MAX_ATTEMPTS, PRIORITIES, Task
+from postbox.model.task import DEFAULT_MAX_ATTEMPTS, PLAN_FIELD, PRIORITIES, Task
 from postbox.model.text import one_line, stored
 from postbox.model.times import iso, moment_ms
 from postbox.tasks import moves, posting
@@ -82,36 +82,18 @@ def send(
     """`extra` holds envelope fields that no option sets. The empty ones are left out."""
     store, owner = context.store, context.owner(options["session"])
     store.open()
-    blockers, replaced = linked(context, options["after"]), linked(context, options["supersedes"])
-    if blockers.keys() & replaced.keys():
-        raise UsageError("a task cannot wait for one that it supersedes", "Drop one of the two.")
-    for old in replaced.values():
-        from postbox.model.lifecycle import refuse_if_landing
+    blockers = linked(context, options["after"])
+    replaced = linked(context, options["supersedes"], as_named=True)
+    placed: dict[str, Any] = {"blocked_by": list(blockers), "supersedes": list(replaced)}
+    if replaced:
+        from postbox.tasks import replacing
 
-        refuse_if_landing(old, "replace")
-    key, group = options["key"], options["group"]
-    fields = {
-        **_common_fields(context, target, options, owner),
-        "status": READY,
-        "lease_exp": None,
-        "blocked_by": list(blockers),
-        "supersedes": list(replaced),
-        "related": [],
-        "outcome_ref": None,
-        **{name: value for name, value in (extra or {}).items() if value},
-    }
-    if options["review"]:
-        fields["review"] = True
-    if key is not None:
-        fields["key"] = check_name(key, "a key")
-    if group is not None:
-        from postbox.tasks.groups import check_group
-
-        fields["group"] = check_group(group)
-    # The limit is stored in the task, so that it applies whichever process sweeps.
-    if context.config.max_attempts != DEFAULT_MAX_ATTEMPTS:
-        fields["max_attempts"] = context.config.max_attempts
-    fields["status_history"] = []
+        placed |= replacing.inherited(context, replaced, list(blockers))
+        if options["group"] is not None and not _is_same_group(options["group"], placed["group"]):
+            placed.pop(PLAN_FIELD, None)
+            del placed["group"]
+    given = {name: value for name, value in (placed | (extra or {})).items() if value}
+    fields, key = first_fields(context, target, options) | given, options["key"]
 
     is_open = _is_open if options["dedupe"] else None
     task = posting.post(context, READY, fields, body, options["attach"], is_open=is_open)
@@ -125,8 +107,35 @@ def send(
             short = short_id(blocker.id)
             store.warn(f"{short} is dead, so this waits until: postbox retry {short}")
     for old_id in task.envelope.fields.get("supersedes") or ():
-        _supersede(context, old_id, task, owner)
+        from postbox.tasks import replacing
+
+        replacing.replace(context, old_id, [task.id], owner)
     return task
+
+
+def first_fields(context: Context, target: str, options: SendOptions) -> dict[str, Any]:
+    """The fields of a new task that waits for no other, and replaces none."""
+    fields: dict[str, Any] = {
+        **_common_fields(context, target, options, context.owner(options["session"])),
+        "status": READY,
+        "lease_exp": None,
+        "blocked_by": [],
+        "supersedes": [],
+        "related": [],
+        "outcome_ref": None,
+    }
+    if options["review"]:
+        fields["review"] = True
+    if options["key"] is not None:
+        fields["key"] = check_name(options["key"], "a key")
+    if options["group"] is not None:
+        from postbox.tasks.groups import check_group
+
+        fields["group"] = check_group(options["group"])
+    # The limit is stored in the task, so that it applies whichever process sweeps.
+    if context.config.max_attempts != DEFAULT_MAX_ATTEMPTS:
+        fields["max_attempts"] = context.config.max_attempts
+    return {**fields, "status_history": []}
 
 
 def draft(context: Context, target: str, body: str, options: SendOptions) -> Task:
@@ -166,7 +175,9 @@ def fan_out(
     blockers = list(linked(context, options["after"] or ()))
     shared: SendOptions = {**options, "force": True, "after": blockers}
     if shared["group"] is None:
-        shared["group"] = OWN_GROUP + context.store.disk.new_token()[-6:]
+        replaced = linked(context, options["supersedes"], as_named=True).values()
+        inherited = next((old.group for old in replaced if old.group), None)
+        shared["group"] = inherited or OWN_GROUP + context.store.disk.new_token()[-6:]
     key = options["key"]
     return [(to, {**shared, "key": key and f"{key} {name}"}) for name, to in distinct.items()]
 
@@ -196,6 +207,10 @@ def task_address(context: Context, target: str, *, force: bool) -> str:
     return address_for(context, target, force=force)
 
 
+def _is_same_group(name: str, other: str | None) -> bool:
+    return address_key(name.strip()) == address_key(other or "")
+
+
 def _is_open(earlier: Task) -> bool:
     return earlier.state not in (DONE, DEAD) and not was_reassigned(earlier)
 
@@ -204,8 +219,11 @@ def _says_the_same(earlier: Task, target: str, body: str) -> bool:
     return earlier.body == stored(body) and (earlier.target == target or was_reassigned(earlier))
 
 
-def linked(context: Context, ids: Iterable[str]) -> dict[str, Task]:
-    """Look up tasks by id or by group name. A group stands for its current members."""
+def linked(context: Context, ids: Iterable[str], *, as_named: bool = False) -> dict[str, Task]:
+    """Look up tasks by id or by group name. A group stands for its current members.
+
+    A task that was replaced stands for its replacement, unless `as_named` is set.
+    """
     typed = [ids] if isinstance(ids, str) else list(ids)
     if not typed:
         return {}
@@ -217,7 +235,8 @@ def linked(context: Context, ids: Iterable[str]) -> dict[str, Task]:
         whole += (not is_id and groups.members(context, name)) or [moves.resolve(context, name)]
         if len(whole) > MAX_LINKS:
             raise UsageError(f"a task can name at most {MAX_LINKS} others", "Send it in stages.")
-    return {task_id: moves.locate(context, task_id).task for task_id in whole}
+    tasks = (moves.locate(context, task_id).task for task_id in whole)
+    return {t.id: t for t in (tasks if as_named else (groups.current(context, t) for t in tasks))}
 
 
 def timing(
@@ -236,20 +255,3 @@ def timing(
         if fields["due"] < fields.get("not_before", ""):
             raise UsageError("the task would be due before it may start", "Give a later due time.")
     return fields
-
-
-def _supersede(context: Context, old_id: str, successor: Task, owner: str) -> None:
-    from postbox.model import lifecycle
-
-    def plan(old: Task) -> lifecycle.Move | None:
-        return lifecycle.supersede(old, context.actor(owner), successor.id)
-
-    try:
-        old = moves.change(context, old_id, plan)
-    except (PostboxError, OSError) as error:
-        # The new task is already queued, so warn instead of failing the send.
-        context.store.warn(f"{short_id(old_id)} was not withdrawn ({error}); use postbox cancel")
-        return
-    if old.state == DONE:
-        landed = f", and has landed as {old.landed_commit[:7]}" if old.landed_commit else ""
-        context.store.warn(f"{short_id(old_id)} was already done{landed}; it keeps its outcome")

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from postbox.context.context import Context
-from postbox.context.reader import Reader, needles
+from postbox.context.reader import Reader
 from postbox.model import notices
 from postbox.model.change import LANDER_PREFIX, change_of
 from postbox.model.history import last_record, worker_of
 from postbox.model.location import CLAIMED, DEAD, DONE, READY, REVIEW, STATES, Location
-from postbox.model.names import address_key
 from postbox.model.notices import Notice
-from postbox.model.summary import Summary
+from postbox.model.progress import STANDINGS
+from postbox.model.summary import Summary, summary_of
 from postbox.model.task import NEEDS_PERSON_FIELD, Task, field_text
 from postbox.model.times import DAY
-from postbox.store import presence, quarantine, reading
+from postbox.store import finding, presence, quarantine, reading
 from postbox.tasks import listing
 from postbox.tasks.delivery import Deliveries
 from postbox.tasks.groups import check_group, require_members
-from postbox.tasks.obstacles import Obstacles
+from postbox.tasks.obstacles import obstacles_for, way_out
 from postbox.tasks.sweeping import sweep_in_passing
 
 SHOWN = {REVIEW: 50, CLAIMED: 50, READY: 50, DONE: 10, DEAD: 10}
@@ -27,13 +27,17 @@ _FAILURE_MS = 7 * DAY
 
 
 class Status:
-    """`counts` covers every task, and `tasks` has the first few of each state. `attention` has the
-    caller's tasks that are in review, dead, stuck or overdue, then any quarantined files."""
+    """`counts` has the number of tasks in each state, and `progress` tells them further apart.
 
-    __slots__ = ("attention", "counts", "tasks")
+    `tasks` has the first few of each state, or all of a group. `attention` has the caller's tasks
+    that are in review, dead, stuck or overdue, then any quarantined files.
+    """
+
+    __slots__ = ("attention", "counts", "progress", "tasks")
 
     def __init__(self, counts: dict[str, int], attention: list[Notice], tasks: list[Task]) -> None:
         self.counts = counts
+        self.progress = dict.fromkeys(STANDINGS, 0)
         self.attention = attention
         self.tasks = tasks
 
@@ -44,33 +48,53 @@ class Status:
 def status(context: Context, session: str | None, group: str | None) -> Status:
     store, reader = context.store, Reader.of(context, session)
     sweep_in_passing(store)
-    problems, key = _Attention(context), None if group is None else address_key(check_group(group))
-    counts, locations = dict.fromkeys(STATES, 0), []
-    for state, limit in SHOWN.items():
-        first: list[tuple[int, str, Location]] = []
-        for summary in listing.summaries(context, state, needles([key]) if key else None):
-            if key and summary.group != key:
-                continue
-            counts[state] += 1
-            order = -summary.changed_ms if state in (DONE, DEAD) else summary.rank
-            first.append((order, summary.location.task_id, summary.location))
-            if len(first) > 20 * limit:
-                first = _least(first, limit)
-            if state != DONE and (key or reader.audience.keys is None or reader.sent(summary)):
-                problems.consider(summary)
-            elif state == DEAD and reader.audience.accepts(summary.target):
-                problems.consider_need(summary)
-        locations += [location for _, _, location in _least(first, limit)]
-    if group and not any(counts.values()):
-        require_members(context, group)
+    problems, found = _Attention(context), Status(dict.fromkeys(STATES, 0), [], [])
+
+    def count(summary: Summary) -> None:
+        found.counts[summary.location.state] += 1
+        found.progress[problems.obstacles.standing(summary)] += 1
+
+    if group is None:
+        locations = []
+        for state, limit in SHOWN.items():
+            first: list[tuple[int, str, Location]] = []
+            for summary in listing.summaries(context, state, None):
+                count(summary)
+                first.append((*_order(summary), summary.location))
+                if len(first) > 20 * limit:
+                    first = _least(first, limit)
+                if state != DONE and (reader.audience.keys is None or reader.sent(summary)):
+                    problems.consider(summary)
+                elif state == DEAD and reader.audience.accepts(summary.target):
+                    problems.consider_need(summary)
+            locations += [location for _, _, location in _least(first, limit)]
+        found.tasks = list(reading.read_all(store, locations))
+    else:
+        for summary, task in _members(context, check_group(group)):
+            count(summary)
+            found.tasks.append(task)
+            if task.state != DONE:
+                problems.consider(summary, is_asked_for=True)
     quarantined = [notices.of_quarantine(str(file)) for file in quarantine.contents(store)]
-    tasks = list(reading.read_all(store, locations))
-    since_ms = context.now_ms() - DAY  # Nobody can clear the notice of a task that is done.
-    recent = (task for task in tasks if task.state != DONE or last_record(task).at_ms > since_ms)
+    # Nobody can clear the notice of a task that is done.
+    since_ms = 0 if group else context.now_ms() - DAY
+    recent = (t for t in found.tasks if t.state != DONE or last_record(t).at_ms > since_ms)
     changed = (task for task in recent if change_of(task).onto)
     landings = (notices.of_landing(task, bool(landers_for(context, task))) for task in changed)
-    attention = [*problems.found, *filter(None, landings), *quarantined[:MAX_PROBLEMS]]
-    return Status(counts, attention, tasks)
+    found.attention = [*problems.found, *filter(None, landings), *quarantined[:MAX_PROBLEMS]]
+    return found
+
+
+def _members(context: Context, group: str) -> list[tuple[Summary, Task]]:
+    """Each task is found by its id, so that one which moves meanwhile is still counted once."""
+    found = (finding.find(context.store, task_id) for task_id in require_members(context, group))
+    pairs = ((summary_of(each.task), each.task) for each in found if each)
+    return sorted(pairs, key=lambda pair: (list(SHOWN).index(pair[1].state), _order(pair[0])))
+
+
+def _order(summary: Summary) -> tuple[int, str]:
+    has_ended = summary.location.state in (DONE, DEAD)
+    return -summary.changed_ms if has_ended else summary.rank, summary.location.task_id
 
 
 def landers_for(context: Context, task: Task) -> set[str]:
@@ -88,26 +112,24 @@ class _Attention:
     def __init__(self, context: Context) -> None:
         self.found: list[Notice] = []
         self._store, self._now_ms = context.store, context.now_ms()
-        self._obstacles = Obstacles(context.store, for_landing=True)
+        self.obstacles = obstacles_for(context)
         self._deliveries = Deliveries(context.store)
 
-    def consider(self, summary: Summary) -> None:
+    def consider(self, summary: Summary, *, is_asked_for: bool = False) -> None:
         if len(self.found) >= MAX_PROBLEMS:
             return
         state = summary.location.state
-        obstacle = self._obstacles.before(summary) if state == READY else None
+        obstacle = self.obstacles.before(summary) if state == READY else None
         if state == REVIEW:
             if task := self._read(summary):
                 self.found.append(notices.of_outcome(task))
         elif state == DEAD:
-            owed = self._deliveries.is_owed(summary, summary.marker, _FAILURE_MS)
+            owed = is_asked_for or self._deliveries.is_owed(summary, summary.marker, _FAILURE_MS)
             if summary.just_lapsed_or_failed and owed and (task := self._read(summary)):
                 self.found.append(notices.of_death(task))
         elif obstacle and obstacle.stuck:
             if task := self._read(summary):
-                self.found.append(
-                    notices.of_stuck(task, obstacle.text, obstacle.blocker, obstacle.is_unlanded)
-                )
+                self.found.append(notices.of_stuck(task, obstacle.text, way_out(task, obstacle)))
         elif 0 < summary.due_ms <= self._now_ms and (task := self._read(summary)):
             self.found.append(notices.of_overdue(task, self._now_ms))
 

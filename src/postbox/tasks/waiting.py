@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
+from itertools import chain
+
 from postbox.context.reader import Reader, audience_stamps
 from postbox.errors import Command, Fix, WaitTimeout
+from postbox.model.history import SUPERSEDED
 from postbox.model.location import DEAD, DONE, MESSAGES, READY, REVIEW, STATES
 from postbox.model.names import short_id
 from postbox.model.summary import summary_of
 from postbox.model.text import listed
 from postbox.model.times import SECOND, span
 from postbox.pulse import Pulse
+from postbox.runtime import cancelling
 from postbox.runtime.packages import changes
 from postbox.store import stamps
 from postbox.store.sites.free_slots import FreeSlots
 from postbox.tasks import claiming, moves
 from postbox.tasks.delivery import record_seen
+from postbox.tasks.group_endings import record_ending_seen
+from postbox.tasks.groups import GroupProgress, require_members, summaries
 from postbox.tasks.obstacles import Obstacles, blockers_in_review, state_of
 from postbox.tasks.sweeping import sweep_in_passing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Callable, Iterable, Iterator
 
     from postbox.context.context import Context
     from postbox.model.matching import Audience
@@ -46,6 +52,7 @@ def polls(context: Context, timeout_ms: int | None) -> Iterator[Pulse]:
     watch = changes([store.path(state) for state in (*STATES, MESSAGES)], min(_TICK_S, limit))
     try:
         for _ in watch:
+            cancelling.check()
             if context.ends_waits():
                 return
             context.start_due_work()
@@ -58,10 +65,27 @@ def polls(context: Context, timeout_ms: int | None) -> Iterator[Pulse]:
         watch.close()
 
 
+class Awaited:
+    """What a wait is for: some tasks, and whichever tasks are in some groups."""
+
+    def __init__(self, context: Context, ids: Iterable[str], groups: Iterable[str] = ()) -> None:
+        self._context, self.named, self.groups = context, list(ids), list(groups)
+        self.ids: list[str] = []
+        self.is_stuck = False
+        """Set if the wait ended because the groups cannot finish."""
+        self.refresh()
+
+    def refresh(self) -> bool:
+        """Returns whether a group has gained a task, or had one replaced."""
+        members = (require_members(self._context, name, superseded=False) for name in self.groups)
+        before, self.ids = self.ids, [*dict.fromkeys(chain(self.named, *members))]
+        return self.ids != before
+
+
 def for_tasks(
     context: Context,
     reader: Reader,
-    ids: list[str],
+    awaited: Awaited,
     timeout_ms: int | None,
     *,
     first: bool,
@@ -70,46 +94,87 @@ def for_tasks(
     """Wait for the tasks to end. If `interrupt` returns True, return those that have ended.
 
     For its sender, a task in review counts as ended. The wait also ends if such a task blocks one
-    of `ids`.
+    that is awaited, and once no awaited group can go on.
     """
-    store = context.store
-    tasks = {task_id: moves.locate(context, task_id).task for task_id in ids}
-    ended: dict[str, Task] = {}
-    stuck = set()
-
-    def has_ended(task: Task) -> bool:
-        awaits_verdict = task.state == REVIEW and reader.sent(summary_of(task))
-        return awaits_verdict or task.state in (DONE, DEAD)
-
+    store, tracker = context.store, _Tracker(context, reader, awaited)
+    progress = [
+        GroupProgress.for_sender(context, name, lambda task: not tracker.has_ended(task))
+        for name in awaited.groups
+    ]
     for pulse in polls(context, timeout_ms):
         for state in STATES:
             pulse.watch(store.path(state))
         sweep_in_passing(store, pulse)
-        obstacles, blocked = Obstacles(store), []
-        # Someone else may have given the verdict since.
-        ended = {task_id: task for task_id, task in ended.items() if task.state != REVIEW}
-        for task_id in [task_id for task_id in tasks if task_id not in ended]:
+        # Ask this before the tasks are read, so that none is missed that ends in between.
+        is_halted = bool(progress) and not any(each.can_go_on() for each in progress)
+        tracker.update()
+        ended = tracker.ended
+        is_over = len(ended) == len(awaited.ids) or bool(first and ended)
+        is_replaced = any(ended[i].dead_reason == SUPERSEDED for i in ended.keys() - awaited.named)
+        if (is_over or is_halted or is_replaced) and awaited.refresh():
+            tracker.update()
+            ended = tracker.ended
+            is_over = len(ended) == len(awaited.ids) or bool(first and ended)
+        holding_up = [t for t in blockers_in_review(store, tracker.blocked) if tracker.has_ended(t)]
+        is_stuck = is_halted and all(task_id in ended for task_id in awaited.named)
+        if (interrupt and interrupt(pulse)) or is_over or holding_up or is_stuck:
+            results = [ended[task_id] for task_id in awaited.ids if task_id in ended]
+            results += [task for task in holding_up if task.id not in ended]
+            needs_verdict = any(task.state == REVIEW for task in results)
+            awaited.is_stuck = is_stuck and not (is_over or needs_verdict)
+            record_seen(store, reader, results)
+            for name in awaited.groups if is_halted else ():
+                record_ending_seen(context, reader, summaries(context, name).values())
+            return results
+        tracker.warn_of_stuck()
+    pending = [task_id for task_id in awaited.ids if task_id not in tracker.ended]
+    names = listed([short_id(task_id) for task_id in pending[:10]])
+    finished = list(tracker.ended)
+    raise timed_out(f"{names} did not finish", timeout_ms, pending=pending, finished=finished)
+
+
+class _Tracker:
+    """Which of the awaited tasks have ended, and which are blocked."""
+
+    def __init__(self, context: Context, reader: Reader, awaited: Awaited) -> None:
+        self._context, self._reader, self._awaited = context, reader, awaited
+        self.ended: dict[str, Task] = {}
+        self.blocked: list[Task] = []
+        self._as_last_read: dict[str, Task] = {}
+        self._stuck: dict[str, str] = {}
+        self._warned: set[str] = set()
+
+    def has_ended(self, task: Task) -> bool:
+        awaits_verdict = task.state == REVIEW and self._reader.sent(summary_of(task))
+        return awaits_verdict or task.state in (DONE, DEAD)
+
+    def update(self) -> None:
+        store, ids = self._context.store, self._awaited.ids
+        obstacles, self.blocked, self._stuck = Obstacles(store), [], {}
+        # Someone else may have given the verdict since, or retried or replaced a group's task.
+        may_change = (REVIEW, DEAD) if self._awaited.groups else (REVIEW,)
+        known = ((task_id, self.ended.get(task_id)) for task_id in ids)
+        self.ended = {i: task for i, task in known if task and task.state not in may_change}
+        for task_id in [task_id for task_id in ids if task_id not in self.ended]:
+            earlier = self._as_last_read.get(task_id) or self._read(task_id)
             state_now = state_of(store, task_id)
             if state_now in (REVIEW, DONE, DEAD, None):
-                if has_ended(task := moves.locate(context, task_id).task):
-                    ended[task_id] = task
-            elif state_now == READY and obstacles.before(tasks[task_id]):
-                # Read again, as a forced move may have freed it.
-                tasks[task_id] = task = moves.locate(context, task_id).task
-                blocked.append(task)
-                if (obstacle := obstacles.before(task)) and obstacle.stuck and task_id not in stuck:
-                    stuck.add(task_id)
-                    store.warn(f"{short_id(task_id)} {obstacle.text}; still waiting")
-        holding_up = [task for task in blockers_in_review(store, blocked) if has_ended(task)]
-        interrupted = interrupt and interrupt(pulse)
-        if len(ended) == len(tasks) or (first and ended) or holding_up or interrupted:
-            results = [ended[task_id] for task_id in tasks if task_id in ended]
-            results += [task for task in holding_up if task.id not in ended]
-            record_seen(store, reader, results)
-            return results
-    pending = [task_id for task_id in tasks if task_id not in ended]
-    names = listed([short_id(task_id) for task_id in pending[:10]])
-    raise timed_out(f"{names} did not finish", timeout_ms, pending=pending, finished=list(ended))
+                if self.has_ended(task := self._read(task_id)):
+                    self.ended[task_id] = task
+            elif state_now == READY and obstacles.before(earlier):
+                self.blocked.append(task := self._read(task_id))  # An edit may have freed it.
+                if (obstacle := obstacles.before(task)) and obstacle.stuck:
+                    self._stuck[task_id] = obstacle.text
+
+    def warn_of_stuck(self) -> None:
+        for task_id, obstacle in self._stuck.items():
+            if task_id not in self._warned:
+                self._warned.add(task_id)
+                self._context.store.warn(f"{short_id(task_id)} {obstacle}; still waiting")
+
+    def _read(self, task_id: str) -> Task:
+        self._as_last_read[task_id] = task = moves.locate(self._context, task_id).task
+        return task
 
 
 def for_claim(

@@ -1,30 +1,22 @@
-"""The `status` and `wait` verbs."""
+"""The `status` verb."""
 
 from __future__ import annotations
 
 from postbox.errors import UsageError
-from postbox.mailbox.base import optional_ms
 from postbox.model.change import awaits_landing, is_unlanded
-from postbox.model.history import TAKEN_OVER, last_claim, last_record, last_report
-from postbox.model.location import CLAIMED, DEAD, READY, REPORTED, REVIEW
-from postbox.model.message import Message
+from postbox.model.history import TAKEN_OVER, last_claim, last_record
+from postbox.model.location import CLAIMED, DEAD, DONE, READY, REPORTED, REVIEW
 from postbox.model.names import display, short_id
-from postbox.model.notices import (
-    Notice,
-    cause_of_death,
-    how_to_judge,
-    steering_in_words,
-    where_work_is,
-    why_dead,
-)
+from postbox.model.notices import steering_in_words, why_dead
+from postbox.model.progress import BLOCKED, FAILED, LANDING, STANDINGS, WITHDRAWN
+from postbox.model.summary import summary_of
 from postbox.model.text import one_line, service_label
 from postbox.model.times import iso, span
 from postbox.tasks import runs
-from postbox.tasks.groups import require_members
-from postbox.tasks.obstacles import obstacle_of
+from postbox.tasks.obstacles import obstacle_of, obstacles_for
 from postbox.verbs.run_views import totals_data, totals_in_words
 from postbox.verbs.spec import Call, Result
-from postbox.verbs.views import labelled, message_data, task_data, with_tilde
+from postbox.verbs.views import notice_data, task_data, with_tilde
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,107 +29,55 @@ if TYPE_CHECKING:
     from postbox.tasks.status import Status
 
 
-def status(call: Call, *, group: str | None, session: str | None) -> Result:
+def status(call: Call, *, group: str | None, session: str | None, markdown: bool = False) -> Result:
     from postbox.schedules.unclaimed import piles
 
+    if markdown and (group is None or call.asked_for_json):
+        raise UsageError("--markdown prints a group's summary", "Name the group, without --json.")
     box = call.box
     box.introduce(session)
     address = box.reader(session).address
     overview, services = box.status(group, session=session), [*piles(box), *box.services()]
-    if group is None:
-        period, totals = "In the last 24 hours", runs.totals_of_last_day(box.context)
-    else:
-        period, totals = "In all", runs.totals_of(box.context, require_members(box.context, group))
-    spending = [f"{period}: {totals_in_words(totals)}."] if totals.runs else []
+    summary = None
+    if group is not None:
+        from postbox.verbs.group_summary import GroupSummary
+
+        summary = GroupSummary(box, group, overview)
+    totals = summary.totals if summary else runs.totals_of_last_day(box.context)
 
     def data() -> dict[str, Any]:
+        def row(task: Task) -> dict[str, Any]:
+            return _row_data(task) | (summary.results[task.id].data() if summary else {})
+
         return {
             "dir": box.directory,
             "address": address,
             "counts": overview.counts,
+            "progress": overview.progress,
             "totals": totals_data(totals),
-            "attention": [_notice_data(notice) for notice in overview.attention],
+            "attention": [notice_data(notice) for notice in overview.attention],
             "services": [_service_data(service) for service in services],
             "leaving": _leaving(box),
-            "tasks": [_row_data(task) for task in overview.tasks],
+            "tasks": [row(task) for task in overview.tasks],
         }
 
-    return Result(data, lambda: _status_lines(box, address, overview, services, spending))
-
-
-def wait(
-    call: Call,
-    *,
-    task_ids: list[str] | None,
-    group: list[str] | None,
-    all: bool,
-    any: bool,
-    timeout: str | None,
-    source: str | None,
-    session: str | None,
-) -> Result:
-    if all and any:
-        raise UsageError("--all and --any were both given", "Keep one.")
-    box = call.box
-    items = [box.item(typed) for typed in task_ids or ()]
-    messages = [item.id for item in items if isinstance(item, Message)]
-    ids = [
-        *(item.id for item in items),
-        *(i for name in group or () for i in require_members(box.context, name)),
-    ]
-    if messages and len(messages) != len(ids):
-        raise UsageError("both tasks and messages were named", "Wait for one kind at a time.")
-    if messages:
-        from postbox.verbs.talking import answered
-
-        found = box.wait_for_answer(*ids, any=any, timeout=timeout, source=source, session=session)
-        return answered(found)
-    if ids:
-        return outcomes(ids, *box.wait_or_be_asked(ids, any, timeout, session, source))
-    box.introduce(session)
-    from postbox.news.watching import next_news
-
-    news = next_news(box.context, box.reader(session, source), optional_ms(timeout))
-    return Result(
-        lambda: {"ok": True, "news": [_notice_data(notice) for notice in news]},
-        lambda: [notice.text for notice in news],
-    )
-
-
-def outcomes(ids: list[str], tasks: list[Task], questions: list[Message]) -> Result:
-    died = any(task.state == DEAD for task in tasks)
-    data: dict[str, Any] = {"ok": False, "reason": "dead"} if died else {"ok": True}
-    data["tasks"] = [task_data(task) for task in tasks]
-    data["replies"] = [message_data(question) for question in questions]
-    ended = {task.id for task in tasks}
-    data["pending"] = pending = [task_id for task_id in dict.fromkeys(ids) if task_id not in ended]
-
     def lines() -> Iterator[str]:
-        for asked in questions:
-            about = f"from {display(asked.source)}, about {short_id(asked.thread)}"
-            yield labelled(f"MESSAGE {short_id(asked.id)} {about}", asked.body)
-        for task in tasks:
-            last = last_record(task)
-            if task.state in REPORTED:
-                who = last_report(task).actor
-                yield f"{task.state.upper()} {short_id(task.id)} by {who}: {task.subject}"
-                yield labelled("  outcome", task.outcome or "(none)")
-                if is_unlanded(task):
-                    yield f"It is done, not landed. {where_work_is(task)}"
-                if task.state == REVIEW:
-                    yield f"It waits for your verdict: {how_to_judge(task)}"
-            else:
-                yield f"DEAD {short_id(task.id)} {cause_of_death(task)}: {task.subject}"
-                yield labelled("  reason", last.text("note") or "(none given)")
-        if pending and any(task.state == REVIEW for task in tasks):
-            yield f"Then, for the rest: postbox wait {' '.join(map(short_id, pending))}"
+        if summary:
+            yield summary.heading()
+        else:
+            yield f"{with_tilde(box.directory)}, as {display(address)}: {_counts(overview)}"
+            if totals.runs:
+                yield f"In the last 24 hours: {totals_in_words(totals)}."
+        yield from (n.text for n in (summary.attention() if summary else overview.attention))
+        yield from _service_lines(box, services)
+        yield from summary.lines() if summary else _task_lines(box, overview)
+        if not overview.attention and all(service.ok for service in services):
+            yield "Nothing needs you."
 
-    return Result(lambda: data, lines, exit_code=int(died))
-
-
-def _notice_data(notice: Notice) -> dict[str, Any]:
-    about = notice.task or notice.message
-    return {"kind": notice.kind, "id": about and about.id, "text": notice.text}
+    if markdown and summary:
+        call.wants_json = False  # It is mostly piped.
+        return Result(data, summary.markdown)
+    return Result(data, lines)
 
 
 def _row_data(task: Task) -> dict[str, Any]:
@@ -159,33 +99,40 @@ def _service_data(service: Service) -> dict[str, Any]:
     return {**{key: getattr(service, key) for key in keys}, "at": iso(service.at_ms)}
 
 
-def _status_lines(
-    box: Desk, address: str, overview: Status, services: list[Service], spending: list[str]
-) -> Iterator[str]:
-    counts = ", ".join(
-        f"{number} {'in review' if state == REVIEW else state}"
-        for state, number in overview.counts.items()
-        if number or state != REVIEW
-    )
-    yield f"{with_tilde(box.directory)}, as {display(address)}: {counts}"
-    yield from spending
-    for notice in overview.attention:
-        yield notice.text
+def _counts(overview: Status) -> str:
+    """By state, but what is blocked is not counted as ready, nor what was withdrawn as dead."""
+    counts = {
+        **{key: overview.progress[key] for key in (READY, BLOCKED, LANDING, CLAIMED, REVIEW)},
+        DONE: overview.counts[DONE],
+        DEAD: overview.progress[FAILED],
+        **{key: overview.progress[key] for key in WITHDRAWN},
+    }
+    shown = (key for key, number in counts.items() if number or key in (READY, CLAIMED, DONE, DEAD))
+    return ", ".join(f"{counts[key]} {STANDINGS.get(key, key)}" for key in shown)
+
+
+def _service_lines(box: Desk, services: list[Service]) -> Iterator[str]:
     for service in services:
         ago = span(box.now_ms() - service.at_ms)
         yield f"{service_label(service.kind, service.name, service.ok)}, {ago} ago: {service.text}"
     if leaving := _leaving(box):
         yield f"Waiting to leave: {', '.join(f'{n} for {site}' for site, n in leaving.items())}."
-    rows = [(task, display(task.target), standing(box, task)) for task in overview.tasks]
-    to_width = max((len(target) for _, target, _ in rows), default=0)
-    age_width = max((len(stands) for _, _, stands in rows), default=0)
-    for task, target, stands in rows:
-        columns = f"{task.state:<8} {short_id(task.id)}  {target:<{to_width}}"
+
+
+def _task_lines(box: Desk, overview: Status) -> Iterator[str]:
+    obstacles, rows = obstacles_for(box.context), []
+    for task in overview.tasks:
+        word = obstacles.standing(summary_of(task))
+        word = word if word in (BLOCKED, LANDING, *WITHDRAWN) else task.state
+        rows.append((word, task, display(task.target), standing(box, task)))
+    word_width = max((8, *(len(word) for word, _, _, _ in rows)))
+    to_width = max((len(target) for _, _, target, _ in rows), default=0)
+    age_width = max((len(stands) for _, _, _, stands in rows), default=0)
+    for word, task, target, stands in rows:
+        columns = f"{word:<{word_width}} {short_id(task.id)}  {target:<{to_width}}"
         yield f"{columns}  {stands:<{age_width}}  {one_line(task.subject, 60)}"
     if unlisted := sum(overview.counts.values()) - len(rows):
         yield f"…and {unlisted} more."
-    if not overview.attention and all(service.ok for service in services):
-        yield "Nothing needs you."
 
 
 def standing(box: Desk, task: Task) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from postbox.errors import WaitTimeout
+from postbox.errors import UsageError, WaitTimeout
 from postbox.model.location import state_in_words
 from postbox.model.names import display, short_id
 from postbox.model.text import listed
@@ -37,7 +37,10 @@ def send(
     **flags: Any,
 ) -> Result:
     """Each of `flags` is a send option that needs no conversion, or None if it was not given."""
+    call.wants_json &= call.asked_for_json or not quiet  # An error must not pass for an id.
     box, body = call.box, text_of(call, text, body_file)
+    if quiet and (wait or timeout is not None or call.asked_for_json):
+        raise UsageError("--quiet prints only the id", "Drop it, or --wait, --timeout and --json.")
     if timeout is not None:
         duration_ms(timeout)  # Reject an invalid timeout before anything is sent.
     given: Any = {name: value for name, value in flags.items() if value is not None}
@@ -56,6 +59,8 @@ def send(
         call.warn(f"made a new mailbox, {box.directory}; postbox wire lets other folders read it")
     if wait or timeout is not None:
         return _awaited(call, tasks, options["session"], options["source"], timeout)
+    if quiet:
+        return Result(lambda: _data(tasks), lambda: [task.id for task in tasks])
 
     def lines() -> Iterator[str]:
         yield from (_sent(box, task) for task in tasks)
@@ -75,12 +80,15 @@ def _data(tasks: list[Task]) -> dict[str, Any]:
 def _awaited(
     call: Call, tasks: list[Task], session: str | None, source: str | None, timeout: str | None
 ) -> Result:
-    from postbox.verbs.following import outcomes
+    from postbox.tasks.waiting import Awaited
+    from postbox.verbs.waiting import outcomes
 
     ids = [task.id for task in tasks]
     hint = f"It was sent; to go on waiting: postbox wait {' '.join(map(short_id, ids))}"
+    awaited = Awaited(call.box.context, ids)
     try:
-        result = outcomes(ids, *call.box.wait_or_be_asked(ids, False, timeout, session, source))
+        found = call.box.wait_or_be_asked(awaited, False, timeout, session, source)
+        result = outcomes(awaited, *found)
     except KeyboardInterrupt:
         call.warn(f"interrupted. {hint}")
         raise

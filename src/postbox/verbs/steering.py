@@ -58,7 +58,7 @@ def _each(
         fix = Fix(Command("status"), " lists the tasks.")
         raise UsageError("give either an ID or --group", fix)
     moved, left = [], []
-    for member in require_members(call.box.context, group):
+    for member in require_members(call.box.context, group, superseded=False):
         try:
             moved.append(move(member))
         except WrongState:

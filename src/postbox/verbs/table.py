@@ -47,7 +47,7 @@ _SEND_FLAGS: SendOptions = {
     "after": _flag("after", "ID|GROUP", "not claimable until that work is done", many=True),
     "not_before": _flag("not-before", "TIME", "not claimable until then: 30m, or 2030-01-31T09:00"),
     "due": _flag("due", "TIME", "notify you if it is unfinished at this time"),
-    "supersedes": _flag("supersedes", "ID", "withdraw that task in favour of this one", many=True),
+    "supersedes": _flag("supersedes", "ID", "withdraw that task, and take its place", many=True),
     "key": _flag("key", "KEY", "a second send with the same key sends nothing"),
     "group": _flag("group", "NAME", "add it to the group of this name"),
     "review": _flag("review", "", "its report waits for you to accept or reject it"),
@@ -74,6 +74,22 @@ _HAND_OFF = (
             _FILE,
             Option("target", "TARGET", "the same as TARGET"),
             Option("body", "TEXT", "the same as TEXT", into="text"),
+        ),
+    ),
+    Verb(
+        "plan",
+        "Send a Markdown checklist as a group of tasks. A dry run until --apply.",
+        "postbox.verbs.planning:plan",
+        "postbox plan checkout.md --to api --apply",
+        (Operand("FILE", "file"),),
+        (
+            Option("to", "TARGET", "for the items with no @name, and no heading that is a name"),
+            Option("group", "NAME", "what to call the group (default: the file's name)"),
+            Option("parallel", "", "order the items only by (after T1), and not as in the file"),
+            Option("review", "", "each report waits for you to accept or reject it"),
+            Option("apply", "", "send what is new, and update what still waits"),
+            Option("tick", "", "tick the items in FILE whose tasks are done"),
+            _SESSION,
         ),
     ),
     Verb(
@@ -130,12 +146,13 @@ _HAND_OFF = (
 _FOLLOW = (
     Verb(
         "status",
-        "Show what needs you, then the queue.",
+        "Show what needs you, then the queue, or what came of each task in a group.",
         "postbox.cli.status:status",
         "postbox status",
         (Operand("GROUP", "group", required=False),),
         (
             Option("watch", "", "keep it up to date; piped, a line of JSON at each change"),
+            Option("markdown", "", "print GROUP's summary for a pull request or a chat"),
             Option("notify", "", "watch, and put what is new for you on the desktop"),
             _SESSION,
         ),
@@ -156,11 +173,11 @@ _FOLLOW = (
     Verb(
         "wait",
         "Wait for outcomes or replies; with no ID or group, for anything new.",
-        "postbox.verbs.following:wait",
+        "postbox.verbs.waiting:wait",
         "postbox wait 7c1e9a04 52d0b6f3 --timeout 30m",
         (Operand("ID", "task_ids", required=False, many=True),),
         (
-            Option("group", "NAME", "wait for the tasks in this group", many=True),
+            Option("group", "NAME", "wait until this group has ended, or cannot go on", many=True),
             _AS,
             Option("all", "", "until every one has ended (the default)"),
             Option("any", "", "until the first has ended"),

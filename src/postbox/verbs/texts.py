@@ -26,19 +26,25 @@ def text_of(call: Call, text: str | None, body_file: str | None) -> str:
     if text is not None:
         cause = f'both --body-file and the text "{one_line(text, 40)}" were given'
         raise UsageError(cause, "Give one of the two.")
-    name = "stdin" if body_file == "-" else one_line(body_file)
     limit = call.box.config.max_envelope_bytes
-    try:
-        source = 0 if body_file == "-" else _path(call, body_file)
-        with open(source, encoding="utf-8-sig", closefd=source != 0) as file:
-            content = file.read(limit + 1)  # Over the limit, so that the library can refuse it.
-    except OSError as error:
-        raise UsageError(f"{name}: {error.strerror}", "Check --body-file.") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{name} is not UTF-8", "Save it as UTF-8.") from None
+    content = read_text(call, body_file, limit, "Check --body-file.").removeprefix("\ufeff")
     if not content.strip() and len(content) <= limit:
+        name = "stdin" if body_file == "-" else one_line(body_file)
         raise UsageError(f"{name} is empty", "Nothing was changed; check --body-file.")
     return content
+
+
+def read_text(call: Call, typed: str, limit: int, fix: str) -> str:
+    """A file or, for -, stdin, with its line ends and any byte-order mark as they are."""
+    name = "stdin" if typed == "-" else one_line(typed)
+    try:
+        source = 0 if typed == "-" else _path(call, typed)
+        with open(source, encoding="utf-8", newline="", closefd=source != 0) as file:
+            return file.read(limit + 2)  # Over the limit, so that the library can refuse it.
+    except OSError as error:
+        raise UsageError(f"{name}: {error.strerror}", fix) from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{name} is not UTF-8", "Save it as UTF-8.") from None
 
 
 def files(call: Call, typed: list[str] | None) -> list[str]:

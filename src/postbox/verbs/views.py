@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from postbox.model.message import Message
+    from postbox.model.notices import Notice
     from postbox.model.task import Task
 
 
@@ -54,6 +55,11 @@ def message_data(message: Message) -> dict[str, Any]:
         "body": message.body,
         "path": message.path,
     }
+
+
+def notice_data(notice: Notice) -> dict[str, Any]:
+    about = notice.task or notice.message
+    return {"kind": notice.kind, "id": about and about.id, "text": notice.text}
 
 
 def note_lines(task: Task) -> list[str]:

@@ -1,0 +1,1 @@
+"""Plans: a Markdown checklist becomes a group of tasks, and can be applied again as it changes."""
