@@ -15,6 +15,7 @@ import importing
 import landing
 import library
 import memory
+import planning
 import processes
 import syncing
 import waiting
@@ -31,6 +32,7 @@ PARTS = {
     "fast": library.fast,
     "durable": library.durable,
     "draining": library.draining,
+    "planning": planning.applying,
     "waiting": waiting.latency,
     "webhooks": webhooks.sends,
     "syncing": syncing.old_mail,

@@ -25,6 +25,8 @@ def test_each_row_fits_its_handler_and_its_example(verb):
     wanted = set(inspect.signature(verb.load()).parameters) - {"call"}
     if name == "send":
         wanted = (wanted | set(DEFAULT_OPTIONS)) - {"flags", "dedupe"}
+    if name == "plan":
+        wanted.remove("text")  # Only its MCP tool gives that.
     if verb.name == "link":
         wanted = wanted - {"flags"} | {flag for kind in KINDS.values() for flag in kind.flags}
     if verb.name == "setup":

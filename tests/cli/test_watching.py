@@ -68,6 +68,16 @@ def test_the_screen_follows_a_task_and_shows_its_subject_as_text(shop):
         screen.until(lambda: screen.process.poll() == 0)
 
 
+def test_a_group_has_a_progress_bar(shop):
+    first, *_ = (shop.send("lead", "api", f"Step {n}", "--group", "g") for n in range(5))
+
+    with live(shop, "g") as screen:
+        screen.shows("░" * 50 + " 0 of 5")
+        shop.ok("api", "claim", first)
+        shop.ok("api", "report", first, "Done")
+        screen.shows("█" * 10 + "░" * 40 + " 1 of 5")
+
+
 def test_no_color_leaves_every_colour_out(shop):
     shop.send("lead", "api", "Add GET /health")
 

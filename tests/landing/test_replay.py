@@ -25,12 +25,15 @@ class Replay:
         (self.out / "check").write_text(replay.CHECK)
         self.check = ["sh", str(self.out / "check")]
         self.use_agent(repo)
-        # Each kill spends an attempt.
-        self.box = Mailbox(load_config(repo.shop.root / "lead"), max_attempts=100)
-        self.ids = []
-        for number, blockers in enumerate(replay.blockers(), 1):
-            body, after = f"Apply patch number {number}.", [self.ids[n - 1] for n in blockers]
-            self.ids.append(self.box.send("api", body, after=after, group=GROUP).id)
+        self.box = Mailbox(load_config(repo.shop.root / "lead"))
+        self.plan = self.out / f"{GROUP}.md"
+        with self.plan.open("w") as plan:
+            for number, blockers in enumerate(replay.blockers(), 1):
+                after = "".join(f" (after T{blocker})" for blocker in blockers)
+                print(f"- [ ] T{number} Step{after}\n  Apply patch number {number}.", file=plan)
+        repo.shop.folder("lead", "max_attempts = 100")  # Each kill spends an attempt.
+        sent = repo.shop.ok("lead", "plan", self.plan, "--to", "api", "--parallel", "--apply")
+        self.ids = [task["id"] for task in sent.json["tasks"]]
 
     def use_agent(self, repo):
         words = ["python3", "-I", "-S", replay.__file__, str(self.out)]
@@ -60,6 +63,11 @@ class Replay:
             repo.git("checkout", "-q", task.landed_commit, cwd=judged)
             assert repo.shop.execute(self.check, judged).code == 0, task.subject
         assert repo.git("status", "--porcelain", "--branch") == "## main"
+        summary = repo.shop.ok("lead", "status", GROUP).json
+        assert summary["progress"]["landed"] == len(replay.HISTORY)
+        rows = [f"{task['id']} {task['commit']}" for task in summary["tasks"]]
+        assert sorted(rows) == sorted(log.split("\n"))
+        assert repo.shop.ok("lead", "plan", self.plan, "--tick").json["unticked"] == 0
 
 
 @pytest.fixture

@@ -123,7 +123,7 @@ def test_a_dead_blocker_is_reported_and_a_retry_mends_it(box):
     last = box.send("web", "last", after=[first.id])
     box.cancel(first.id)
 
-    with pytest.raises(Blocked, match=f"which is dead.*postbox retry {first.id[-8:]}"):
+    with pytest.raises(Blocked, match=f"which was cancelled.*postbox retry {first.id[-8:]}"):
         box.claim(last.id)
     assert [notice.kind for notice in box.status().attention] == ["stuck"]
 

@@ -149,14 +149,14 @@ class PlanDraft:
 
     def _target(self, step: PlanStep) -> str:
         named = {item: target for item in step.items if (target := self._targets.of(item))}
-        target = next(iter(named.values()), "") or self._targets.around(step.items[0])
-        for item in step.items[1:]:
-            own = named.get(item) or self._targets.around(item)
-            if item in named and address_key(own) != address_key(target):
+        host = step.items[0]
+        target = named.get(host) or self._targets.around(host) or next(iter(named.values()), "")
+        for item, own in named.items():
+            if address_key(own) != address_key(target):
                 cause = f"it is for {display(own)}, and joined to an item for {display(target)}"
                 raise item.refusal(cause, "One task has one target; use (after …) instead.")
         if not (target := target or str(steps.applied(step.task).get("target") or "")):
-            raise self._targets.missing(step.items[0])
+            raise self._targets.missing(host)
         return target
 
     def _send(
