@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from postbox.board.boss import Boss, Data
-from postbox.model.history import last_claim, last_work, rejections
+from postbox.model.history import last_claim, last_move, last_work, rejections
 from postbox.model.location import CLAIMED, DEAD, DONE, READY
 from postbox.model.names import display
 from postbox.model.summary import summary_of
@@ -47,7 +47,7 @@ def _obstacle(boss: Boss, task: Task) -> Data | None:
 
 def _latest(task: Task) -> str:
     """The most recent text about the task: its outcome, a note or feedback."""
-    said = str(task.history[-1].get("note") or "") if task.history else ""
+    said = last_move(task).text("note")
     noted = str(task.notes[-1].get("text") or "") if task.notes and task.holder else ""
     return task.outcome or noted or said or task.feedback or ""
 

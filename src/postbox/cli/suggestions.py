@@ -36,7 +36,7 @@ _ADDS = {"link": "|".join(KINDS), "schedule": "TARGET"}
 _ACTS_ON = {
     **dict.fromkeys(("report", "renew", "release", "fail"), (CLAIMED,)),
     **dict.fromkeys(("note", "cancel", "send"), (CLAIMED, READY)),
-    "claim": (READY,),
+    **dict.fromkeys(("claim", "edit"), (READY,)),
     "retry": (DEAD,),
     "review": (REVIEW,),
     "ack": (MESSAGES,),

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from postbox.model.change import APPROVED, awaits_landing, change_of
-from postbox.model.history import records
+from postbox.model.change import APPROVED, LANDED, awaits_landing, change_of
+from postbox.model.history import records, was_reworded
 from postbox.model.task import Task, field_flag, field_text
 from postbox.model.text import one_line
 
@@ -21,6 +21,12 @@ def why_left_alone(task: Task, branch: str, *, pushes: bool, is_here: bool) -> s
     if awaits_landing(task) and not is_here and (change.stage == APPROVED or not pushes):
         return f"its finished work is in {one_line(change.text('repository'))}"
     return ""
+
+
+def landed_for_older_text(task: Task) -> set[str]:
+    """The commits that landed while an edit was on its way here. They do not finish the task."""
+    landed = (record for record in records(task) if record.text(LANDED))
+    return {record.text(LANDED) for record in landed if was_reworded(task, record.revision)}
 
 
 def is_known_elsewhere(task: Task) -> bool:

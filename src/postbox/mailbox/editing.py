@@ -28,8 +28,8 @@ class Editing(Base):
     ) -> Task:
         """Change a task that waits. What is None stays as it is, and `""` or `[]` clears it.
 
-        `after` replaces all of its blockers. Raises WrongState if it has been claimed, and
-        TaskChanged if it is no longer at `revision`.
+        `after` replaces all of its blockers. A subject that was given stays when the text changes.
+        Raises WrongState if it has been claimed, and TaskChanged if it is no longer at `revision`.
         """
         from postbox.tasks import editing
 

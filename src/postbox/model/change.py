@@ -95,6 +95,8 @@ def change_of(task: Task) -> CodeChange:
         elif record.reason in (FAILED, REJECTED, MOVED, TAKEN_OVER):
             change.fields.update(stage=WORKING, waiting=None, denial=None)
             taker = record.session if record.reason == TAKEN_OVER else None
+        elif record.rewords:
+            change.fields.update(stage=WORKING, waiting=None, denial=None)
         elif record.reason == RELEASED and record.session == taker:
             outcome = record.text("note") or f"{record.actor} took it over, and handed it back."
             change.fields.update(stage=FINISHED, outcome=outcome, handed_back=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from postbox.model.location import CLAIMED, REPORTED, REVIEW
+from postbox.model.location import CLAIMED, READY, REPORTED, REVIEW
 from postbox.model.names import display
 from postbox.model.text import one_line, trim
 from postbox.model.times import read_time
@@ -55,6 +55,21 @@ class HistoryRecord:
         return self.text("to") in REPORTED and not self.reason
 
     @property
+    def changed(self) -> list[str]:
+        """What an edit changed. On another site's copy, any move from its home may have some."""
+        return [one_line(name, 20) for name in self.text("changed").split(",") if name.strip()]
+
+    @property
+    def rewords(self) -> bool:
+        """Whether it changed what the task asks for, so that earlier work may not answer it."""
+        return "changed" in self.fields and not {"text", "subject"}.isdisjoint(self.changed)
+
+    @property
+    def is_edit_in_place(self) -> bool:
+        """Whether it is an edit that left the task where it was, and for whom it was."""
+        return self.reason == EDITED and self.text("from") == READY and not self.text("target")
+
+    @property
     def at_ms(self) -> int:
         return read_time(self.text("at")) or 0
 
@@ -66,6 +81,12 @@ def records(task: Task) -> list[HistoryRecord]:
 def last_record(task: Task) -> HistoryRecord:
     history = task.history
     return HistoryRecord(history[-1] if history else {}, len(history))
+
+
+def last_move(task: Task) -> HistoryRecord:
+    """The move that brought the task to where it is, whatever was edited since."""
+    moves = (record for record in reversed(records(task)) if not record.is_edit_in_place)
+    return next(moves, HistoryRecord({}, 0))
 
 
 def last_claim(task: Task) -> HistoryRecord:
@@ -100,6 +121,14 @@ def worker_of(task: Task) -> str:
 
 def was_reassigned(task: Task, since_revision: int = 0) -> bool:
     return any(record.text("target") for record in records(task)[since_revision:])
+
+
+def was_edited(task: Task) -> bool:
+    return any(record.changed for record in records(task))
+
+
+def was_reworded(task: Task, since_revision: int = 0) -> bool:
+    return any(record.rewords for record in records(task)[since_revision:])
 
 
 def setbacks(task: Task) -> list[HistoryRecord]:

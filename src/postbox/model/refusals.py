@@ -16,6 +16,7 @@ from postbox.errors import (
 from postbox.model.change import change_of
 from postbox.model.history import (
     ACCEPTED,
+    EDITED,
     LAPSED,
     MOVED,
     REJECTED,
@@ -23,12 +24,13 @@ from postbox.model.history import (
     HistoryRecord,
     end_of_claim,
     last_claim,
+    last_move,
     last_record,
     last_report,
 )
 from postbox.model.location import CLAIMED, DEAD, DONE, READY, REPORTED, REVIEW, state_in_words
 from postbox.model.names import address_key, display, short_id
-from postbox.model.text import one_line
+from postbox.model.text import listed, one_line
 from postbox.model.times import clock_time, span
 
 TYPE_CHECKING = False
@@ -63,8 +65,9 @@ def not_held(task: Task, session: str, now_ms: int) -> LeaseNotOwned:
     if reported and task.state in REPORTED:
         rule = "a task takes only one" if task.state == DONE else "waits for a verdict"
         cause = f"your report on {short} is already in, and {rule}"
-    elif reported and last_record(task).reason == REJECTED:
-        cause = f"your report on {short} was rejected by {last_record(task).actor}"
+    elif reported and last_move(task).reason == REJECTED:
+        cause = f"your report on {short} was rejected by {last_move(task).actor}"
+        cause += ", and it has been edited since" if last_record(task).changed else ""
     elif ended and ended.reason in (MOVED, TAKEN_OVER):
         cause = f"you no longer hold {short}: {ended.actor} {action_in_words(ended)}"
     elif ended and ended.reason == LAPSED:
@@ -101,18 +104,22 @@ def not_dead(task: Task) -> WrongState:
 
 def not_editable(task: Task) -> WrongState:
     short, home = short_id(task.id), task.envelope.fields.get("home")
-    if task.state == READY and home:
+    if home:
         cause = f"{short} came from {one_line(str(home))}, and only that site can edit it"
         return WrongState(cause, "Reply to its sender.", id=task.id, state=task.state)
     why = "its work is finished, and waits to land" if task.state == READY else whereabouts(task)
     replace = Command("send", display(task.target), '"TEXT"', supersedes=short)
     fix = Fix("To replace it: ", replace, otherwise="Cancel it, and send a new task.")
+    if task.state == DEAD:
+        fix = Fix("To queue it again first: ", Command("retry", short))
+    elif task.state == DONE:
+        fix = Fix("For more work, send a new task.")
     cause = f"only a waiting task can be edited, and not {short}: {why}"
     return WrongState(cause, fix, id=task.id, state=task.state)
 
 
 def not_in_review(task: Task) -> WrongState:
-    last, why = last_record(task), whereabouts(task)
+    last, why = last_move(task), whereabouts(task)
     if last.reason in (ACCEPTED, REJECTED):
         why = f"{last.actor} has already {last.reason} it"
     return _wrong_state(task, f"{short_id(task.id)} is not in review: {why}")
@@ -156,6 +163,8 @@ def action_in_words(record: HistoryRecord) -> str:
     if target := record.text("target"):
         what = "rejected it, and reassigned" if record.reason == REJECTED else "reassigned"
         return f"{what} it to {display(target)}"
+    if record.changed and record.reason in (EDITED, MOVED):
+        return f"edited its {edit_in_words(record.changed)}"
     if record.reason == MOVED:
         return f"moved it to {one_line(record.text('lane'), 20)}"
     if record.reason == TAKEN_OVER:
@@ -163,6 +172,12 @@ def action_in_words(record: HistoryRecord) -> str:
     if record.reason == LAPSED:
         return "let its lease lapse"
     return f"{record.reason or ('reported' if record.is_report else 'claimed')} it"
+
+
+def edit_in_words(changed: list[str]) -> str:
+    """What an edit changed, as a phrase such as "text and due time"."""
+    words = {"after": "blockers", "not-before": "start time", "due": "due time"}
+    return listed([words.get(name, name) for name in changed[:10]])
 
 
 def whereabouts(task: Task) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from postbox.errors import MalformedEnvelope
 from postbox.model.change import LANDED, commit_id
 from postbox.model.envelope import Envelope, serialize_envelope
-from postbox.model.history import last_record, last_report, rejections
+from postbox.model.history import last_record, last_report, records, rejections
 from postbox.model.location import CLAIMED, DEAD, DOING, READY, REPORTED, TODO, Location, is_token
 from postbox.model.names import short_id
 from postbox.model.text import is_one_line, one_line, trim
@@ -168,10 +168,13 @@ class Task:
         # Notes from before the latest rejection say nothing about the work that is left.
         for _, verdict in rejections(self)[-1:] if notes else ():
             notes = [note for note in notes if str(note.get("at")) > verdict.text("at")]
-        kinds = [note.get("kind") for note in notes if note.get("kind") in NOTE_KINDS]
-        if not kinds:
+        notes = [note for note in notes if note.get("kind") in NOTE_KINDS]
+        if not notes:
             return "process"
-        return "finalize" if kinds[-1] == "outcome" else "replay"
+        # An outcome from before the text was edited answers another question.
+        noted_at = str(notes[-1].get("at"))
+        is_stale = any(r.rewords and r.text("at") >= noted_at for r in records(self))
+        return "finalize" if notes[-1]["kind"] == "outcome" and not is_stale else "replay"
 
     @property
     def attachments(self) -> list[str]:

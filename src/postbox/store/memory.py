@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from postbox.model.envelope import MAX_FILE_BYTES
+from postbox.model.history import records
 from postbox.model.location import DEAD, REPORTED
 from postbox.model.names import address_key, file_key
 from postbox.model.task import Task, field_text
@@ -20,8 +21,11 @@ class Memory:
         self._store, self._thread = store, thread_key(task)
         self._ending = f".{store.scoped(file_key(address_key(agent), 100))}.json"
         ends = (DEAD, *REPORTED)
-        self.round = sum(r.get("from") in ends and r.get("to") not in ends for r in task.history)
-        """How often the task was rejected, retried or reopened. Each time the work begins anew."""
+        self.round = sum(
+            r.rewords or (r.text("from") in ends and r.text("to") not in ends)
+            for r in records(task)
+        )
+        """How often it was rejected, retried, reopened or reworded. Each time work begins anew."""
         self.own = f"{task.id}.{self.round:04}{self._ending}"
 
     def earlier(self) -> list[str]:

@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+from postbox.errors import AlreadyClaimed, UsageError, WrongState
 from postbox.model import edits
+from postbox.model.envelope import Envelope, serialize_envelope
 from postbox.model.lifecycle import Move
+from postbox.model.location import DEAD, READY
+from postbox.model.names import address_key, short_id
 from postbox.model.task import Task
-from postbox.tasks import cycles, moves, posting, sending
+from postbox.model.text import require_text
+from postbox.model.times import iso, moment_ms
+from postbox.tasks import claiming, cycles, moves, posting, sending
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,6 +20,9 @@ if TYPE_CHECKING:
 
     from postbox.context.context import Context
     from postbox.model.times import Moment
+
+# These take a few bytes, so even a task that fills its envelope can be given them.
+_SHORT_FIELDS = frozenset(("priority", "not_before", "due"))
 
 
 def edit(
@@ -30,21 +39,28 @@ def edit(
     revision: str | None,
 ) -> Task:
     """None leaves a thing as it is, and an empty value clears it."""
-    times = {"not_before": not_before, "due": due}
-    given = {"subject": subject, "priority": priority, **times}
-    fields: dict[str, Any] = {name: None for name, value in given.items() if value is not None}
-    fields |= posting.subject_field(subject or None)
-    fields |= sending.timing(
-        priority or "normal", not_before or None, due or None, context.now_ms()
-    )
+    fields: dict[str, Any] = {}
+    if subject is not None:
+        fields["subject"] = None
+        fields |= posting.subject_field(require_text(subject, "a subject").strip() or None)
+    if priority is not None:
+        level = require_text(priority, "a priority") or "normal"
+        fields["priority"] = sending.timing(level, None, None, 0).get("priority")
+    for name, moment in (("not_before", not_before), ("due", due)):
+        if moment is not None:
+            fields[name] = None if moment == "" else iso(moment_ms(moment, context.now_ms()))
     text = None if body is None else posting.accepted_text(context, body)
+    blockers = {} if after is None else _blockers(context, task_id, after)
     if after is not None:
-        fields["blocked_by"] = list(sending.linked(context, after))
-    if not fields.get("blocked_by"):
+        fields["blocked_by"] = list(blockers)
+    if not blockers:
         return commit(context, task_id, owner, fields, text, revision)
     with cycles.turn(context):
-        cycles.refuse(context, {task_id: fields["blocked_by"]})
-        return commit(context, task_id, owner, fields, text, revision)
+        cycles.refuse(context, {task_id: list(blockers)})
+        task = commit(context, task_id, owner, fields, text, revision)
+    for short in (short_id(each.id) for each in blockers.values() if each.state == DEAD):
+        context.store.warn(f"{short} is dead, so this waits until: postbox retry {short}")
+    return task
 
 
 def commit(
@@ -59,6 +75,41 @@ def commit(
 
     def plan(task: Task) -> Move | None:
         moves.require_revision(task, revision)
-        return edits.edit(task, context.actor(owner), fields, body)
+        if task.state == READY:
+            _refuse_stray_copy(context, task)
+        move = edits.edit(task, context.actor(owner), fields, body)
+        if move and (body is not None or not _SHORT_FIELDS.issuperset(fields)):
+            _check_size(context, task.envelope, move.envelope)
+        return move
 
     return moves.change(context, task_id, plan)
+
+
+def _blockers(context: Context, task_id: str, after: Iterable[str]) -> dict[str, Task]:
+    """The task's own group stands for its other members."""
+    typed = ([after] if after else []) if isinstance(after, str) else list(after)
+    blockers = sending.linked(context, typed)
+    if task := blockers.pop(task_id, None):
+        own_group = address_key(task.group or "")
+        others = [name for name in typed if address_key(name) != own_group]
+        if not blockers or task_id in sending.linked(context, others):
+            cause = f"that would make a cycle: {short_id(task_id)} would wait for itself"
+            raise UsageError(cause, "Name other tasks.", id=task_id)
+    return blockers
+
+
+def _refuse_stray_copy(context: Context, task: Task) -> None:
+    try:
+        claiming.refuse_resurrected(context.store, task)
+    except AlreadyClaimed as error:
+        raise WrongState(error.cause, "For more work, send a new task.", **error.details) from None
+
+
+def _check_size(context: Context, before: Envelope, after: Envelope) -> None:
+    """The limit is on what a send would write, so history and notes use up none of it."""
+    old, new = (
+        len(serialize_envelope(each.updated({"status_history": [], "notes": []})).encode())
+        for each in (before, after)
+    )
+    if new > max(old, after.fields.get("max_bytes") or 0):
+        posting.check_size(context, new)

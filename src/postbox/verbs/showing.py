@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from postbox.errors import UsageError
 from postbox.model.change import is_unlanded
-from postbox.model.history import MOVED, last_report, records
+from postbox.model.history import EDITED, MOVED, last_report, records
 from postbox.model.location import REPORTED, state_in_words
 from postbox.model.message import Message
 from postbox.model.names import display, short_id
 from postbox.model.notices import git_position, where_work_is
+from postbox.model.refusals import edit_in_words
 from postbox.model.text import one_line
 from postbox.model.times import clock_time
 from postbox.tasks import runs
@@ -108,7 +109,10 @@ def _task(box: Desk, task: Task) -> Iterator[str]:
     outcome_at = last_report(task).revision if task.state in REPORTED else 0
     for record in records(task):
         move = record.reason or one_line(record.text("to"), 20)
-        if record.reason == MOVED:
+        if record.changed:
+            edited = f"edited its {edit_in_words(record.changed)}"
+            move = edited if record.reason in (EDITED, MOVED) else f"{move} and {edited}"
+        elif record.reason == MOVED:
             move += f" to {one_line(record.text('lane'), 20)}"
         if record.text("target"):
             move += f", for {display(record.text('target'))}"

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from postbox.landing.commit_message import SUBJECT_HINT
+from postbox.model.history import records, was_reworded
+from postbox.model.location import CLAIMED
 from postbox.model.message import Message
 from postbox.model.names import display, short_id
-from postbox.model.task import Claim
+from postbox.model.task import Claim, Task
 from postbox.verbs.claims import brief_lines
 from postbox.verbs.views import attachment_lines, labelled
 from postbox.work.options import WorkOptions
@@ -36,6 +38,9 @@ switch branch. {subject_hint}."""
 _RESUMED = """\
 You have worked on this task before, and it has come back. What has happened since follows its \
 text. Look at the files again, as they may have changed, and then finish it."""
+_REWORDED = """\
+The task has been edited since work on it began. The text below replaces any that you were given \
+before, so change or undo earlier work that it no longer asks for."""
 
 
 def allowed_commands(task_id: str) -> list[str]:
@@ -58,9 +63,15 @@ def for_task(
     permission = _MAY_CHECK if options.driver.can_permit(options.check) else _MAY_NOT_CHECK
     check = options.check and _CHECK.format(check=options.check, permission=permission)
     worktree = _WORKTREE.format(subject_hint=SUBJECT_HINT) if options.uses_worktrees else ""
-    about = (rules, check, worktree, _RESUMED if resumed else "")
+    reworded = _REWORDED if _was_reworded_after_work(claim.task) else ""
+    about = (rules, check, worktree, _RESUMED if resumed else "", reworded)
     parts = (*about, task, folder_notice, for_messages(messages))
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _was_reworded_after_work(task: Task) -> bool:
+    claims = [record.revision for record in records(task) if record.text("to") == CLAIMED]
+    return bool(claims) and was_reworded(task, claims[0])
 
 
 def for_messages(messages: list[Message]) -> str:

@@ -14,7 +14,10 @@ from postbox.model.times import iso
 from postbox.news import unread
 from postbox.runtime.packages import new_id
 
-_FOR_TARGET = ("send", "tell", "reply", "cancel", "supersede", "retry", "accept", "reject", "move")
+_FOR_TARGET = (
+    *("send", "tell", "reply", "cancel", "supersede"),
+    *("retry", "accept", "reject", "move", "edit"),
+)
 _FOR_SENDER = ("claim", "renew", "note", "report", "release", "fail", "lapse", "ack")
 _FOR_NOBODY = ("lock", "unlock", "register", "unregister", "join", "leave")
 EVENTS = (*_FOR_TARGET, *_FOR_SENDER, *_FOR_NOBODY)

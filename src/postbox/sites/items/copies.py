@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from postbox.model import edits
 from postbox.model.change import CHANGE_FIELD, WORKING, change_of, is_landing
 from postbox.model.fields import ROUND, TASK
 from postbox.model.history import ACCEPTED, CANCELLED, MOVED, RETRIED, SUPERSEDED, last_record
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from postbox.store.layout import Store
 
 _GIVEN_BACK = "No worker here was free, so it went back to the pool."
+# A copy has these only if its task has, or had.
+_OPTIONAL = ("subject", "priority", "due")
 _CARRIED = ("at", "to", "by", "address", "holder", "outcome_ref", *KEPT_TEXTS)
 
 
@@ -36,7 +39,7 @@ def new(store: Store, item: ParcelItem, *, pooled: bool) -> Task:
         "supersedes": [],
         "related": [],
         "outcome_ref": None,
-        **_round(store, item, [], [], 0),
+        **_round(store, item, {}, [], 0),
         **({POOLED: True} if pooled else {}),
         "status_history": [],
     }
@@ -57,16 +60,10 @@ def update(context: Context, item: ParcelItem, told: str, *, pooled: bool) -> No
         if item.number("round") > _number(task, "home_round"):
             if _is_landing_now(task) or (task.landed_commit and news(task) != told):
                 return None
-            attached = task.envelope.fields.get("attachments") or []
-            fields = _round(store, item, task.notes, attached, len(task.history) + 1)
-            reason = MOVED if task.holder else item.part("move").line("reason") or RETRIED
-            fields |= {"dead_reason": None, "outcome_ref": None, **pooled_field(task, pooled)}
-            fields |= _reopened_change(task)
-            move = _made_at_home(store, task, item, READY, reason, fields)
-            return Move(move.destination, move.envelope.updated({}, task.body))
+            return _next_round(store, task, item, pooled)
         if was_given_back(task):
             fields = {"dead_reason": None, **pooled_field(task, pooled)}
-            return _made_at_home(store, task, item, READY, RETRIED, fields)
+            return _made_at_home(store, task, _move_in(item), READY, RETRIED, fields)
         notes = payload.with_notes(store, task.notes, item)
         if task.state not in OPEN or len(notes) == len(task.notes):
             return None
@@ -83,12 +80,13 @@ def withdraw(context: Context, item: ParcelItem) -> Task:
             return None
         if _is_landing_now(task):
             return None
-        reason = item.part("move").line("reason")
+        move = item.part("move")
+        reason = move.line("reason")
         if (task.state, reason) == (REVIEW, ACCEPTED):
-            return _made_at_home(context.store, task, item, DONE, reason, {})
+            return _made_at_home(context.store, task, move, DONE, reason, {})
         reason = SUPERSEDED if reason == SUPERSEDED else CANCELLED
         fields = {"dead_reason": reason, **pooled_field(task, False)}
-        return _made_at_home(context.store, task, item, DEAD, reason, fields)
+        return _made_at_home(context.store, task, move, DEAD, reason, fields)
 
     return moves.change(context, item.id, plan)
 
@@ -127,6 +125,27 @@ def progress(store: Store, task: Task) -> dict[str, Any]:
     }
 
 
+def _next_round(store: Store, task: Task, item: ParcelItem, pooled: bool) -> Move:
+    """Several moves at home may arrive as one round, so what was edited is found by comparing."""
+    fields = _round(store, item, task.envelope.fields, task.notes, len(task.history) + 1)
+    body, before = item.text("body"), item.part("before")
+    changed = edits.what_changes(task, {key: fields.get(key) for key in _OPTIONAL}, body)
+    made = before if before.number("round") > _number(task, "home_round") else _move_in(item)
+    reason = MOVED if task.holder else made.line("reason") or RETRIED
+    fields |= {"dead_reason": None, "outcome_ref": None, **pooled_field(task, pooled)}
+    fields |= _reopened_change(task)
+    move = _made_at_home(store, task, made, READY, reason, fields, changed)
+    requeued = Task(move.envelope.updated({}, body), move.destination, task.path)
+    check_schedule(requeued)
+    return Move(move.destination, requeued.envelope)
+
+
+def _move_in(item: ParcelItem) -> ParcelItem:
+    """The move that began the round. `home.offer` says why it may be in a list."""
+    is_listed = isinstance(move := item.fields.get("move"), list) and move
+    return item.parts("move")[-1] if is_listed else item.part("move")
+
+
 def _is_landing_now(task: Task) -> bool:
     """A dead copy does not count: no worker will move it, so only a new round can revive it."""
     return task.state != DEAD and is_landing(task)
@@ -152,13 +171,18 @@ def _own_notes(task: Task) -> list[dict[str, Any]]:
 
 
 def _round(
-    store: Store, item: ParcelItem, notes: list[dict[str, Any]], attached: list[str], revision: int
+    store: Store, item: ParcelItem, had: dict[str, Any], notes: list[dict[str, Any]], revision: int
 ) -> dict[str, Any]:
+    """The fields that a round sets on a copy that `had` these."""
     target = payload.local(store, item.line("target"))
-    files = payload.with_files(store, attached, item)
+    crossed = payload.fields_from(item, ROUND)
+    for key in _OPTIONAL:
+        if (value := crossed.pop(key)) or key in had:
+            crossed[key] = value or None
+    files = payload.with_files(store, had.get("attachments") or [], item)
     return {
         "target": target,
-        **payload.fields_from(item, ROUND),
+        **crossed,
         "max_attempts": item.number("max_attempts") or DEFAULT_MAX_ATTEMPTS,
         "notes": payload.with_notes(store, notes, item),
         "attachments": files,
@@ -170,11 +194,16 @@ def _round(
 
 
 def _made_at_home(
-    store: Store, task: Task, item: ParcelItem, state: str, reason: str, fields: dict[str, Any]
+    store: Store,
+    task: Task,
+    move: ParcelItem,
+    state: str,
+    reason: str,
+    fields: dict[str, Any],
+    changed: str = "",
 ) -> Move:
-    move = item.part("move")
     actor = Actor(move.session("by"), move.address("address"), store.clock.now_ms())
-    details = {"reason": reason, "note": move.text("note"), VIA: item.site}
+    details = {"reason": reason, "note": move.text("note"), "changed": changed, VIA: move.site}
     details["lane"] = DOING if (state, move.line("lane")) == (READY, DOING) else ""
     details["assignee"] = assignee(task) if task.state == REVIEW else ""
     details = {key: value for key, value in details.items() if value}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cache, partial
 
 from postbox.errors import MalformedEnvelope
-from postbox.model.history import last_record
+from postbox.model.history import last_record, was_reworded
 from postbox.model.location import MESSAGES, READY, STATES
 from postbox.model.sites import POOL
 from postbox.model.summary import summary_of
@@ -117,7 +117,7 @@ class Exports:
         entry = self._ledger.get(item_id)
         if "from" in entry:
             self._tell_home(batch, item, entry)
-        elif not self._tell_sites(batch, item, entry.get("to", {})):
+        elif not self._tell_sites(batch, item, entry):
             self._deferred[item_id] = paths, store.clock.elapsed() + _DEFER_S
             return
         batch.marks += finished
@@ -133,15 +133,20 @@ class Exports:
         if item.state not in (*home.OPEN, MESSAGES):
             batch.ended.append(item)
 
-    def _tell_sites(self, batch: Batch, item: Task, told: dict[str, str]) -> bool:
+    def _tell_sites(self, batch: Batch, item: Task, entry: dict[str, Any]) -> bool:
         """Adds the items that other sites need. Returns False if some cannot be sent yet."""
+        told: dict[str, str] = entry.get("to", {})
         now_told = dict(told)
-        tell = self._tell_of_message if item.state == MESSAGES else self._tell_of_task
-        is_complete = tell(batch, item, now_told)
+        first_round = entry.get("first", 0) if told else home.round_of(item)
+        if item.state == MESSAGES:
+            is_complete = self._tell_of_message(batch, item, now_told)
+        else:
+            is_complete = self._tell_of_task(batch, item, now_told, first_round)
+        first = {"first": first_round} if first_round else {}
         if now_told != told:
-            batch.entries[item.id] = {"to": now_told}
+            batch.entries[item.id] = {"to": now_told, **first}
         if now_told.keys() != told.keys():
-            self._ledger.put(item.id, {"to": {**dict.fromkeys(now_told, ""), **told}})
+            self._ledger.put(item.id, {"to": {**dict.fromkeys(now_told, ""), **told}, **first})
         return is_complete
 
     def _tell_of_message(self, batch: Batch, message: Task, told: dict[str, str]) -> bool:
@@ -153,7 +158,9 @@ class Exports:
                 told[site] = "sent"
         return wanted == reached
 
-    def _tell_of_task(self, batch: Batch, task: Task, told: dict[str, str]) -> bool:
+    def _tell_of_task(
+        self, batch: Batch, task: Task, told: dict[str, str], first_round: int
+    ) -> bool:
         to_site = site_names.of(self._store, task.target) if task.state in home.OPEN else ""
         round_ = str(home.round_of(task))
         for site, version in told.items():
@@ -175,8 +182,17 @@ class Exports:
         if told.get(to_site) != version:
             if to_site != POOL and not self._is_reached(to_site, task.tenant):
                 return False
+            # A pool's earlier offer was withdrawn above, but a named site may still have its copy.
+            last_told = told.get(to_site, _OVER).partition(".")[0]
+            is_outdated = round_ != "0" and last_told not in (_OVER, round_)
             if task.state == READY and self._obstacles.before(task):
+                if is_outdated:
+                    batch.add(to_site, task, home.withdrawal(task))
+                    told[to_site] = _OVER
                 return False
-            batch.add(to_site, task, home.offer(self._store, task, to_site))
+            batch.add(to_site, task, home.offer(self._store, task, to_site, first_round))
+            if is_outdated and was_reworded(task, first_round):
+                # This ends the old copy on a site that refuses the edit. Any other ignores it.
+                batch.add(to_site, task, home.withdrawal(task))
             told[to_site] = version
         return True

@@ -10,7 +10,15 @@ from postbox.errors import MalformedEnvelope
 from postbox.model import fields as table
 from postbox.model import lifecycle
 from postbox.model.change import LANDED
-from postbox.model.history import MOVED, last_record, last_report, records, was_reassigned
+from postbox.model.history import (
+    EDITED,
+    MOVED,
+    last_record,
+    last_report,
+    records,
+    was_reassigned,
+    was_reworded,
+)
 from postbox.model.lifecycle import Actor, Move
 from postbox.model.location import CLAIMED, DEAD, READY, REPORTED, REVIEW, STATES, Location
 from postbox.model.message import POSTBOX
@@ -46,9 +54,15 @@ def notes_for(task: Task, site: str) -> list[dict[str, Any]]:
     return [note for note in task.notes if note.get(VIA) != site]
 
 
-def offer(store: Store, task: Task, site: str) -> dict[str, Any]:
-    """Builds a `task` item. It omits blockers and the start time, which the home waits for."""
+def offer(store: Store, task: Task, site: str, first_round: int) -> dict[str, Any]:
+    """Builds a `task` item. It omits blockers and the start time, which the home waits for.
+
+    postbox 0.7.0 would keep its copy's old text in a later round. It reads `move` only if it has a
+    copy, and refuses a list there. So `move` is in a list if the text has been edited since
+    `first_round`, in which the task first left this site.
+    """
     round_ = round_of(task)
+    move = _move(task, round_)
     return {
         "kind": TASK,
         **payload.heading_of(task, table.TASK),
@@ -56,7 +70,8 @@ def offer(store: Store, task: Task, site: str) -> dict[str, Any]:
         "max_attempts": task.envelope.fields.get("max_attempts"),  # Null, not 0, if it is absent.
         "target": split(task.target)[0],
         "round": round_,
-        "move": _move(task, round_),
+        "move": [move] if was_reworded(task, first_round) else move,
+        **_move_before_edits(task, round_),
         "notes": payload.notes_of([*_background(store, task), *notes_for(task, site)]),
         "files": payload.files_of(store, task.attachments),
     }
@@ -66,7 +81,10 @@ def withdrawal(task: Task) -> dict[str, Any]:
     """Builds a `withdrawal` item, which ends every round up to the one that it names."""
     round_ = round_of(task)
     ended = max(0, round_ - (task.state in OPEN))
-    return {"kind": WITHDRAWAL, "id": task.id, "round": ended, "move": _move(task, round_)}
+    move = _move(task, round_)
+    if move.get("reason") == EDITED:
+        move["note"] = "It was edited, so this version is no longer wanted."
+    return {"kind": WITHDRAWAL, "id": task.id, "round": ended, "move": move}
 
 
 def retargeted(task: Task, target: str, now_ms: int) -> Move:
@@ -85,6 +103,16 @@ def _move(task: Task, round_: int) -> dict[str, str]:
     made = records(task)[round_ - 1 : round_] if round_ else []
     keys = ("by", "address", "reason", "note", "lane")
     return {key: move.text(key) for move in made for key in keys}
+
+
+def _move_before_edits(task: Task, round_: int) -> dict[str, Any]:
+    """A rejection must bring its feedback even if an edit follows it before the next sync."""
+    for record in reversed(records(task)[:round_]):
+        if not record.is_edit_in_place:
+            if record.revision == round_ or VIA in record.fields:
+                break
+            return {"before": {**_move(task, record.revision), "round": record.revision}}
+    return {}
 
 
 def _background(store: Store, task: Task) -> list[dict[str, Any]]:

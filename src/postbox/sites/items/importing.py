@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from postbox.errors import MalformedEnvelope
-from postbox.model.history import FAILED, last_record
+from postbox.model.history import FAILED, last_record, was_reworded
 from postbox.model.location import DEAD, MESSAGES
 from postbox.model.message import POSTBOX
 from postbox.model.sites import POOL, split
@@ -13,7 +13,15 @@ from postbox.model.summary import summary_of
 from postbox.model.task import Task, field_text
 from postbox.model.text import one_line
 from postbox.sites.items import copies, home, late_landing, messages, payload
-from postbox.sites.items.item import ACK, MESSAGE, PROGRESS, TASK, WITHDRAWAL, ParcelItem
+from postbox.sites.items.item import (
+    ACK,
+    MESSAGE,
+    NOT_AN_OBJECT,
+    PROGRESS,
+    TASK,
+    WITHDRAWAL,
+    ParcelItem,
+)
 from postbox.sites.items.payload import VIA
 from postbox.store.sites import outbound, site_names
 from postbox.store.sites.arrivals import Arrivals
@@ -85,6 +93,12 @@ class Imports:
         """Fails a task that the other site refused, so that its sender is told."""
         if refusal.fields.get("kind") == TASK:
             note = f"{refusal.site} refused it: {refusal.line('why')}"
+            task = refusal.line("why") == NOT_AN_OBJECT and payload.look_up(self._store, refusal.id)
+            if task and was_reworded(task):
+                note = (
+                    f"The postbox on {refusal.site} is too old to take an edited text. "
+                    "Upgrade it and retry this, or send the text as a new task."
+                )
             step = {"to": DEAD, "by": POSTBOX, "reason": FAILED, "note": note}
             fields = {**refusal.fields, "records": [step], "dead_reason": FAILED}
             self._progress(ParcelItem(fields, refusal.site))
@@ -130,7 +144,8 @@ class Imports:
         if POOL in told or late:
             # The site may need a withdrawal, or the current round once more. If the task has
             # ended, the other sites may need a withdrawal too.
-            self._ledger.put(item.id, {"to": {**told, item.site: str(item.number("round"))}})
+            now_told = {**told, item.site: str(item.number("round"))}
+            self._ledger.put(item.id, {**self._ledger.get(item.id), "to": now_told})
             outbound.mark(self._store, item.id)
 
     def _acknowledgement(self, item: ParcelItem) -> None:

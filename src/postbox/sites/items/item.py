@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 TASK, WITHDRAWAL, PROGRESS, MESSAGE, ACK = "task", "withdrawal", "progress", "message", "ack"
+NOT_AN_OBJECT = "an item is not a JSON object"
 MAX_ENTRIES = 10_000
 _MAX_LINE_LENGTH = 4096
 _MAX_NUMBER = 10**15
@@ -20,7 +21,7 @@ _MAX_NUMBER = 10**15
 class ParcelItem:
     def __init__(self, fields: object, site: str) -> None:
         if not isinstance(fields, dict):
-            raise MalformedEnvelope("an item is not a JSON object")
+            raise MalformedEnvelope(NOT_AN_OBJECT)
         self.fields: dict[str, Any] = fields
         self.site = site
 

@@ -215,9 +215,10 @@ class Lander:
         if trusts_trailer:
             limits = [f"--since=@{task.created_ms // 1000 - _CLOCK_ALLOWANCE_S}"]
         asked = ("rev-list", "--ignore-missing", "-F", f"--grep={commit_message.trailer(task.id)}")
+        outdated = eligibility.landed_for_older_text(task)
         for found in self._repository.git(*asked, self.tip.id, *limits, "--").text.split():
             commit = self._repository.require(found)
-            if found in recorded or trusts_trailer:
+            if found in recorded or (trusts_trailer and found not in outdated):
                 if commit_message.is_of_task(self._repository.message_of(commit), task.id):
                     return commit
         return None

@@ -13,7 +13,7 @@ from postbox.config.settings import Config
 from postbox.errors import GitError, UsageError
 from postbox.landing import eligibility
 from postbox.model.change import LANDER_PREFIX, change_of
-from postbox.model.history import last_record
+from postbox.model.history import last_move
 from postbox.model.names import file_key
 from postbox.model.task import Task
 from postbox.model.times import SECOND, backoff_ms
@@ -99,7 +99,7 @@ class Project:
 
     def must_wait(self, task: Task) -> bool:
         """Whether to leave the task for now. `poll` says when to look again."""
-        last = last_record(task)
+        last = last_move(task)
         age_s = time.time() - last.at_ms / SECOND
         # Its agent here would start from nothing, so the clone that sent it back gets it first.
         was_sent_back = last.text("note") and last.session.startswith(LANDER_PREFIX)
