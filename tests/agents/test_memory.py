@@ -7,6 +7,7 @@ from support.waiting import eventually
 
 from postbox.agents.roster import files
 from postbox.desk import Desk
+from postbox.store.memory import Memory
 
 
 def follow_up(lead, first, text, target="helper"):
@@ -58,6 +59,19 @@ def test_a_rejected_answer_is_worked_on_again_and_usage_adds_up(team, models, le
 
     again = lead.show(task.id)
     assert (again.outcome, again.envelope.fields["usage"]["requests"]) == ("Shorter.", 2)
+
+
+def test_an_answer_to_the_old_text_is_not_reported_after_an_edit(team, models, lead):
+    team.write("[agents.helper]")
+    models.scripts = {"helper": [lambda r: "Red." if "roof" in r.news else "Blue."]}
+    task = lead.send("helper", "What colour is the door?")
+    # What an agent leaves if it is killed between its answer and its report.
+    Memory(lead._context.store, task, "helper").write(json.dumps({"answer": "Blue."}))
+
+    lead.edit(task.id, "What colour is the roof?")
+    team.once()
+
+    assert lead.show(task.id).outcome == "Red."
 
 
 def test_memory_that_came_with_a_clone_runs_nothing_and_gives_no_orders(team, models, lead, shop):

@@ -53,6 +53,19 @@ def test_a_lapsed_lease_goes_back_to_todo_with_no_agent_running(shop, page):
     expect(card(page, "To do", "Tidy up")).to_contain_text("attempt 2 of 3")
 
 
+def test_an_open_card_follows_an_edit(shop, page):
+    task = shop.send("lead", "api", "Tidy up")
+    shop.ok("api", "claim", task)
+    shop.ok("api", "release", task, "Which folder?")
+    card(page, "To do", "Tidy up").click()
+
+    shop.ok("lead", "edit", task, "Tidy the docs", "--due", "2h")
+
+    expect(page.locator(".timeline")).to_contain_text("lead edited its text and due time")
+    button(page, "Close").click()
+    expect(card(page, "To do", "Tidy the docs")).to_contain_text("Which folder?")
+
+
 def test_what_is_being_typed_outlasts_changes_and_closing(shop, page):
     task = shop.send("lead", "api", "Tidy up")
     card(page, "To do", "Tidy up").click()

@@ -8,6 +8,7 @@ from functools import lru_cache
 
 from races.memory_disk import Inode, MemoryDisk
 from races.verbs import (
+    AND,
     BODY,
     EARLY,
     OWNER,
@@ -19,6 +20,7 @@ from races.verbs import (
     history_of,
     id_minted_by,
     mailbox,
+    wording_of,
 )
 
 from postbox import LeaseNotOwned, MalformedEnvelope, Task, parse_envelope
@@ -80,6 +82,8 @@ def recovered(inodes: Mapping[str, Inode]) -> dict[str, Task]:
     _require(sum("key" in t.envelope.fields for t in tasks.values()) < 2, "one key made two tasks")
     for task in tasks.values():
         _check_chain(task)
+        is_kept = wording_of(task) == _wording_after(task.history)
+        _require(is_kept, "the task does not say what the edits in its history made it say")
         if _change(task).get("landing"):  # It holds even if the worker died before it was told.
             _check_landing(task, _change(task)["revision"])
         workers = [r["by"] for r in task.history if r["to"] == "claimed" or _is_report(r)]
@@ -131,6 +135,8 @@ def _check_answer(tasks: Mapping[str, Task], name: str, answer: Answer) -> None:
     _require(task, f"the task acknowledged to {name} is lost")
     kept = history_of(task)[:length] == answer.history
     _require(kept, f"an acknowledged move of {name} is not in the history")
+    is_whole = answer.wording == _wording_after(task.history[:length])
+    _require(is_whole, f"the task given to {name} is not wholly the old one or the new")
     if answer.verb.startswith("report"):
         # _check_chain holds the stored outcome to the latest report.
         reports = [r for r in task.history[:length] if _is_report(r)]
@@ -183,6 +189,8 @@ def _check_chain(task: Task) -> None:
             _require(record["by"] == holder, f"{record['by']} ended the claim of {holder}")
         if record.get("note", "").startswith(SAW):
             _require(record["note"] == f"{SAW}{index}", "a verdict fell on a report it never saw")
+        if record.get("reason") == "edited":
+            _require(state == record["to"] == "ready", "a task was edited while it did not wait")
         if _is_report(record):
             reporter = record["address"]
             skipped = task.needs_review and record["to"] == "done" and not is_approved
@@ -198,6 +206,18 @@ def _check_chain(task: Task) -> None:
     _require(agrees, f"a task lies in {task.state}/, but its last record says {state}")
     _require(task.target == target, "the target is not the last one that was given")
     _require(task.envelope.fields["outcome_ref"] == reporter, "the outcome is not the reporter's")
+
+
+def _wording_after(history: list[dict]) -> tuple:
+    """An editor's name says what its edit was."""
+    body, subject, priority = BODY, None, "normal"
+    for name in (record["by"] for record in history if record.get("reason") == "edited"):
+        if name.startswith("edit-priority"):
+            priority = "high"
+        else:
+            body = f"{body if name.startswith('edit-as-read') else BODY}{AND}{name}"
+            subject = name
+    return body, subject, priority
 
 
 def _change(task: Task) -> dict:

@@ -48,7 +48,11 @@ LANDING_STARTS = {
     "change-in-review": Start("send-review reclaim report-change"),
     "approved": Start("send-review reclaim report-change accept reclaim"),
 }
-EVERY_START = {**STARTS, **REVIEW_STARTS, **LANDING_STARTS}
+EDIT_STARTS = {
+    "edit-taken": Start("send-key edit", 2),
+    "edit-committed": Start("send-key edit", 1),
+}
+EVERY_START = {**STARTS, **REVIEW_STARTS, **LANDING_STARTS, **EDIT_STARTS}
 
 # `claim` is a rival's, `reclaim` the owner's. Only the verbs that read or set a lease's end come
 # on both clocks; to the others the clock decides no more than whether to wait before recovering.

@@ -13,7 +13,7 @@ from postbox.store import commit
 from postbox.tasks import changes, finishing, moves, taking_over
 
 ROOT, TARGET, BODY, KEY = "/box", "web", "Fix the login page", "the-key"
-OWNER, SAW = "owner", "saw "
+OWNER, SAW, AND = "owner", "saw ", "\nand "
 COMMIT, PARENT = "c" * 40, "b" * 40
 # To a late actor an early one's leases and staged files are old. Either finds the other's moves
 # stale: one deadline has passed, and the other lies too far ahead.
@@ -70,6 +70,12 @@ def _accept_as_read(box: Mailbox, me: str) -> Task:
     return box.accept(TASK, text, force=True, revision=task.revision, session=me)
 
 
+def _edit_as_read(box: Mailbox, me: str) -> Task:
+    """As a person's editor does, it adds to the text that it read."""
+    task = box.show(TASK)
+    return box.edit(TASK, f"{task.body}{AND}{me}", subject=me, revision=task.revision, session=me)
+
+
 def _drag(lane: str) -> Callable[[Mailbox, str], Task]:
     return lambda box, me: box.move(TASK, lane, force=True, session=me)
 
@@ -92,6 +98,9 @@ VERBS: dict[str, Callable[[Mailbox, str], object]] = {
     "release": lambda box, me: box.release(TASK, me, session=OWNER),
     "cancel": lambda box, me: box.cancel(TASK, me, session=me),
     "retry": lambda box, me: box.retry(TASK, session=me),
+    "edit": lambda box, me: box.edit(TASK, f"{BODY}{AND}{me}", subject=me, session=me),
+    "edit-as-read": _edit_as_read,
+    "edit-priority": lambda box, me: box.edit(TASK, priority="high", session=me),
     "accept": lambda box, me: box.accept(TASK, me, force=True, session=me),
     "accept-as-read": _accept_as_read,
     "reject": lambda box, me: box.reject(TASK, me, force=True, session=me),
@@ -117,6 +126,7 @@ class Answer(NamedTuple):
     history: tuple = ()
     repeated: bool = False
     expires_ms: int | None = None
+    wording: tuple = ()
 
 
 class Testimony(NamedTuple):
@@ -131,6 +141,11 @@ def history_of(task: Task) -> tuple:
     return tuple(tuple(record.items()) for record in task.history)
 
 
+def wording_of(task: Task) -> tuple:
+    """What it asks for, in the parts that an edit changes."""
+    return task.body, task.envelope.fields.get("subject"), task.priority
+
+
 def ask(box: Mailbox, verb: str, name: str) -> list[Answer]:
     try:
         given = VERBS[verb](box, name)
@@ -141,7 +156,10 @@ def ask(box: Mailbox, verb: str, name: str) -> list[Answer]:
     if isinstance(given, Claim):
         given = given.task
     tasks = [given] if isinstance(given, Task) else given or []
-    return [Answer(verb, "", t.id, history_of(t), t.repeated, t.expires_ms) for t in tasks]
+    return [
+        Answer(verb, "", t.id, history_of(t), t.repeated, t.expires_ms, wording_of(t))
+        for t in tasks
+    ]
 
 
 class StoppedClock:

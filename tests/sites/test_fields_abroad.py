@@ -144,7 +144,7 @@ def test_a_later_round_sets_only_the_fields_that_cross_in_every_round(laptop, cl
 
     second = fields_in(cloud, "ready", task)
     for field in by_type(table.ROUND):
-        assert second[field.name] == on_arrival(field, sample(field)) != first[field.name]
+        assert second[field.name] == on_arrival(field, sample(field)) != first.get(field.name)
     for field in by_type(table.TASK):
         assert second.get(field.name) == first.get(field.name)
 

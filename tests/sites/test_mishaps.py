@@ -3,6 +3,7 @@
 import errno
 import random
 import shutil
+from contextlib import suppress
 from itertools import count
 
 import pytest
@@ -186,6 +187,47 @@ def test_loss_repeats_and_disorder_end_in_agreement(world, laptop, cloud, runner
                 assert [(c.state, c.outcome) for c in copies] == [(task.state, task.outcome)]
             else:
                 assert [copy.state for copy in copies] in ([], ["dead"], ["done"])
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_whatever_is_edited_an_accepted_outcome_answers_the_last_text(
+    world, laptop, cloud, runner, seed
+):
+    dice, sites, tasks, given = random.Random(seed), [laptop, cloud, runner], [], {}
+
+    def claim(site, task):
+        given[site.name, task] = site.web.claim(task).task.body
+
+    def report(site, task):
+        site.web.report(task, f"For: {given.get((site.name, task))}")
+
+    at_home = [
+        lambda _, task: laptop.lead.edit(task, f"Text {dice.random()}"),
+        lambda _, task: laptop.lead.edit(task, f"Text {dice.random()}", not_before="1m"),
+        lambda _, task: laptop.lead.edit(task, priority=dice.choice(["low", "normal", "high"])),
+        lambda site, task: laptop.lead.move(task, "todo", to=f"web@{site.name}"),
+    ]
+    for turn in range(250):
+        if turn % 20 == 0:
+            tasks.append(laptop.lead.send(f"web@{dice.choice(sites[1:]).name}", f"Task {turn}").id)
+        with suppress(PostboxError):
+            verb = dice.choice([*at_home, *[claim, report] * 4])
+            verb(dice.choice(sites[1:]), dice.choice(tasks[-3:]))
+        site = dice.choice(sites)
+        parcels = [*site.coming, *dice.sample(site.ever_sent, 2)]
+        site.coming[:] = dice.sample(parcels, len(parcels) * 3 // 4)
+        site.clock.advance("20s")
+        site.sync()
+    for _ in range(2):
+        for site in sites:
+            site.clock.advance("2m")
+        world.settle()
+
+    assert laptop.files("done") and not any(site.set_aside() for site in sites)
+    for task in map(laptop.lead.show, tasks):
+        assert task.outcome in (None, f"For: {task.body}")
+        copy = world.sites[task.target.partition("@")[2]].web.show(task.id)
+        assert (copy.state, copy.body, copy.priority) == (task.state, task.body, task.priority)
 
 
 def test_a_sync_reads_nothing_old(world, laptop, cloud):

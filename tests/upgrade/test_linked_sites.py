@@ -80,6 +80,33 @@ def test_all_that_was_in_flight_arrives_whole_and_once(sites, remote, upgraded):
     assert cloud.show(finished)["status"] == "done"
 
 
+def test_a_site_that_is_not_upgraded_never_does_the_old_text_of_an_edited_task(sites):
+    laptop, cloud = sites.values()
+    laptop.upgrade()
+    crossed, urgent, at_home = (laptop.send("lead", "api@cloud", f"Old {n}") for n in range(3))
+    laptop.ok("lead", "edit", at_home, "New before it left")
+    sync(laptop, cloud)
+
+    laptop.ok("lead", "edit", crossed, "New")
+    for task in (urgent, at_home):
+        laptop.ok("lead", "edit", task, "--priority", "high")
+    sync(laptop)
+    assert "1 bad parcel came" in cloud.run("lead", "link", "sync").out
+    assert cloud.show(crossed)["status"] == "dead"
+    sync(laptop)
+
+    refused = laptop.show(crossed)
+    assert refused["status"] == "dead"
+    assert "cloud is too old to take an edited text" in refused["status_history"][-1]["note"]
+    assert cloud.ok("api", "claim", urgent).json["body"] == "Old 1"
+    assert cloud.ok("api", "claim", at_home).json["body"] == "New before it left"
+
+    cloud.upgrade()
+    laptop.ok("lead", "retry", crossed)
+    sync(laptop, cloud)
+    assert cloud.ok("api", "claim", crossed).json["body"] == "New"
+
+
 def sync(*sites):
     for site in sites:
         site.ok("lead", "link", "sync")

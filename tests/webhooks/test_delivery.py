@@ -45,6 +45,15 @@ def test_filters_pass_only_those_addressees_and_events(add, desk, turn, receiver
     assert receiver.posts[1].json["data"]["to"] == ["web"]
 
 
+def test_an_edit_is_posted_for_the_target(add, desk, turn, receiver):
+    add(receiver.url, "--to", "web", "--event", "edit")
+    desk.edit(desk.send("web", "a task").id, "an edited task")
+
+    turn()
+
+    assert receiver.subjects() == ["an edited task"]
+
+
 def test_a_review_tells_the_sender_and_its_verdict_the_worker(shop, add, receiver):
     add(receiver.url, "--event", "report,reject,accept,move")
     task_id = shop.send("lead", "web", "text", "--review")
