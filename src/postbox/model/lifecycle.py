@@ -15,11 +15,12 @@ from postbox.model.history import (
     TAKEN_OVER,
     end_of_claim,
     last_claim,
-    last_record,
+    last_move,
     last_report,
     last_work,
     rejections,
     was_reassigned,
+    was_reworded,
 )
 from postbox.model.location import CLAIMED, DEAD, DOING, DONE, READY, REPORTED, REVIEW, Location
 from postbox.model.names import is_id
@@ -154,13 +155,15 @@ def awaits_assignee(task: Task) -> bool:
 
 def returns_to(task: Task, session: str) -> bool:
     """Whether review sent the task back to this session, which may claim it whatever its target."""
-    last = last_record(task)
+    last = last_move(task)
     sent_back = last.text("from") == REVIEW and not last.text("target")
     return sent_back and last_work(task).session == session
 
 
 def _is_fresh(task: Task, actor: Actor, outcome: str) -> bool:
     """False if the report repeats a rejected one, or comes from a holder who was replaced."""
+    if was_reworded(task, max(0, last_move(task).revision - 1)):
+        return False  # Only a claim shows that the reporter has seen the new text.
     work = last_work(task)
     replaced = work.session != actor.session or was_reassigned(task, work.revision)
     if replaced and end_of_claim(task, actor.session):
@@ -237,7 +240,7 @@ def successor_of(task: Task) -> str:
 
 
 def retry(task: Task, actor: Actor) -> Move | None:
-    if task.state == READY and last_record(task).reason == RETRIED:
+    if task.state == READY and last_move(task).reason == RETRIED:
         return None
     if task.state != DEAD:
         raise refusals.not_dead(task)
@@ -260,7 +263,7 @@ def require_holder(task: Task, actor: Actor) -> None:
 def just_did(task: Task, actor: Actor, reason: str, note: str) -> bool:
     if task.state == CLAIMED:
         return False
-    last = last_record(task)
+    last = last_move(task)
     return (last.session, last.reason, last.text("note")) == (actor.session, reason, note)
 
 

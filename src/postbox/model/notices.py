@@ -10,6 +10,7 @@ from postbox.model import progress
 from postbox.model.change import APPROVED, awaits_landing, change_of, is_unlanded
 from postbox.model.history import (
     ACCEPTED,
+    EDITED,
     EXHAUSTED,
     LAPSED,
     REJECTED,
@@ -167,6 +168,7 @@ def of_loss(task: Task, ending: HistoryRecord, now_ms: int) -> Notice:
     text = _line(ending.reason.upper(), task, f"{facts}; you no longer hold it")
     text += _quote("reason", ending.text("note"), task)
     what = "took over" if ending.reason == TAKEN_OVER else ending.reason
+    what = EDITED if ending.changed else what
     return Notice(LOST, task, text, f"{ending.actor} {what} {_named(task)}")
 
 
@@ -252,9 +254,9 @@ def setback_in_words(setback: HistoryRecord) -> str:
 
 
 def steering_in_words(task: Task) -> str:
-    """Who moved or rejected the task, if that was its last move. Otherwise empty."""
+    """Who moved, rejected or edited the task, if that was its last move. Otherwise empty."""
     last = last_record(task)
-    is_steered = last.reason in (MOVED, REJECTED) or last.text(APPROVED)
+    is_steered = last.reason in (MOVED, REJECTED, EDITED) or last.text(APPROVED)
     return f"{last.actor} {action_in_words(last)}" if is_steered else ""
 
 

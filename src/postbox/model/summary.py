@@ -8,6 +8,7 @@ from postbox.model.history import (
     MOVED,
     RELEASED,
     HistoryRecord,
+    last_move,
     last_record,
     last_work,
     records,
@@ -20,7 +21,7 @@ from postbox.model.progress import LANDING, standing_of
 from postbox.model.task import Task, location_of, rank
 from postbox.model.text import one_line
 
-FIELDS = 20
+FIELDS = 21
 
 
 class Summary:
@@ -132,6 +133,15 @@ class Summary:
         return self.standing == LANDING
 
     @property
+    def edits(self) -> list[int]:
+        """The revision of each edit that left the task where it was."""
+        return [int(number) for number in self._parts[20].split()]
+
+    def moves_since(self, revision: int) -> int:
+        """Edits do not count."""
+        return self.revision - revision - sum(number > revision for number in self.edits)
+
+    @property
     def marker(self) -> str:
         """The name of this revision's receipt. The Node tool names its receipts by id alone."""
         task_id = self.location.task_id
@@ -161,9 +171,10 @@ def summarise(task: Task) -> list[str]:
         _word(address_key(fields.get("group") or fields.get("thread") or "")),
         f",{','.join(recipients(task))}," if task.state == MESSAGES else "",
         f"{work.revision}/{_word(work.session)}",
-        "/".join(_moves_to_tell(task, last.revision)),
+        "/".join(_moves_to_tell(task, last_move(task).revision)),
         task.lane,
         standing_of(task),
+        " ".join(str(record.revision) for record in records(task) if record.is_edit_in_place),
     ]
 
 

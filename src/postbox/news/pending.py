@@ -187,7 +187,7 @@ class News:
             if (marker := f"{location.task_id}.{own[0]}.lost") not in self._seen:
                 yield PendingNotice(notices.LOST, location, marker, own[0], "")
         just_sent = not (summary.revision or reader.is_shell) and reader.wrote(summary)
-        own_doing = just_sent or (own and own[0] == summary.revision)
+        own_doing = just_sent or self._just_edited(summary) or (own and own[0] == summary.revision)
         offered = location.state == READY and reader.audience.accepts(summary.target)
         if offered and not (own_doing or summary.awaits_landing):
             if not self._obstacles.before(summary) and summary.marker not in self._seen_tasks:
@@ -203,6 +203,13 @@ class News:
                     sender = sys.intern(summary.source_key)
                     yield PendingNotice(kind, location, marker, number, sender)
 
+    def _just_edited(self, summary: Summary) -> bool:
+        """The editor of a task that had to wait is still told when it can be claimed."""
+        if summary.changed_by != self._reader.owner or self._reader.is_shell:
+            return False
+        had_to_wait = summary.blocked_by or summary.not_before_ms > summary.changed_ms
+        return summary.revision in summary.edits and not had_to_wait
+
     def _was_taken_away(self, summary: Summary, number: int, reason: str) -> bool:
         if summary.worked_since(number, self._reader.owner):
             return False  # The session has claimed or reported the task since.
@@ -217,7 +224,7 @@ class News:
             marker = f"{summary.location.task_id}.{number}.moved"
             if number == lost or by == reader.owner or marker in self._seen:
                 continue
-            if summary.target_key == key and number != summary.revision:
+            if summary.target_key == key and summary.moves_since(number):
                 continue  # It was reassigned, and has come back.
             if self._now_ms - at_ms < FRESH_MS or marker not in self._deliveries.to(key):
                 yield PendingNotice(notices.MOVED, summary.location, marker, number, key)
@@ -231,7 +238,7 @@ class News:
                 yield notices.DEAD, summary.marker, 0
         else:
             for number, reason, holder in summary.setbacks[-1:]:
-                recent = summary.revision - number <= (state == CLAIMED)
+                recent = summary.moves_since(number) <= (state == CLAIMED)
                 by_self = summary.changed_by == self._reader.owner
                 own_move = reason in (MOVED, TAKEN_OVER) and by_self
                 if recent and reason != CANCELLED and holder != self._reader.owner and not own_move:

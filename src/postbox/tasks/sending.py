@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from postbox.errors import Command, Fix, UsageError
 from postbox.model.envelope import Envelope, serialize_envelope
-from postbox.model.history import was_reassigned
+from postbox.model.history import was_edited, was_reassigned, was_reworded
 from postbox.model.location import DEAD, DONE, READY, Location
 from postbox.model.matching import is_glob
 from postbox.model.names import address_key, check_name, short_id
@@ -212,11 +212,14 @@ def _is_same_group(name: str, other: str | None) -> bool:
 
 
 def _is_open(earlier: Task) -> bool:
-    return earlier.state not in (DONE, DEAD) and not was_reassigned(earlier)
+    return earlier.state not in (DONE, DEAD) and not (
+        was_reassigned(earlier) or was_edited(earlier)
+    )
 
 
 def _says_the_same(earlier: Task, target: str, body: str) -> bool:
-    return earlier.body == stored(body) and (earlier.target == target or was_reassigned(earlier))
+    has_same_text = earlier.body == stored(body) or was_reworded(earlier)
+    return has_same_text and (earlier.target == target or was_reassigned(earlier))
 
 
 def linked(context: Context, ids: Iterable[str], *, as_named: bool = False) -> dict[str, Task]:
