@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from postbox.model.matching import Audience
     from postbox.pulse import Pulse
     from postbox.store.layout import Store
+    from postbox.tasks.holdup import Holdup
     from postbox.tasks.shortlist import Shortlist
 
 
@@ -58,21 +59,32 @@ def enforced_audience(context: Context, owner: str) -> Audience | None:
 def claim_next(
     context: Context, owner: str, ttl_ms: int, audience: Audience, pulse: Pulse | None = None
 ) -> Claim | None:
-    """Claim the most urgent task; among equally urgent ones, the oldest."""
+    """Claim the most urgent task; among equally urgent ones, the oldest. Paused ones wait."""
+    from postbox.tasks.holdup import Holdup
     from postbox.tasks.shortlist import Shortlist
 
-    kept = context.shortlist
-    if isinstance(kept, Shortlist) and kept.serves(audience):
-        if found := _first_of(context, _in_turn(context, kept), owner, ttl_ms, audience):
+    def first_of(task_ids: Iterable[str], holdup: Holdup) -> Claim | None:
+        return _first_of(context, task_ids, owner, ttl_ms, audience, holdup)
+
+    kept, holdup = context.shortlist, Holdup(context, owner, audience)
+    if isinstance(kept, Shortlist) and kept.serves(audience, holdup):
+        if found := first_of(_in_turn(context, kept), holdup):
             return found
     sweep_in_passing(context.store, pulse)
-    context.shortlist = Shortlist(context, audience, pulse)
-    found = _first_of(context, _in_turn(context, context.shortlist), owner, ttl_ms, audience)
-    return found or _first_of(context, context.claims_last, owner, ttl_ms, audience)
+    context.shortlist = Shortlist(context, audience, holdup, pulse)
+    holdup = Holdup(context, owner, audience)  # A long queue takes a while to list.
+    return first_of(_in_turn(context, context.shortlist), holdup) or first_of(
+        context.claims_last, holdup
+    )
 
 
 def _first_of(
-    context: Context, task_ids: Iterable[str], owner: str, ttl_ms: int, audience: Audience
+    context: Context,
+    task_ids: Iterable[str],
+    owner: str,
+    ttl_ms: int,
+    audience: Audience,
+    holdup: Holdup,
 ) -> Claim | None:
     store = context.store
     for task_id in task_ids:
@@ -81,7 +93,7 @@ def _first_of(
             continue
         try:
             require_claimable(context, read[0], audience)
-            if context.passes_over(read[0]):
+            if holdup.keeps(read[0].tenant, read[0].target) or context.passes_over(read[0]):
                 continue
             actor = context.actor(owner)
             if context.claims_as_target:

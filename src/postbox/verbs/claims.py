@@ -41,7 +41,7 @@ def claim(
     identities: list[str] | None,
     session: str | None,
 ) -> Result:
-    box = call.box
+    box, names = call.box, items(identities)
     if next == (task_id is not None):
         raise UsageError("claim needs either an ID or --next", "postbox inbox lists your tasks.")
     box.introduce(session)
@@ -58,13 +58,31 @@ def claim(
     elif take_over:
         raise UsageError("--take-over needs an ID", "postbox status lists the tasks.")
     else:
+        if (wait or timeout is not None) and (paused := _paused(box, session, names)):
+            call.warn(f"{paused.cause} for now. {paused.fix}")
         taken = box.claim_next(
-            session=session, ttl=ttl, identities=items(identities), wait=wait, timeout=timeout
+            session=session, ttl=ttl, identities=names, wait=wait, timeout=timeout
         )
     if taken is None:
         fix = Fix("To wait for one: ", Command("claim", next=True, wait=True))
-        raise NoSuchTask("no task is ready for you", fix)
+        raise _paused(box, session, names) or NoSuchTask("no task is ready for you", fix)
     return Result(lambda: claim_data(taken), lambda: claim_lines(call, taken))
+
+
+def _paused(box: Desk, session: str | None, identities: list[str] | None) -> NoSuchTask | None:
+    """The refusal to give if a pause keeps tasks from this caller."""
+    from postbox.tasks.holdup import Holdup
+
+    owner = box.context.owner(session)
+    holdup = Holdup(box.context, owner, box.context.audience(owner, identities))
+    if not (causes := holdup.causes()):
+        return None
+    from postbox.tasks import pausing
+
+    effect = "no task is" if holdup.keeps_everything() else "some tasks are not"
+    lifting = f", or end the pause with {pausing.resume_command(causes)}"
+    fix = Fix("A person may still take one with ", Command("claim", "ID"), lifting)
+    return NoSuchTask(f"{pausing.in_words(causes)}, so {effect} handed out", fix, paused=True)
 
 
 def note(
