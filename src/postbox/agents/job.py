@@ -7,7 +7,6 @@ import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
-from threading import Event
 
 from postbox.agents import failures
 from postbox.agents.assignment import Assignment
@@ -28,16 +27,18 @@ from postbox.work import lease
 from postbox.work.endings import SIGNED_OUT, TOO_LARGE, Ending, Observed, judge
 from postbox.work.lease import FAILED, LOST, POSTPONED, RELEASED, REPORTED, TICK_S, WAITING
 from postbox.work.pace import MAX_BACKOFF_MS
+from postbox.work.recall import Recall
 
 # `status` cuts a long line, and the fix at its end must still show.
 _MAX_BEFORE_FIX = 250
+_STOPPED = "the agent was stopped"
 
 
 class AgentJob:
     def __init__(
-        self, work: Assignment, toolset: Toolset, abandon: Event, warn: Callable[[str], None]
+        self, work: Assignment, toolset: Toolset, recall: Recall, warn: Callable[[str], None]
     ) -> None:
-        self._work, self._toolset, self._abandon, self._warn = work, toolset, abandon, warn
+        self._work, self._toolset, self._recall, self._warn = work, toolset, recall, warn
         self._box, self._id, self._session = work.box, work.task.id, work.session
 
     async def do(self) -> tuple[str, str]:
@@ -69,12 +70,14 @@ class AgentJob:
         work.transcript = Transcript(memory, work.member.max_history, self._warn)
 
     async def _supervise(self) -> bool:
-        """Run the conversation and renew the lease. Returns False if the worker is stopping."""
+        """Run the conversation and renew the lease. Returns False if the job is recalled."""
+        if self._recall.why(_STOPPED):  # The claim may have raced a `pause --now`.
+            return False
         conversation = asyncio.create_task(converse(self._work, self._toolset))
         started, timeout_ms = time.monotonic(), self._work.member.timeout_ms
         try:
             while not (await asyncio.wait([conversation], timeout=TICK_S))[0]:
-                if self._abandon.is_set():
+                if self._recall.why(_STOPPED):
                     return False
                 if (time.monotonic() - started) * SECOND > timeout_ms:
                     raise failures.TimeLimit(f"it was stopped after {span(timeout_ms)} (timeout)")
@@ -106,7 +109,7 @@ class AgentJob:
     def _give_back(self) -> tuple[str, str]:
         self._record_usage()
         self._box.release(self._id, session=self._session)
-        return RELEASED, "the agent was stopped"
+        return RELEASED, self._recall.why(_STOPPED)
 
     def _handle_failure(self, error: Exception) -> tuple[str, str]:
         work, seen = self._work, failures.observe(error)

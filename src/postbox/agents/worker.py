@@ -18,6 +18,7 @@ from postbox.model.text import count, listed
 from postbox.talk import who
 from postbox.tasks.delegating import Delegation
 from postbox.work.lease import FAILED, NEEDS_PERSON, POSTPONED, REPORTED
+from postbox.work.recall import Recall
 from postbox.work.service import BEST_EFFORT, PRESENCE_S, Worker
 
 _UPKEEP_S = 5
@@ -37,6 +38,8 @@ class AgentWorker(Worker):
         self._addresses, self._claims = list(self._loaded.members), 0
         self._next_presence = self._next_upkeep = 0.0
         self._with_errors: set[str] = set()
+        self._held_up = ""
+        """What it says about a person's pause, while there is one."""
 
     def use(self, loaded: LoadedRoster) -> None:
         """Use this roster from the next task on. Any thread may call it."""
@@ -65,6 +68,8 @@ class AgentWorker(Worker):
         if not self._addresses:
             return False
         now = time.monotonic()
+        if (held_up := self._person_pause(self._addresses)) != self._held_up:
+            self._held_up, self._next_presence = held_up, 0
         with BEST_EFFORT:
             if now >= self._next_presence:
                 self._next_presence = now + PRESENCE_S
@@ -80,7 +85,8 @@ class AgentWorker(Worker):
         return self._wait_for_task(self._box, session, ttl_ms, self._addresses, _UPKEEP_S)
 
     def _must_end_wait(self) -> bool:
-        return self._latest is not self._loaded
+        is_edited = self._latest is not self._loaded
+        return is_edited or self._person_pause(self._addresses) != self._held_up
 
     def _pause(self, why: str) -> None:
         self._emit("paused", None, why)
@@ -90,7 +96,8 @@ class AgentWorker(Worker):
         member = self._loaded.members[address_key(claim.task.target)]
         box = Desk(self._box.config, identities=[member.name], on_warning=self._warn)
         work = Assignment(box, claim, self._loaded.roster, member)
-        job = AgentJob(work, self._loaded.toolset, self._abandon, self._warn)
+        recall = Recall(box, claim, [member.name], self._abandon)
+        job = AgentJob(work, self._loaded.toolset, recall, self._warn)
         return asyncio.run_coroutine_threadsafe(job.do(), self._loop).result
 
     def _job_ended(self, claim: Claim, ending: str, text: str) -> None:
@@ -102,13 +109,14 @@ class AgentWorker(Worker):
         return {**super()._event_fields(claim), "agent": agent}
 
     def _show_presence(self) -> None:
-        names, text = self._addresses, f"running {count(len(self._addresses), 'agent')}"
-        self._announce(listed([*names[:3], "others"] if names[4:] else names), text, ok=True)
+        names, ok = self._addresses, not self._held_up
+        text = self._held_up or f"running {count(len(names), 'agent')}"
+        self._announce(listed([*names[:3], "others"] if names[4:] else names), text, ok=ok)
         for name, member in self._loaded.members.items():
             who.describe(self._box.context, name, member.description)
         # An earlier process may have left errors in `status`.
         self._with_errors |= {s.name for s in self._box.services() if s.kind == "agent"}
-        self._emit("running", None, text)
+        self._emit("running" if ok else "paused", None, text)
 
     def _record_error(self, name: str, text: str) -> None:
         """Show `text` in `status` until that agent next succeeds. An empty text clears it."""

@@ -18,10 +18,11 @@ from postbox.tasks import runs
 from postbox.work import lease
 from postbox.work.conclusion import Conclusion
 from postbox.work.options import WorkOptions
+from postbox.work.recall import Recall
 
 
 class WorkerStopped(Exception):
-    """The worker's grace period is over, so the job must give its task back."""
+    """The worker's grace period is over, or it was paused, so the job must give its task back."""
 
 
 class CannotRun(PostboxError):
@@ -36,6 +37,7 @@ class HeldTask:
     ) -> None:
         self.box, self.claim, self.options, self.worker = box, claim, options, worker
         self.id, self.abandon = claim.task_id, abandon
+        self._recall = Recall(box, claim, options.identities, abandon)
         self.conclusion = Conclusion(box, claim, options)
         self.loss: PostboxError | None = None
         self.variables: dict[str, str] = {}
@@ -78,13 +80,13 @@ class HeldTask:
     def interruption(self) -> str:
         if self.loss:
             return self.loss.cause
-        return "the worker was stopped" if self.abandon.is_set() else ""
+        return self._recall.why("the worker was stopped")
 
     def raise_if_interrupted(self) -> None:
         if self.loss:
             raise self.loss
-        if self.abandon.is_set():
-            raise WorkerStopped(self.interruption())
+        if why := self.interruption():
+            raise WorkerStopped(why)
 
     def hand_to_person(self, why: str, need: str) -> lease.JobEnd:
         return lease.hand_to_person(self.box, self.claim, why, why, need)

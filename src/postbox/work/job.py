@@ -51,6 +51,7 @@ class CommandJob:
         try:
             if not runs.end_leftover_runs(self._box.context, self._id, self._held.sleep):
                 return give_back(PAUSED, f"an earlier run of {short_id(self._id)} cannot be ended")
+            self._held.raise_if_interrupted()  # The claim may have raced a `pause --now`.
             with self._place.opened():
                 return self._place.finish_earlier_work() or self._run_and_conclude()
         except (LeaseNotOwned, NoSuchTask) as refusal:
@@ -168,8 +169,8 @@ class CommandJob:
             return self._held.interruption()
 
         self._held.keep_lease()  # A take-over that came before the run was recorded did not see it.
-        if self._held.loss:
-            return Ending(endings.INTERRUPTED, why=self._held.interruption())
+        if why := self._held.interruption():
+            return Ending(endings.INTERRUPTED, why=why)
         driver.tell(driver.request.prompt)
         options = self._options
         limits = RunLimits(
@@ -196,7 +197,7 @@ class CommandJob:
         )
         if ending.kind != endings.FINISHED:
             self._held.keep_lease()  # A take-over ends the run's processes itself.
-            if self._held.loss or (cut_short and self._held.abandon.is_set()):
+            if self._held.loss or (cut_short and self._held.interruption()):
                 return Ending(endings.INTERRUPTED, why=self._held.interruption())
         return ending
 

@@ -30,6 +30,8 @@ from postbox.model.text import count, one_line
 from postbox.model.times import SECOND, iso
 from postbox.runtime.relay import relayed
 from postbox.talk import who
+from postbox.tasks import pausing
+from postbox.tasks.holdup import Holdup
 from postbox.verbs.spec import Result
 from postbox.work.lease import FAILED, NEEDS_PERSON, PAUSED, POSTPONED, RELEASED, TICK_S
 
@@ -193,6 +195,17 @@ class Worker(ABC):
                 self.went_well &= ending not in (FAILED, NEEDS_PERSON, PAUSED, POSTPONED)
                 self._job_ended(claim, ending, text)
                 self._emit(RELEASED if ending == PAUSED else ending, claim, text)
+
+    def _person_pause(self, identities: Iterable[str] | None) -> str:
+        """What to say about a `postbox pause` that concerns this worker. `claim_next` obeys it."""
+        context = self._box.context
+        with self._box.guard:
+            audience = None if identities is None else context.audience(self._name, identities)
+            holdup = Holdup(context, self._name, audience)
+            if not (causes := holdup.causes()):
+                return ""
+        how = "paused" if holdup.keeps_everything() else "paused in part"
+        return f"{how}: {pausing.in_words(causes)}. To go on: {pausing.resume_command(causes)}"
 
     def _announce(self, title: str, text: str, *, ok: bool) -> None:
         who.open_session(self._box.context, self._name, self._addresses, self._HARNESS)
