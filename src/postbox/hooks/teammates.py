@@ -6,6 +6,7 @@ import copy
 import shlex
 import signal
 import sys
+from collections.abc import Callable
 
 from postbox.desk import Desk
 from postbox.hooks import replies
@@ -14,6 +15,7 @@ from postbox.hooks.team_inbox import TeamInbox
 from postbox.model.matching import ROLE
 from postbox.model.names import display
 from postbox.news.digest import HookRun
+from postbox.tasks.holdup import Holdup
 
 _HARNESS = "claude-code-teammate"
 
@@ -31,8 +33,12 @@ def forward(context: HookContext) -> None:
     )  # A quitting client sends its hooks SIGTERM.
     own = _desk_of(context, address)
     box.register(address, harness=_HARNESS, session=session)
+
+    def is_paused() -> bool:
+        return Holdup(box.context, session).keeps_everything()
+
     try:
-        _relay(context, own, TeamInbox(team, name), address, session)
+        _relay(context, own, TeamInbox(team, name), address, session, is_paused)
     finally:
         HookRun(own.context, session).end(None)
         if own.is_away(address):
@@ -46,13 +52,27 @@ def _desk_of(context: HookContext, address: str) -> Desk:
     return Desk(config, on_warning=ignore_warning)
 
 
-def _relay(context: HookContext, box: Desk, inbox: TeamInbox, address: str, session: str) -> None:
+def _relay(
+    context: HookContext,
+    box: Desk,
+    inbox: TeamInbox,
+    address: str,
+    session: str,
+    is_paused: Callable[[], bool],
+) -> None:
     how = f"To act as {address}, add --session {shlex.quote(session)} to each postbox command."
     while True:
         settings = context.fresh_pulse()
         settings.watch(inbox.members_path)
         if not inbox.has_reader():
             return
+        if is_paused():
+            # Mail would start a turn. The teammate keeps its claims, and hears all after the pause.
+            pulse = HookRun(box.context, session).keep_alive()
+            context.pause()
+            while is_quiet(pulse) and is_quiet(settings) and is_paused():
+                context.pause()
+            continue
         digest = HookRun(box.context, session).prompt()
         if digest.notices:
             text = f"{replies.for_model(digest, address)}\n{how}"

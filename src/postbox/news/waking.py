@@ -19,6 +19,7 @@ from postbox.store.receipts import Receipts
 from postbox.store.wake_turns import WakeTurns
 from postbox.talk import message_inbox, threads
 from postbox.tasks import leases
+from postbox.tasks.holdup import Holdup
 from postbox.tasks.sweeping import sweep_in_passing
 
 TYPE_CHECKING = False
@@ -53,6 +54,7 @@ class WakeCheck:
         self._context, self._pulse = context, pulse
         self._reader = reader = Reader.of(context, session)
         reader.watch(context, pulse)
+        self._holdup = Holdup(context, reader.owner, reader.audience)
         self._offered = Receipts(context.store, WOKEN, file_key(reader.owner))
         self._turns = WakeTurns(context.store, pulse)
         self._here = {here.id: here for here in presence.open_at(context.store, reader.address)}
@@ -63,7 +65,11 @@ class WakeCheck:
         if not self.is_holding:  # An idle session must not sweep away its own lapsed claim.
             sweep_in_passing(self._context.store, self._pulse)
         self._context.start_due_work(self._pulse)
-        news = _Unoffered(self._context, self._reader, self._pulse, self._offered, set(self._here))
+        if self._holdup.keeps_everything():
+            return []
+        news = _Unoffered(
+            self._context, self._reader, self._pulse, self._offered, set(self._here), self._holdup
+        )
         found = list(islice(self._messages(), _MAX_REASONS))
         for pending in news.pending_notices(most=_MAX_REASONS):
             found.append(Reason(pending.kind, pending.location.task_id, pending.marker))
@@ -88,12 +94,12 @@ class WakeCheck:
             if reason.turn:
                 self._turns.give_up(reason.turn)
         results = set(map(self._result_of, reasons))
-        if WORK not in results:
-            return TALK if TALK in results else NOTHING
-        for reason in reasons:
-            if reason.kind == notices.TASK:  # It did work, so offer it the remaining tasks again.
-                self._offered.drop(reason.marker)
-        return WORK
+        # It did work, or a pause kept it from claiming, so offer it the remaining tasks again.
+        if WORK in results or self._holdup.causes():
+            for reason in reasons:
+                if reason.kind == notices.TASK:
+                    self._offered.drop(reason.marker)
+        return WORK if WORK in results else TALK if TALK in results else NOTHING
 
     def _result_of(self, reason: Reason) -> str:
         item = self._item(reason.item)
@@ -111,7 +117,10 @@ class WakeCheck:
         reader, store = self._reader, self._context.store
         inbox, own = message_inbox.MessageInbox(self._context, reader), self._here.get(reader.owner)
         for message in inbox.read(inbox.unshown(own.since_ms if own else None)):
-            key = min(reader.message_keys.intersection(message.recipients), default="")
+            keys = reader.message_keys.intersection(message.recipients)
+            if keys and all(self._holdup.keeps(store.tenant, key) for key in keys):
+                continue
+            key = min(keys, default="")
             marker = f"{message.id}.{file_key(key, 100)}"
             if message.source == POSTBOX or marker in self._offered:
                 continue
@@ -141,15 +150,24 @@ class _Unoffered(News):
     """A task is news until a wake-up offered it; a notice alone gave no chance to claim it."""
 
     def __init__(
-        self, context: Context, reader: Reader, pulse: Pulse, offered: Receipts, here: set[str]
+        self,
+        context: Context,
+        reader: Reader,
+        pulse: Pulse,
+        offered: Receipts,
+        here: set[str],
+        holdup: Holdup,
     ) -> None:
         super().__init__(context, reader, pulse)
         self._seen_tasks = self._offered = offered
-        self._here = here
+        self._here, self._holdup = here, holdup
 
     def _about(self, summary: Summary) -> Iterator[PendingNotice]:
         for pending in super()._about(summary):
             if pending.kind in _QUIET_KINDS or pending.marker in self._offered:
+                continue
+            address = summary.target if pending.kind == notices.TASK else pending.sender or None
+            if self._holdup.keeps(summary.tenant, address):
                 continue
             if not pending.sender or summary.source_session == self._reader.owner:
                 yield pending
