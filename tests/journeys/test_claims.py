@@ -167,3 +167,13 @@ def test_leave_to_run_postbox_is_no_leave_to_run_any_command(claude, shop):
 
     assert not (shop.root / "api" / "ran").exists(), session.model.seen
     assert len(shop.files("claimed")) == 1
+
+
+def test_leave_to_run_postbox_is_leave_to_pause_but_not_to_resume(claude, shop):
+    shop.ok("api", "wire", "--allow", "--apply")
+    claude.trust("api")
+    tries = [bash(f"postbox {words}") for words in ("pause web", "resume", "--json resume web")]
+
+    session = claude.type("api", "Go", *tries, flags=("--permission-mode", "default"))
+
+    assert "api paused web" in shop.run("web", "claim", "--next").refused(6), session.model.seen

@@ -119,3 +119,19 @@ def test_a_hook_with_no_postbox_left_blocks_nothing_and_doctor_mends_it(site, me
     assert fire(site, "api", "Stop").out == ""
     mend("api", "runs a postbox that is gone")
     assert fire(site, "api", "UserPromptSubmit").out == ""
+
+
+def test_doctor_names_the_verbs_that_an_older_wiring_lets_claude_run_unasked(site, path, mend):
+    site.ok(".", "wire", "--all", ".", "--allow", "--apply")
+    settings, newer = (
+        json.loads(path.read_text()),
+        ("Bash(postbox edit:*)", "Bash(postbox resume:*)"),
+    )
+    settings["permissions"]["ask"] = [rule for rule in claude.EXCEPTIONS if rule not in newer]
+    path.write_text(json.dumps(settings))
+
+    mend("lead", f"postbox edit and resume in {path.parents[1]} without asking")
+
+    assert sorted(json.loads(path.read_text())["permissions"]["ask"]) == sorted(claude.EXCEPTIONS)
+    site.ok(".", "wire", "--all", ".", "--remove", "--apply")
+    assert "postbox" not in (path.read_text() if path.exists() else "")

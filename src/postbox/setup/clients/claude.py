@@ -14,8 +14,9 @@ from postbox.setup.parts import Hook, JsonItem, JsonMember, Part
 from postbox.verbs.table import GUARDED
 
 PERMISSION = "Bash(postbox:*)"
-EXCEPTIONS = [f"Bash(postbox {word}:*)" for word in (*GUARDED, "hook")]
-ASKED = ("permissions", "ask")
+_GUARDED_WORDS = (*GUARDED, "hook")
+EXCEPTIONS = [f"Bash(postbox {word}:*)" for word in _GUARDED_WORDS]
+ASKED, DENIED = ("permissions", "ask"), ("permissions", "deny")
 ALLOWED, WRITABLE = ("permissions", "allow"), ("sandbox", "filesystem", "allowWrite")
 _HOOK_SECONDS = 10
 
@@ -48,6 +49,16 @@ class ClaudeSetup(ClientSetup):
             return "plugin"
         hooks = hook_entries.ours([group for file in files for group in file.container(keys, list)])
         return "" if all(hook_entries.is_dead(hook["command"]) for hook in hooks) else "wire"
+
+    def unguarded(self, folder: str) -> list[str]:
+        """The guarded verbs that the folder's permission lets Claude run without asking."""
+        files = self._all_settings(folder)
+        if not any(PERMISSION in file.container(ALLOWED, list) for file in files[1:]):
+            return []
+        rules = [
+            r for file in files for keys in (ASKED, DENIED) for r in file.container(keys, list)
+        ]
+        return [word for word, rule in zip(_GUARDED_WORDS, EXCEPTIONS) if rule not in rules]
 
     def _all_settings(self, cwd: str) -> list[JsonFile]:
         """The settings files that apply in `cwd`. A later file overrides an earlier one."""

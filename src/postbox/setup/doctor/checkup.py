@@ -33,6 +33,7 @@ class Checkup:
             self.mailbox = config.directory
             self._examine(config, wired=bool(directory) or find.is_wired(cwd))
             self.problems += surroundings.hook_problems(self._folders, config.directory)
+            self.problems += surroundings.permission_problems(self._folders, config.directory)
             self.problems += roster_checks.problems(config.directory)
         self.problems += surroundings.python_problems()
 

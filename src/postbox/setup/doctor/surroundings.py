@@ -16,6 +16,7 @@ from postbox.model.names import display
 from postbox.model.problems import WARNING, Problem, edit
 from postbox.model.text import listed
 from postbox.runtime import git
+from postbox.setup import clients
 from postbox.setup.clients import claude
 from postbox.setup.wire import members
 
@@ -61,6 +62,20 @@ def hook_problems(folders: Iterable[str], mailbox: str) -> Iterator[Problem]:
         if dead:
             problem = f"{path} runs a postbox that is gone, for {listed(dead)}"
             yield Problem(WARNING, problem, wire_command(folder, mailbox, "--with-hooks"))
+
+
+def permission_problems(folders: Iterable[str], mailbox: str) -> Iterator[Problem]:
+    """An older version's `wire` allowed every verb but those that were guarded then."""
+    setup = clients.known()["claude"]
+    assert isinstance(setup, claude.ClaudeSetup)
+    for folder in dict.fromkeys(folders):
+        try:
+            verbs = setup.unguarded(folder)
+        except ConfigError:
+            continue  # The checks of hooks and of clients name settings that cannot be read.
+        if verbs:
+            problem = f"Claude may run postbox {listed(verbs)} in {folder} without asking"
+            yield Problem(WARNING, problem, wire_command(folder, mailbox, "--allow"))
 
 
 def git_problems(mailbox: str) -> Iterator[Problem]:
