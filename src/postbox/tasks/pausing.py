@@ -33,7 +33,7 @@ def pause(context: Context, target: str | None, now: bool, owner: str) -> tuple[
         pauses.write(store, made)
     pauses.announce(store)  # Also for a repeat: the first caller may have died before it.
     if is_change:
-        audit.record(store, "pause", owner, by, name=address or _ALL, now=now)
+        audit.record(store, "pause", owner, by, name=display(address or _ALL), now=now)
     return made, is_change
 
 
@@ -52,7 +52,7 @@ def resume(context: Context, target: str | None, owner: str) -> list[Pause]:
     pauses.announce(store)
     for each in lifted:
         by = context.identities_of(owner)[0]
-        audit.record(store, "resume", owner, by, name=each.target or _ALL)
+        audit.record(store, "resume", owner, by, name=display(each.target or _ALL))
     return lifted
 
 

@@ -18,19 +18,25 @@ if TYPE_CHECKING:
 _PATIENCE_MS = 20_000
 
 
+def claimed(context: Context) -> dict[str, Task]:
+    """This tenant's claimed tasks by id, except those that are worked on at another site."""
+    store = context.store
+    ours = (t for t in reading.read_all(store, reading.claims(store)) if t.tenant == store.tenant)
+    return {task.id: task for task in ours if not site_names.of(store, task.target)}
+
+
 class UnderWay:
     """`running` are the claims of live workers, and `held` all others, such as a person's."""
 
-    def __init__(self, context: Context, pause: Pause) -> None:
+    def __init__(self, context: Context, pause: Pause, before: dict[str, Task]) -> None:
+        """`before` was `claimed` before the pause, since a worker may obey it at once."""
         self._context, self._pause = context, pause
         self.running: list[Task] = []
         self.held: list[Task] = []
         self.given_back: list[Task] = []
-        store = context.store
-        for task in reading.read_all(store, sorted(reading.claims(store), key=lambda c: c.task_id)):
-            is_here = task.tenant == store.tenant and not site_names.of(store, task.target)
-            if is_here and self._concerns(task):
-                (self.running if _has_live_worker(store, task) else self.held).append(task)
+        for _, task in sorted({**before, **claimed(context)}.items()):
+            if self._concerns(task):
+                self._classify(task)
 
     def await_stop(self) -> None:
         """Only a worker gives its task back, once the run's processes are gone."""
@@ -41,11 +47,11 @@ class UnderWay:
             pulse.wake_at(0)  # A worker that dies changes no file.
             running, self.running = self.running, []
             for task in running:
-                self._look_again(task)
+                self._classify(task)
             if not (self.running and pauses.read(store, self._pause.name)):
                 return
 
-    def _look_again(self, task: Task) -> None:
+    def _classify(self, task: Task) -> None:
         store = self._context.store
         if not (found := finding.find(store, task.id)):
             return

@@ -7,7 +7,7 @@ from postbox.model.names import display, short_id
 from postbox.model.text import count, listed
 from postbox.model.times import iso, span
 from postbox.tasks import pausing
-from postbox.tasks.under_way import UnderWay
+from postbox.tasks.under_way import UnderWay, claimed
 from postbox.verbs.spec import Call, Result
 
 TYPE_CHECKING = False
@@ -25,8 +25,9 @@ def pause(call: Call, *, target: str | None, now: bool, session: str | None) -> 
     box, context = call.box, call.box.context
     box.require()
     box.introduce(session)
+    before = claimed(context)
     made, is_change = pausing.pause(context, target, now, context.owner(session))
-    work = UnderWay(context, made)
+    work = UnderWay(context, made, before)
     if made.now:
         work.await_stop()
     wider = [each for each in pausing.in_force(context) if each.target is None]
