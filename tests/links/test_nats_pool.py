@@ -42,6 +42,23 @@ def test_a_site_draws_only_as_many_tasks_as_it_has_free_workers(fleet, server, s
     eventually(lambda: not server.stored("POSTBOX_POOL", "postbox.pool.>"))
 
 
+def test_a_paused_site_draws_nothing_until_it_is_resumed(fleet, server, sites):
+    home, east, _ = sites
+    east.ok("lead", "pause", "web")
+    fleet.work(east)
+    eventually(lambda: has_vacancy(east))
+    task = home.box.send("web@any", "Whoever is free").id
+    eventually(lambda: server.stored("POSTBOX_POOL", "postbox.pool.>"))
+
+    # By the time that a later task has arrived, the bridge has had its chance to draw.
+    by_name = home.box.send("web@east", "By name").id
+    eventually(lambda: east.files("ready"))
+    assert [path.stem for path in east.files("ready")] == [by_name]
+    east.ok("lead", "resume")
+
+    assert reaches(home, task, "done").outcome.startswith("east")
+
+
 def test_a_long_task_stays_while_its_site_lives_and_moves_when_it_dies(fleet, server, sites):
     home, east, west = sites
     stall(east)

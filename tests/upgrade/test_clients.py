@@ -47,6 +47,13 @@ def test_the_hooks_and_the_server_from_setup_do_their_jobs(machine, client):
     assert machine.show(task)["outcome_ref"] == OUTCOME
 
 
+def guard_new_verbs(machine):
+    """A permission from an older release lacks the exceptions for verbs that came later."""
+    for found in machine.ok("api", "doctor").json["problems"]:
+        assert "without asking" in found["problem"] and "--allow --apply" in found["fix"]
+    machine.wire("--allow")
+
+
 def test_the_hooks_from_wire_do_their_jobs_in_a_bare_clone(machine):
     machine.command.unlink()  # A line that cannot run would fall back to this command.
     machine.command = machine.bundled
@@ -55,6 +62,7 @@ def test_the_hooks_from_wire_do_their_jobs_in_a_bare_clone(machine):
     machine.upgrade()
 
     assert_hooks_work(machine, read_hooks(machine.root / "api/.claude/settings.json"), "claude")
+    guard_new_verbs(machine)
     assert machine.ok("api", "doctor").json["problems"] == []
 
 
@@ -101,6 +109,7 @@ def test_doctor_finds_nothing_wrong_with_any_client(machine):
     gemini.trust("lead")
 
     machine.upgrade()
+    guard_new_verbs(machine)
 
     found = machine.ok("lead", "doctor", "--integrations").json
     assert found["problems"] == []
