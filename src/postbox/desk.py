@@ -132,8 +132,10 @@ class Desk(Mailbox):
     def services(self) -> list[Service]:
         from postbox.context.site_key import missing_key_status
         from postbox.store import services
+        from postbox.tasks import pausing
 
-        return [*missing_key_status(self._context), *services.known(self._context.store)]
+        derived = [*pausing.status_lines(self._context), *missing_key_status(self._context)]
+        return [*derived, *services.known(self._context.store)]
 
     def introduce(self, session: str | None = None) -> None:
         from postbox.tasks.introductions import introduce

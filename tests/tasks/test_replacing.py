@@ -52,6 +52,15 @@ def test_a_later_task_that_names_the_old_one_waits_for_the_new(box, chain):
     assert chain[1].id not in box.send("api", "Last", after=["g"]).blocked_by
 
 
+def test_a_second_replacement_of_one_task_is_told_of_the_first(box, chain, warnings):
+    first, again = (box.send("api", "Second", supersedes=[chain[1].id]) for _ in range(2))
+    assert (again.id, warnings) == (first.id, [])
+
+    box.send("api", "Second, better", supersedes=[chain[1].id])
+
+    assert f"--supersedes {first.id[-8:]}" in warnings[0]
+
+
 def test_dependents_wait_for_each_of_several_replacements(box, chain):
     new = box.send_each("api,web", "Second", supersedes=[chain[1].id])
 

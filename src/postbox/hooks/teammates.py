@@ -15,7 +15,7 @@ from postbox.hooks.team_inbox import TeamInbox
 from postbox.model.matching import ROLE
 from postbox.model.names import display
 from postbox.news.digest import HookRun
-from postbox.tasks.holdup import Holdup
+from postbox.tasks.active_pauses import ActivePauses
 
 _HARNESS = "claude-code-teammate"
 
@@ -35,7 +35,7 @@ def forward(context: HookContext) -> None:
     box.register(address, harness=_HARNESS, session=session)
 
     def is_paused() -> bool:
-        return Holdup(box.context, session).keeps_everything()
+        return ActivePauses(box.context, session).keeps_everything()
 
     try:
         _relay(context, own, TeamInbox(team, name), address, session, is_paused)

@@ -8,10 +8,11 @@ from postbox.mailbox.editing import Editing
 from postbox.mailbox.handoff import Handoff
 from postbox.mailbox.lanes import Lanes
 from postbox.mailbox.locking import Locking
+from postbox.mailbox.pausing import Pausing
 from postbox.mailbox.plans import Plans
 
 
-class Mailbox(Handoff, Plans, Editing, Lanes, Conversation, Locking):
+class Mailbox(Handoff, Plans, Editing, Pausing, Lanes, Conversation, Locking):
     """One queue, as one caller sees it. Creating one touches nothing on disk.
 
     An id may be any unambiguous suffix of one. A duration is text such as `"30m"`, a number of

@@ -147,6 +147,21 @@ _ALL = (
         (_TASK, _text("Why."), ToolField("retry", "Count an attempt, and queue it again.")),
     ),
     Tool(
+        "edit",
+        "Change a task that still waits. What you leave out stays as it is.",
+        (
+            _TASK,
+            _text("Its whole new text.", required=False),
+            ToolField("subject", "One line about it."),
+            ToolField("priority", "Its new priority.", choices=("low", "normal", "high")),
+            ToolField("after", "All the ids or groups that it waits for, or none."),
+            ToolField("not_before", "When it may start: a duration, an ISO time, or none."),
+            ToolField("due", "When its sender is told if it is unfinished, or none."),
+            _REVISION,
+        ),
+        destructive=True,
+    ),
+    Tool(
         "cancel",
         "Withdraw an unfinished task. Whoever holds it is told to stop.",
         (_TASK, _text("Why.", required=False)),

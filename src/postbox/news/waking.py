@@ -19,7 +19,7 @@ from postbox.store.receipts import Receipts
 from postbox.store.wake_turns import WakeTurns
 from postbox.talk import message_inbox, threads
 from postbox.tasks import leases
-from postbox.tasks.holdup import Holdup
+from postbox.tasks.active_pauses import ActivePauses
 from postbox.tasks.sweeping import sweep_in_passing
 
 TYPE_CHECKING = False
@@ -54,7 +54,7 @@ class WakeCheck:
         self._context, self._pulse = context, pulse
         self._reader = reader = Reader.of(context, session)
         reader.watch(context, pulse)
-        self._holdup = Holdup(context, reader.owner, reader.audience)
+        self._active_pauses = ActivePauses(context, reader.owner, reader.audience)
         self._offered = Receipts(context.store, WOKEN, file_key(reader.owner))
         self._turns = WakeTurns(context.store, pulse)
         self._here = {here.id: here for here in presence.open_at(context.store, reader.address)}
@@ -65,10 +65,15 @@ class WakeCheck:
         if not self.is_holding:  # An idle session must not sweep away its own lapsed claim.
             sweep_in_passing(self._context.store, self._pulse)
         self._context.start_due_work(self._pulse)
-        if self._holdup.keeps_everything():
+        if self._active_pauses.keeps_everything():
             return []
         news = _Unoffered(
-            self._context, self._reader, self._pulse, self._offered, set(self._here), self._holdup
+            self._context,
+            self._reader,
+            self._pulse,
+            self._offered,
+            set(self._here),
+            self._active_pauses,
         )
         found = list(islice(self._messages(), _MAX_REASONS))
         for pending in news.pending_notices(most=_MAX_REASONS):
@@ -95,7 +100,7 @@ class WakeCheck:
                 self._turns.give_up(reason.turn)
         results = set(map(self._result_of, reasons))
         # It did work, or a pause kept it from claiming, so offer it the remaining tasks again.
-        if WORK in results or self._holdup.causes():
+        if WORK in results or self._active_pauses.causes():
             for reason in reasons:
                 if reason.kind == notices.TASK:
                     self._offered.drop(reason.marker)
@@ -118,7 +123,7 @@ class WakeCheck:
         inbox, own = message_inbox.MessageInbox(self._context, reader), self._here.get(reader.owner)
         for message in inbox.read(inbox.unshown(own.since_ms if own else None)):
             keys = reader.message_keys.intersection(message.recipients)
-            if keys and all(self._holdup.keeps(store.tenant, key) for key in keys):
+            if keys and all(self._active_pauses.keeps(store.tenant, key) for key in keys):
                 continue
             key = min(keys, default="")
             marker = f"{message.id}.{file_key(key, 100)}"
@@ -156,18 +161,18 @@ class _Unoffered(News):
         pulse: Pulse,
         offered: Receipts,
         here: set[str],
-        holdup: Holdup,
+        active_pauses: ActivePauses,
     ) -> None:
         super().__init__(context, reader, pulse)
         self._seen_tasks = self._offered = offered
-        self._here, self._holdup = here, holdup
+        self._here, self._active_pauses = here, active_pauses
 
     def _about(self, summary: Summary) -> Iterator[PendingNotice]:
         for pending in super()._about(summary):
             if pending.kind in _QUIET_KINDS or pending.marker in self._offered:
                 continue
             address = summary.target if pending.kind == notices.TASK else pending.sender or None
-            if self._holdup.keeps(summary.tenant, address):
+            if self._active_pauses.keeps(summary.tenant, address):
                 continue
             if not pending.sender or summary.source_session == self._reader.owner:
                 yield pending

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from postbox.model.matching import Audience
     from postbox.pulse import Pulse
     from postbox.store.layout import Store
-    from postbox.tasks.holdup import Holdup
+    from postbox.tasks.active_pauses import ActivePauses
     from postbox.tasks.shortlist import Shortlist
 
 
@@ -60,21 +60,21 @@ def claim_next(
     context: Context, owner: str, ttl_ms: int, audience: Audience, pulse: Pulse | None = None
 ) -> Claim | None:
     """Claim the most urgent task; among equally urgent ones, the oldest. Paused ones wait."""
-    from postbox.tasks.holdup import Holdup
+    from postbox.tasks.active_pauses import ActivePauses
     from postbox.tasks.shortlist import Shortlist
 
-    def first_of(task_ids: Iterable[str], holdup: Holdup) -> Claim | None:
-        return _first_of(context, task_ids, owner, ttl_ms, audience, holdup)
+    def first_of(task_ids: Iterable[str], active_pauses: ActivePauses) -> Claim | None:
+        return _first_of(context, task_ids, owner, ttl_ms, audience, active_pauses)
 
-    kept, holdup = context.shortlist, Holdup(context, owner, audience)
-    if isinstance(kept, Shortlist) and kept.serves(audience, holdup):
-        if found := first_of(_in_turn(context, kept), holdup):
+    kept, active_pauses = context.shortlist, ActivePauses(context, owner, audience)
+    if isinstance(kept, Shortlist) and kept.serves(audience, active_pauses):
+        if found := first_of(_in_turn(context, kept), active_pauses):
             return found
     sweep_in_passing(context.store, pulse)
-    context.shortlist = Shortlist(context, audience, holdup, pulse)
-    holdup = Holdup(context, owner, audience)  # A long queue takes a while to list.
-    return first_of(_in_turn(context, context.shortlist), holdup) or first_of(
-        context.claims_last, holdup
+    context.shortlist = Shortlist(context, audience, active_pauses, pulse)
+    active_pauses = ActivePauses(context, owner, audience)  # A long queue takes a while to list.
+    return first_of(_in_turn(context, context.shortlist), active_pauses) or first_of(
+        context.claims_last, active_pauses
     )
 
 
@@ -84,7 +84,7 @@ def _first_of(
     owner: str,
     ttl_ms: int,
     audience: Audience,
-    holdup: Holdup,
+    active_pauses: ActivePauses,
 ) -> Claim | None:
     store = context.store
     for task_id in task_ids:
@@ -93,7 +93,7 @@ def _first_of(
             continue
         try:
             require_claimable(context, read[0], audience)
-            if holdup.keeps(read[0].tenant, read[0].target) or context.passes_over(read[0]):
+            if active_pauses.keeps(read[0].tenant, read[0].target) or context.passes_over(read[0]):
                 continue
             actor = context.actor(owner)
             if context.claims_as_target:

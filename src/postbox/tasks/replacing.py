@@ -7,6 +7,7 @@ from postbox.model import lifecycle
 from postbox.model.location import DEAD, DONE, READY
 from postbox.model.names import short_id
 from postbox.model.task import PLAN_FIELD, Task, location_of
+from postbox.store import finding
 from postbox.tasks import listing, moves
 from postbox.tasks.obstacles import whole_id
 
@@ -53,9 +54,22 @@ def replace(context: Context, old_id: str, successors: list[str], owner: str) ->
         # The new task is already queued, so warn instead of failing the send.
         context.store.warn(f"{short_id(old_id)} was not withdrawn ({error}); use postbox cancel")
         return
+    if (other := lifecycle.successor_of(old)) and other != successors[0]:
+        _warn_of_earlier_replacement(context, old, other, successors[0])
     if old.state == DONE:
         landed = f", and has landed as {old.landed_commit[:7]}" if old.landed_commit else ""
         context.store.warn(f"{short_id(old_id)} was already done{landed}; it keeps its outcome")
+
+
+def _warn_of_earlier_replacement(context: Context, old: Task, earlier: str, new: str) -> None:
+    first, second = (finding.find(context.store, task_id) for task_id in (earlier, new))
+    # One send to several targets replaces a task with several of the same text.
+    if first and second and first.task.body != second.task.body:
+        short = short_id(earlier)
+        context.store.warn(
+            f"{short} had already replaced {short_id(old.id)}, and is left as it is; to replace "
+            f"that one, cancel {short_id(new)} and send it with --supersedes {short}"
+        )
 
 
 def hand_over(context: Context, old_id: str, successors: list[str]) -> None:

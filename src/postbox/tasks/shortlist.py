@@ -9,7 +9,7 @@ from postbox.model.matching import Audience
 from postbox.pulse import Pulse, time_of
 from postbox.store import stamps
 from postbox.tasks import listing
-from postbox.tasks.holdup import Holdup
+from postbox.tasks.active_pauses import ActivePauses
 from postbox.tasks.obstacles import Obstacles
 
 # A list is kept for this many times as long as it took to make, which bounds the cost of listing.
@@ -22,10 +22,10 @@ class Shortlist:
     """A task that is released, or that another process unblocks, joins only the next list."""
 
     def __init__(
-        self, context: Context, audience: Audience, holdup: Holdup, pulse: Pulse | None
+        self, context: Context, audience: Audience, active_pauses: ActivePauses, pulse: Pulse | None
     ) -> None:
         store = context.store
-        self._store, self._audience, self._pauses = store, audience, holdup.names
+        self._store, self._audience, self._pauses = store, audience, active_pauses.names
         started = store.clock.elapsed()
         paths = [stamps.path_to(store, name) for name in stamps.ARRIVALS]
         self._arrivals = [(path, time_of(path)) for path in paths]
@@ -34,7 +34,7 @@ class Shortlist:
         self._popped: list[str] = []  # blockers that `pop` has returned
         obstacles, blocked = Obstacles(store, pulse, for_landing=context.lands), 0
         for summary in listing.summaries(context, READY, target_needles(audience)):
-            is_kept = holdup.names and holdup.keeps(summary.tenant, summary.target)
+            is_kept = active_pauses.names and active_pauses.keeps(summary.tenant, summary.target)
             if audience.accepts(summary.target) and not is_kept:
                 ranked = f"{summary.rank}{summary.location.task_id}"
                 if obstacle := obstacles.before(summary):
@@ -50,10 +50,10 @@ class Shortlist:
             (store.clock.elapsed() - started) * _LIFETIME_FACTOR if is_long else -1
         )
 
-    def serves(self, audience: Audience, holdup: Holdup) -> bool:
+    def serves(self, audience: Audience, active_pauses: ActivePauses) -> bool:
         if (audience.keys, audience.folder) != (self._audience.keys, self._audience.folder):
             return False
-        if holdup.names != self._pauses or self._store.clock.elapsed() >= self._good_until:
+        if active_pauses.names != self._pauses or self._store.clock.elapsed() >= self._good_until:
             return False
         self._admit_freed()
         more_urgent = self._arrivals[: int((self._claimable[-1:] or ["0"])[0][0])]

@@ -18,6 +18,7 @@ from postbox.runtime.packages import changes
 from postbox.store import stamps
 from postbox.store.sites.free_slots import FreeSlots
 from postbox.tasks import claiming, moves
+from postbox.tasks.active_pauses import ActivePauses
 from postbox.tasks.delivery import record_seen
 from postbox.tasks.group_endings import record_ending_seen
 from postbox.tasks.groups import GroupProgress, require_members, summaries
@@ -180,14 +181,16 @@ class _Tracker:
 def for_claim(
     context: Context, owner: str, ttl_ms: int, audience: Audience, timeout_ms: int | None
 ) -> Claim:
-    slots = FreeSlots(context.store, audience.keys or ())
+    slots = FreeSlots(context.store)
     try:
         for pulse in polls(context, timeout_ms):
             slots.withdraw()
             stamps.watch(context.store, pulse, audience_stamps(audience))
             if claim := claiming.claim_next(context, owner, ttl_ms, audience, pulse):
                 return claim
-            slots.post(context.free_slots(), pulse)
+            active_pauses, tenant = ActivePauses(context, owner, audience), context.store.tenant
+            wanted = [key for key in audience.keys or () if not active_pauses.keeps(tenant, key)]
+            slots.post(context.free_slots(), wanted, pulse)
     finally:
         slots.withdraw()
     raise timed_out("no task came", timeout_ms)

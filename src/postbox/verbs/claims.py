@@ -71,15 +71,15 @@ def claim(
 
 def _paused(box: Desk, session: str | None, identities: list[str] | None) -> NoSuchTask | None:
     """The refusal to give if a pause keeps tasks from this caller."""
-    from postbox.tasks.holdup import Holdup
+    from postbox.tasks.active_pauses import ActivePauses
 
     owner = box.context.owner(session)
-    holdup = Holdup(box.context, owner, box.context.audience(owner, identities))
-    if not (causes := holdup.causes()):
+    active_pauses = ActivePauses(box.context, owner, box.context.audience(owner, identities))
+    if not (causes := active_pauses.causes()):
         return None
     from postbox.tasks import pausing
 
-    effect = "no task is" if holdup.keeps_everything() else "some tasks are not"
+    effect = "no task is" if active_pauses.keeps_everything() else "some tasks are not"
     lifting = f", or end the pause with {pausing.resume_command(causes)}"
     fix = Fix("A person may still take one with ", Command("claim", "ID"), lifting)
     return NoSuchTask(f"{pausing.in_words(causes)}, so {effect} handed out", fix, paused=True)

@@ -7,6 +7,7 @@ from postbox.model.location import state_in_words
 from postbox.model.names import display, short_id
 from postbox.model.text import listed
 from postbox.model.times import clock_time, duration_ms
+from postbox.tasks.pausing import is_paused
 from postbox.tasks.sending import DEFAULT_OPTIONS, SendOptions
 from postbox.verbs.spec import Call, Result
 from postbox.verbs.texts import files, items, text_of
@@ -114,6 +115,8 @@ def _sent(box: Desk, task: Task) -> str:
         line += ", for you to review"
     if replaced := task.envelope.fields["supersedes"]:
         line += f", in place of {listed([short_id(i) for i in replaced])}"
-    if not (task.blocked_by or task.not_before_ms) and box.is_away(task.target):
+    if is_paused(box.context, task.target):
+        line += " (it is paused there; it will wait for postbox resume)"
+    elif not (task.blocked_by or task.not_before_ms) and box.is_away(task.target):
         line += " (no session is open there; it will wait)"
     return line + "."

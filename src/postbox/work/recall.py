@@ -10,7 +10,7 @@ from postbox.desk import Desk
 from postbox.errors import PostboxError
 from postbox.model.task import Claim
 from postbox.tasks import pausing
-from postbox.tasks.holdup import Holdup
+from postbox.tasks.active_pauses import ActivePauses
 
 
 class Recall:
@@ -33,7 +33,7 @@ class Recall:
         if not self._paused:
             task = self._claim.task
             with suppress(PostboxError, OSError):  # The next tick asks again.
-                holdup = Holdup(self._context, self._claim.session, self._audience)
-                if pause := holdup.recalling(task.tenant, task.target):
+                active_pauses = ActivePauses(self._context, self._claim.session, self._audience)
+                if pause := active_pauses.recalling(task.tenant, task.target):
                     self._paused = pausing.in_words([pause])
         return self._paused

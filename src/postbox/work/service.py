@@ -31,7 +31,7 @@ from postbox.model.times import SECOND, iso
 from postbox.runtime.relay import relayed
 from postbox.talk import who
 from postbox.tasks import pausing
-from postbox.tasks.holdup import Holdup
+from postbox.tasks.active_pauses import ActivePauses
 from postbox.verbs.spec import Result
 from postbox.work.lease import FAILED, NEEDS_PERSON, PAUSED, POSTPONED, RELEASED, TICK_S
 
@@ -201,10 +201,10 @@ class Worker(ABC):
         context = self._box.context
         with self._box.guard:
             audience = None if identities is None else context.audience(self._name, identities)
-            holdup = Holdup(context, self._name, audience)
-            if not (causes := holdup.causes()):
+            active_pauses = ActivePauses(context, self._name, audience)
+            if not (causes := active_pauses.causes()):
                 return ""
-        how = "paused" if holdup.keeps_everything() else "paused in part"
+        how = "paused" if active_pauses.keeps_everything() else "paused in part"
         return f"{how}: {pausing.in_words(causes)}. To go on: {pausing.resume_command(causes)}"
 
     def _announce(self, title: str, text: str, *, ok: bool) -> None:

@@ -19,7 +19,7 @@ _FOR_TARGET = (
     *("retry", "accept", "reject", "move", "edit"),
 )
 _FOR_SENDER = ("claim", "renew", "note", "report", "release", "fail", "lapse", "ack")
-_FOR_NOBODY = ("lock", "unlock", "register", "unregister", "join", "leave")
+_FOR_NOBODY = ("lock", "unlock", "register", "unregister", "join", "leave", "pause", "resume")
 EVENTS = (*_FOR_TARGET, *_FOR_SENDER, *_FOR_NOBODY)
 
 _FACTS = ("id", "tenant", "session", "address", "state", "target", "subject", "name", "topic")

@@ -13,7 +13,7 @@ from postbox.runtime.packages import dump_toml
 from postbox.setup import edits
 from postbox.setup.clients import claude
 from postbox.setup.wire.members import FAILED, NEW, MemberFolder
-from postbox.setup.wire.plan import Plan
+from postbox.setup.wire.plan import WirePlan
 from postbox.talk import who
 
 
@@ -24,7 +24,7 @@ class SettingsChange:
     error: str = ""
 
 
-def wire_folders(plan: Plan, match: str = ROLE) -> None:
+def wire_folders(plan: WirePlan, match: str = ROLE) -> None:
     if not plan.joining:
         return
     with plan.box.guard:
@@ -35,7 +35,9 @@ def wire_folders(plan: Plan, match: str = ROLE) -> None:
         _register(plan)
 
 
-def change_settings(plan: Plan, *, allow: bool, hooks: bool, save: bool) -> list[SettingsChange]:
+def change_settings(
+    plan: WirePlan, *, allow: bool, hooks: bool, save: bool
+) -> list[SettingsChange]:
     folders = [*(member.folder for member in plan.joining), *plan.worktrees]
     changes = [SettingsChange(claude.settings_path(f)) for f in folders if allow or hooks]
     for change in changes:
@@ -56,7 +58,7 @@ def change_settings(plan: Plan, *, allow: bool, hooks: bool, save: bool) -> list
     return changes
 
 
-def _write_config(plan: Plan, member: MemberFolder, match: str) -> None:
+def _write_config(plan: WirePlan, member: MemberFolder, match: str) -> None:
     relative = os.path.relpath(plan.mailbox, member.folder)
     values: dict[str, str | int | bool | list[str]] = {
         "handoff_dir": f"./{relative}" if relative.startswith("~") else relative,

@@ -12,7 +12,7 @@ from postbox.errors import ConfigError, UsageError
 from postbox.model.names import check_name
 from postbox.setup.wire import applying, members, waking
 from postbox.setup.wire.choosing import Exclusions, resolve
-from postbox.setup.wire.plan import Choice, Plan
+from postbox.setup.wire.plan import Choice, WirePlan
 from postbox.setup.wire.removal_report import unwire
 from postbox.setup.wire.report import WireReport
 from postbox.verbs.spec import Call, Result
@@ -46,7 +46,7 @@ def wire(
         result = unwire(choice, directory, apply=apply)
         _warn_of_unused(call, choice)
         return result
-    plan = Plan(_box(call, cwd, mailbox))
+    plan = WirePlan(_box(call, cwd, mailbox))
     if folders or parent or allow or with_hooks or wake_flags:
         plan.choose(choice)
     if not (folders or parent or plan.members):
@@ -72,7 +72,7 @@ def init(
                 settings.apply(asked, key, value)
     except ConfigError as error:
         raise UsageError(error.cause, error.fix) from None
-    plan = Plan(_box(call, cwd, mailbox))
+    plan = WirePlan(_box(call, cwd, mailbox))
     # A worktree uses its main checkout's settings, unless it is given its own name.
     member = members.examine(cwd if identities else find.in_main_checkout(cwd), plan.mailbox)
     if member.state == members.NEW:

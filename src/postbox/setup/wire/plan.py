@@ -24,7 +24,7 @@ class Choice:
     excluded: Exclusions
 
 
-class Plan:
+class WirePlan:
     def __init__(self, box: Desk) -> None:
         self.box = box
         self.mailbox = check_name(box.directory, "a mailbox's path", 4096)

@@ -12,7 +12,7 @@ from postbox.model.names import display
 from postbox.model.text import listed, one_line
 from postbox.setup.wire.applying import SettingsChange
 from postbox.setup.wire.members import BROKEN, ELSEWHERE, FAILED, NEW, WIRED, MemberFolder
-from postbox.setup.wire.plan import Plan
+from postbox.setup.wire.plan import WirePlan
 from postbox.setup.wire.waking import PermissionChange
 from postbox.verbs.spec import Result
 from postbox.verbs.views import with_tilde
@@ -37,7 +37,7 @@ _ADVICE = {
 
 @dataclass
 class WireReport:
-    plan: Plan
+    plan: WirePlan
     changes: list[SettingsChange]
     applied: bool
     allowed: bool

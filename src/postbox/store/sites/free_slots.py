@@ -22,18 +22,18 @@ _MAX_FILE_BYTES = 1 << 20
 class FreeSlots:
     """The file holds the number of free slots, the tenant and each address, one to a line."""
 
-    def __init__(self, store: Store, addresses: Iterable[str]) -> None:
-        self._store, self._addresses = store, addresses
+    def __init__(self, store: Store) -> None:
+        self._store = store
         self._posted: tuple[str, int] | None = None
 
-    def post(self, slots: int, pulse: Pulse) -> None:
+    def post(self, slots: int, addresses: Iterable[str], pulse: Pulse) -> None:
         store, directory = self._store, self._store.path(BRIDGE, VACANCIES)
         if not store.disk.exists(directory):
             pulse.watch(directory)
             return
         import fcntl
 
-        token, lines = store.disk.new_token(), [str(slots), store.tenant, *self._addresses]
+        token, lines = store.disk.new_token(), [str(slots), store.tenant, *addresses]
         staged = store.path(STAGING, token)
         store.disk.create(staged, "\n".join(lines).encode(errors="replace"))
         self._posted = path, descriptor = f"{directory}/{token}", store.disk.open_lock(staged)

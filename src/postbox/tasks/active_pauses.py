@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from postbox.store.pauses import Pause
 
 
-class Holdup:
+class ActivePauses:
     """The pauses as they were when this was made. It is false if there are none.
 
     A pause keeps its address's tasks from everyone. From a reader who acts as that address it keeps
