@@ -41,6 +41,24 @@ async def test_agents_hand_work_over_talk_and_take_turns(connect):
         await lead.ok("lock", action="acquire", name="deploy", wait_seconds=5)
 
 
+async def test_a_plan_is_given_as_text_and_its_tasks_can_be_edited(shop):
+    (shop.root / "lead" / "plan.md").write_text("- [ ] Only in a file")
+    text = "# New cart\n" + "".join(f"- [ ] T{n} @api Step {n}\n" for n in range(205))
+    async with over_stdio(shop, "lead") as lead:
+        assert "no items" in (await lead.refused("plan", text="plan.md", to="api"))["error"]
+        assert "field to" in (await lead.refused("plan", text="- [ ] a", group="g"))["error"]
+        assert not (await lead.ok("plan", text=text))["applied"] and not shop.files("ready")
+
+        sent = await lead.ok("plan", text=text, apply=True)
+        first, second = (task["id"] for task in sent["tasks"][:2])
+
+        assert (sent["group"], len(sent["tasks"]), sent["more"]) == ("new-cart", 200, 5)
+        assert "cycle" in (await lead.refused("edit", id=first, after=[second]))["error"]
+        assert (await lead.refused("edit", id=first))["reason"] == "usage"
+        await lead.ok("edit", id=second, text="Better", after=["none"])
+        assert (await lead.ok("status", group="new-cart"))["progress"]["ready"] == 2
+
+
 async def test_work_can_be_given_back_given_up_and_withdrawn(shop):
     first, second = shop.send("lead", "api", "One"), shop.send("lead", "api", "Two")
     async with over_stdio(shop, "api", mode="legacy") as api:

@@ -235,7 +235,7 @@ def supersede(task: Task, actor: Actor, successor: str) -> Move | None:
 
 def successor_of(task: Task) -> str:
     """The id of the task that replaced this one. Empty if none has."""
-    note = last_record(task).text("note") if task.dead_reason == SUPERSEDED else ""
+    note = last_move(task).text("note") if task.dead_reason == SUPERSEDED else ""
     return successor if is_id(successor := note.removeprefix(_REPLACED_BY)) else ""
 
 

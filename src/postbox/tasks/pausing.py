@@ -1,4 +1,4 @@
-"""Pause and resume an address, or all of them. `active_pauses.py` has the rule that readers obey."""
+"""Pause and resume an address, or all of them. `active_pauses.py` has the rule for readers."""
 
 from __future__ import annotations
 

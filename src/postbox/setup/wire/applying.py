@@ -73,7 +73,7 @@ def _write_config(plan: WirePlan, member: MemberFolder, match: str) -> None:
         member.state, member.note = FAILED, f"{path} cannot be written ({error.strerror})"
 
 
-def _register(plan: Plan) -> None:
+def _register(plan: WirePlan) -> None:
     """Record each address's folder. If several folders share an address, the first keeps it."""
     earlier = {member.folder: member for member in plan.earlier}
     taken = {
