@@ -153,6 +153,14 @@ def _assert_every_verb_runs(shop, command, *, has_tomllib=True):
     run("api", "move", reviewed, "doing")
     run("api", "report", reviewed, TEXT)
     assert run("lead", "review", "accept", reviewed, TEXT).json["status"] == "done"
+    (shop.root / "lead" / "night.md").write_text(f"- [ ] T1 @web {TEXT}", "utf-8")
+    (planned,) = run("lead", "plan", "night.md", "--apply").json["tasks"]
+    run("lead", "edit", planned["id"], f"{TEXT}, edited", "--after", reviewed)
+    run("lead", "pause", "web")
+    run("lead", "resume")
+    run("web", "report", run("web", "claim", "--next").json["id"], TEXT)
+    assert TEXT in run("lead", "status", "night", "--markdown").out
+    assert run("lead", "plan", "night.md", "--tick").json["ticked"] == ["T1"]
     run("lead", "cleanup")
     run("lead", "setup", "--claude", "--codex", "--gemini", "--project", "--completion", "zsh")
     assert (shop.home / ".codex/skills/postbox/SKILL.md").read_bytes() == SKILL.read_bytes()

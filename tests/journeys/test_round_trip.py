@@ -4,7 +4,7 @@ import re
 
 import pytest
 from support.client import Client
-from support.model_api import bash
+from support.model_api import bash, tool
 from support.published import clone
 from support.shop import Shop
 
@@ -80,6 +80,27 @@ def test_what_is_typed_arrives_unchanged_and_no_shell_runs_any_of_it(claude, sho
     assert task["body"].strip("\n").startswith(AWKWARD + "\n")
     assert task["outcome_ref"] == AWKWARD
     assert list(tmp_path.rglob("marker-*")) == []
+
+
+def test_a_plan_is_sent_from_its_file_and_its_end_is_told(claude, shop):
+    (shop.root / "lead" / "cart.md").write_text("- [ ] T1 @api Add it\n- [ ] T2 @api Test it\n")
+
+    _both_were_told(claude.type("lead", "/postbox:plan cart.md"), "Sent 2 tasks", '"Test it"')
+    shop.ok("api", "work", "--until", "cart", "--", "echo", "Fine")
+
+    assert 'the group "cart" has finished: 2 done' in claude.type("lead", "Morning").person
+
+
+def test_claude_writes_a_plan_that_is_given_in_words(claude, shop):
+    plan = {"file_path": str(shop.root / "lead" / "cart.md"), "content": "- [ ] T1 @api Add it"}
+    script = (tool("Write", **plan), bash("postbox plan cart.md --apply"))
+    flags = ("--allowedTools", "Write", "Bash(postbox:*)")
+
+    session = claude.type("lead", "/postbox:plan add a cart; it's urgent", *script, flags=flags)
+
+    for said in ("add a cart; it's urgent", "no file was named", "- [ ] T1 @api"):
+        assert said in session.model.news(0)
+    assert len(shop.files("ready")) == 1
 
 
 def test_a_refusal_reaches_the_person_and_the_model(claude, shop):

@@ -63,19 +63,18 @@ def claim_next(
     from postbox.tasks.active_pauses import ActivePauses
     from postbox.tasks.shortlist import Shortlist
 
-    def first_of(task_ids: Iterable[str], active_pauses: ActivePauses) -> Claim | None:
-        return _first_of(context, task_ids, owner, ttl_ms, audience, active_pauses)
+    kept, paused = context.shortlist, ActivePauses(context, owner, audience)
 
-    kept, active_pauses = context.shortlist, ActivePauses(context, owner, audience)
-    if isinstance(kept, Shortlist) and kept.serves(audience, active_pauses):
-        if found := first_of(_in_turn(context, kept), active_pauses):
+    def first_of(task_ids: Iterable[str]) -> Claim | None:
+        return _first_of(context, task_ids, owner, ttl_ms, audience, paused)
+
+    if isinstance(kept, Shortlist) and kept.serves(audience, paused):
+        if found := first_of(_in_turn(context, kept)):
             return found
     sweep_in_passing(context.store, pulse)
-    context.shortlist = Shortlist(context, audience, active_pauses, pulse)
-    active_pauses = ActivePauses(context, owner, audience)  # A long queue takes a while to list.
-    return first_of(_in_turn(context, context.shortlist), active_pauses) or first_of(
-        context.claims_last, active_pauses
-    )
+    context.shortlist = Shortlist(context, audience, paused, pulse)
+    paused = ActivePauses(context, owner, audience)  # A long queue takes a while to list.
+    return first_of(_in_turn(context, context.shortlist)) or first_of(context.claims_last)
 
 
 def _first_of(
