@@ -290,3 +290,95 @@ def test_whatever_came_before_each_item_runs_once_in_the_last_order(lead, versio
         apply(lead, [f"T{n} step {n}" for n in numbers], group=group)
 
     assert drain(lead, group) == [f"step {n}" for n in last]
+
+
+@pytest.mark.parametrize("is_done", [False, True])
+def test_a_ticked_item_does_not_take_the_task_of_one_with_the_same_words(lead, is_done):
+    lines = ["- [x] Run the tests", "Build", "Run the tests"]
+    apply(lead, lines)
+    if is_done:
+        drain(lead)
+
+    for version in (lines, lines[::-1], lines[1:]):
+        assert "send" not in actions(apply(lead, version))
+
+
+def test_a_task_keeps_waiting_for_all_the_work_that_is_under_way(lead):
+    one = lead.claim(apply(lead, ["T1 one", "T2 two"])["T1"].id, force=True)
+    lines = ["T0 zero", "T1 one", "T2 two"]
+    zero = lead.claim(apply(lead, lines)["T0"].id, force=True)
+
+    for step in (lambda: None, lambda: lead.fail(zero.task_id), lambda: lead.report(one.task_id)):
+        step()
+        two = apply(lead, lines)["T2"]
+        assert (two.action, two.after) == ("leave", ["T0", "T1"])
+
+
+def test_a_cancelled_task_that_was_passed_by_hand_holds_nothing_back(lead):
+    first = apply(lead, THREE)
+    lead.cancel(first["T1"].id)
+    finish(lead, lead.edit(first["T2"].id, after=[]))
+
+    apply(lead, THREE)
+
+    assert drain(lead) == ["three"]
+
+
+def test_a_join_does_not_cost_the_next_task_its_edit(lead):
+    apply(lead, THREE)
+
+    apply(lead, ["T1 one", "T2 two (with T1)", "T9 nine", "T3 THREE"])
+
+    assert drain(lead) == ["one", "nine", "THREE"]
+
+
+def test_one_replacement_for_two_tasks_stands_for_both_items(lead):
+    first = apply(lead, THREE, review=True)
+    both = lead.send("api", "both", supersedes=[first["T1"].id, first["T2"].id])
+
+    assert actions(apply(lead, THREE)) == "leave leave"
+    assert lead.show(both.id).needs_review and lead.show(both.id).body == "both"
+
+
+def test_cleanup_does_not_part_an_item_from_its_replacement(lead, clock):
+    new = lead.send("api", "better", supersedes=[apply(lead, ["T1 one"])["T1"].id])
+    clock.advance("400d")
+    lead.cleanup(delete=True)
+
+    assert lead.show(apply(lead, ["T1 one", "T2 two"])["T2"].id).blocked_by == [new.id]
+
+
+def test_nothing_waits_for_an_item_that_was_ticked_by_hand(lead):
+    apply(lead, ["T1 one", "T2 two"])
+
+    two, one = apply(lead, ["- [x] T2 two", "T1 one"]).values()
+
+    assert "postbox cancel" in two.remark and one.after == []
+
+
+def test_a_failure_whose_item_is_ticked_no_longer_needs_anyone(lead):
+    lead.fail(lead.claim(apply(lead, THREE)["T1"].id, force=True).task_id, "No")
+
+    apply(lead, ["- [x] T1 one", *THREE[1:]])
+
+    assert drain(lead) == ["two", "three"] and lead.status("g").attention == []
+
+
+def test_labels_that_were_renumbered_or_used_for_another_plan_are_refused(lead):
+    options = {"group": None, "file": "/a/todo.md"}
+    finish(lead, apply(lead, THREE, **options)["T1"])
+
+    with pytest.raises(UsageError, match="line 1: T1 has started, and its words are now T2's"):
+        apply(lead, ["T1 zero", "T2 one", "T3 two", "T4 three"], **options)
+    with pytest.raises(UsageError, match="belongs to another plan"):
+        apply(lead, ["T1 other", "T2 work", "T3 for", "T4 tonight"], **options)
+    apply(lead, ["# Plan", *THREE], group=None)
+    with pytest.raises(UsageError, match="belongs to another plan"):
+        apply(lead, ["# Plan", "T1 other", "T2 work"], group=None)
+
+
+def test_to_forget_parallel_is_pointed_out(lead, warnings):
+    apply(lead, THREE, parallel=True)
+    apply(lead, THREE, apply=False)
+
+    assert warnings == ["this plan was last applied with --parallel, so this changes its order"]

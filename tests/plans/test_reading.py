@@ -103,10 +103,27 @@ def test_code_and_comments_hold_no_tasks(order, hiding):
     assert order(f"- [ ] T1 One\n{hiding}\n- [ ] T2 Two") == {"T1": "", "T2": "T1"}
 
 
-@pytest.mark.parametrize("line", ["- Phase\n  - [ ] T9 no", "> - [ ] T9 no", "- [~] T9 no"])
+@pytest.mark.parametrize(
+    "line", ["- Phase\n  - [ ] T9 no", "> - [ ] no", "- [~] no", "[ ] no", "## [ ] no"]
+)
 def test_what_only_looks_like_an_item_is_named(order, warnings, line):
-    assert order(f"- [ ] T1 One\n\n{line}") == {"T1": ""}
+    assert order(f"- [ ] T1 One\n{line}") == {"T1": ""}
     assert "no task, since an item looks like" in warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("item", "said"),
+    [
+        ("- [ ] T2 b (blocked by T1)", "a blocker counts only"),
+        ("- [ ] T2 b\n  - **Depends on**: T1", "a blocker counts only"),
+        ("- [ ] T2 ~~b~~", "struck through"),
+        ("- [x] T2 b\n  - [ ] c", "ticked, so the open boxes"),
+    ],
+)
+def test_what_may_not_mean_what_was_meant_is_named(order, warnings, item, said):
+    order(f"- [ ] T1 a\n{item}", parallel=True)
+
+    assert [warning[: len(said) + 8] for warning in warnings] == [f"line 2: {said}"]
 
 
 _LINES = ["- [ ] a", "* [x] b", "  - [ ] c", "  d", "", "", "# e", "```", "---", "- f"]
@@ -182,6 +199,14 @@ def test_a_first_word_that_may_be_no_label_stays_in_the_text(lead):
     assert [task.after for task in plan.tasks] == [[], ["S3"], ["line 2"]]
 
 
+def test_so_do_versions_and_a_word_that_begins_several_items(lead):
+    lines = ["3.12 in CI", "3.13 too", "S3 upload", "S3 download", "Docs"]
+
+    plan = lead.plan("".join(f"- [ ] {line}\n" for line in lines), to="api", group="g")
+
+    assert [task.subject for task in plan.tasks] == lines
+
+
 def test_the_target_is_the_name_in_the_item_then_the_heading_then_the_flag(lead, warnings):
     text = """
 - [ ] T1 Install @scope/pkg, mail ann@example.com and use `@web`
@@ -209,6 +234,7 @@ def test_the_target_is_the_name_in_the_item_then_the_heading_then_the_flag(lead,
         ("- [ ] T3 Ask @wbe for it", 'line 3: nobody is called "wbe". Did you mean web'),
         ("- [ ] T3 @billing c", 'line 3: nobody is called "billing". Use api or web'),
         ("## @billing\n- [ ] T3 c", 'line 3: nobody is called "billing"'),
+        ("- [ ] T3 @api @web c", "line 3: it names both api and web"),
         ("- [ ] T3 @api c @web", "line 3: it names both api and web"),
         ("- [ ] T3 @web c (with T1)", "line 3: it is for web, and joined to an item for api"),
         ("- [ ] T3 c (with T1, T2)", "line 3: an item can be joined to only one other"),

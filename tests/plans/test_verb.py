@@ -76,6 +76,25 @@ def test_tick_changes_only_the_boxes_of_finished_items(shop, file):
     assert [task["action"] for task in again] == ["leave"] * 3
 
 
+def test_tick_leaves_an_item_whose_words_or_redoing_are_not_done(shop, file):
+    shop.ok("lead", "plan", file.name, "--apply")
+    done = [work(shop, folder) for folder in ("api", "api", "web")]
+    shop.send("lead", "api", "Add POST properly", "--supersedes", done[1])
+    file.write_text(PLAN.replace("Add the table", "Drop the table"))
+    shop.ok("lead", "plan", file.name, "--apply")
+
+    ran = shop.ok("lead", "plan", file.name, "--tick")
+
+    assert ran.json["ticked"] == ["T3"] and "other words were sent: T1" in ran.err
+
+
+def test_a_slip_in_steering_a_plan_is_refused(shop, file):
+    one, two, last = (t["id"] for t in shop.ok("lead", "plan", file, "--apply").json["tasks"])
+
+    assert "is a group" in shop.run("lead", "pause", "checkout").refused(2)
+    assert "--after A,B" in shop.run("lead", "edit", last, "--after", one, two[-8:]).refused(2)
+
+
 @pytest.mark.parametrize("watched", [".tmp/*/*.md", ".plans/big/1", "ready/*.md"])
 def test_a_plan_for_three_folders_that_is_killed_and_applied_again_has_each_task_once(
     shop, watched

@@ -60,6 +60,16 @@ def test_and_once_when_it_cannot_finish_and_again_after_a_retry(lead, api, chain
     assert "has finished: 2 done, 1 cancelled" in told(lead)[0]
 
 
+def test_a_group_that_is_wholly_stuck_behind_another_task_cannot_finish(lead, api):
+    outside = lead.send("api", "Outside")
+    for text in ("One", "Two"):
+        lead.send("api", text, group="night", after=[outside.id])
+    api.fail(api.claim_next().task_id, "No")
+
+    assert "cannot finish without you: 2 blocked" in told(lead)[0]
+    assert told(lead) == []
+
+
 def test_nothing_is_told_while_any_task_can_still_move(lead, api, open_box, chain):
     outside = open_box("web").send("web", "Outside")
     lead.send("api", "Waits", group="night", after=[outside.id])

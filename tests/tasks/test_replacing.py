@@ -56,9 +56,12 @@ def test_a_second_replacement_of_one_task_is_told_of_the_first(box, chain, warni
     first, again = (box.send("api", "Second", supersedes=[chain[1].id]) for _ in range(2))
     assert (again.id, warnings) == (first.id, [])
 
-    box.send("api", "Second, better", supersedes=[chain[1].id])
+    other = box.send("api", "Its other half", supersedes=[chain[1].id])
 
-    assert f"--supersedes {first.id[-8:]}" in warnings[0]
+    assert f"postbox cancel {first.id[-8:]}" in warnings[0]
+    assert box.show(chain[2].id).blocked_by == [first.id, other.id]
+    box.retry(chain[1].id)
+    assert f"{first.id[-8:]} had replaced" in warnings[1]
 
 
 def test_dependents_wait_for_each_of_several_replacements(box, chain):
@@ -90,7 +93,7 @@ def test_the_way_past_a_withdrawn_blocker_is_not_to_retry_it(box, chain):
 
     (notice,) = box.status("g").attention
 
-    assert f"postbox edit {chain[2].id[-8:]} --after none" in notice.text
+    assert f"postbox edit {chain[2].id[-8:]} --after {chain[0].id[-8:]}," in notice.text
     assert "retry" not in notice.text
 
 

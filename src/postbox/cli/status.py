@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from postbox.errors import UsageError
-from postbox.verbs import following
 from postbox.verbs.spec import Call, Result
+from postbox.verbs.status import status as read_status
 
 
 def status(
@@ -17,7 +17,7 @@ def status(
     markdown: bool = False,
 ) -> Result:
     if not (watch or notify):
-        return following.status(call, group=group, session=session, markdown=markdown)
+        return read_status(call, group=group, session=session, markdown=markdown)
     if markdown:
         raise UsageError("--markdown prints once", "Drop --watch and --notify.")
     if call.in_client:

@@ -11,8 +11,8 @@ from postbox.model.names import address_key
 from postbox.model.text import service_label
 from postbox.news.follower import Follower
 from postbox.runtime import extras
-from postbox.verbs import following
 from postbox.verbs.spec import Call, Result
+from postbox.verbs.status import status as read_status
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ class _View:
                 self._desktop.flush(time.monotonic())
 
     def _reload(self) -> None:
-        self._status = following.status(self._call, group=self._group, session=self._session)
+        self._status = read_status(self._call, group=self._group, session=self._session)
         self.data = self._status.data()
         if self._desktop:
             self._desktop.add(self._new_notifications(), time.monotonic())

@@ -78,13 +78,7 @@ class Handoff(Base):
         given: Any = terms  # The calls of `send` below refuse an unknown keyword.
         with self._guard:
             plans = sending.fan_out(self._context, targets, sending.DEFAULT_OPTIONS | given)
-        tasks = [self.send(target, body, **options) for target, options in plans]
-        if tasks[1:] and terms.get("supersedes"):
-            from postbox.tasks import replacing
-
-            with self._guard:  # The first has taken the dependents, which must wait for them all.
-                replacing.hand_over(self._context, tasks[0].id, [task.id for task in tasks])
-        return tasks
+        return [self.send(target, body, **options) for target, options in plans]
 
     def group(self, name: str) -> list[Task]:
         """The tasks in a group, the oldest first."""

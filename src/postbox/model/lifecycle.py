@@ -225,6 +225,13 @@ def cancel(task: Task, actor: Actor, note: str) -> Move | None:
     return _make_dead(task, actor, why(CANCELLED, note), CANCELLED, {})
 
 
+def waive(task: Task, actor: Actor, note: str) -> Move | None:
+    """Turn a failure into a cancellation, so that it no longer needs a person."""
+    if task.dead_reason in (None, CANCELLED, SUPERSEDED):
+        return None
+    return _make_dead(task, actor, why(CANCELLED, note), CANCELLED, {})
+
+
 def supersede(task: Task, actor: Actor, successor: str) -> Move | None:
     """A dead task is superseded too, so that a retry of its group leaves it dead."""
     if task.state == DONE or task.dead_reason == SUPERSEDED:

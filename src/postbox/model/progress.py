@@ -39,5 +39,5 @@ def standing_of(task: Task) -> str:
 
 def in_words(progress: dict[str, int]) -> str:
     """Such as "10 landed, 1 in review, 1 failed"."""
-    order = dict.fromkeys((*SUCCESSES, *list(STANDINGS)[2:7], *STANDINGS))
+    order = (*SUCCESSES, REVIEW, CLAIMED, LANDING, READY, BLOCKED, FAILED, UNLANDED, *WITHDRAWN)
     return ", ".join(f"{progress[key]} {STANDINGS[key]}" for key in order if progress[key])

@@ -221,6 +221,12 @@ def field_flag(task: Task, key: str) -> bool:
     return field_text(task, key).lower() in ("true", "yes", "y", "on", "1")
 
 
+def plan_of(task: Task) -> dict[str, Any]:
+    """What a plan last set in the task. It tells a change in the plan from an edit by hand."""
+    stored = task.envelope.fields.get(PLAN_FIELD)
+    return stored if isinstance(stored, dict) else {}
+
+
 def location_of(task: Task) -> Location:
     return task._location
 

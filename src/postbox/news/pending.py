@@ -87,6 +87,8 @@ class News:
                         group, outcomes = groups.setdefault(summary.group, (SentGroup(), []))
                         group.add(summary)
                         for pending in about:
+                            if pending.kind == notices.STUCK:
+                                group.last = group.last or summary
                             (outcomes if pending.kind == notices.DONE else found).append(pending)
                     found += about
                     if len(found) > 10 * most:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from contextlib import nullcontext
+from functools import partial
 
 from postbox.errors import NoSuchTask, WrongState
+from postbox.model import lifecycle
 from postbox.model.location import READY
 from postbox.plans.drafting import PlanDraft
 from postbox.plans.result import LEAVE, SEND
 from postbox.store import commit, plans
-from postbox.tasks import cycles, editing, replacing
+from postbox.tasks import cycles, editing, moves, replacing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
     from postbox.plans.result import Plan
     from postbox.plans.source import PlanSource
     from postbox.tasks.sending import SendOptions
+
+_TICKED = "Its item in the plan was ticked."
 
 
 def run(
@@ -58,14 +62,24 @@ def _commit(context: Context, source: PlanSource, draft: PlanDraft, late: set[st
     for step, row in draft.rows.items():
         if row.action == SEND or (row.action == LEAVE and step.id in late):
             row.action, row.id, row.state = SEND, step.id, row.state or READY
+    _edit(context, draft)
+    for task in draft.waived:
+        actor = context.actor(draft.owner)
+        moves.change(context, task.id, partial(lifecycle.waive, actor=actor, note=_TICKED))
+    draft.plan.applied = True
+    return True
+
+
+def _edit(context: Context, draft: PlanDraft) -> None:
+    absorbed = []
     for step, edit in draft.edits.items():
         task = edit.task
         try:
             editing.commit(context, task.id, draft.owner, edit.fields, edit.body, task.revision)
         except (WrongState, NoSuchTask) as error:
             draft.rows[step].action, draft.rows[step].remark = LEAVE, error.cause
-            continue
-        for old in step.absorbed:
-            replacing.replace(context, old.id, [task.id], draft.owner)
-    draft.plan.applied = True
-    return True
+        else:
+            absorbed += [(old.id, task.id) for old in step.absorbed]
+    # These come last, because they change other tasks, whose own edits would then be refused.
+    for old_id, new_id in absorbed:
+        replacing.replace(context, old_id, new_id, draft.owner)

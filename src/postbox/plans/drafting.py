@@ -6,15 +6,14 @@ from postbox.errors import TooLarge
 from postbox.model import edits
 from postbox.model.envelope import Envelope, serialize_envelope
 from postbox.model.history import HistoryRecord
-from postbox.model.location import DEAD, DONE, READY, Location, state_in_words
+from postbox.model.location import DEAD, DONE, READY, Location
 from postbox.model.names import address_key, display, short_id
-from postbox.model.notices import why_dead
-from postbox.model.task import PLAN_FIELD, Task
-from postbox.model.text import count, listed, one_line
-from postbox.plans import order, steps
+from postbox.model.progress import FAILED, standing_of
+from postbox.model.task import PLAN_FIELD, Task, plan_of
+from postbox.model.text import listed, one_line
+from postbox.plans import order, remarks, steps
 from postbox.plans.briefs import Briefs
 from postbox.plans.identity import digest
-from postbox.plans.markdown import EXAMPLE
 from postbox.plans.result import SEND, UPDATE, Plan, PlannedTask
 from postbox.plans.targets import Targets
 from postbox.runtime.packages import new_id
@@ -26,6 +25,7 @@ if TYPE_CHECKING:
 
     from postbox.context.context import Context
     from postbox.plans.identity import Entry
+    from postbox.plans.items import PlanItem
     from postbox.plans.source import PlanSource
     from postbox.plans.steps import PlanStep
     from postbox.tasks.sending import SendOptions
@@ -49,23 +49,27 @@ class PlanDraft:
         parallel: bool,
     ) -> None:
         self._context, self._source, self._options = context, source, options
+        self._parallel = parallel
         self.owner = context.owner(options["session"])
         self._targets, self._briefs = Targets(context, to), Briefs(source.checklist, source.file)
         self._first_fields: dict[str, dict[str, Any]] = {}
         source.look_up(context)
-        matched = {entry["number"] for entry in source.entries.values()}
-        self._gone = [entry for n, entry in source.sent.entries.items() if n not in matched]
-        self._refuse_rewording()
+        source.refuse_ambiguity()
 
         every = steps.gather(source.items, source.entries, source.tasks)
         ordered = order.arrange(source.items, every, parallel=parallel)
-        self._numbers = self._number_items(every)
+        self._numbers = self._number_items()
         for step in every:  # In the file's order, since the lowest id is claimed first.
             step.id = step.id or new_id()
         self._labels = {step.id: step.items[0].name for step in every}
-        left_out = {task.id: task for task in map(source.sent.task_of, self._gone) if task}
+        left_out = {task.id: task for task in map(source.sent.task_of, source.gone) if task}
         self._own_ids = {*self._labels, *left_out, *(t.id for s in every for t in s.absorbed)}
+        self._over = {step.id for step in every if step.is_over}
+        started = (step.task for step in every if not step.is_open and step.task)
+        self._started = {n: task.id for task in started for n in steps.item_numbers(task)}
 
+        self.waived: list[Task] = []
+        """The failed tasks whose items a person has ticked."""
         self.rows = {step: PlannedTask(step.items[0].name, step.items[0].line) for step in every}
         self.sends: list[tuple[Task, bytes]] = []
         self.edits: dict[PlanStep, PlanEdit] = {}
@@ -82,45 +86,29 @@ class PlanDraft:
     def record(self) -> bytes:
         """What must be remembered for the next application. Empty if there is nothing new."""
         source = self._source
-        entries: list[Entry] = [{**entry, "gone": True} for entry in self._gone]
+        ids = {item: "" for item in source.items if not item.label and item not in source.entries}
+        words = {}
         for step in self.rows:
             for item in step.items:
                 # An absorbed task names its replacement, but only once the edit has succeeded.
                 own = source.tasks.get(item)
-                task_id = own.id if own and own in step.absorbed else step.id
-                known = {"number": self._numbers[item], "id": task_id, "gone": False}
-                entries.append({**known, **source.traits[item]})
-        return source.sent.record(source.file, entries)
+                ids[item] = own.id if own and own in step.absorbed else step.id
+                if not step.is_open:
+                    words[item] = {"words": source.entries[item]["words"]}  # As it was sent.
+        entries: list[Entry] = [{**entry, "gone": True} for entry in source.gone]
+        for item, task_id in ids.items():
+            known = {"number": self._numbers[item], "id": task_id, "gone": False}
+            entries.append({**known, **source.traits[item], **words.get(item, {})})
+        return source.sent.record(source.file, entries, parallel=self._parallel)
 
     def warnings(self) -> list[str]:
-        new = [step.items[0] for step, row in self.rows.items() if row.action == SEND]
-        unlabelled = [item.line for item in new if not item.label]
-        is_odd = len(unlabelled) * 2 < sum(bool(item.label) for item in self._source.items)
-        remarks = {
-            f"no task, since an item looks like {EXAMPLE}": self._source.checklist.passed_over,
-            "an @word that is nobody's name was read as text": [
-                item.line for item in dict.fromkeys(self._targets.taken_as_text)
-            ],
-            "no label, unlike the rest; tick what is no task": unlabelled if is_odd else [],
-        }
-        return [f"{_lines(numbers)}: {remark}" for remark, numbers in remarks.items() if numbers]
+        new = [i for step, row in self.rows.items() if row.action == SEND for i in step.items]
+        as_text = self._targets.taken_as_text
+        return remarks.warnings(self._source, new, as_text, parallel=self._parallel)
 
-    def _refuse_rewording(self) -> None:
-        source = self._source
-        gone = [entry for entry in self._gone if not (entry["label"] or entry["gone"])]
-        new = (i for i in source.items if not (i.label or i.is_ticked or i in source.entries))
-        if gone and (item := next(new, None)):
-            task = source.sent.task_of(gone[0])
-            old = short_id(gone[0]["id"]) + (f' "{one_line(task.subject, 60)}"' if task else "")
-            raise item.refusal(
-                f"this item is new and {old} is gone, and without labels they could be the same",
-                "Begin this item with a label, such as T1, to send it as a new task. To reword the "
-                "old one instead, first apply its old words with a label.",
-            )
-
-    def _number_items(self, every: list[PlanStep]) -> dict[Any, int]:
+    def _number_items(self) -> dict[PlanItem, int]:
         numbers = {item: entry["number"] for item, entry in self._source.entries.items()}
-        new = [item for step in every for item in step.items if item not in numbers]
+        new = [item for item in self._source.items if item not in numbers]
         first = max(self._source.sent.entries, default=0) + 1
         return numbers | {item: number for number, item in enumerate(new, first)}
 
@@ -155,7 +143,9 @@ class PlanDraft:
             if address_key(own) != address_key(target):
                 cause = f"it is for {display(own)}, and joined to an item for {display(target)}"
                 raise item.refusal(cause, "One task has one target; use (after …) instead.")
-        if not (target := target or str(steps.applied(step.task).get("target") or "")):
+        if step.task and not target:
+            target = str(plan_of(step.task).get("target") or step.task.target)
+        if not target:
             raise self._targets.missing(host)
         return target
 
@@ -168,19 +158,19 @@ class PlanDraft:
         own = {"id": step.id, "blocked_by": blockers, PLAN_FIELD: applied}
         location = Location(READY, step.id)
         envelope = Envelope({**self._first_fields[target], **own}, text)
-        task, data = (
-            Task(envelope, location, context.store.path_of(location)),
-            serialize_envelope(envelope).encode(),
-        )
+        task = Task(envelope, location, context.store.path_of(location))
+        data = serialize_envelope(envelope).encode()
         posting.check_size(context, len(data))
-        self._describe(step, task).action = SEND
+        row = self._describe(step, task)
+        row.action = SEND
+        row.remark = f"with {listed([i.name for i in step.items[1:]])}" if step.items[1:] else ""
         return task, data
 
     def _edit(
         self, step: PlanStep, task: Task, applied: dict[str, str], text: str, blockers: list[str]
     ) -> PlanEdit | None:
         """Only what has changed in the plan is set, so that an edit by hand lasts until then."""
-        before, body = steps.applied(task), None
+        before, body = plan_of(task), None
         fields: dict[str, Any] = {PLAN_FIELD: applied}
         is_edited_by_hand = before.get("text") != digest(task.body)
         if before.get("own_text", applied["own_text"]) != applied["own_text"]:
@@ -188,11 +178,11 @@ class PlanDraft:
         elif not is_edited_by_hand:
             body = text
         if before.get("after") != applied["after"]:
-            others = [name for name in task.blocked_by if name not in self._own_ids]
-            fields["blocked_by"] = [*blockers, *others]
-        if address_key(applied["target"]) not in map(
-            address_key, (task.target, str(before.get("target")))
-        ):
+            # It keeps those that were added by hand, and those that are over: they have outcomes.
+            kept = (n for n in task.blocked_by if n not in self._own_ids or n in self._over)
+            if {*(wanted := [*dict.fromkeys((*blockers, *kept))])} != {*task.blocked_by}:
+                fields["blocked_by"] = wanted
+        if address_key(applied["target"]) != address_key(str(before.get("target"))):
             fields["target"] = applied["target"]
         if self._options["review"]:
             fields["review"] = True
@@ -207,6 +197,9 @@ class PlanDraft:
         if step.absorbed:
             row.action = UPDATE
             row.remark = f"in place of {listed([short_id(each.id) for each in step.absorbed])}"
+        if other := self._started.get(applied["items"]):  # A join was interrupted.
+            cancel = f"postbox cancel {short_id(task.id)}"
+            row.remark = f"{short_id(other)} has this item too; to withdraw this task: {cancel}"
         return PlanEdit(task, fields, body) if move or step.absorbed else None
 
     def _describe(self, step: PlanStep, task: Task) -> PlannedTask:
@@ -222,16 +215,9 @@ class PlanDraft:
             row.subject, row.remark = one_line(step.items[0].head), "cleanup has deleted it"
             return
         self._describe(step, task).state = task.state
-        own_text = digest(self._briefs.own_text(step.items))
-        state = why_dead(task) if task.state == DEAD else state_in_words(task.state)
-        if step.items[0].is_ticked and task.state not in (DONE, DEAD):
-            row.remark = f"ticked, but {state}; to withdraw it: postbox cancel {short_id(task.id)}"
-        elif steps.applied(task).get("own_text", own_text) != own_text:
-            row.remark = f"the item has changed, but its task cannot be edited ({state})"
-        elif task.state == DEAD and not step.items[0].is_ticked:
-            row.remark = f"{state}; retry it, or tick its item to go on without it"
-
-
-def _lines(numbers: list[int]) -> str:
-    shown = [*map(str, numbers[:5]), *([count(len(numbers) - 5, "other")] if numbers[5:] else ())]
-    return f"line{'s' if numbers[1:] else ''} {listed(shown)}"
+        if step.items[0].is_ticked and standing_of(task) == FAILED:
+            self.waived.append(task)
+            row.action, row.remark = UPDATE, "it failed and is ticked, so it counts as cancelled"
+        else:
+            own_text = digest(self._briefs.own_text(step.items))
+            row.remark = remarks.on_closed(step.items[0], task, own_text)

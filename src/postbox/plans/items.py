@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections import Counter
 
 from postbox.errors import UsageError
 from postbox.model.text import one_line, trim
@@ -34,6 +33,9 @@ _NAME = r"[^\W_]+(?:(?:\.|[-_](?=\d))[^\W_]+)*"
 _NAME_OR_RANGE = re.compile(
     rf"({_NAME})(?:(?:\s?(?:[-\u2013\u2014~]|\.\.)\s?|\s(?:to|through)\s)(?=[^\W_]*\d)({_NAME}))?"
 )
+_OTHER_DEPENDENCY = re.compile(
+    rf"\b(?i:after|depends(?: on)?|dependencies|blocked by|needs|requires)\W{{1,9}}({_LABEL})"
+)
 _IS_LABEL = re.compile(_LABEL)
 _MENTION = re.compile(r"(?<!\S)(\*\*|\(|)@(\w(?:[\w.:@+-]*\w)?)(?:\*\*|\))?[:,.]?(?!\S)")
 _CODE_OR_COMMENT = re.compile(r"`{1,3}[^`]+`{1,3}|<!--[^<>]*-->")
@@ -51,6 +53,8 @@ class PlanItem:
         self.details = trim(textwrap.dedent("\n".join(map(_without_tabs, checkbox.details))))
         self.is_parallel = False
         self.after: list[PlanItem] = []
+        self.has_unread_dependency = False
+        """True if it seems to name a blocker, in words that are no marker."""
         self.joined_to: PlanItem | None = None
         self.marked_targets: list[str] = []
         """The `@name`s at either end of its first line, where they can only be markers."""
@@ -71,21 +75,35 @@ class PlanItem:
 
 def read_items(checklist: Checklist, max_references: int) -> list[PlanItem]:
     items = [_labelled(checkbox) for checkbox in checklist.items]
+    _restore_words(items)
     labels = _Labels(items, max_references)
-    families = Counter(_prefix(item.label.lower()) for item in items if item.label)
-    for item in items:
-        family = _prefix(item.label.lower())
-        if item.label and families[family] == 1 and family.rstrip("-_") not in ("t", "task"):
-            item.head = f"{item.label} {item.head}"  # It may be a word, as in "S3 upload".
     for item, checkbox in zip(items, checklist.items):
         item.head = _take_clauses(item, item.head, labels)
         for line in checkbox.prose:
             _take_clauses(item, line, labels)
+        if not item.after:
+            words = _OTHER_DEPENDENCY.findall("\n".join((item.head, *checkbox.prose)))
+            item.has_unread_dependency = any(map(labels.is_meant, words))
         _take_mentions(item, checkbox.prose)
         item.head = " ".join(item.head.split())
         if not (item.text or item.is_ticked):
             raise item.refusal("this item has no text", "Say what to do, or delete the line.")
     return items
+
+
+def _restore_words(items: list[PlanItem]) -> None:
+    """A first word that few other items resemble may be no label, as in "S3 upload"."""
+    families: dict[str, list[PlanItem]] = {}
+    for item in items:
+        if item.label:
+            families.setdefault(_prefix(item.label.lower()), []).append(item)
+    for prefix, family in families.items():
+        is_series = len({item.label.lower() for item in family}) > 1
+        is_common = prefix or len(family) * 2 > len(items)  # Bare numbers may be versions.
+        if not ((is_series and is_common) or prefix.rstrip("-_") in ("t", "task")):
+            for item in family:
+                item.head = f"{item.label} {item.head}"
+                item.label = "" if family[1:] else item.label
 
 
 def _labelled(checkbox: Checkbox) -> PlanItem:
@@ -174,9 +192,14 @@ def _take_mentions(item: PlanItem, prose: list[str]) -> None:
     masked = _masked(item.head)
     mentions = list(_MENTION.finditer(masked)) if "@" in masked else []
     start, end = len(masked) - len(masked.lstrip()), len(masked.rstrip())
-    marks = [found for found in mentions if found.start() == start or found.end() == end]
+    marks = []
+    for found in mentions:
+        if found.start() == start or found.end() == end:
+            marks.append(found)
+            start = found.end() + 1
     item.marked_targets = [found[2] for found in marks]
-    item.mentions = [found[2] for found in mentions if found not in marks]
+    marked = set(item.marked_targets)
+    item.mentions = [found[2] for found in mentions if found[2] not in marked]
     # A capitalised word, such as @Override, may be a part of the sentence even at its end.
     item.head = _without(item.head, [found for found in marks if found[2] == found[2].lower()])
     for line in prose:

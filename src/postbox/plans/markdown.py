@@ -17,7 +17,7 @@ _BULLET = r"(?:[-*+]|\d{1,9}[.)])"
 _LIST_ITEM = re.compile(rf"{_BULLET}(?:\s|$)")
 # A box that is followed by a parenthesis is a link.
 _CHECKBOX = re.compile(rf"{_BULLET}\s*\[(\s*|\s?[xX]\s?)\](?!\()")
-_ALMOST_A_CHECKBOX = re.compile(rf"[>\s]*{_BULLET}\s+\[[^\]\w]?\](?!\()")
+_ALMOST_A_CHECKBOX = re.compile(rf"[>\s]*(?:{_BULLET}\s+\[[^\]\w]?\]|\[ \]\s)(?!\()")
 _HEADING = re.compile(r"(#{1,6})(?:\s|$)")
 _FENCE = re.compile(r"`{3,}(?=[^`]*$)|~{3,}")
 _FRONT_MATTER_KEY = re.compile(r"[\w-]+\s*[:=]")
@@ -129,6 +129,8 @@ class _Scanner:
             self._open_item(number, content, indent, box, offset)
         elif heading := _HEADING.match(content):
             self._open_section(heading.end(1), content.strip("#").strip(), number)
+            if _ALMOST_A_CHECKBOX.match(self._section.heading):
+                self._checklist.passed_over.append(number)
         elif len(content) >= 3 and len({*content} - {" "}) == 1 and content[0] in "-=*_":
             if paragraph_lines == 1 and not self._nested_from and content[0] in "-=":
                 level = 1 if content[0] == "=" else 2
@@ -138,7 +140,8 @@ class _Scanner:
             self._item, self._nested_from = None, indent + 2
             self._keep_text(number, line, 0)
         else:
-            if not paragraph_lines:  # Otherwise the line is wrapped, and belongs to the last one.
+            # A line that follows text directly is wrapped, and belongs to the last one.
+            if not paragraph_lines or content[0] == ">" or _ALMOST_A_CHECKBOX.match(content):
                 self._close_list_item()
             self._keep_text(number, line, paragraph_lines)
 

@@ -21,13 +21,15 @@ MAX_DEPENDENCIES = 500_000
 def arrange(items: list[PlanItem], steps: list[PlanStep], *, parallel: bool) -> list[PlanStep]:
     """Set `after` on the open steps, and return those with each one's blockers before it."""
     step_of = {item: step for step in steps if step.holds_others_back for item in step.items}
-    earlier: list[PlanStep] = []
+    last_stage: list[PlanStep] = []
+    overtaken: list[PlanStep] = []
     dependencies = 0
     for stage in _stages(items, step_of):
         opened = [step for step in stage if step.is_open]
         for step in opened:
             named = (step_of.get(other) for item in step.items for other in item.after)
-            blockers = dict.fromkeys((*earlier, *filter(None, named)))
+            passed = filter(step.must_wait_for, overtaken)
+            blockers = dict.fromkeys((*passed, *last_stage, *filter(None, named)))
             if not any(item in item.after for item in step.items):
                 blockers.pop(step, None)  # One of its items names another of them.
             step.after = sorted(blockers, key=lambda blocker: blocker.items[0].line)
@@ -37,7 +39,11 @@ def arrange(items: list[PlanItem], steps: list[PlanStep], *, parallel: bool) -> 
                 raise step.items[0].refusal(cause, fix, TooLarge)
         if stage and not parallel:
             # A task that has started can no longer wait, so it cannot pass the order on.
-            earlier = stage if opened else [*(step for step in earlier if step.is_open), *stage]
+            if opened:
+                overtaken.clear()
+            else:
+                overtaken += (step for step in last_stage if not step.is_over)
+            last_stage = stage
     return _blockers_first([step for step in steps if step.is_open], parallel)
 
 

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from postbox.model.edits import can_be_edited
-from postbox.model.location import DEAD
-from postbox.model.task import PLAN_FIELD
+from postbox.model.location import DEAD, DONE
+from postbox.model.task import plan_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
     from postbox.model.task import Task
     from postbox.plans.identity import Entry, SentItems
     from postbox.plans.items import PlanItem
@@ -31,23 +29,29 @@ class PlanStep:
 
     @property
     def holds_others_back(self) -> bool:
-        """A person who ticks a dead task's item has done the work, or does not want it."""
-        return not (self.task and self.task.state == DEAD and self.items[0].is_ticked)
+        """A person who ticks an item whose task waits, or is dead, needs no task for it."""
+        task = self.task
+        return not (
+            task and self.items[0].is_ticked and (task.state == DEAD or can_be_edited(task))
+        )
 
+    def must_wait_for(self, overtaken: PlanStep) -> bool:
+        """Of an unfinished step that a later one has passed. It may have died before that."""
+        is_dead = overtaken.task and overtaken.task.state == DEAD
+        return not is_dead or bool(self.task and overtaken.id in self.task.blocked_by)
 
-def applied(task: Task | None) -> dict[str, Any]:
-    """What the plan last set in the task. It tells a change in the plan from an edit by hand."""
-    stored = task.envelope.fields.get(PLAN_FIELD) if task else None
-    return stored if isinstance(stored, dict) else {}
+    @property
+    def is_over(self) -> bool:
+        return not self.is_open and (not self.task or self.task.state == DONE)
 
 
 def item_numbers(task: Task | None) -> list[str]:
-    return str(applied(task).get("items") or "").split()
+    return str(plan_of(task).get("items") or "").split() if task else []
 
 
 def sent_tasks(sent: SentItems, entries: dict[PlanItem, Entry]) -> dict[PlanItem, Task | None]:
     """The task of each item that has one. None stands for a task that cleanup has deleted."""
-    tasks = {item: sent.task_of(entry) for item, entry in entries.items()}
+    tasks = {item: sent.task_of(entry) for item, entry in entries.items() if entry["id"]}
     # An item is recorded before the edit that joins it to a task, and a claim may prevent that.
     return {
         item: task
@@ -63,7 +67,8 @@ def gather(
 
     def is_open(item: PlanItem) -> bool:
         task = tasks.get(item)
-        return not item.is_ticked and (item not in tasks or bool(task and can_be_edited(task)))
+        is_editable = task is not None and can_be_edited(task) and not plan_of(task).get("merged")
+        return not item.is_ticked and (item not in tasks or is_editable)
 
     def leads(item: PlanItem) -> bool:
         """Whether the item's task was made for it, and not for one that it is joined to."""

@@ -80,5 +80,5 @@ class Targets:
         cause = f'{where}: nobody is called "{one_line(name, 60)}"'
         if meant := self._known.likely(name):
             raise UnknownTarget(f"{cause}. Did you mean {display(meant)}?", suggestion=meant)
-        fix = f"Use {self._known.in_words()}, or make the name known: postbox register NAME."
+        fix = f"Use {self._known.in_words()}, or run postbox register NAME; backticks make it text."
         raise UnknownTarget(cause, fix)

@@ -87,7 +87,8 @@ class KnownAddresses:
         return self._likely[name]
 
     def in_words(self) -> str:
-        return _some_names(self._by_key.values(), "or")
+        names = (name for key, name in self._by_key.items() if not key.startswith("session:"))
+        return _some_names(names, "or")
 
 
 def require_here(store: Store, task: Task) -> None:

@@ -26,7 +26,7 @@ class SentGroup:
         self.size = self.changed_ms = 0
         self.is_busy = False
         self.last: Summary | None = None
-        """The task that ended last. The notice is made once for each such ending."""
+        """The task that ended last, or if none has, one that is stuck. It names the notice."""
 
     def add(self, summary: Summary) -> None:
         if summary.standing == SUPERSEDED:
@@ -69,6 +69,7 @@ def is_withdrawn_by_sender(summary: Summary) -> bool:
     return summary.standing in WITHDRAWN and summary.changed_by == summary.source_session
 
 
-def _lateness(summary: Summary) -> tuple[bool, int, str]:
+def _lateness(summary: Summary) -> tuple[bool, bool, int, str]:
     """To cancel what is left of a group that was stuck makes no second notice."""
-    return not is_withdrawn_by_sender(summary), summary.changed_ms, summary.location.task_id
+    has_ended, task_id = summary.location.state in (DONE, DEAD), summary.location.task_id
+    return has_ended, not is_withdrawn_by_sender(summary), summary.changed_ms, task_id

@@ -8,7 +8,7 @@ from postbox.errors import Command, Fix, NoSuchTask, UsageError
 from postbox.model.history import SUPERSEDED
 from postbox.model.location import CLAIMED, DEAD, DONE, READY, REVIEW, STATES
 from postbox.model.names import address_key, check_name, is_id_ending
-from postbox.model.progress import UNLANDED
+from postbox.model.progress import SUCCESSES, UNLANDED, WITHDRAWN
 from postbox.model.summary import Summary, summary_of
 from postbox.store import commit, finding, plans
 from postbox.tasks import listing
@@ -110,6 +110,12 @@ class GroupProgress:
             return False
         return all(s.standing != UNLANDED for s in summaries(self._context, self._name).values())
 
+    @property
+    def is_over(self) -> bool:
+        """Whether each of its tasks is done or withdrawn, so that none needs a person."""
+        found = summaries(self._context, self._name).values()
+        return all(summary.standing in (*SUCCESSES, *WITHDRAWN) for summary in found)
+
     def can_go_on(self) -> bool:
         if self._any_can_move():
             return True
@@ -122,9 +128,10 @@ class GroupProgress:
         while self._unfinished and state_of(store, self._unfinished[-1]) == DONE:
             self._unfinished.pop()
         checked: set[str] = set()
-        return any(self._can_move(task_id, checked) for task_id in reversed(self._unfinished))
+        obstacles = Obstacles(store, for_landing=self._for_landing)
+        return any(self._can_move(each, checked, obstacles) for each in reversed(self._unfinished))
 
-    def _can_move(self, member: str, checked: set[str]) -> bool:
+    def _can_move(self, member: str, checked: set[str], obstacles: Obstacles) -> bool:
         """Whether the task, or one that it waits for, is claimed or waits only for a worker."""
         store, task_id = self._context.store, member
         while task_id not in checked:
@@ -135,8 +142,10 @@ class GroupProgress:
             if not found or found.task.state != READY:
                 # A blocker that is done has ended since it was found to be in the way.
                 state = found.task.state if found else DEAD
+                if state == DONE:
+                    checked.remove(task_id)  # `obstacles` may still have it in another's way.
                 return state == CLAIMED or (state == DONE and task_id != member)
-            obstacle = Obstacles(store, for_landing=self._for_landing).before(found.task)
+            obstacle = obstacles.before(found.task)
             if not obstacle or obstacle.is_start_time:
                 return self._will_be_taken(found.task)
             if obstacle.stuck:

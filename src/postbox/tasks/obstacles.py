@@ -18,7 +18,7 @@ from postbox.store.layout import Store
 
 
 class Obstacle:
-    __slots__ = ("blocker", "exempt_id", "is_unlanded", "is_withdrawn", "stuck", "text")
+    __slots__ = ("blocker", "exempt_id", "is_unlanded", "stuck", "text", "withdrawn")
 
     def __init__(self, text: str, blocker: str = "", *, stuck: bool = False) -> None:
         self.text = text
@@ -27,7 +27,9 @@ class Obstacle:
         """True if the obstacle will not clear by itself."""
         self.exempt_id = ""
         """The id of a dead subtask's parent, which stays claimable so that it learns of that."""
-        self.is_unlanded = self.is_withdrawn = False
+        self.is_unlanded = False
+        self.withdrawn: Task | None = None
+        """The blocker, if it was cancelled or superseded."""
 
     @property
     def is_start_time(self) -> bool:
@@ -84,7 +86,7 @@ class Obstacles:
                 dead.exempt_id = field_text(blocker, DELEGATED_BY)
                 if blocker.dead_reason in WITHDRAWN:
                     dead.text = f"waits for {short_id(task_id)}, which was {blocker.dead_reason}"
-                    dead.is_withdrawn = True
+                    dead.withdrawn = blocker
             return dead
         if state == REVIEW:
             return Obstacle(f"waits for {short_id(task_id)}, which is in review", task_id)
@@ -104,12 +106,21 @@ def way_out(task: Task, obstacle: Obstacle) -> str:
     short = short_id(task.id)
     if obstacle.is_unlanded:
         return f"to go on without it, postbox move {short} todo --force"
-    if obstacle.blocker and not obstacle.is_withdrawn:
+    if obstacle.blocker and not obstacle.withdrawn:
         return f"postbox retry {short_id(obstacle.blocker)}"
-    gone = short_id(obstacle.blocker)
-    others = [one_line(short_id(name)) for name in task.blocked_by if short_id(name) != gone]
-    kept = "IDS" if others[10:] or (others[1:] and not gone) else ",".join(others if gone else ())
-    return f"to go on without it, postbox edit {short} --after {kept or 'none'}"
+    names = dict.fromkeys(map(short_id, task.blocked_by))
+    if gone := obstacle.withdrawn:
+        from postbox.model.lifecycle import successor_of
+
+        # It must still come after whatever the withdrawn task came after.
+        instead = [successor] if (successor := successor_of(gone)) else gone.blocked_by
+        names |= dict.fromkeys(map(short_id, instead))
+        names.pop(short_id(gone.id), None)
+    elif len(names) == 1:
+        names.clear()
+    is_listable = len(names) <= 10 and (gone or not names) and all(map(is_id_ending, names))
+    kept = ",".join(names) or "none" if is_listable else "IDS"
+    return f"to go on without it, postbox edit {short} --after {kept}"
 
 
 def _id_of(task: Task | Summary) -> str:

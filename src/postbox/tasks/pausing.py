@@ -97,7 +97,7 @@ def resume_command(causes: list[Pause]) -> str:
 
 def _address(context: Context, target: str | None, verb: str) -> str | None:
     """The target's registered spelling, or None for every address."""
-    from postbox.tasks import addressing
+    from postbox.tasks import addressing, groups
 
     if target is None:
         return None
@@ -111,6 +111,9 @@ def _address(context: Context, target: str | None, verb: str) -> str | None:
     _require_local(context, target, verb)
     if pauses.read(store, pauses.name_of(store.tenant, target)) or _has_tasks(context, target):
         return target  # Nobody is known by it, but it is in use, so it is no typo.
+    if groups.members(context, target):
+        fix = "Name the address that its tasks are for, or none to pause every address."
+        raise UsageError(f'"{target}" is a group, and not an address', fix)
     # The warnings and the fix that a sender gets speak of a task.
     unheard = Context(context.config, store.disk, store.clock, lambda _: None)
     try:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from itertools import chain
+
 from postbox.errors import PostboxError, UsageError
 from postbox.model import lifecycle
 from postbox.model.location import DEAD, DONE, READY
 from postbox.model.names import short_id
-from postbox.model.task import PLAN_FIELD, Task, location_of
+from postbox.model.task import PLAN_FIELD, Task, location_of, plan_of
 from postbox.store import finding
 from postbox.tasks import listing, moves
 from postbox.tasks.obstacles import whole_id
@@ -34,45 +36,56 @@ def inherited(context: Context, replaced: dict[str, Task], after: list[str]) -> 
         cycles.refuse(context, dict.fromkeys(replaced, blockers))
     group = next((old.group for old in replaced.values() if old.group), None)
     fields: dict[str, Any] = {"blocked_by": blockers, "group": group}
-    plans = [old.envelope.fields.get(PLAN_FIELD) for old in replaced.values() if old.group == group]
-    if plans := [plan for plan in plans if isinstance(plan, dict)]:
-        items = " ".join(str(plan.get("items")) for plan in plans if plan)
-        fields[PLAN_FIELD] = {**(plans[0] or {}), "items": items}
+    planned = [old for old in replaced.values() if old.group == group and plan_of(old)]
+    if planned:
+        items = " ".join(str(plan_of(old).get("items")) for old in planned)
+        merged = {"merged": True} if planned[1:] else {}
+        fields[PLAN_FIELD] = {**plan_of(planned[0]), "items": items, **merged}
+        fields["review"] = any(old.needs_review for old in planned)
     return fields
 
 
-def replace(context: Context, old_id: str, successors: list[str], owner: str) -> None:
+def replace(context: Context, old_id: str, new_id: str, owner: str) -> None:
     """The dependents go first, so that a crash leaves none waiting for a task that is dead."""
+    short, warn = short_id(old_id), context.store.warn
 
     def plan(old: Task) -> lifecycle.Move | None:
-        return lifecycle.supersede(old, context.actor(owner), successors[0])
+        return lifecycle.supersede(old, context.actor(owner), new_id)
 
     try:
-        hand_over(context, old_id, successors)
+        _hand_over(context, old_id, [new_id])
         old = moves.change(context, old_id, plan)
+        if (earlier := lifecycle.successor_of(old)) not in ("", new_id):
+            _share_dependents(context, short, earlier, new_id)
     except (PostboxError, OSError) as error:
         # The new task is already queued, so warn instead of failing the send.
-        context.store.warn(f"{short_id(old_id)} was not withdrawn ({error}); use postbox cancel")
+        warn(f"{short} was not withdrawn ({error}); use postbox cancel")
         return
-    if (other := lifecycle.successor_of(old)) and other != successors[0]:
-        _warn_of_earlier_replacement(context, old, other, successors[0])
     if old.state == DONE:
         landed = f", and has landed as {old.landed_commit[:7]}" if old.landed_commit else ""
-        context.store.warn(f"{short_id(old_id)} was already done{landed}; it keeps its outcome")
+        warn(f"{short} was already done{landed}; it keeps its outcome")
 
 
-def _warn_of_earlier_replacement(context: Context, old: Task, earlier: str, new: str) -> None:
-    first, second = (finding.find(context.store, task_id) for task_id in (earlier, new))
-    # One send to several targets replaces a task with several of the same text.
-    if first and second and first.task.body != second.task.body:
-        short = short_id(earlier)
+def _share_dependents(context: Context, old: str, earlier_id: str, new_id: str) -> None:
+    """Several tasks replace one, so its dependents wait for them all."""
+    from postbox.tasks import cycles
+
+    earlier, new = (finding.find(context.store, task_id) for task_id in (earlier_id, new_id))
+    if not (earlier and new):
+        return
+    if earlier.task.body != new.task.body:  # Otherwise they are one send to several targets.
         context.store.warn(
-            f"{short} had already replaced {short_id(old.id)}, and is left as it is; to replace "
-            f"that one, cancel {short_id(new)} and send it with --supersedes {short}"
+            f"{short_id(earlier_id)} had already replaced {old}, and is not withdrawn; "
+            f"if you want only this task: postbox cancel {short_id(earlier_id)}"
         )
+    try:
+        cycles.refuse(context, {earlier_id: [n for n in new.task.blocked_by if n != earlier_id]})
+    except UsageError:
+        return  # The new task waits for one of those dependents.
+    _hand_over(context, earlier_id, [earlier_id, new_id])
 
 
-def hand_over(context: Context, old_id: str, successors: list[str]) -> None:
+def _hand_over(context: Context, old_id: str, successors: list[str]) -> None:
     """Make the tasks that wait for one task, or would after a retry, wait for others instead."""
 
     def is_old(name: str) -> bool:
@@ -81,9 +94,7 @@ def hand_over(context: Context, old_id: str, successors: list[str]) -> None:
     def plan(task: Task) -> lifecycle.Move | None:
         if task.state not in (READY, DEAD) or not any(map(is_old, task.blocked_by)):
             return None
-        names = (
-            new for name in task.blocked_by for new in (successors if is_old(name) else [name])
-        )
+        names = chain(*(successors if is_old(name) else [name] for name in task.blocked_by))
         blockers = [name for name in dict.fromkeys(names) if name != task.id]
         return lifecycle.Move(location_of(task), task.envelope.updated({"blocked_by": blockers}))
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from postbox.model.lifecycle import successor_of
 from postbox.model.location import CLAIMED, DEAD, DONE, MESSAGES, READY, REVIEW, Location
 from postbox.model.names import key_hash, short_id
 from postbox.model.summary import Summary, summary_of
-from postbox.store import archive, catalog, commit, purge, reading
+from postbox.model.task import Task, plan_of
+from postbox.store import archive, catalog, commit, finding, purge, reading
 from postbox.store.receipts import Receipts
 from postbox.tasks import listing
 from postbox.tasks.delivery import Deliveries
@@ -65,7 +67,7 @@ def _prune_archive(context: Context, before_ms: int, counts: Cleanup, *, delete:
             receipts = [deliveries.to(summary.source_key), *(sessions if summary.foreign else ())]
             if _concerns_sender(summary) and not any(summary.marker in r for r in receipts):
                 counts.unseen += 1
-            elif short_id(task.id) in blockers:
+            elif short_id(task.id) in blockers or _leads_to_replacement(context, task):
                 continue
             elif delete:
                 key = task.envelope.fields.get("key")
@@ -82,6 +84,12 @@ def _prune_archive(context: Context, before_ms: int, counts: Cleanup, *, delete:
     counts.deleted = len(deleted)
     if deleted:
         purge.delete_receipts(store, deleted)
+
+
+def _leads_to_replacement(context: Context, task: Task) -> bool:
+    """A plan finds an item's present task by way of the one that it sent."""
+    successor = successor_of(task) if plan_of(task) else ""
+    return bool(successor and finding.find(context.store, successor))
 
 
 def _settled_messages(context: Context, before_ms: int) -> Iterator[Location]:

@@ -9,7 +9,7 @@ from postbox.model.location import DEAD, DONE, READY, Location
 from postbox.model.matching import is_glob
 from postbox.model.names import address_key, check_name, short_id
 from postbox.model.repeats import OWN_GROUP
-from postbox.model.task import DEFAULT_MAX_ATTEMPTS, PLAN_FIELD, PRIORITIES, Task
+from postbox.model.task import DEFAULT_MAX_ATTEMPTS, PRIORITIES, Task
 from postbox.model.text import one_line, stored
 from postbox.model.times import iso, moment_ms
 from postbox.tasks import moves, posting
@@ -89,8 +89,7 @@ def send(
         from postbox.tasks import replacing
 
         placed |= replacing.inherited(context, replaced, list(blockers))
-        if options["group"] is not None and not _is_same_group(options["group"], placed["group"]):
-            placed.pop(PLAN_FIELD, None)
+        if options["group"] is not None:
             del placed["group"]
     given = {name: value for name, value in (placed | (extra or {})).items() if value}
     fields, key = first_fields(context, target, options) | given, options["key"]
@@ -106,10 +105,12 @@ def send(
         if blocker.state == DEAD:
             short = short_id(blocker.id)
             store.warn(f"{short} is dead, so this waits until: postbox retry {short}")
+    if not task.needs_review and any(old.needs_review for old in replaced.values()):
+        store.warn(f"{short_id(task.id)} has no --review, unlike the task that it replaces")
     for old_id in task.envelope.fields.get("supersedes") or ():
         from postbox.tasks import replacing
 
-        replacing.replace(context, old_id, [task.id], owner)
+        replacing.replace(context, old_id, task.id, owner)
     return task
 
 
@@ -205,10 +206,6 @@ def task_address(context: Context, target: str, *, force: bool) -> str:
         cause = f"a task has one owner, so it cannot go to {target}"
         raise UsageError(cause, Fix("Name each target, or use ", Command("tell"), "."))
     return address_for(context, target, force=force)
-
-
-def _is_same_group(name: str, other: str | None) -> bool:
-    return address_key(name.strip()) == address_key(other or "")
 
 
 def _is_open(earlier: Task) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from postbox.context.context import Context
 from postbox.model import lifecycle
+from postbox.model.names import short_id
 from postbox.model.task import Task
 from postbox.tasks import moves
 from postbox.tasks.posting import accepted_text
@@ -22,8 +23,14 @@ def cancel(
 
 
 def retry(context: Context, task_id: str, owner: str, revision: str | None = None) -> Task:
+    successors: list[str] = []
+
     def plan(task: Task) -> lifecycle.Move | None:
         moves.require_revision(task, revision)
+        successors[:] = filter(None, [lifecycle.successor_of(task)])
         return lifecycle.retry(task, context.actor(owner))
 
-    return moves.change(context, task_id, plan)
+    task = moves.change(context, task_id, plan)
+    for successor in map(short_id, successors):
+        context.store.warn(f"{successor} had replaced {short_id(task_id)}, and is not withdrawn")
+    return task

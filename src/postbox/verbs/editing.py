@@ -9,6 +9,7 @@ from postbox.model.refusals import edit_in_words
 from postbox.model.task import field_text
 from postbox.model.text import listed
 from postbox.model.times import clock_time
+from postbox.tasks.groups import looks_like_an_id
 from postbox.verbs.spec import Call, Result
 from postbox.verbs.texts import items, text_of
 from postbox.verbs.views import moved_data
@@ -46,6 +47,9 @@ def edit(
         raise UsageError("no change was given", fix)
     if priority == "":
         raise UsageError("the priority is empty", "Use low, normal or high.")
+    if after and text and looks_like_an_id(text):
+        cause = f"{text} would become the task's text"
+        raise UsageError(cause, Fix("Put commas between blockers: ", Flag("after", "A,B")))
     blockers = items(after)
     task = call.box.edit(
         task_id,

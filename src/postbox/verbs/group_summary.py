@@ -5,12 +5,13 @@ from __future__ import annotations
 from postbox.model import notices, progress
 from postbox.model.change import change_of
 from postbox.model.history import last_claim, last_record, last_report
-from postbox.model.location import CLAIMED, DEAD, READY
+from postbox.model.lifecycle import successor_of
+from postbox.model.location import CLAIMED, DEAD, READY, REPORTED
 from postbox.model.names import display, short_id
 from postbox.model.progress import BLOCKED, FAILED, STANDINGS, UNLANDED
 from postbox.model.run import RunTotals, dollars, time_spent
 from postbox.model.summary import summary_of
-from postbox.model.task import PLAN_FIELD, Task, first_line
+from postbox.model.task import Task, first_line, plan_of
 from postbox.model.text import one_line
 from postbox.tasks import runs
 from postbox.tasks.obstacles import obstacles_for
@@ -33,21 +34,18 @@ class TaskResult:
 
     def __init__(self, task: Task, standing: str, obstacle: str, totals: RunTotals) -> None:
         self.task, self.standing, self.cost_usd = task, standing, totals.cost_usd
-        plan, report, claim = (
-            task.envelope.fields.get(PLAN_FIELD),
-            last_report(task),
-            last_claim(task),
-        )
-        self.label = one_line(str(plan.get("label") or ""), 40) if isinstance(plan, dict) else ""
-        self.commit = task.landed_commit or ""
-        self.lines_changed = one_line(change_of(task).text("summary"), 40)
+        report, claim, change = last_report(task), last_claim(task), change_of(task)
+        self.label = _label(task)
+        # A report's own commit is only where its folder stood, and may be older than the task.
+        self.commit = task.landed_commit or change.commit
+        self.lines_changed = one_line(change.text("summary"), 40)
         self.duration_ms = totals.duration_ms if totals.runs else None
-        if task.outcome is not None or task.landed_commit:
-            self.commit = self.commit or one_line(report.text("commit"), 64)
-            if not totals.runs and report.holder and claim.at_ms:  # A person's session did it.
-                self.duration_ms = max(0, report.at_ms - claim.at_ms)
+        if not totals.runs and task.state in REPORTED and report.holder and claim.at_ms:
+            self.duration_ms = max(0, report.at_ms - claim.at_ms)  # A person's session did it.
         self.said = obstacle or task.outcome or ""
-        if task.state == DEAD:
+        if successor := successor_of(task):
+            self.said = f"replaced by {short_id(successor)}"
+        elif task.state == DEAD:
             self.said = last_record(task).text("note") or notices.cause_of_death(task)
         elif task.state == CLAIMED:
             self.said = f"by {claim.actor}"
@@ -77,11 +75,14 @@ class GroupSummary:
         obstacles, self._status = obstacles_for(context), status
         self._name = one_line(next((task.group or name for task in status.tasks), name))
         self.results: dict[str, TaskResult] = {}
+        labels = {task.id: _label(task) for task in status.tasks}
         for task in sorted(status.tasks, key=lambda task: task.id):
             every_run += (own := runs.of_task(context, task.id) if task.history else [])
             standing = obstacles.standing(summary_of(task))
             obstacle = obstacles.before(task) if task.state == READY else None
             said = obstacle.text if obstacle else ""
+            if obstacle and (label := labels.get(obstacle.blocker)):
+                said = said.replace(short_id(obstacle.blocker), label)
             self.results[task.id] = TaskResult(task, standing, said, RunTotals(own, now_ms))
         self.totals = RunTotals(every_run, now_ms)
 
@@ -152,6 +153,10 @@ class GroupSummary:
         yield ""
         for row in (heading, ["---"] * len(heading), *cells):
             yield f"| {' | '.join(row)} |"
+
+
+def _label(task: Task) -> str:
+    return one_line(str(plan_of(task).get("label") or ""), 40)
 
 
 def _title(result: TaskResult) -> str:

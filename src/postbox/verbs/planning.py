@@ -127,7 +127,7 @@ def _lines(plan: Plan) -> Iterator[str]:
         yield "  " + "  ".join(filter(None, columns))
     for each in plan.dropped:
         short = short_id(each.id)
-        left = f"is no longer in the plan, and was left {state_in_words(each.state)}"
+        left = f"is no longer in the plan, and was left {_state(each.state)}"
         subject = one_line(each.subject, 60)
         yield f'{short} {left} (to withdraw it: postbox cancel {short}): "{subject}"'
     if plan.applied and plan.tasks:
@@ -154,16 +154,16 @@ def _heading(plan: Plan) -> str:
             f"{sent} {count(len(new), 'task')} as {group}: {shares}; {free} can start at once."
         ]
     if actions[UPDATE]:
-        parts.append(f"{updated} {count(actions[UPDATE], 'waiting task')}.")
+        parts.append(f"{updated} {count(actions[UPDATE], 'task')}.")
     if actions[LEAVE]:
-        states = Counter(_state(task) for task in plan.tasks if task.action == LEAVE)
+        states = Counter(_state(task.state) for task in plan.tasks if task.action == LEAVE)
         alone = ", ".join(f"{number} {state}" for state, number in states.items())
         parts.append(f"{left} {actions[LEAVE]} alone: {alone}.")
     return " ".join(parts)
 
 
-def _state(task: PlannedTask) -> str:
-    return "waiting" if task.state == "ready" else state_in_words(task.state or "cleaned up")
+def _state(state: str | None) -> str:
+    return "waiting" if state == "ready" else state_in_words(state or "cleaned up")
 
 
 def _some(names: list[str]) -> str:

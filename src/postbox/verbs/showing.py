@@ -15,8 +15,8 @@ from postbox.model.times import clock_time
 from postbox.tasks import runs
 from postbox.tasks.obstacles import obstacle_of
 from postbox.verbs import run_views
-from postbox.verbs.following import standing
 from postbox.verbs.spec import Call, Result
+from postbox.verbs.status import standing
 from postbox.verbs.views import (
     attachment_lines,
     labelled,
@@ -102,7 +102,8 @@ def _task(box: Desk, task: Task) -> Iterator[str]:
         facts.append(f"{task.priority} priority")
     if task.due_ms:
         facts.append(f"due {clock_time(task.due_ms, now_ms)}")
-    state = f"{state_in_words(task.state)} ({standing(box, task)})"
+    word = "blocked" if obstacle_of(box.context, task) else state_in_words(task.state)
+    state = f"{word} ({standing(box, task)})"
     yield f"{', '.join(facts)}. It is {'done, not landed' if is_unlanded(task) else state}."
     yield from filter(None, [where_work_is(task)])
     yield from ("", task.body, "", *note_lines(task), *attachment_lines(task))

@@ -93,7 +93,7 @@ class CommandWorker(Worker):
             is_of_no_use = self._is_spent and not self._options.land
             if self._group and (is_of_no_use or not self._group.can_go_on()):
                 if not self._running_jobs:
-                    self._end_with_group(self._group.is_done)
+                    self._end_with_group(self._group)
                 return False
             has_room = not self._running_jobs if self._pace.trouble else self._free
             is_paused = self._pace.next_start(self._box.now_ms())[1]
@@ -104,10 +104,11 @@ class CommandWorker(Worker):
         self._box.context.start_due_work()  # Schedules and webhooks do not pause with the worker.
         return False
 
-    def _end_with_group(self, is_done: bool) -> None:
-        name = self._options.until or ""
-        how = f"cannot go on without a person; see postbox status {shlex.quote(name)}"
-        self._emit("ended", None, f"the group {name} {'is done' if is_done else how}")
+    def _end_with_group(self, group: GroupProgress) -> None:
+        name, stuck = self._options.until or "", "cannot go on without a person"
+        how = "has ended, with cancelled tasks" if group.is_over else stuck
+        how = "is done" if group.is_done else f"{how}; see postbox status {shlex.quote(name)}"
+        self._emit("ended", None, f"the group {name} {how}")
         self.stop()
 
     def _check_budget(self) -> tuple[str, bool]:
