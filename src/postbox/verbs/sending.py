@@ -7,7 +7,6 @@ from postbox.model.location import state_in_words
 from postbox.model.names import display, short_id
 from postbox.model.text import listed
 from postbox.model.times import clock_time, duration_ms
-from postbox.tasks.pausing import is_paused
 from postbox.tasks.sending import DEFAULT_OPTIONS, SendOptions
 from postbox.verbs.spec import Call, Result
 from postbox.verbs.texts import files, items, text_of
@@ -101,6 +100,8 @@ def _awaited(
 
 
 def _sent(box: Desk, task: Task) -> str:
+    from postbox.tasks.pausing import is_paused
+
     short, target = short_id(task.id), display(task.target)
     if task.repeated:
         again = "" if task.envelope.fields.get("key") else " To send it anyway, add --no-dedupe."
