@@ -81,12 +81,10 @@ def _is_in_words(hook: HookInput) -> bool:
         first, rest = _take_word(typed)
     except UsageError:
         return True
-    if (
-        not first
-        or is_flag(first)
-        or os.path.isfile(os.path.join(hook.folder or "", os.path.expanduser(first)))
-    ):
-        return not first
+    path = os.path.join(hook.folder or "", os.path.expanduser(first))
+    if is_flag(first) or os.path.isfile(path):
+        return False
+    # A lone word that looks like a path is a mistyped file, and must not start a new plan.
     is_alone = not rest or is_flag(rest.split()[0])
     return not (is_alone and ("." in first.rstrip(".") or "/" in first))
 

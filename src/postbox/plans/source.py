@@ -68,9 +68,8 @@ class PlanSource:
     def _default_group(self) -> str:
         folder, name = os.path.split(self.file)
         name, title = os.path.splitext(name)[0], self.checklist.title
-        if (
-            name.lower() == "tasks"
-        ):  # Spec Kit gives each feature a folder with this one name in it.
+        # Spec Kit gives each feature a folder with a file of this one name.
+        if name.lower() == "tasks":
             name = os.path.basename(folder) or name
         elif not name and title:
             name = "-".join(re.findall(r"\w+", title.heading.lower()))[:48].rstrip("-")
@@ -78,9 +77,8 @@ class PlanSource:
             return check_group(name)
         except UsageError:
             cause = f'"{one_line(name, 60)}" cannot be a group' if name else "the plan has no title"
-            raise UsageError(
-                cause, Fix("Name its group with ", Flag("group", "NAME"), ".")
-            ) from None
+            fix = Fix("Name its group with ", Flag("group", "NAME"), ".")
+            raise UsageError(cause, fix) from None
 
     def _refuse_namesake(self) -> None:
         """Another plan of the same name has the same labels, and would take these tasks' place."""

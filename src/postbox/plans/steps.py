@@ -30,10 +30,9 @@ class PlanStep:
     @property
     def holds_others_back(self) -> bool:
         """A person who ticks an item whose task waits, or is dead, needs no task for it."""
-        task = self.task
-        return not (
-            task and self.items[0].is_ticked and (task.state == DEAD or can_be_edited(task))
-        )
+        if not (self.task and self.items[0].is_ticked):
+            return True
+        return self.task.state != DEAD and not can_be_edited(self.task)
 
     def must_wait_for(self, overtaken: PlanStep) -> bool:
         """Of an unfinished step that a later one has passed. It may have died before that."""

@@ -79,6 +79,7 @@ class Targets:
             return task_address(self._context, name, force=False)
         cause = f'{where}: nobody is called "{one_line(name, 60)}"'
         if meant := self._known.likely(name):
-            raise UnknownTarget(f"{cause}. Did you mean {display(meant)}?", suggestion=meant)
+            fix = "" if where == "--to" else "In backticks, it is only text."
+            raise UnknownTarget(f"{cause}. Did you mean {display(meant)}?", fix, suggestion=meant)
         fix = f"Use {self._known.in_words()}, or run postbox register NAME; backticks make it text."
         raise UnknownTarget(cause, fix)

@@ -57,11 +57,8 @@ class KnownAddresses:
         here, elsewhere = agents.known(store), site_names.everyone(store)
         pooled = elsewhere + here if store.disk.exists(store.path(BRIDGE, VACANCIES)) else []
         self._by_key = {address_key(agent.address): agent.address for agent in (*elsewhere, *here)}
-        own = {
-            qualified(key, site): a
-            for key, a in self._by_key.items()
-            if (site := site_names.own(store))
-        }
+        site = site_names.own(store)
+        own = {qualified(address_key(agent.address), site): agent.address for agent in here if site}
         pools = (qualified(split(agent.address)[0], POOL) for agent in pooled)
         self._by_name = {_local_name(agent): agent.address for agent in (*elsewhere, *here)}
         self._aliases = own | {address_key(pool): pool for pool in pools}

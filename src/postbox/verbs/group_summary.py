@@ -8,7 +8,7 @@ from postbox.model.history import last_claim, last_record, last_report
 from postbox.model.lifecycle import successor_of
 from postbox.model.location import CLAIMED, DEAD, READY, REPORTED
 from postbox.model.names import display, short_id
-from postbox.model.progress import BLOCKED, FAILED, STANDINGS, UNLANDED
+from postbox.model.progress import FAILED, STANDINGS
 from postbox.model.run import RunTotals, dollars, time_spent
 from postbox.model.summary import summary_of
 from postbox.model.task import Task, first_line, plan_of
@@ -125,14 +125,8 @@ class GroupSummary:
         yield f"## {_escaped(self._name)}\n\n{progress.in_words(self._status.progress)}."
         if self.totals.runs:
             yield f"In all: {_escaped(totals_in_words(self.totals))}."
-        stuck = {notice.task.id for notice in self.attention() if notice.task}
-        needy = (FAILED, UNLANDED, "review")
-        results = self.results.values()
-        if needs := [
-            r
-            for r in results
-            if r.standing in needy or (r.standing == BLOCKED and r.task.id in stuck)
-        ]:
+        results, noticed = self.results.values(), {n.task.id for n in self.attention() if n.task}
+        if needs := [r for r in results if r.standing == FAILED or r.task.id in noticed]:
             yield "\n### Needs you\n"
             for result in needs:
                 said = _escaped(one_line(result.said, 300))
@@ -160,9 +154,8 @@ def _label(task: Task) -> str:
 
 
 def _title(result: TaskResult) -> str:
-    return _escaped(
-        f"{result.label or short_id(result.task.id)} {one_line(result.task.subject, 100)}"
-    )
+    name = result.label or short_id(result.task.id)
+    return _escaped(f"{name} {one_line(result.task.subject, 100)}")
 
 
 def _escaped(text: str) -> str:

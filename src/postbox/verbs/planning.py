@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from postbox.plans.items import PlanItem
 
 _MAX_NAMED = 6
+_GIVE_A_PLAN = "Give the path of a Markdown plan."
 
 
 def plan(
@@ -42,19 +43,13 @@ def plan(
     text: str | None = None,
 ) -> Result:
     """A front end that reads no files gives `text` instead."""
-    box, path = (
-        call.box,
-        "" if file in (None, "-") else os.path.realpath(*files(call, [file or ""])),
-    )
+    box, path = call.box, ""
+    if file is not None and file != "-":
+        path = os.path.realpath(files(call, [file])[0])
     if tick and not path:
         raise UsageError("--tick changes a file, and none was named", "Give the plan's path.")
     if text is None:
-        text = read_text(
-            call,
-            os.path.expanduser(file or "-"),
-            MAX_CHARACTERS,
-            "Give the path of a Markdown plan.",
-        )
+        text = read_text(call, os.path.expanduser(file or ""), MAX_CHARACTERS, _GIVE_A_PLAN)
     if tick and not apply:
         return _tick(call, text, path, group)
     existed = box.exists()
@@ -71,6 +66,8 @@ def _tick(call: Call, text: str, path: str, group: str | None) -> Result:
     source = PlanSource(text, path, group)
     items = ticking.finished(call.box.context, source)
     if items:
+        if read_text(call, path, MAX_CHARACTERS, _GIVE_A_PLAN) != text:
+            raise UsageError(f"{one_line(path, 500)} was saved meanwhile", "Tick it again.")
         _save(path, ticking.with_ticks(text, items))
     names, left = [item.name for item in items], _unticked(source.items) - len(items)
     ticked = f"Ticked {count(len(names), 'item')}: {_some(names)}" if names else "Nothing to tick"
@@ -150,9 +147,8 @@ def _heading(plan: Plan) -> str:
         shares = _some([f"{number} to {target}" for target, number in targets.items()])
         finished = {task.label for task in plan.tasks if task.state == "done"}
         free = sum(finished.issuperset(task.after) for task in new)
-        parts = [
-            f"{sent} {count(len(new), 'task')} as {group}: {shares}; {free} can start at once."
-        ]
+        tasks = count(len(new), "task")
+        parts = [f"{sent} {tasks} as {group}: {shares}; {free} can start at once."]
     if actions[UPDATE]:
         parts.append(f"{updated} {count(actions[UPDATE], 'task')}.")
     if actions[LEAVE]:
