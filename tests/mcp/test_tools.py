@@ -134,7 +134,7 @@ async def test_a_bad_call_changes_nothing_and_says_how_to_mend_it_with_tools(sho
         for tool, arguments, words in calls:
             error = (await api.refused(tool, **arguments))["error"]
             assert words in error and "--" not in error and "postbox " not in error, error
-        with pytest.raises(MCPError, match="There are send, inbox"):
+        with pytest.raises(MCPError, match="There are send, plan, inbox"):
             await api.ok("sned")
 
     assert [path.stem for path in shop.files("ready")] == [webs]

@@ -7,6 +7,7 @@ from support.shop import BUNDLED
 
 from postbox.desk import Desk
 from postbox.tasks import runs
+from postbox.verbs.group_summary import GroupSummary
 from postbox.tasks.budgets import Budget
 
 DAY_MS = 86_400_000
@@ -67,14 +68,17 @@ def test_output_past_the_limit_is_cut_in_the_middle_and_says_so(shop):
 
 def test_status_adds_up_a_day_and_a_group(mailbox, clock):
     desk = Desk(mailbox, durability="fast", _clock=clock)
-    first, second = (desk.send("api", text).id for text in ("First", "Second"))
+    first, second = (desk.send("api", text, group=text).id for text in ("First", "Second"))
+    desk.claim(first)
     for task, cost in ((first, 1.5), (first, None), (second, 2)):
         recorder = runs.RunRecorder(desk.context, task, "worker", {"cost_usd": cost})
         clock.advance("13h")
         recorder.close("finished", "")
 
-    day, group = runs.totals_of_last_day(desk.context), runs.totals_of(desk.context, [first])
+    summary = GroupSummary(desk, "First", desk.status("First"))
+    day, group = runs.totals_of_last_day(desk.context), summary.totals
 
+    assert "  26h 0m  $1.50" in next(summary.lines())
     assert (day.runs, day.cost_usd) == (2, 2)
     assert (group.runs, group.cost_usd, group.duration_ms) == (2, 1.5, 26 * 3_600_000)
 
