@@ -7,8 +7,8 @@ from support.shop import BUNDLED
 
 from postbox.desk import Desk
 from postbox.tasks import runs
-from postbox.verbs.group_summary import GroupSummary
 from postbox.tasks.budgets import Budget
+from postbox.verbs.group_summary import GroupSummary
 
 DAY_MS = 86_400_000
 
