@@ -112,3 +112,12 @@ def test_mail_for_a_role_says_how_its_session_stands(shop):
 
     shop.hook("api", "SessionEnd", "holder", reason="other")
     assert "has ended" in shop.run("lead", "tell", "@reviewer", "Two").err
+
+
+def test_a_message_that_is_named_twice_is_waited_for_once(shop):
+    message = shop.ok("lead", "tell", "api", "Which port?").json["id"]
+    shop.ok("api", "reply", message, "8080")
+
+    (reply,) = shop.ok("lead", "wait", message, message[-8:]).json["replies"]
+
+    assert reply["body"] == "8080"

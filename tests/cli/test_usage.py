@@ -150,3 +150,11 @@ def test_any_words_are_parsed_or_refused_as_a_usage_error(data):
         assert "\n" not in str(error)
     else:
         assert values.keys() >= {option.into for option in verb.options}
+
+
+def test_the_carriage_returns_of_a_body_file_use_up_none_of_the_size_limit(shop):
+    (shop.root / "lead" / "long.md").write_bytes(b"a\r\n" * 400_000)
+
+    task = shop.send("lead", "api", "--body-file", "long.md")
+
+    assert shop.ok("lead", "show", task).json["body"] == "\n".join("a" * 400_000)

@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from postbox.plans.items import PlanItem
 
 _MAX_NAMED = 6
-_GIVE_A_PLAN = "Give the path of a Markdown plan."
 
 
 def plan(
@@ -49,7 +48,7 @@ def plan(
     if tick and not path:
         raise UsageError("--tick changes a file, and none was named", "Give the plan's path.")
     if text is None:
-        text = read_text(call, os.path.expanduser(file or ""), MAX_CHARACTERS, _GIVE_A_PLAN)
+        text = _read(call, os.path.expanduser(file or ""))
     if tick and not apply:
         return _tick(call, text, path, group)
     existed = box.exists()
@@ -62,11 +61,15 @@ def plan(
     return Result(lambda: _data(done) | ticks.data(), lambda: [*_lines(done), *ticks.lines()])
 
 
+def _read(call: Call, file: str) -> str:
+    return read_text(call, file, MAX_CHARACTERS, "Give the path of a Markdown plan.", as_saved=True)
+
+
 def _tick(call: Call, text: str, path: str, group: str | None) -> Result:
     source = PlanSource(text, path, group)
     items = ticking.finished(call.box.context, source)
     if items:
-        if read_text(call, path, MAX_CHARACTERS, _GIVE_A_PLAN) != text:
+        if _read(call, path) != text:
             raise UsageError(f"{one_line(path, 500)} was saved meanwhile", "Tick it again.")
         _save(path, ticking.with_ticks(text, items))
     names, left = [item.name for item in items], _unticked(source.items) - len(items)

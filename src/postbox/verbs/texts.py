@@ -27,20 +27,21 @@ def text_of(call: Call, text: str | None, body_file: str | None) -> str:
         cause = f'both --body-file and the text "{one_line(text, 40)}" were given'
         raise UsageError(cause, "Give one of the two.")
     limit = call.box.config.max_envelope_bytes
-    content = read_text(call, body_file, limit, "Check --body-file.").removeprefix("\ufeff")
+    content = read_text(call, body_file, limit, "Check --body-file.")
     if not content.strip() and len(content) <= limit:
         name = "stdin" if body_file == "-" else one_line(body_file)
         raise UsageError(f"{name} is empty", "Nothing was changed; check --body-file.")
     return content
 
 
-def read_text(call: Call, typed: str, limit: int, fix: str) -> str:
-    """A file or, for -, stdin, with its line ends and any byte-order mark as they are."""
+def read_text(call: Call, typed: str, limit: int, fix: str, *, as_saved: bool = False) -> str:
+    """A file or, for -, stdin. `as_saved` keeps its line ends and any byte-order mark."""
     name = "stdin" if typed == "-" else one_line(typed)
+    encoding, newline = ("utf-8", "") if as_saved else ("utf-8-sig", None)
     try:
         source = 0 if typed == "-" else _path(call, typed)
-        with open(source, encoding="utf-8", newline="", closefd=source != 0) as file:
-            return file.read(limit + 2)  # Over the limit, so that the library can refuse it.
+        with open(source, encoding=encoding, newline=newline, closefd=source != 0) as file:
+            return file.read(limit + 1)  # Over the limit, so that the library can refuse it.
     except OSError as error:
         raise UsageError(f"{name}: {error.strerror}", fix) from None
     except UnicodeDecodeError:

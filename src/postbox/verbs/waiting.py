@@ -41,7 +41,7 @@ def wait(
     messages = [item.id for item in items if isinstance(item, Message)]
     awaited = Awaited(box.context, (item.id for item in items), group or ())
     ids = awaited.ids
-    if messages and len(messages) != len(ids):
+    if messages and set(messages) != set(ids):
         raise UsageError("both tasks and messages were named", "Wait for one kind at a time.")
     if messages:
         from postbox.verbs.talking import answered
