@@ -20,16 +20,6 @@ from postbox.tasks import changes, editing
 
 
 @pytest.fixture
-def lead(open_box):
-    return open_box("lead")
-
-
-@pytest.fixture
-def web(open_box):
-    return open_box("web")
-
-
-@pytest.fixture
 def task(lead):
     return lead.send("web", "Fix the logn page", session="lead").id
 

@@ -9,16 +9,6 @@ from postbox import WaitTimeout
 
 
 @pytest.fixture
-def lead(open_box):
-    return open_box("lead")
-
-
-@pytest.fixture
-def api(open_box):
-    return open_box("api")
-
-
-@pytest.fixture
 def chain(lead):
     tasks = []
     for text in ("First", "Second", "Third"):

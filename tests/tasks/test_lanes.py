@@ -16,21 +16,6 @@ LANES = ("todo", "doing", "review", "done")
 
 
 @pytest.fixture
-def lead(open_box):
-    return open_box("lead")
-
-
-@pytest.fixture
-def web(open_box):
-    return open_box("web")
-
-
-@pytest.fixture
-def api(open_box):
-    return open_box("api")
-
-
-@pytest.fixture
 def boss(open_box):
     return open_box("boss")
 

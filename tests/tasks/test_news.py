@@ -1,19 +1,7 @@
 import itertools
 
-import pytest
-
 from postbox.desk import Desk
 from postbox.news.digest import HookRun
-
-
-@pytest.fixture
-def lead(open_box):
-    return open_box("lead")
-
-
-@pytest.fixture
-def web(open_box):
-    return open_box("web")
 
 
 def news(box, session):

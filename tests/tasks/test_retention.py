@@ -4,11 +4,6 @@ from postbox import NoSuchTask, UsageError
 
 
 @pytest.fixture
-def lead(open_box):
-    return open_box("lead")
-
-
-@pytest.fixture
 def finish(lead, box):
     def finished(body="Fix the login page", outcome="fixed", **more):
         task = lead.send("web", body, **more)

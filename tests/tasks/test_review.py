@@ -15,16 +15,6 @@ from postbox.desk import Desk
 
 
 @pytest.fixture
-def lead(open_box):
-    return open_box("lead")
-
-
-@pytest.fixture
-def web(open_box):
-    return open_box("web")
-
-
-@pytest.fixture
 def boss(open_box):
     return open_box("boss")
 

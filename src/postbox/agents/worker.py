@@ -38,8 +38,6 @@ class AgentWorker(Worker):
         self._addresses, self._claims = list(self._loaded.members), 0
         self._next_presence = self._next_upkeep = 0.0
         self._with_errors: set[str] = set()
-        self._held_up = ""
-        """What it says about a person's pause, while there is one."""
 
     def use(self, loaded: LoadedRoster) -> None:
         """Use this roster from the next task on. Any thread may call it."""
@@ -68,8 +66,8 @@ class AgentWorker(Worker):
         if not self._addresses:
             return False
         now = time.monotonic()
-        if (held_up := self._person_pause(self._addresses)) != self._held_up:
-            self._held_up, self._next_presence = held_up, 0
+        if (pause_status := self._person_pause(self._addresses)) != self._pause_status:
+            self._pause_status, self._next_presence = pause_status, 0
         with BEST_EFFORT:
             if now >= self._next_presence:
                 self._next_presence = now + PRESENCE_S
@@ -86,7 +84,7 @@ class AgentWorker(Worker):
 
     def _must_end_wait(self) -> bool:
         is_edited = self._latest is not self._loaded
-        return is_edited or self._person_pause(self._addresses) != self._held_up
+        return is_edited or self._person_pause(self._addresses) != self._pause_status
 
     def _pause(self, why: str) -> None:
         self._emit("paused", None, why)
@@ -109,8 +107,8 @@ class AgentWorker(Worker):
         return {**super()._event_fields(claim), "agent": agent}
 
     def _show_presence(self) -> None:
-        names, ok = self._addresses, not self._held_up
-        text = self._held_up or f"running {count(len(names), 'agent')}"
+        names, ok = self._addresses, not self._pause_status
+        text = self._pause_status or f"running {count(len(names), 'agent')}"
         self._announce(listed([*names[:3], "others"] if names[4:] else names), text, ok=ok)
         for name, member in self._loaded.members.items():
             who.describe(self._box.context, name, member.description)

@@ -21,7 +21,7 @@ from postbox.model.text import count, one_line, printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
 
     from postbox.verbs.spec import Result
 
@@ -45,8 +45,10 @@ _BAR_PARTS = (
 )
 
 
-def show(ticks: Iterator[Result], warnings: list[str], *, with_bar: bool) -> None:
-    """Redraw until q is pressed. rich leaves out the colours under NO_COLOR."""
+def show(
+    ticks: Iterator[Result], warnings: list[str], progress: Callable[[], dict[str, int]] | None
+) -> None:
+    """Redraw until q is pressed, with a bar for any `progress`. rich obeys NO_COLOR."""
     console = Console()
     if console.is_dumb_terminal:
         _scroll(ticks, warnings)
@@ -59,7 +61,7 @@ def show(ticks: Iterator[Result], warnings: list[str], *, with_bar: bool) -> Non
             if moment != (moment := (status, int(time.time()), console.size)):
                 frame = (list(status.lines()), warnings[:], console.size)
                 if drawn != (drawn := frame):
-                    bar = [_bar(status.data()["progress"], console.width)] if with_bar else []
+                    bar = [_bar(progress(), console.width)] if progress else []
                     live.update(_page(frame[0], bar, warnings, console.height), refresh=True)
             if _has_quit():
                 return

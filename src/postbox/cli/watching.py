@@ -36,7 +36,7 @@ def watch(call: Call, group: str | None, session: str | None, *, notify: bool) -
         return result
     from postbox.cli import screen
 
-    screen.show(view.ticks(), warnings, with_bar=group is not None)
+    screen.show(view.ticks(), warnings, None if group is None else lambda: view.data["progress"])
     return Result(dict, list)
 
 

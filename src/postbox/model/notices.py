@@ -194,8 +194,7 @@ def of_group(last: Task, counts: dict[str, int], unshown: int) -> Notice:
     import shlex
 
     name = one_line(last.group or "")
-    fine = (*progress.SUCCESSES, *progress.WITHDRAWN)
-    is_stuck = any(number for key, number in counts.items() if key not in fine)
+    is_stuck = any(number for key, number in counts.items() if key not in progress.SETTLED)
     what = f"{'cannot finish without you' if is_stuck else 'has finished'}: "
     what += progress.in_words(counts)
     summary = f"For its {unshown} outcomes" if unshown else "For the summary"

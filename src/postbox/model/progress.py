@@ -26,6 +26,8 @@ STANDINGS = {
     SUPERSEDED: "superseded",
 }
 SUCCESSES, WITHDRAWN = (LANDED, DONE), (CANCELLED, SUPERSEDED)
+# Such a task needs nothing more from anyone.
+SETTLED = (*SUCCESSES, *WITHDRAWN)
 
 
 def standing_of(task: Task) -> str:

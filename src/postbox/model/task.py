@@ -221,6 +221,18 @@ def field_flag(task: Task, key: str) -> bool:
     return field_text(task, key).lower() in ("true", "yes", "y", "on", "1")
 
 
+def untouched_fields() -> dict[str, Any]:
+    """Those of a new task that waits for no other, in the order in which they are written."""
+    return {
+        "status": READY,
+        "lease_exp": None,
+        "blocked_by": [],
+        "supersedes": [],
+        "related": [],
+        "outcome_ref": None,
+    }
+
+
 def plan_of(task: Task) -> dict[str, Any]:
     """What a plan last set in the task. It tells a change in the plan from an edit by hand."""
     stored = task.envelope.fields.get(PLAN_FIELD)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from postbox.errors import TooLarge
 from postbox.model import edits
 from postbox.model.envelope import Envelope, serialize_envelope
-from postbox.model.history import HistoryRecord
+from postbox.model.history import last_record
 from postbox.model.location import DEAD, DONE, READY, Location
 from postbox.model.names import address_key, display, short_id
 from postbox.model.progress import FAILED, standing_of
@@ -154,7 +154,8 @@ class PlanDraft:
     ) -> tuple[Task, bytes]:
         context, target = self._context, applied["target"]
         if target not in self._first_fields:
-            self._first_fields[target] = sending.first_fields(context, target, self._options)
+            fields = sending.first_fields(context, target, self._options, self.owner)
+            self._first_fields[target] = fields
         own = {"id": step.id, "blocked_by": blockers, PLAN_FIELD: applied}
         location = Location(READY, step.id)
         envelope = Envelope({**self._first_fields[target], **own}, text)
@@ -191,7 +192,7 @@ class PlanDraft:
         row = self._describe(step, edited)
         row.id, row.state = task.id, task.state
         if edited.history[len(task.history) :]:
-            row.action, row.remark = UPDATE, HistoryRecord(edited.history[-1], 0).text("changed")
+            row.action, row.remark = UPDATE, last_record(edited).text("changed")
         elif is_edited_by_hand:
             row.remark = "its text was changed by hand, and that is kept"
         if step.absorbed:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from postbox.errors import Command, Fix, NoSuchTask
-from postbox.model.progress import SUCCESSES, WITHDRAWN, standing_of
+from postbox.model.progress import SETTLED, SUCCESSES, standing_of
 from postbox.model.text import listed
 from postbox.plans.steps import item_numbers
 from postbox.store import finding
@@ -47,6 +47,6 @@ def with_ticks(text: str, items: list[PlanItem]) -> str:
 def _unfinished_numbers(context: Context, group: str) -> set[str]:
     """An item has more than one task if its task was replaced by several, or after it was done."""
     members = groups.summaries(context, group).items()
-    ids = (i for i, summary in members if summary.standing not in (*SUCCESSES, *WITHDRAWN))
+    ids = (i for i, summary in members if summary.standing not in SETTLED)
     found = (finding.find(context.store, task_id) for task_id in ids)
     return {number for each in found if each for number in item_numbers(each.task)}

@@ -6,7 +6,7 @@ from postbox.errors import AlreadyClaimed, UsageError, WrongState
 from postbox.model import edits
 from postbox.model.envelope import Envelope, serialize_envelope
 from postbox.model.lifecycle import Move
-from postbox.model.location import DEAD, READY
+from postbox.model.location import READY
 from postbox.model.names import address_key, short_id
 from postbox.model.task import Task
 from postbox.model.text import require_text
@@ -45,7 +45,7 @@ def edit(
         fields |= posting.subject_field(require_text(subject, "a subject").strip() or None)
     if priority is not None:
         level = require_text(priority, "a priority") or "normal"
-        fields["priority"] = sending.timing(level, None, None, 0).get("priority")
+        fields["priority"] = sending.priority_field(level).get("priority")
     for name, moment in (("not_before", not_before), ("due", due)):
         if moment is not None:
             fields[name] = None if moment == "" else iso(moment_ms(moment, context.now_ms()))
@@ -58,8 +58,7 @@ def edit(
     with cycles.turn(context):
         cycles.refuse(context, {task_id: list(blockers)})
         task = commit(context, task_id, owner, fields, text, revision)
-    for short in (short_id(each.id) for each in blockers.values() if each.state == DEAD):
-        context.store.warn(f"{short} is dead, so this waits until: postbox retry {short}")
+    sending.warn_of_dead(context, blockers.values())
     return task
 
 

@@ -8,7 +8,7 @@ from postbox.errors import Command, Fix, NoSuchTask, UsageError
 from postbox.model.history import SUPERSEDED
 from postbox.model.location import CLAIMED, DEAD, DONE, READY, REVIEW, STATES
 from postbox.model.names import address_key, check_name, is_id_ending
-from postbox.model.progress import SUCCESSES, UNLANDED, WITHDRAWN
+from postbox.model.progress import SETTLED, UNLANDED
 from postbox.model.summary import Summary, summary_of
 from postbox.store import commit, finding, plans
 from postbox.tasks import listing
@@ -114,7 +114,7 @@ class GroupProgress:
     def is_over(self) -> bool:
         """Whether each of its tasks is done or withdrawn, so that none needs a person."""
         found = summaries(self._context, self._name).values()
-        return all(summary.standing in (*SUCCESSES, *WITHDRAWN) for summary in found)
+        return all(summary.standing in SETTLED for summary in found)
 
     def can_go_on(self) -> bool:
         if self._any_can_move():

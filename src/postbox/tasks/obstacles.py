@@ -7,7 +7,7 @@ from postbox.errors import MalformedEnvelope
 from postbox.model.change import is_unlanded
 from postbox.model.location import DEAD, DONE, READY, REVIEW, Location
 from postbox.model.names import is_id, is_id_ending, short_id
-from postbox.model.progress import BLOCKED, WITHDRAWN
+from postbox.model.progress import BLOCKED, WITHDRAWN, standing_of
 from postbox.model.summary import Summary
 from postbox.model.task import DELEGATED_BY, Task, field_text
 from postbox.model.text import one_line
@@ -61,9 +61,9 @@ class Obstacles:
             return Obstacle(f"waits until {clock_time(start_ms, now_ms)}")
         return None
 
-    def standing(self, summary: Summary) -> str:
-        is_blocked = summary.standing == READY and self.before(summary)
-        return BLOCKED if is_blocked else summary.standing
+    def standing(self, task: Task | Summary) -> str:
+        standing = standing_of(task) if isinstance(task, Task) else task.standing
+        return BLOCKED if standing == READY and self.before(task) else standing
 
     def _blocker(self, name: str) -> Obstacle | None:
         if name not in self._known:

@@ -9,7 +9,7 @@ from postbox.model.location import DEAD, DONE, READY, Location
 from postbox.model.matching import is_glob
 from postbox.model.names import address_key, check_name, short_id
 from postbox.model.repeats import OWN_GROUP
-from postbox.model.task import DEFAULT_MAX_ATTEMPTS, PRIORITIES, Task
+from postbox.model.task import DEFAULT_MAX_ATTEMPTS, PRIORITIES, Task, untouched_fields
 from postbox.model.text import one_line, stored
 from postbox.model.times import iso, moment_ms
 from postbox.tasks import moves, posting
@@ -92,7 +92,7 @@ def send(
         if options["group"] is not None:
             del placed["group"]
     given = {name: value for name, value in (placed | (extra or {})).items() if value}
-    fields, key = first_fields(context, target, options) | given, options["key"]
+    fields, key = first_fields(context, target, options, owner) | given, options["key"]
 
     is_open = _is_open if options["dedupe"] else None
     task = posting.post(context, READY, fields, body, options["attach"], is_open=is_open)
@@ -101,10 +101,7 @@ def send(
             f'the key "{key}" already stands for {short_id(task.id)}, which has another target '
             "or text; nothing new was sent"
         )
-    for blocker in blockers.values():
-        if blocker.state == DEAD:
-            short = short_id(blocker.id)
-            store.warn(f"{short} is dead, so this waits until: postbox retry {short}")
+    warn_of_dead(context, blockers.values())
     if not task.needs_review and any(old.needs_review for old in replaced.values()):
         store.warn(f"{short_id(task.id)} has no --review, unlike the task that it replaces")
     for old_id in task.envelope.fields.get("supersedes") or ():
@@ -114,17 +111,14 @@ def send(
     return task
 
 
-def first_fields(context: Context, target: str, options: SendOptions) -> dict[str, Any]:
+def warn_of_dead(context: Context, blockers: Iterable[Task]) -> None:
+    for short in (short_id(each.id) for each in blockers if each.state == DEAD):
+        context.store.warn(f"{short} is dead, so this waits until: postbox retry {short}")
+
+
+def first_fields(context: Context, target: str, options: SendOptions, owner: str) -> dict[str, Any]:
     """The fields of a new task that waits for no other, and replaces none."""
-    fields: dict[str, Any] = {
-        **_common_fields(context, target, options, context.owner(options["session"])),
-        "status": READY,
-        "lease_exp": None,
-        "blocked_by": [],
-        "supersedes": [],
-        "related": [],
-        "outcome_ref": None,
-    }
+    fields = _common_fields(context, target, options, owner) | untouched_fields()
     if options["review"]:
         fields["review"] = True
     if options["key"] is not None:
@@ -159,7 +153,7 @@ def _common_fields(
         **posting.heading(context, kind, source, owner),
         "target": task_address(context, target, force=options["force"]),
         **posting.subject_field(options["subject"]),
-        **timing(options["priority"], options["not_before"], options["due"], context.now_ms()),
+        **_timing(options["priority"], options["not_before"], options["due"], context.now_ms()),
     }
 
 
@@ -239,15 +233,19 @@ def linked(context: Context, ids: Iterable[str], *, as_named: bool = False) -> d
     return {t.id: t for t in (tasks if as_named else (groups.current(context, t) for t in tasks))}
 
 
-def timing(
+def priority_field(priority: str) -> dict[str, str]:
+    if priority == "normal":
+        return {}
+    if (level := priority.strip().lower()) not in PRIORITIES:
+        cause = f'"{one_line(priority, 40)}" is not a priority'
+        raise UsageError(cause, "Use low, normal or high.")
+    return {"priority": level}
+
+
+def _timing(
     priority: str, not_before: Moment | None, due: Moment | None, now_ms: int
 ) -> dict[str, str]:
-    fields = {}
-    if priority != "normal":
-        fields["priority"] = priority.strip().lower()
-        if fields["priority"] not in PRIORITIES:
-            cause = f'"{one_line(priority, 40)}" is not a priority'
-            raise UsageError(cause, "Use low, normal or high.")
+    fields = priority_field(priority)
     if not_before is not None:
         fields["not_before"] = iso(moment_ms(not_before, now_ms))
     if due is not None:

@@ -109,13 +109,9 @@ def for_tasks(
         # Ask this before the tasks are read, so that none is missed that ends in between.
         is_halted = bool(progress) and not any(each.can_go_on() for each in progress)
         tracker.update()
-        ended = tracker.ended
-        is_over = len(ended) == len(awaited.ids) or bool(first and ended)
-        is_replaced = any(ended[i].dead_reason == SUPERSEDED for i in ended.keys() - awaited.named)
-        if (is_over or is_halted or is_replaced) and awaited.refresh():
+        if (is_halted or tracker.is_over(first) or tracker.has_replaced()) and awaited.refresh():
             tracker.update()
-            ended = tracker.ended
-            is_over = len(ended) == len(awaited.ids) or bool(first and ended)
+        ended, is_over = tracker.ended, tracker.is_over(first)
         holding_up = [t for t in blockers_in_review(store, tracker.blocked) if tracker.has_ended(t)]
         is_stuck = is_halted and all(task_id in ended for task_id in awaited.named)
         if (interrupt and interrupt(pulse)) or is_over or holding_up or is_stuck:
@@ -148,6 +144,14 @@ class _Tracker:
     def has_ended(self, task: Task) -> bool:
         awaits_verdict = task.state == REVIEW and self._reader.sent(summary_of(task))
         return awaits_verdict or task.state in (DONE, DEAD)
+
+    def is_over(self, first: bool) -> bool:
+        return len(self.ended) == len(self._awaited.ids) or bool(first and self.ended)
+
+    def has_replaced(self) -> bool:
+        """Whether a task that is awaited only as a group's member was superseded."""
+        members = self.ended.keys() - self._awaited.named
+        return any(self.ended[task_id].dead_reason == SUPERSEDED for task_id in members)
 
     def update(self) -> None:
         store, ids = self._context.store, self._awaited.ids

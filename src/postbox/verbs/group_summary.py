@@ -10,7 +10,6 @@ from postbox.model.location import CLAIMED, DEAD, READY, REPORTED
 from postbox.model.names import display, short_id
 from postbox.model.progress import FAILED, STANDINGS
 from postbox.model.run import RunTotals, dollars, time_spent
-from postbox.model.summary import summary_of
 from postbox.model.task import Task, first_line, plan_of
 from postbox.model.text import one_line
 from postbox.tasks import runs
@@ -78,7 +77,7 @@ class GroupSummary:
         labels = {task.id: _label(task) for task in status.tasks}
         for task in sorted(status.tasks, key=lambda task: task.id):
             every_run += (own := runs.of_task(context, task.id) if task.history else [])
-            standing = obstacles.standing(summary_of(task))
+            standing = obstacles.standing(task)
             obstacle = obstacles.before(task) if task.state == READY else None
             said = obstacle.text if obstacle else ""
             if obstacle and (label := labels.get(obstacle.blocker)):

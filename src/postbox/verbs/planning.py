@@ -55,8 +55,8 @@ def plan(
     box.introduce(session)
     options = {"parallel": parallel, "review": review, "apply": apply}
     done = box.plan(text, to=to, group=group, file=path, session=session, **options)
-    if box.exists() and not existed and call.directory is None:
-        call.warn(f"made a new mailbox, {box.directory}; postbox wire lets other folders read it")
+    if not existed and box.exists():
+        call.warn_of_new_mailbox()
     ticks = _tick(call, text, path, group) if tick else Result(dict, list)
     return Result(lambda: _data(done) | ticks.data(), lambda: [*_lines(done), *ticks.lines()])
 

@@ -55,8 +55,8 @@ def send(
     existed = box.exists()
     box.introduce(options["session"])
     tasks = box.send_typed(target, body, options)
-    if not existed and call.directory is None:
-        call.warn(f"made a new mailbox, {box.directory}; postbox wire lets other folders read it")
+    if not existed:
+        call.warn_of_new_mailbox()
     if wait or timeout is not None:
         return _awaited(call, tasks, options["session"], options["source"], timeout)
     if quiet:

@@ -16,7 +16,7 @@ from postbox.tasks import runs
 from postbox.tasks.obstacles import obstacle_of
 from postbox.verbs import run_views
 from postbox.verbs.spec import Call, Result
-from postbox.verbs.status import standing
+from postbox.verbs.status import latest_in_words
 from postbox.verbs.views import (
     attachment_lines,
     labelled,
@@ -103,7 +103,7 @@ def _task(box: Desk, task: Task) -> Iterator[str]:
     if task.due_ms:
         facts.append(f"due {clock_time(task.due_ms, now_ms)}")
     word = "blocked" if obstacle_of(box.context, task) else state_in_words(task.state)
-    state = f"{word} ({standing(box, task)})"
+    state = f"{word} ({latest_in_words(box, task)})"
     yield f"{', '.join(facts)}. It is {'done, not landed' if is_unlanded(task) else state}."
     yield from filter(None, [where_work_is(task)])
     yield from ("", task.body, "", *note_lines(task), *attachment_lines(task))

@@ -135,6 +135,12 @@ class Call:
                 self._box.context.attended = True
         return self._box
 
+    def warn_of_new_mailbox(self) -> None:
+        """Whoever gave `--dir` knows where it is."""
+        if self.directory is None:
+            where = self.box.directory
+            self.warn(f"made a new mailbox, {where}; postbox wire lets other folders read it")
+
     def confirm(self) -> None:
         """Mark the items in the answer as seen. Call this once all of it has been printed."""
         if self._box:

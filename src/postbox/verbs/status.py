@@ -9,7 +9,6 @@ from postbox.model.location import CLAIMED, DEAD, DONE, READY, REPORTED, REVIEW
 from postbox.model.names import display, short_id
 from postbox.model.notices import steering_in_words, why_dead
 from postbox.model.progress import BLOCKED, FAILED, LANDING, STANDINGS, WITHDRAWN
-from postbox.model.summary import summary_of
 from postbox.model.text import one_line, service_label
 from postbox.model.times import iso, span
 from postbox.tasks import runs
@@ -122,9 +121,9 @@ def _service_lines(box: Desk, services: list[Service]) -> Iterator[str]:
 def _task_lines(box: Desk, overview: Status) -> Iterator[str]:
     obstacles, rows = obstacles_for(box.context), []
     for task in overview.tasks:
-        word = obstacles.standing(summary_of(task))
+        word = obstacles.standing(task)
         word = word if word in (BLOCKED, LANDING, *WITHDRAWN) else task.state
-        rows.append((word, task, display(task.target), standing(box, task)))
+        rows.append((word, task, display(task.target), latest_in_words(box, task)))
     word_width = max((8, *(len(word) for word, _, _, _ in rows)))
     to_width = max((len(target) for _, _, target, _ in rows), default=0)
     age_width = max((len(stands) for _, _, _, stands in rows), default=0)
@@ -135,7 +134,7 @@ def _task_lines(box: Desk, overview: Status) -> Iterator[str]:
         yield f"…and {unlisted} more."
 
 
-def standing(box: Desk, task: Task) -> str:
+def latest_in_words(box: Desk, task: Task) -> str:
     now_ms = box.now_ms()
     if task.state == CLAIMED:
         claim = last_claim(task)

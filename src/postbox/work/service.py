@@ -70,6 +70,8 @@ class Worker(ABC):
         self._box, self._warn = Desk(config, on_warning=warn), warn
         self._name = f"{self._NAME}-{os.urandom(4).hex()}"
         self._running_jobs = 0
+        self._pause_status = ""
+        """What it says about a person's pause, while there is one."""
         self._changed = threading.Condition()
         self._events: SimpleQueue[dict[str, str | None] | BaseException | None] = SimpleQueue()
         self._abandon_at: float | None = None

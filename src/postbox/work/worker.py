@@ -49,8 +49,6 @@ class CommandWorker(Worker):
         self._free = list(self._slots)
         self._pace = Pace(options.per_hour, options.breaker, options.backoff_ms)
         self._status, self._ok = "", True
-        self._held_up = ""
-        """What it says about a person's pause, while there is one."""
         self._has_money, self._is_spent = True, False
         """Whether another run can be paid for now, and whether none ever can again."""
         context, usd = self._box.context, options.budget_usd
@@ -84,7 +82,7 @@ class CommandWorker(Worker):
 
     def _may_start(self) -> bool:
         self._poll_project()
-        self._held_up = self._person_pause(self._options.identities)
+        self._pause_status = self._person_pause(self._options.identities)
         with self._changed:
             self._keep_awake.update(is_busy=bool(self._running_jobs))
             out_of_money, has_money = self._check_budget()
@@ -105,9 +103,14 @@ class CommandWorker(Worker):
         return False
 
     def _end_with_group(self, group: GroupProgress) -> None:
-        name, stuck = self._options.until or "", "cannot go on without a person"
-        how = "has ended, with cancelled tasks" if group.is_over else stuck
-        how = "is done" if group.is_done else f"{how}; see postbox status {shlex.quote(name)}"
+        name = self._options.until or ""
+        see = f"see postbox status {shlex.quote(name)}"
+        if group.is_done:
+            how = "is done"
+        elif group.is_over:
+            how = f"has ended, with cancelled tasks; {see}"
+        else:
+            how = f"cannot go on without a person; {see}"
         self._emit("ended", None, f"the group {name} {how}")
         self.stop()
 
@@ -168,7 +171,7 @@ class CommandWorker(Worker):
         self._keep_awake.update(is_busy=bool(self._running_jobs))
         if self._poll_project() or (self._group and not self._group.can_go_on()):
             return True
-        if self._person_pause(self._options.identities) != self._held_up:
+        if self._person_pause(self._options.identities) != self._pause_status:
             return True
         is_paused = self._pace.next_start(self._box.now_ms())[1]
         return bool(is_paused) or self._check_budget()[1] != self._has_money
@@ -197,7 +200,7 @@ class CommandWorker(Worker):
         super()._withdraw_presence()
         # Once such a worker has exited, only `status` can show why it paused. A person's pause has
         # a line of its own there, which goes with the pause.
-        if (self.once or self._group) and not self._ok and self._status != self._held_up:
+        if (self.once or self._group) and not self._ok and self._status != self._pause_status:
             self._box.record_service(self._SERVICE, self._title, self._status, ok=False)
         else:
             self._box.forget_service(self._SERVICE, self._title)
@@ -210,12 +213,12 @@ class CommandWorker(Worker):
             status = f"paused: {out_of_money}"
         elif why:
             status = f"paused until {clock_time(start_ms, now_ms)}: {why}"
-        elif self._held_up:
-            status = self._held_up
+        elif self._pause_status:
+            status = self._pause_status
         elif is_waiting:
             status += ", and waiting: another worker's run may spend the rest of the budget"
         if status != self._status:
-            self._status, self._ok = status, not (why or out_of_money or self._held_up)
+            self._status, self._ok = status, not (why or out_of_money or self._pause_status)
             self._emit("running" if self._ok else "paused", None, status)
             self._record_status()
 

@@ -9,7 +9,14 @@ from postbox.model.history import ACCEPTED, CANCELLED, MOVED, RETRIED, SUPERSEDE
 from postbox.model.lifecycle import Actor, Move, assignee, make_move
 from postbox.model.location import DEAD, DOING, DONE, READY, REVIEW, Location
 from postbox.model.message import POSTBOX
-from postbox.model.task import DEFAULT_MAX_ATTEMPTS, Task, check_schedule, field_text, location_of
+from postbox.model.task import (
+    DEFAULT_MAX_ATTEMPTS,
+    Task,
+    check_schedule,
+    field_text,
+    location_of,
+    untouched_fields,
+)
 from postbox.sites.items import payload
 from postbox.sites.items.home import KEPT_TEXTS, OPEN, POOLED, pooled_field
 from postbox.sites.items.item import PROGRESS, ParcelItem
@@ -33,12 +40,7 @@ _CARRIED = ("at", "to", "by", "address", "holder", "outcome_ref", *KEPT_TEXTS)
 def new(store: Store, item: ParcelItem, *, pooled: bool) -> Task:
     fields = {
         **payload.heading_from(store, item, TASK, item.line("type") or "brief"),
-        "status": READY,
-        "lease_exp": None,
-        "blocked_by": [],
-        "supersedes": [],
-        "related": [],
-        "outcome_ref": None,
+        **untouched_fields(),
         **_round(store, item, {}, [], 0),
         **({POOLED: True} if pooled else {}),
         "status_history": [],
