@@ -147,6 +147,19 @@ class Desk(Mailbox):
         except OSError:
             pass  # A sandboxed reader cannot write. Its hooks will introduce it.
 
+    def claim_while_open(self, session: str | None) -> None:
+        """If this command is an interactive session's own, let its claims last while that runs."""
+        from postbox.store import clients
+
+        context = self._context
+        if session in (None, caller.named_session()) and caller.harness() and not self._harness:
+            context.claims_while_open = bool(clients.read(context.store, context.owner(session)))
+
+    def is_kept_by_client(self, task: Task) -> bool:
+        from postbox.tasks import leases
+
+        return leases.is_kept_by_client(self._context.store, task)
+
     def last_seen_ms(self, address: str) -> int | None:
         from postbox.store import presence
 

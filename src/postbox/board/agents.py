@@ -13,8 +13,7 @@ from postbox.board.boss import Boss, Data
 from postbox.board.request_data import RequestData
 from postbox.board.roster_files import revision_of
 from postbox.errors import ConfigError
-from postbox.model.text import one_line, unix_lines
-from postbox.verbs.views import with_tilde
+from postbox.model.text import one_line, unix_lines, with_tilde
 
 _MAX_UNMET = 10
 

@@ -25,9 +25,9 @@ from postbox.config.tokens import Token, token_for
 from postbox.desk import Desk
 from postbox.errors import PostboxError
 from postbox.model.names import file_key
+from postbox.model.text import with_tilde
 from postbox.verbs.spec import Call, Result
 from postbox.verbs.texts import port_number
-from postbox.verbs.views import with_tilde
 
 Item = TypeVar("Item")
 

@@ -11,9 +11,8 @@ from postbox.desk import Desk
 from postbox.model.location import REVIEW
 from postbox.model.message import Message
 from postbox.model.names import address_key, display
-from postbox.model.text import one_line, service_label
+from postbox.model.text import one_line, service_label, with_tilde
 from postbox.talk.who import Agent
-from postbox.verbs.views import with_tilde
 
 _MAX_LISTED, _MAX_CHOICES = 20, 200
 

@@ -66,6 +66,8 @@ class Context:
         """The tasks that `claim_next` takes only if there is no other, in this order."""
         self.supervises = False
         """True for a worker that reports its claims itself, whatever its agent reports."""
+        self.claims_while_open = False
+        """True if the caller's claims last for as long as its interactive client runs."""
         self.counts_uncommitted = False
         """True if a report runs git to count the checkout's uncommitted files."""
         self.lands = False
@@ -125,7 +127,9 @@ class Context:
     def actor(self, owner: str) -> Actor:
         from postbox.model.lifecycle import Actor
 
-        return Actor(owner, self.identities_of(owner)[0], self.now_ms())
+        actor = Actor(owner, self.identities_of(owner)[0], self.now_ms())
+        actor.while_open = self.claims_while_open
+        return actor
 
     def identities_of(self, owner: str) -> list[str]:
         """The name that the session registered, if any, followed by the folder's addresses."""

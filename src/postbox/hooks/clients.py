@@ -8,6 +8,7 @@ from postbox.config import client_session
 from postbox.config.clients import BY_HARNESS, CLAUDE, CLIENT, CLIENT_PID, CLIENTS, client_sessions
 from postbox.hooks.hook_input import HookInput
 from postbox.runtime import files
+from postbox.runtime.client_process import ClientProcess
 
 _PATCHED = ("*** Add File", "*** Update File", "*** Delete File", "*** Move to")
 
@@ -18,6 +19,25 @@ def harness() -> str:
 
 def process() -> str:
     return os.environ.get(CLIENT_PID) or os.environ.get("CLAUDE_PID") or "unknown"
+
+
+def interactive_process() -> ClientProcess | None:
+    """The client's process, if a person can type into it.
+
+    Claude Code says so. Of another client, one that has a terminal is taken to be interactive.
+    """
+    is_claude = not os.environ.get(CLIENT)
+    pid = os.environ.get("CLAUDE_PID" if is_claude else CLIENT_PID, "")
+    if not (pid.isdecimal() and len(pid) < 10):
+        return None
+    pane = os.environ.get("TMUX_PANE", "")
+    if not is_claude:
+        found = ClientProcess.find(int(pid), pane, "")
+        return found if found and found.terminal else None
+    if os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") != "1":
+        return None
+    home = os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
+    return ClientProcess.find(int(pid), pane, os.path.abspath(f"{home}/sessions/{pid}.json"))
 
 
 def agent() -> str:

@@ -15,10 +15,12 @@ from postbox.news.digest import Digest, HookRun
 from postbox.pulse import ABSENT
 
 _NOT_TYPED = "<task-notification>"
+# These hooks show nothing, and are never skipped in a wired folder.
+_SILENT = ("SessionEnd", "PermissionRequest")
 
 
 def handle(hook: HookInput) -> None:
-    if hook.event not in PULSE_OF and hook.event != "SessionEnd":
+    if hook.event not in (*PULSE_OF, *_SILENT):
         return
     problems: list[str] = []
     box, digest, address = None, None, ""
@@ -29,7 +31,8 @@ def handle(hook: HookInput) -> None:
         box.hold_back_receipts()
         with box.guard:
             clients.share_session(hook)
-            digest = _digest(hook, HookRun(box.context, hook.session, clients.harness()))
+            process = clients.interactive_process()
+            digest = _digest(hook, HookRun(box.context, hook.session, clients.harness(), process))
             address = box.reader(hook.session).address
             problems += _reset_breaker(hook, box) + _background_error(hook)
         if digest:
@@ -84,11 +87,16 @@ def _digest(hook: HookInput, run: HookRun) -> Digest | None:
         # After a wake-up the client sets stop_hook_active, though no reminder has been given yet.
         was_woken = state_files.take(hook, state_files.WOKEN_FOR) is not None
         return run.stop(tell=was_woken or not hook.value("stop_hook_active"))
+    if hook.event == "PermissionRequest":
+        run.dialog()
+        return None
     state_files.forget_pulses(hook)
     if hook.event == "SessionStart":
         state_files.prune(hook)
         state_files.tell_shell(hook)
-        return run.start(clients.process() if hook.text("source") == "clear" else None)
+        source = hook.text("source")
+        cleared = clients.process() if source == "clear" else None
+        return run.start(cleared, in_mid_turn=source == "compact")
     run.end(clients.process() if hook.text("reason") == "clear" else None)
     return None
 
@@ -104,7 +112,7 @@ def _reply(hook: HookInput, digest: Digest | None, address: str, problems: list[
     if digest and digest.notices:
         person.append(replies.for_person(digest))
         model.append(replies.for_model(digest, address))
-    if hook.event != "SessionEnd" and (problem := _new_problem(hook, problems)):
+    if hook.event not in _SILENT and (problem := _new_problem(hook, problems)):
         person.append(problem)
         model.append(problem)
     if person:

@@ -20,10 +20,9 @@ from postbox.migrate.import_set import ImportSet
 from postbox.model.imported import ImportedItem
 from postbox.model.location import MESSAGES, READY, STATES
 from postbox.model.names import display
-from postbox.model.text import count, listed, one_line
+from postbox.model.text import count, listed, one_line, with_tilde
 from postbox.talk.importing import DIFFERENT, NEW, REFUSED, Importer
 from postbox.verbs.spec import Call, Result
-from postbox.verbs.views import with_tilde
 
 _STORES = (agent_mailbox_files, agent_mailbox_database, agent_maildir, nestwork)
 _SAMPLE, _MAX_TARGETS, _SLOW = 8, 12, 10_000

@@ -17,6 +17,7 @@ LAPSED, RELEASED, FAILED = "lease-expired", "released", "failed"
 CANCELLED, SUPERSEDED, RETRIED, EXHAUSTED = "cancelled", "superseded", "retried", "exhausted"
 ACCEPTED, REJECTED, MOVED = "accepted", "rejected", "moved"
 TAKEN_OVER, EDITED = "taken-over", "edited"
+WHILE_OPEN = "while_open"
 
 
 class HistoryRecord:
@@ -92,6 +93,11 @@ def last_move(task: Task) -> HistoryRecord:
 def last_claim(task: Task) -> HistoryRecord:
     claims = [record for record in records(task) if record.text("to") == CLAIMED]
     return claims[-1] if claims else HistoryRecord({}, 0)
+
+
+def lasts_while_open(task: Task) -> bool:
+    """Whether the task is held by a claim that lasts as long as its session's client runs."""
+    return task.state == CLAIMED and last_claim(task).fields.get(WHILE_OPEN) is True
 
 
 def last_report(task: Task) -> HistoryRecord:

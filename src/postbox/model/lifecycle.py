@@ -13,6 +13,7 @@ from postbox.model.history import (
     RETRIED,
     SUPERSEDED,
     TAKEN_OVER,
+    WHILE_OPEN,
     end_of_claim,
     last_claim,
     last_move,
@@ -44,14 +45,15 @@ _SUPERVISED, _REPLACED_BY = "supervised", "replaced by "
 
 
 class Actor:
-    """Who makes a move, and when."""
+    """Who makes a move, and when. With `while_open`, its claim lasts while its client runs."""
 
-    __slots__ = ("address", "now_ms", "session")
+    __slots__ = ("address", "now_ms", "session", "while_open")
 
     def __init__(self, session: str, address: str, now_ms: int) -> None:
         self.session = session
         self.address = address
         self.now_ms = now_ms
+        self.while_open = False
 
 
 class Move:
@@ -297,6 +299,7 @@ def _make_claim(
 ) -> Move:
     location = Location(CLAIMED, task.id, actor.session, actor.now_ms + ttl_ms)
     lease = {"lease_exp": iso(location.expires_ms)}
+    details = {**details, WHILE_OPEN: True} if actor.while_open else details
     return make_move(task, location, actor, {**lease, "ttl_ms": ttl_ms, **details}, lease | fields)
 
 

@@ -7,6 +7,7 @@ mistaken for a line from postbox.
 from __future__ import annotations
 
 from postbox.model import progress
+from postbox.model.activity import Activity, in_words, place_in_words
 from postbox.model.change import APPROVED, awaits_landing, change_of, is_unlanded
 from postbox.model.history import (
     ACCEPTED,
@@ -36,17 +37,17 @@ if TYPE_CHECKING:
 
 # In display order, most urgent first, so that truncation drops what can wait.
 KINDS = (
-    *("lost", "holding", "message", "group", "dead", "stuck", "overdue"),
+    *("lost", "holding", "message", "group", "dead", "stuck", "overdue", "idle"),
     *("review", "done", "returned", "moved", "task", "quarantined"),
 )
-LOST, HOLDING, MESSAGE, GROUP, DEAD, STUCK, OVERDUE = KINDS[:7]
-REVIEW, DONE, RETURNED, MOVED, TASK, QUARANTINED = KINDS[7:]
-RESERVED = "reserved"
+LOST, HOLDING, MESSAGE, GROUP, DEAD, STUCK, OVERDUE, IDLE = KINDS[:8]
+REVIEW, DONE, RETURNED, MOVED, TASK, QUARANTINED = KINDS[8:]
+RESERVED, WAITING = "reserved", "waiting"
 _SUBJECT, _BRIEF_SUBJECT, _QUOTE, _QUOTED_LINES = 160, 48, 1200, 20
 
 
 class Notice:
-    """One piece of news. It is about a `task` or a `message`, unless a file was quarantined."""
+    """One piece of news. Most kinds are about a `task` or a `message`."""
 
     __slots__ = ("_brief", "kind", "message", "task", "text")
 
@@ -181,6 +182,27 @@ def of_overdue(task: Task, now_ms: int) -> Notice:
     where = f"{last_claim(task).actor} holds it" if task.state == CLAIMED else "nobody claimed it"
     facts = f"for {display(task.target)}, due {clock_time(task.due_ms or 0, now_ms)}, and {where}"
     return Notice(OVERDUE, task, _line("OVERDUE", task, facts), f"{_named(task)} is overdue")
+
+
+def of_dialog(
+    address: str | None, folder: str | None, activity: Activity, held: Task | None, now_ms: int
+) -> Notice:
+    what = _doing(address, folder, activity, now_ms)
+    holding = f', holding {short_id(held.id)}: "{one_line(held.subject, _SUBJECT)}"' if held else ""
+    return Notice(WAITING, held, f"WAITING {what}{holding}", what)
+
+
+def of_idle_claim(task: Task, folder: str | None, activity: Activity, now_ms: int) -> Notice:
+    """The notice for a claim whose session will do nothing more until a person acts."""
+    what = _doing(last_claim(task).text("address"), folder, activity, now_ms)
+    ways = f"answer it there, or postbox claim {short_id(task.id)} --take-over"
+    brief = f"{_named(task)} is not reported, and {what}"
+    return Notice(IDLE, task, _line("IDLE", task, f"is not reported, and {what} ({ways})"), brief)
+
+
+def _doing(address: str | None, folder: str | None, activity: Activity, now_ms: int) -> str:
+    since = f"has been {in_words(activity)} since {clock_time(activity.since_ms, now_ms)}"
+    return f"{display(address)} {since} {place_in_words(activity, folder)}".rstrip()
 
 
 def of_stuck(task: Task, obstacle: str, way_out: str) -> Notice:

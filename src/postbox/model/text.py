@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from postbox.errors import UsageError
 
 # Terminal escapes, the line breaks other than LF, and the bidirectional text overrides.
@@ -70,3 +72,8 @@ def service_label(kind: str, name: str, ok: bool = True) -> str:
     """A service's kind, in capitals if it is failing, and then its name if that differs."""
     shown = kind if ok else kind.upper()
     return shown if name == kind else f"{shown} {name}"
+
+
+def with_tilde(path: str) -> str:
+    home = os.path.expanduser("~")
+    return "~" + path[len(home) :] if path.startswith(home + "/") else path

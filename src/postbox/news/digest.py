@@ -6,13 +6,16 @@ from postbox.context.context import Context
 from postbox.context.reader import Reader
 from postbox.locks import holding, paths
 from postbox.model import notices
+from postbox.model.activity import DIALOG, IDLE, WORKING
 from postbox.model.history import last_claim
 from postbox.model.matching import Audience
 from postbox.model.notices import Notice
 from postbox.model.task import Task
+from postbox.news import tracking
 from postbox.news.pending import News, PendingNotice
 from postbox.pulse import MAX_AGE_MS, Pulse
-from postbox.store import lock_files, presence, sessions, stamps
+from postbox.runtime.client_process import ClientProcess
+from postbox.store import clients, lock_files, presence, sessions, stamps
 from postbox.store.catalog import OutOfTime
 from postbox.store.receipts import Receipts
 from postbox.talk.message_inbox import MessageInbox
@@ -36,6 +39,8 @@ class Digest:
         self.notices: list[Notice] = []
         self.more = 0
         self.pulse = pulse
+        self.activity_file = ""
+        """The file to touch in place of a run of this hook that is skipped, if there is one."""
 
     def fits(self, notice: Notice) -> bool:
         size = sum(len(shown.text) for shown in (*self.notices, notice))
@@ -50,24 +55,40 @@ class Digest:
 
 
 class HookRun:
-    """One run of a hook."""
+    """One run of a hook. `process` is the client's, if a person can type into it."""
 
-    def __init__(self, context: Context, session: str | None, harness: str = "claude-code") -> None:
+    def __init__(
+        self,
+        context: Context,
+        session: str | None,
+        harness: str = "claude-code",
+        process: ClientProcess | None = None,
+    ) -> None:
         context.open()
-        self._harness = harness
+        self._harness, self._process = harness, process
         self._context, self._session = context, context.session(session)
         self._deadline = context.store.clock.elapsed() + _BUDGET_S
         self._digest = Digest(Pulse(context.now_ms()))
 
-    def start(self, cleared_client: str | None) -> Digest:
+    def start(self, cleared_client: str | None, *, in_mid_turn: bool = False) -> Digest:
         if cleared_client:
             sessions.succeed(self._context.store, cleared_client, self._session)
         held = leases.held_by(self._context, self._context.owner(self._session))
         self._digest.notices += map(notices.of_holding, held[:_MAX_REMINDERS])
         self._context.sync_soon()
-        return self.prompt()
+        self._track(clients.TOOL if in_mid_turn else clients.STOP)
+        if self._digest.activity_file:  # The next prompt uses this hook's pulse.
+            owner = self._context.owner(self._session)
+            self._digest.activity_file = clients.mark_path(
+                self._context.store, owner, clients.PROMPT
+            )
+        return self._show_news()
 
     def prompt(self) -> Digest:
+        self._track(clients.PROMPT, WORKING)
+        return self._show_news()
+
+    def _show_news(self) -> Digest:
         context, reader = self._context, Reader.of(self._context, self._session)
         try:
             introduce(context, self._session, self._harness)
@@ -87,6 +108,7 @@ class HookRun:
 
     def tool_use(self, *, tell: bool) -> Digest:
         """In the middle of a turn, only a lost claim or a message is worth an interruption."""
+        self._track(clients.TOOL, WORKING)
         context, reader = self._context, Reader.of(self._context, self._session)
         reader.audience = Audience(())
         reader.watch(context, self._digest.pulse)
@@ -130,7 +152,17 @@ class HookRun:
                 self._digest.recheck_next_time()
             elif reminded.take(marker):
                 self._digest.notices.append(notices.of_holding(task))
+        if self._digest.notices and self._process:
+            # The reminder gives it another turn, and the stop after that must be logged.
+            self._track(clients.TOOL)
+            self._digest.recheck_next_time()
+        else:
+            self._track(clients.STOP, IDLE)
         return self._digest
+
+    def dialog(self) -> None:
+        """The client is about to ask the person something."""
+        self._track(clients.DIALOG, DIALOG)
 
     def keep_alive(self) -> Pulse:
         """Keep the session's leases alive. The returned pulse says when to call this again."""
@@ -142,9 +174,23 @@ class HookRun:
         if cleared_client:
             sessions.record_handover(context.store, cleared_client, self._session)
             return
+        if self._process:
+            clients.forget(context.store, self._process)
         leases.wind_down(context, owner)
         holding.wind_down(context, owner)
         presence.record_closed(context.store, context.identities_of(owner)[0], owner)
+
+    def _track(self, mark: str, state: str = "") -> None:
+        """Record that this hook ran, and log the session's new `state`, if it has one."""
+        if not self._process:
+            return
+        context, owner = self._context, self._context.owner(self._session)
+        try:
+            self._digest.activity_file = tracking.mark(context, owner, self._process, mark)
+            if state:
+                tracking.log(context, owner, self._process, state)
+        except OSError as error:
+            context.store.warn(f"{context.store.root} cannot be written ({error.strerror})")
 
     def _maintain_own(self) -> str:
         owner = self._context.owner(self._session)

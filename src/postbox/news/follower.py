@@ -10,7 +10,7 @@ from postbox.pulse import Pulse
 from postbox.store import reading
 from postbox.store.layout import QUARANTINE, SERVICES
 from postbox.talk.message_inbox import MessageInbox
-from postbox.tasks import listing
+from postbox.tasks import activity, listing
 from postbox.tasks.sweeping import sweep_in_passing
 
 TYPE_CHECKING = False
@@ -34,6 +34,7 @@ class Follower:
         self._pulse = pulse = Pulse(context.now_ms())
         for directory in (*STATES, MESSAGES, QUARANTINE, SERVICES):
             pulse.watch(store.path(directory))
+        activity.watch(context, pulse)
         sweep_in_passing(store, pulse)
         for state in (READY, CLAIMED):
             for summary in listing.summaries(context, state, None):

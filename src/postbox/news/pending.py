@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 
 from postbox.model import notices
+from postbox.model.activity import WORKING
 from postbox.model.history import CANCELLED, LAPSED, MOVED, SUPERSEDED, TAKEN_OVER, records
 from postbox.model.location import CLAIMED, DEAD, DONE, READY, REPORTED, STATES, Location
 from postbox.model.notices import Notice
@@ -13,7 +14,7 @@ from postbox.model.times import HOUR
 from postbox.store import quarantine, reading
 from postbox.store.catalog import OutOfTime
 from postbox.store.receipts import Receipts
-from postbox.tasks import listing
+from postbox.tasks import activity, listing
 from postbox.tasks.delivery import Deliveries
 from postbox.tasks.group_endings import SentGroup, final_progress, is_withdrawn_by_sender
 from postbox.tasks.obstacles import Obstacles, way_out
@@ -149,6 +150,12 @@ class News:
         if pending.kind == notices.GROUP:
             counts, covered = self._group_endings[pending.marker]
             return notices.of_group(task, counts, len(covered))
+        if pending.kind == notices.IDLE:
+            sessions = activity.interactive_sessions(self._context.store)
+            holder = next((each for each in sessions if each.id == task.holder), None)
+            if not (holder and holder.activity):
+                return None
+            return notices.of_idle_claim(task, holder.folder, holder.activity, now_ms)
         if pending.kind == notices.OVERDUE:
             return notices.of_overdue(task, now_ms)
         if pending.kind == notices.TASK:
@@ -249,6 +256,22 @@ class News:
                 self._pulse.wake_at(summary.due_ms)
             elif summary.due_ms:
                 yield notices.OVERDUE, f"{task_id}.{summary.due_ms}.overdue", 0
+            if state == CLAIMED and (since_ms := self._long_idle_since(summary.location.session)):
+                yield notices.IDLE, f"{task_id}.{since_ms}.idle", 0
             obstacle = self._obstacles.before(summary) if state == READY else None
             if obstacle and obstacle.stuck:
                 yield notices.STUCK, f"{task_id}.{obstacle.blocker[-8:] or 'missing'}.stuck", 0
+
+    def _long_idle_since(self, holder: str) -> int:
+        """0 unless the holder has done nothing for a whole lease, which lapses other claims."""
+        if holder == self._reader.owner:
+            return 0
+        if not (doing := activity.of_session(self._context.store, holder)):
+            return 0
+        # A session that works now may stop at once, and no stamp of the sender's would show that.
+        due_ms = self._now_ms if doing.state == WORKING else doing.since_ms
+        due_ms += self._context.config.lease_ms
+        if due_ms > self._now_ms:
+            self._pulse.wake_at(due_ms)
+            return 0
+        return doing.since_ms

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 # The results of a wake-up: it advanced a task, only dealt with messages, or did neither.
 WORK, TALK, NOTHING = "work", "talk", "nothing"
 # These ask nothing of the session, so they wait for its next prompt.
-_QUIET_KINDS = (notices.LOST, notices.RETURNED, notices.MOVED)
+_QUIET_KINDS = (notices.LOST, notices.RETURNED, notices.MOVED, notices.IDLE)
 _MAX_REASONS = 100
 
 

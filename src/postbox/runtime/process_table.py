@@ -10,12 +10,18 @@ import sys
 
 
 class ProcessRow:
-    """A live process. `started` tells it from a later process with the same id."""
+    """A live process. `started` tells it from a later process with the same id.
 
-    __slots__ = ("group", "parent", "pid", "started")
+    `terminal` is the device number of its controlling terminal, or 0 if it has none.
+    """
 
-    def __init__(self, pid: int, parent: int, group: int, started: str) -> None:
+    __slots__ = ("group", "is_stopped", "parent", "pid", "started", "terminal")
+
+    def __init__(
+        self, pid: int, parent: int, group: int, started: str, terminal: int, is_stopped: bool
+    ) -> None:
         self.pid, self.parent, self.group, self.started = pid, parent, group, started
+        self.terminal, self.is_stopped = terminal, is_stopped
 
 
 class LinuxProcesses:
@@ -32,7 +38,9 @@ class LinuxProcesses:
         fields = _read(f"/proc/{pid}/stat").rpartition(b")")[2].decode().split()
         if not fields or fields[0] in "ZX":
             return None
-        return ProcessRow(pid, int(fields[1]), int(fields[2]), f"{self._boot}/{fields[19]}")
+        parent, group, _, terminal = map(int, fields[1:5])
+        started = f"{self._boot}/{fields[19]}"
+        return ProcessRow(pid, parent, group, started, terminal, fields[0] == "T")
 
     def environment(self, pid: int) -> bytes:
         return _read(f"/proc/{pid}/environ")
@@ -41,8 +49,9 @@ class LinuxProcesses:
 class MacProcesses:
     """`library` is the system's C library. Tests pass their own."""
 
-    # From <sys/proc_info.h>: of `struct proc_bsdinfo`, the status, parent, group and start time.
-    _BSD_INFO, _BSD_INFO_LAYOUT, _ZOMBIE = 3, "=4xI8xI80xI16xQQ", 5
+    # From <sys/proc_info.h>: of `struct proc_bsdinfo`, the status, parent, group, terminal (-1
+    # for none) and start time.
+    _BSD_INFO, _BSD_INFO_LAYOUT, _STOPPED, _ZOMBIE = 3, "=4xI8xI80xI4xi8xQQ", 4, 5
     # From <sys/sysctl.h>: CTL_KERN and KERN_PROCARGS2.
     _ARGUMENTS = (1, 49)
     _MAX_PIDS, _MAX_ARGUMENT_BYTES = 100_000, 1 << 20
@@ -66,8 +75,11 @@ class MacProcesses:
         info = ctypes.create_string_buffer(size)
         if self._library.proc_pidinfo(pid, self._BSD_INFO, ctypes.c_uint64(0), info, size) != size:
             return None
-        status, parent, group, *started = struct.unpack(self._BSD_INFO_LAYOUT, info.raw)
-        return None if status == self._ZOMBIE else ProcessRow(pid, parent, group, str(started))
+        status, parent, group, terminal, *started = struct.unpack(self._BSD_INFO_LAYOUT, info.raw)
+        if status == self._ZOMBIE:
+            return None
+        is_stopped = status == self._STOPPED
+        return ProcessRow(pid, parent, group, str(started), max(terminal, 0), is_stopped)
 
     def environment(self, pid: int) -> bytes:
         import ctypes

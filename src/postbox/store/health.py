@@ -21,7 +21,16 @@ from postbox.model.names import ID_LENGTH, address_key, display, short_id
 from postbox.model.problems import WARNING, Problem, edit
 from postbox.model.sites import POOL, person_at
 from postbox.model.text import count, listed
-from postbox.store import agents, catalog, commit, lock_files, quarantine, reading, rename_proof
+from postbox.store import (
+    agents,
+    catalog,
+    clients,
+    commit,
+    lock_files,
+    quarantine,
+    reading,
+    rename_proof,
+)
 from postbox.store.layout import BRIDGE, STAGING, Store
 from postbox.store.sites import site_names
 
@@ -84,7 +93,9 @@ class Health:
         if stale := [e.source.task_id for e in entries if commit.is_stale(e, now_ms)]:
             problem = f"{count(len(stale), 'task')} stopped in mid-move, in .moving/: {_ids(stale)}"
             yield Problem(WARNING, problem, sweep)
-        if lapsed := [location.task_id for location in claims if location.expires_ms <= now_ms]:
+        # A sweep would renew most claims of a session that still runs, and its hooks the rest.
+        due = (location for location in claims if location.expires_ms <= now_ms)
+        if lapsed := [each.task_id for each in due if not clients.is_running(store, each.session)]:
             yield Problem(WARNING, f"{count(len(lapsed), 'claim')} lapsed: {_ids(lapsed)}", sweep)
 
     def _copies(self) -> Iterator[Problem]:

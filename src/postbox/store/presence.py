@@ -4,20 +4,30 @@ from __future__ import annotations
 
 from postbox.model.names import address_key, file_key, from_file_key
 from postbox.model.times import HOUR
-from postbox.store import processes
+from postbox.store import clients, processes
 from postbox.store.layout import OPEN, Store
 
-# A killed session cannot record its end, so one that is silent this long counts as closed.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from postbox.model.activity import Activity
+
+# A killed session cannot record its end, so unless its process can be looked up, one that is
+# silent this long counts as closed.
 _PRESUMED_OPEN_MS = 12 * HOUR
 
 
 class Session:
-    """One open session. `folder` distinguishes a worktree from its main checkout."""
+    """One open session. `folder` distinguishes a worktree from its main checkout.
 
-    __slots__ = ("folder", "harness", "id", "last_seen_ms", "since_ms")
+    `activity` says what an interactive session is doing, and is None for any other.
+    """
+
+    __slots__ = ("activity", "address", "folder", "harness", "id", "last_seen_ms", "since_ms")
 
     def __init__(self, fields: dict[str, str], last_seen_ms: int) -> None:
         self.id = fields["session"]
+        self.address = fields.get("address") or None
+        self.activity: Activity | None = None
         self.harness = fields.get("harness") or None
         self.folder = fields.get("folder") or None
         since = fields.get("since", "")
@@ -39,7 +49,7 @@ def record_open(
     if not store.disk.exists(store.path(*names)):
         since = str(store.clock.now_ms())
         fields = {"session": session, "harness": harness, "folder": folder, "since": since}
-        store.write_record({**fields, "process": process}, *names)
+        store.write_record({**fields, "address": address, "process": process}, *names)
     store.disk.set_time(store.path(*names), _now_ns(store))
     record_seen(store, address)
 
@@ -80,9 +90,14 @@ def _open_in(store: Store, directory: str) -> list[Session]:
             seen_ms = store.disk.time_of(store.path(OPEN, directory, name)) // 1_000_000
         except FileNotFoundError:
             continue
-        fields = store.read_record(OPEN, directory, name) if seen_ms > oldest_ms else {}
+        client = clients.read_named(store, name)
+        is_open = (client and client.row()) or (
+            seen_ms > oldest_ms and not (client and client.has_ended())
+        )
+        fields = store.read_record(OPEN, directory, name) if is_open else {}
         if file_key(fields.get("session", "")) == name and not processes.has_ended(store, fields):
-            found.append(Session(fields, seen_ms))
+            key = from_file_key(directory.partition("@")[0]) or ""
+            found.append(Session({"address": key, **fields}, seen_ms))
     return sorted(found, key=lambda session: session.since_ms)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from postbox.model.names import ID_LENGTH
 from postbox.model.times import DAY
-from postbox.store import audit, memory
+from postbox.store import audit, clients, memory
 from postbox.store.layout import (
     ACKED,
     BRIDGE,
@@ -82,6 +82,7 @@ def residue(store: Store, before_ms: int) -> Iterator[str]:
         paths = (f"{directory}/{name}" for name in store.disk.names(directory))
         yield from _older(store, paths, limit_ms)
     yield from _older(store, audit.rotated(store), before_ms)
+    yield from _older(store, clients.unused_paths(store), before_ms)
 
 
 def _older(store: Store, paths: Iterable[str], limit_ms: int) -> Iterator[str]:

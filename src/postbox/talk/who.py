@@ -11,6 +11,7 @@ from postbox.model.text import one_line
 from postbox.store import agents, audit, lock_files, presence, processes, reading, sessions, topics
 from postbox.store.presence import Session
 from postbox.store.sites import site_names
+from postbox.tasks import activity
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -148,4 +149,5 @@ def everyone(context: Context) -> list[Agent]:
 
 def _agent(context: Context, record: agents.AddressRecord) -> Agent:
     store, address = context.store, record.address
-    return Agent(record, presence.last_seen_ms(store, address), presence.open_at(store, address))
+    here = activity.described(store, presence.open_at(store, address))
+    return Agent(record, presence.last_seen_ms(store, address), here)

@@ -62,7 +62,7 @@ class Hold:
 
     def _keep_renewing(self) -> None:
         context, claim = self._context, self._claim
-        pause = min(leases.length_ms(context, claim.task) / SECOND / 3, _MAX_PAUSE_S)
+        pause = min(leases.length_ms(context.store, claim.task) / SECOND / 3, _MAX_PAUSE_S)
         while not self._exited.wait(pause):
             try:
                 leases.renew(context, claim.task_id, claim.session, None)

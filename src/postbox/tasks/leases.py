@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from postbox.context.context import Context
 from postbox.errors import LeaseNotOwned
-from postbox.model.history import last_claim
+from postbox.model.history import last_claim, lasts_while_open
 from postbox.model.location import Location
 from postbox.model.task import Task, location_of
 from postbox.model.times import MAX_DURATION, MINUTE
 from postbox.pulse import Pulse
-from postbox.store import audit, commit, reading
+from postbox.store import audit, clients, commit, reading
+from postbox.store.layout import Store
 from postbox.tasks import moves
 
 # Long enough to resume a session, and short enough that a closed one soon frees its tasks.
@@ -29,10 +30,15 @@ def held_by(context: Context, owner: str) -> list[Task]:
     return sorted(tasks, key=lambda task: task.id)
 
 
-def length_ms(context: Context, task: Task) -> int:
+def length_ms(store: Store, task: Task) -> int:
     """Return the lease length that the holder asked for, or else the configured one."""
     asked = last_claim(task).fields.get("ttl_ms")
-    return asked if type(asked) is int and 0 < asked <= MAX_DURATION else context.config.lease_ms
+    return asked if type(asked) is int and 0 < asked <= MAX_DURATION else store.lease_ms
+
+
+def is_kept_by_client(store: Store, task: Task) -> bool:
+    """Whether the claim lasts while its session is open, and that session provably still is."""
+    return lasts_while_open(task) and clients.is_running(store, task.holder or "")
 
 
 def renew(context: Context, task_id: str, owner: str, ttl_ms: int | None) -> Task:
@@ -43,7 +49,7 @@ def renew(context: Context, task_id: str, owner: str, ttl_ms: int | None) -> Tas
     for _ in range(commit.ATTEMPTS):
         task = moves.locate_at_rest(context, task_id, hint).task
         require_holder(task, context.actor(owner))
-        expires_ms = context.now_ms() + (ttl_ms or length_ms(context, task))
+        expires_ms = context.now_ms() + (ttl_ms or length_ms(context.store, task))
         if expires_ms <= location_of(task).expires_ms:
             return task
         try:
@@ -62,7 +68,7 @@ def keep_alive(context: Context, owner: str, pulse: Pulse) -> None:
     """Renew an active session's leases. Call it before a sweep, so claims survive a suspend."""
     for task in held_by(context, owner):
         location = location_of(task)
-        expires_ms = kept_until(context, location.expires_ms, length_ms(context, task), pulse)
+        expires_ms = kept_until(context, location.expires_ms, length_ms(context.store, task), pulse)
         if expires_ms != location.expires_ms:
             _set_expiry(context, location, expires_ms)
 

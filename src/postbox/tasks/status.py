@@ -14,7 +14,7 @@ from postbox.model.summary import Summary, summary_of
 from postbox.model.task import NEEDS_PERSON_FIELD, Task, field_text
 from postbox.model.times import DAY
 from postbox.store import finding, presence, quarantine, reading
-from postbox.tasks import listing
+from postbox.tasks import activity, listing
 from postbox.tasks.delivery import Deliveries
 from postbox.tasks.groups import check_group, require_members
 from postbox.tasks.obstacles import obstacles_for, way_out
@@ -29,17 +29,19 @@ _FAILURE_MS = 7 * DAY
 class Status:
     """`counts` has the number of tasks in each state, and `progress` tells them further apart.
 
-    `tasks` has the first few of each state, or all of a group. `attention` has the caller's tasks
-    that are in review, dead, stuck or overdue, then any quarantined files.
+    `tasks` has the first few of each state, or all of a group, and `sessions` the interactive
+    sessions. `attention` has the sessions that wait for a person, the caller's tasks that are in
+    review, dead, stuck or overdue, then any quarantined files.
     """
 
-    __slots__ = ("attention", "counts", "progress", "tasks")
+    __slots__ = ("attention", "counts", "progress", "sessions", "tasks")
 
     def __init__(self, counts: dict[str, int], attention: list[Notice], tasks: list[Task]) -> None:
         self.counts = counts
         self.progress = dict.fromkeys(STANDINGS, 0)
         self.attention = attention
         self.tasks = tasks
+        self.sessions: list[presence.Session] = []
 
     def __repr__(self) -> str:
         return f"<Status {self.counts}>"
@@ -82,6 +84,12 @@ def status(context: Context, session: str | None, group: str | None) -> Status:
     changed = (task for task in recent if change_of(task).onto)
     landings = (notices.of_landing(task, bool(landers_for(context, task))) for task in changed)
     found.attention = [*problems.found, *filter(None, landings), *quarantined[:MAX_PROBLEMS]]
+    found.sessions = activity.interactive_sessions(store)
+    if group is not None:
+        holders = {task.holder for task in found.tasks}
+        found.sessions = [each for each in found.sessions if each.id in holders]
+    others = [each for each in found.sessions if each.id != reader.owner]
+    found.attention[:0] = activity.waiting_notices(context, others, found.tasks if group else None)
     return found
 
 

@@ -1,4 +1,4 @@
-"""Clean up after dead processes: finish interrupted moves, then end lapsed leases."""
+"""Clean up after dead processes: finish interrupted moves, then end or renew lapsed leases."""
 
 from __future__ import annotations
 
@@ -24,12 +24,19 @@ def sweep(store: Store, pulse: Pulse | None = None, deadline: float | None = Non
                 pulse.wake_at(location.expires_ms)
             continue
         from postbox.model.lifecycle import expire
+        from postbox.tasks import leases
 
-        if (read := reading.read_at(store, location)) and (move := expire(read[0], now_ms)):
-            try:
+        if not (read := reading.read_at(store, location)):
+            continue
+        try:
+            if leases.is_kept_by_client(store, read[0]):
+                renewed = commit.renew(store, location, now_ms + leases.length_ms(store, read[0]))
+                if pulse:
+                    pulse.wake_at(renewed.expires_ms)
+            elif move := expire(read[0], now_ms):
                 swept.append(commit.move(store, *read, move))
-            except (commit.Moved, TooLarge):
-                continue
+        except (commit.Moved, TooLarge):
+            continue
     commit.clear_staging(store)
     return swept
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from postbox.config import caller
 from postbox.errors import UsageError
+from postbox.model.activity import in_words, place_in_words
 from postbox.model.names import display, short_id
+from postbox.model.text import with_tilde
 from postbox.model.times import iso, span
 from postbox.verbs.spec import Call, Result
-from postbox.verbs.views import with_tilde
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from postbox.desk import Desk
+    from postbox.store.presence import Session
     from postbox.talk.who import Agent
 
 
@@ -90,18 +92,24 @@ def _data(agent: Agent) -> dict[str, Any]:
         "harness": agent.harness,
         "description": agent.description,
         "lastSeen": agent.last_seen_ms and iso(agent.last_seen_ms),
-        "sessions": [
-            {
-                "id": session.id,
-                "address": f"session:{session.id}",
-                "harness": session.harness,
-                "folder": session.folder,
-                "lastSeen": iso(session.last_seen_ms),
-            }
-            for session in agent.sessions
-        ],
+        "sessions": list(map(session_data, agent.sessions)),
         "tasks": [{"id": t.id, "subject": t.subject, "holder": t.holder} for t in agent.tasks],
         "locks": [{"name": lock.name, "holder": lock.holder} for lock in agent.locks],
+    }
+
+
+def session_data(session: Session) -> dict[str, Any]:
+    doing = session.activity
+    return {
+        "id": session.id,
+        "address": f"session:{session.id}",
+        "harness": session.harness,
+        "folder": session.folder,
+        "lastSeen": iso(session.last_seen_ms),
+        "state": doing and doing.state,
+        "stateSince": doing and iso(doing.since_ms),
+        "pane": doing and doing.pane,
+        "terminal": doing and doing.terminal,
     }
 
 
@@ -110,9 +118,13 @@ def _lines(agent: Agent, now_ms: int, site: str) -> Iterator[str]:
     seen = "on another site" if site else seen
     yield "  ".join(filter(None, (display(agent.address), agent.harness, seen, agent.description)))
     for session in agent.sessions:
-        where = f"{session.harness or 'open'} in {with_tilde(session.folder or '')}"
-        ago = span(now_ms - session.last_seen_ms)
-        yield f"  session:{_short(session.id)}  {where}, seen {ago} ago"
+        doing = session.activity
+        where = f"{session.harness or 'open'} {place_in_words(doing, session.folder)}".rstrip()
+        if doing:
+            what = f"{in_words(doing)} for {span(now_ms - doing.since_ms)}"
+        else:
+            what = f"seen {span(now_ms - session.last_seen_ms)} ago"
+        yield f"  session:{_short(session.id)}  {where}, {what}"
     for task in agent.tasks:
         yield f"  holds {short_id(task.id)} (session {_short(task.holder or '')}): {task.subject}"
     for lock in agent.locks:

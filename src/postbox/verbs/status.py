@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from postbox.errors import UsageError
+from postbox.model.activity import WORKING, place_in_words
 from postbox.model.change import awaits_landing, is_unlanded
 from postbox.model.history import TAKEN_OVER, last_claim, last_record
 from postbox.model.location import CLAIMED, DEAD, DONE, READY, REPORTED, REVIEW
 from postbox.model.names import display, short_id
 from postbox.model.notices import steering_in_words, why_dead
 from postbox.model.progress import BLOCKED, FAILED, LANDING, STANDINGS, WITHDRAWN
-from postbox.model.text import one_line, service_label
+from postbox.model.text import one_line, service_label, with_tilde
 from postbox.model.times import iso, span
 from postbox.tasks import runs
 from postbox.tasks.obstacles import obstacle_of, obstacles_for
+from postbox.verbs.presence import session_data
 from postbox.verbs.run_views import totals_data, totals_in_words
 from postbox.verbs.spec import Call, Result
-from postbox.verbs.views import notice_data, task_data, with_tilde
+from postbox.verbs.views import notice_data, task_data
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -55,6 +57,9 @@ def status(call: Call, *, group: str | None, session: str | None, markdown: bool
             "progress": overview.progress,
             "totals": totals_data(totals),
             "attention": [notice_data(notice) for notice in overview.attention],
+            "sessions": [
+                {"name": display(each.address), **session_data(each)} for each in overview.sessions
+            ],
             "services": [_service_data(service) for service in services],
             "leaving": _leaving(box),
             "tasks": [row(task) for task in overview.tasks],
@@ -68,6 +73,7 @@ def status(call: Call, *, group: str | None, session: str | None, markdown: bool
             if totals.runs:
                 yield f"In the last 24 hours: {totals_in_words(totals)}."
         yield from (n.text for n in (summary.attention() if summary else overview.attention))
+        yield from _session_lines(box, overview)
         yield from _service_lines(box, services)
         yield from summary.lines() if summary else _task_lines(box, overview)
         if not overview.attention and all(service.ok for service in services):
@@ -110,6 +116,15 @@ def _counts(overview: Status) -> str:
     return ", ".join(f"{counts[key]} {STANDINGS.get(key, key)}" for key in shown)
 
 
+def _session_lines(box: Desk, overview: Status) -> Iterator[str]:
+    """Those that wait for a person have a notice, and one that is idle with no claim is no news."""
+    for session in overview.sessions:
+        if (doing := session.activity) and doing.state == WORKING:
+            length = span(box.now_ms() - doing.since_ms)
+            place = place_in_words(doing, session.folder)
+            yield f"{display(session.address)} has been working for {length} {place}".rstrip()
+
+
 def _service_lines(box: Desk, services: list[Service]) -> Iterator[str]:
     for service in services:
         ago = span(box.now_ms() - service.at_ms)
@@ -142,6 +157,8 @@ def latest_in_words(box: Desk, task: Task) -> str:
         if box.site_of(task.target):
             return f"for {span(held_ms)}"  # The other site tracks the lease.
         taker = f"by {claim.actor} " if claim.reason == TAKEN_OVER else ""
+        if box.is_kept_by_client(task):
+            return f"{taker}for {span(held_ms)}, while its session is open"
         return f"{taker}for {span(held_ms)}, {span((task.expires_ms or 0) - now_ms)} left"
     if task.state == READY:
         obstacle = obstacle_of(box.context, task)

@@ -18,11 +18,17 @@ _FOR_TARGET = (
     *("send", "tell", "reply", "cancel", "supersede"),
     *("retry", "accept", "reject", "move", "edit"),
 )
-_FOR_SENDER = ("claim", "renew", "note", "report", "release", "fail", "lapse", "ack")
+_FOR_SENDER = (
+    *("claim", "renew", "note", "report", "release", "fail", "lapse", "ack"),
+    *("dialog", "idle", "working"),
+)
 _FOR_NOBODY = ("lock", "unlock", "register", "unregister", "join", "leave", "pause", "resume")
 EVENTS = (*_FOR_TARGET, *_FOR_SENDER, *_FOR_NOBODY)
 
-_FACTS = ("id", "tenant", "session", "address", "state", "target", "subject", "name", "topic")
+_FACTS = (
+    *("id", "tenant", "session", "address", "state", "target", "subject", "name", "topic"),
+    *("folder", "pane", "terminal"),
+)
 _MAX_FACT_LENGTH, _MAX_COUNTED = 1024, 16
 
 

@@ -9,11 +9,10 @@ from postbox.config.clients import CLIENTS
 from postbox.config.load import working_directory
 from postbox.errors import UnsafeFileSystem
 from postbox.model.problems import ERROR, UNSAFE, WARNING
-from postbox.model.text import count, listed, one_line
+from postbox.model.text import count, listed, one_line, with_tilde
 from postbox.setup.doctor.checkup import Checkup
 from postbox.setup.doctor.integrations import Integration, examine
 from postbox.verbs.spec import Call, Result
-from postbox.verbs.views import with_tilde
 
 _EXIT_CODES = {UNSAFE: UnsafeFileSystem.exit_code, ERROR: 1, WARNING: 0}
 _MAX_SHOWN = 50

@@ -7,11 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from postbox.model.text import listed, one_line
+from postbox.model.text import listed, one_line, with_tilde
 from postbox.setup.clients import HOOKS, known
 from postbox.setup.install.installing import FileChange
 from postbox.verbs.spec import Result
-from postbox.verbs.views import with_tilde
 
 
 @dataclass

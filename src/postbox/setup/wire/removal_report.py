@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from postbox.model.names import display
-from postbox.model.text import listed, one_line
+from postbox.model.text import listed, one_line, with_tilde
 from postbox.setup.wire import unwiring
 from postbox.setup.wire.members import FAILED
 from postbox.setup.wire.plan import Choice
 from postbox.verbs.spec import Result
-from postbox.verbs.views import with_tilde
 
 
 def unwire(choice: Choice, mailbox: str | None, *, apply: bool) -> Result:

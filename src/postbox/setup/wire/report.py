@@ -9,13 +9,12 @@ from typing import Any
 
 from postbox.config.find import in_main_checkout
 from postbox.model.names import display
-from postbox.model.text import listed, one_line
+from postbox.model.text import listed, one_line, with_tilde
 from postbox.setup.wire.applying import SettingsChange
 from postbox.setup.wire.members import BROKEN, ELSEWHERE, FAILED, NEW, WIRED, MemberFolder
 from postbox.setup.wire.plan import WirePlan
 from postbox.setup.wire.waking import PermissionChange
 from postbox.verbs.spec import Result
-from postbox.verbs.views import with_tilde
 
 _PARTS = {"permission": "the permission", "sandbox": "the sandbox setting", "hooks": "the hooks"}
 _PERMISSION_LINES = {
