@@ -15,11 +15,11 @@ from unittest.mock import patch
 
 from races.memory_disk import Inode, MemoryDisk
 from races.snapshots import Call, Result, Snapshot, perform
-from races.verbs import EARLY, LATE, ROOT, Answer, Testimony, ask, history_of, id_minted_by, mailbox
+from races.verbs import EARLY, LATE, ROOT, SURE, Answer, Testimony, ask, history_of, id_minted_by, mailbox
 
 from postbox import Task, parse_envelope
 from postbox.model.location import Location
-from postbox.store import audit, commit, finding, reading, refused
+from postbox.store import audit, clients, commit, finding, reading, refused
 from postbox.tasks import claiming, leases, moves, posting
 
 # Their callers learn nothing but what they return or raise.
@@ -68,7 +68,8 @@ class Actor:
     def __init__(self, label: str) -> None:
         self.name = label.replace(":", "-").replace("+", "-")
         self.now_ms = LATE if label.startswith("late:") else EARLY
-        self.verbs = label.removeprefix("late:").rpartition(".")[0].split("+")
+        self.is_sure = SURE in label
+        self.verbs = label.rpartition(":")[2].rpartition(".")[0].split("+")
         self.pasts: dict[tuple, int] = {}
         self.points: dict[object, Point] = {}
 
@@ -228,6 +229,7 @@ def instrumented(attempts: int, *, fold: bool = True) -> Iterator[None]:
             (commit, "ATTEMPTS", attempts),
             (audit, "record", lambda *_, **__: None),
             (posting, "new_id", lambda: _Run.current.new_id()),
+            (clients, "is_running", lambda *_: _Run.current._actor.is_sure),
             (refused, "keep", lambda *_: ""),
             (commit, "parse_envelope", _parsed),
             (reading, "parse_envelope", _parsed),

@@ -99,6 +99,9 @@ def recovered(inodes: Mapping[str, Inode]) -> dict[str, Task]:
 
 
 def check_answers(tasks: Mapping[str, Task], testimonies: Iterable[Testimony]) -> None:
+    testimonies = list(testimonies)
+    for task in tasks.values():
+        _check_renewals(task, [testimony.name for testimony in testimonies])
     records = [record for task in tasks.values() for record in task.history]
     # A lapse is recorded under the holder's address, whoever sweeps.
     stored = Counter(r["address"] for r in records if r.get("reason") != _LAPSED)
@@ -113,6 +116,21 @@ def check_answers(tasks: Mapping[str, Task], testimonies: Iterable[Testimony]) -
         made += own
     locations = {(answer.task_id, len(answer.history)) for answer in made}
     _require(len(locations) == len(made), "one move was acknowledged to two actors")
+
+
+def _check_renewals(task: Task, actors: list[str]) -> None:
+    """Only an actor in doubt lapses a claim made `while_open`, and only a sure one extends it."""
+    late = [name for name in actors if name.startswith("late-")]
+    sure = [name for name in late if name.startswith("late-sure-")]
+    for claim, ending in zip(task.history, task.history[1:]):
+        if claim.get("while_open") and ending.get("reason") == _LAPSED:
+            _require(late != sure, "a claim lapsed though its client was known to run")
+    if task.holder and task.expires_ms != read_time(task.history[-1]["lease_exp"]):
+        by_owner = any("renew" in name or "late-reclaim" in name for name in actors)
+        # A renewal goes by the file's name, which the session's next claim can have too.
+        names = [(r["by"], r["lease_exp"]) for r in task.history if r.get("while_open")]
+        by_sweep = sure and (task.holder, task.history[-1]["lease_exp"]) in names
+        _require(by_owner or by_sweep, "a sweep extended a claim that was to expire")
 
 
 def _check_answer(tasks: Mapping[str, Task], name: str, answer: Answer) -> None:

@@ -52,7 +52,13 @@ EDIT_STARTS = {
     "edit-taken": Start("send-key edit", 2),
     "edit-committed": Start("send-key edit", 1),
 }
-EVERY_START = {**STARTS, **REVIEW_STARTS, **LANDING_STARTS, **EDIT_STARTS}
+OPEN_STARTS = {
+    "while-open": Start("send-key reclaim-while-open"),
+    "while-open-committed": Start("send-key reclaim-while-open", 1),
+    "while-open-report-taken": Start("send-key reclaim-while-open report", 2),
+    "no-longer-while-open": Start("send-key reclaim-while-open release reclaim"),
+}
+EVERY_START = {**STARTS, **REVIEW_STARTS, **LANDING_STARTS, **EDIT_STARTS, **OPEN_STARTS}
 
 # `claim` is a rival's, `reclaim` the owner's. Only the verbs that read or set a lease's end come
 # on both clocks; to the others the clock decides no more than whether to wait before recovering.
@@ -74,6 +80,12 @@ STEERING_ROLES = (
 )
 REVIEW_ROLES = (*STEERING_ROLES, "claim", "report", "renew", "cancel", "late:sweep", "recover")
 REVIEW_TRIPLE_STARTS = ("to-report", "in-review")
+SURE_ROLES = ("late:sure:sweep", "late:sure:claim", "late:sure:claim-next")
+SURE_RIVALS = (
+    *SURE_ROLES,
+    *("late:sweep", "late:claim", "report", "late:renew", "release+reclaim", "fail-retry"),
+    *("cancel", "take-over+take-over", "recover"),
+)
 LANDING_RIVALS = (
     *("cancel", "supersede", "drag-todo", "drag-done", "reassign", "take-over+take-over"),
     *("late:sweep", "recover"),
@@ -114,3 +126,8 @@ def landing_races(start: str) -> list[Scenario]:
     onward = {"change-in-review": "accept", "landing-lapsed": "reclaim+report-landed"}
     role = onward.get(start, "record-landing+report-landed")
     return [scenario(start, role, rival) for rival in LANDING_RIVALS]
+
+
+def renewal_races(start: str) -> list[Scenario]:
+    """A sweep that can prove the owner's client alive, against all that could end the claim."""
+    return [scenario(start, role, rival) for role in SURE_ROLES for rival in SURE_RIVALS]

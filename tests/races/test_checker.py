@@ -13,7 +13,7 @@ from races.shortcuts import Protocol
 
 from postbox.model import lifecycle
 from postbox.store import commit
-from postbox.tasks import changes, moves
+from postbox.tasks import changes, leases, moves
 
 SHORTCUTS = {
     "write in place": (scenario("empty", "send"), "not whole"),
@@ -140,3 +140,14 @@ def outcomes(race: Scenario, attempts: int) -> set:
 )
 def test_all_ten_attempts_bring_no_answer_that_two_do_not(race):
     assert outcomes(race, commit.ATTEMPTS) <= outcomes(race, 2)
+
+
+@pytest.mark.parametrize(
+    ("start", "is_kept", "problem"),
+    [("while-open", False, "known to run"), ("claimed", True, "was to expire")],
+)
+def test_a_sweep_that_misjudges_a_claim_is_caught(start, is_kept, problem, monkeypatch):
+    monkeypatch.setattr(leases, "is_kept_by_client", lambda *_: is_kept)
+
+    with pytest.raises(promises.Broken, match=problem):
+        Checker(attempts=2).check(scenario(start, "late:sure:sweep"))

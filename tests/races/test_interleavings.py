@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pytest
 from races.checker import Checker
-from races.scenarios import LANDING_STARTS, STARTS, landing_races, pairs, review_races, scenario
+from races.scenarios import LANDING_STARTS, OPEN_STARTS, STARTS, landing_races, pairs, renewal_races, review_races, scenario
 
 TAKE_OVER_RIVALS = (
     *("take-over", "claim", "claim-next", "renew", "report", "fail-retry", "hand-to-person"),
@@ -29,6 +29,8 @@ TRIPLES = [
     scenario("to-report", "report", "reassign", "late:sweep"),
     scenario("to-land", "record-landing", "cancel", "late:sweep"),
     scenario("to-land", "record-landing", "take-over", "recover"),
+    scenario("while-open", "report", "late:sure:sweep", "late:sweep"),
+    scenario("while-open", "take-over", "late:sure:sweep", "late:sure:sweep"),
 ]
 
 
@@ -57,6 +59,13 @@ def test_no_race_or_crash_of_a_take_over_breaks_a_promise(start):
 def test_no_race_or_crash_stops_a_recorded_landing_or_lets_a_stopped_one_be_recorded(start):
     checker = Checker(attempts=2)
     for race in landing_races(start):
+        checker.check(race)
+
+
+@pytest.mark.parametrize("start", ["claimed", *OPEN_STARTS])
+def test_no_race_or_crash_of_a_sweep_that_renews_breaks_a_promise(start):
+    checker = Checker(attempts=2)
+    for race in renewal_races(start):
         checker.check(race)
 
 

@@ -13,6 +13,8 @@ from postbox.store import commit
 from postbox.tasks import changes, finishing, moves, taking_over
 
 ROOT, TARGET, BODY, KEY = "/box", "web", "Fix the login page", "the-key"
+# An actor whose role has this prefix can prove that the owner's client runs. The rest are in doubt.
+SURE = "sure:"
 OWNER, SAW, AND = "owner", "saw ", "\nand "
 COMMIT, PARENT = "c" * 40, "b" * 40
 # To a late actor an early one's leases and staged files are old. Either finds the other's moves
@@ -39,6 +41,11 @@ def _recover(box: Mailbox, _: str) -> None:
 def _take_over(box: Mailbox, me: str) -> Task:
     """One move. A whole take-over of a claim is this verb twice."""
     return taking_over.make_next_move(box._context, TASK, box._reader(me), box._ttl_ms(None), True)
+
+
+def _claim_while_open(box: Mailbox, _: str) -> Claim:
+    box._context.claims_while_open = True
+    return box.claim(TASK, session=OWNER)
 
 
 def _hand_to_person(box: Mailbox, me: str) -> Task:
@@ -114,6 +121,7 @@ VERBS: dict[str, Callable[[Mailbox, str], object]] = {
     "report-landed": _report_change("landed"),
     "sweep": lambda box, me: box.sweep(),
     "recover": _recover,
+    "reclaim-while-open": _claim_while_open,
 }
 
 
