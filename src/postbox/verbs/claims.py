@@ -45,6 +45,8 @@ def claim(
     if next == (task_id is not None):
         raise UsageError("claim needs either an ID or --next", "postbox inbox lists your tasks.")
     box.introduce(session)
+    if ttl is None:
+        box.claim_while_open(session)
     if task_id is not None:
         if wait or timeout is not None or identities:
             raise UsageError("--wait, --timeout and --identities need --next", "Drop the flag.")

@@ -51,6 +51,7 @@ def move(
     revision: str | None,
     session: str | None,
 ) -> Result:
+    call.box.claim_while_open(session)
     task = call.box.move(task_id, lane, to=to, force=force, revision=revision, session=session)
     return _result(call, task)
 

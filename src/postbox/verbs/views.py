@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 from postbox.model.names import display
 from postbox.model.text import one_line
 from postbox.model.times import iso
@@ -101,8 +99,3 @@ def moved_data(task: Task) -> dict[str, Any]:
 def labelled(label: str, text: str) -> str:
     """Label someone else's text. Its later lines get a bar, so they cannot pass for our output."""
     return f"{label}: " + text.replace("\n", "\n  | ")
-
-
-def with_tilde(path: str) -> str:
-    home = os.path.expanduser("~")
-    return "~" + path[len(home) :] if path.startswith(home + "/") else path
