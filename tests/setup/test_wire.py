@@ -103,6 +103,20 @@ def test_the_parent_of_all_can_send_and_hears_back(site, mark, mailbox, is_wired
     assert "Fixed at last" in site.prompt(".", "one").model
 
 
+@pytest.mark.parametrize("words", [("wire", "lead", "api", "--apply"), ("init",)])
+def test_a_mailbox_that_merely_lies_above_is_named_and_not_joined(wired, words):
+    project = wired.root / "far/project"
+    for name in ("lead", "api"):
+        (project / name).mkdir(parents=True)
+
+    ran = wired.ok(project, *words, "--json")
+
+    assert ran.json["mailbox"] == str(project / "_briefs")
+    assert settings_of(project)["handoff_dir"] == "_briefs"
+    assert f"add --mailbox {wired.mailbox}" in ran.err
+    assert "project" not in wired.ok("web", "who").out
+
+
 def test_the_home_folder_is_not_wired_in_passing(site):
     site.ok(site.home, "wire", site.root / "api", "--apply")
     assert not (site.home / ".postbox.toml").exists()

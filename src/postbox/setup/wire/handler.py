@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 
 from postbox.config import find, settings
 from postbox.config.load import load_config, working_directory
@@ -106,8 +107,12 @@ def _box(call: Call, cwd: str, mailbox: str | None) -> Desk:
             raise
         own = Config("", cwd)
     path = os.path.join(cwd, os.path.expanduser(named)) if named else own.directory
-    if not (named or find.is_wired(cwd)):
+    if not (named or own._origin):
+        # No setting names a `_briefs` that merely lies above, and it may be somebody else's.
         path = os.path.join(find.in_main_checkout(cwd), find.DEFAULT_MAILBOX)
+        if not os.path.exists(path) and os.path.exists(own.directory):
+            flag = f"--mailbox {shlex.quote(own.directory)}"
+            call.warn(f"there is a mailbox above this folder; to use that one, add {flag}")
     # If the mailbox is a symlink, do not resolve it, so that it can be repointed later.
     above, name = os.path.split(os.path.normpath(path))
     config = Config(os.path.join(os.path.realpath(above), name), cwd)
