@@ -17,6 +17,7 @@ import library
 import memory
 import planning
 import processes
+import status_line
 import syncing
 import waiting
 import waking
@@ -26,6 +27,7 @@ from scenes import Bench
 
 PARTS = {
     "hooks": processes.hooks,
+    "line": status_line.figures,
     "verbs": processes.verbs,
     "inbox": processes.inbox,
     "broadcast": processes.broadcast,

@@ -14,6 +14,8 @@ def main() -> None:
         from postbox.due import run_detached
 
         os._exit(run_detached(words[1]))
+    if words in (["status", "--line"], ["hook", "StatusLine"]):
+        os._exit(_status_line(for_client=words[0] == "hook"))
     code = _hook("".join(words[1:2])) if words[:1] == ["hook"] else _command(words)
     # Output is already flushed, and interpreter shutdown would add a tenth to the run time.
     os._exit(code)
@@ -36,6 +38,20 @@ def _hook(event: str) -> int:
     _use_utf8_output()
     handle(hook)
     return 0
+
+
+def _status_line(*, for_client: bool) -> int:
+    from postbox.cli.saved_line import SavedLine, show
+
+    try:
+        saved = SavedLine(for_client=for_client)
+    except OSError:
+        return 0  # The folder was deleted, so it is not wired.
+    if (text := saved.read()) is None:
+        from postbox.cli.status_line import refresh
+
+        text = refresh(saved)
+    return show(text)
 
 
 def _command(words: list[str]) -> int:

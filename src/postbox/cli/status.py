@@ -1,4 +1,4 @@
-"""The `status` verb, which prints once or keeps watching."""
+"""The `status` verb, which prints once, in full or on one line, or keeps watching."""
 
 from __future__ import annotations
 
@@ -15,7 +15,13 @@ def status(
     watch: bool = False,
     notify: bool = False,
     markdown: bool = False,
+    line: bool = False,
 ) -> Result:
+    if line:
+        if group is not None or watch or notify or markdown:
+            fix = "Give it no group, and none of --watch, --notify and --markdown."
+            raise UsageError("--line prints one line for this folder", fix)
+        return _line(call, session)
     if not (watch or notify):
         return read_status(call, group=group, session=session, markdown=markdown)
     if markdown:
@@ -25,3 +31,12 @@ def status(
     from postbox.cli import watching
 
     return watching.watch(call, group, session, notify=notify)
+
+
+def _line(call: Call, session: str | None) -> Result:
+    """With no other flag, `entry.py` answers without coming here."""
+    from postbox.cli import status_line
+
+    text = status_line.line(call.box, session)
+    call.wants_json = call.asked_for_json  # It is mostly piped.
+    return Result(lambda: {"line": text}, lambda: [text] if text else [])

@@ -152,6 +152,7 @@ _FOLLOW = (
         (Operand("GROUP", "group", required=False),),
         (
             Option("watch", "", "keep it up to date; piped, a line of JSON at each change"),
+            Option("line", "", "print one short line, for a status bar or a prompt"),
             Option("markdown", "", "print GROUP's summary for a pull request or a chat"),
             Option("notify", "", "watch, and put what is new for you on the desktop"),
             _SESSION,
@@ -546,6 +547,8 @@ _SET_UP = (
             Option("wake", "", "let idle sessions wake and claim their tasks; it spends tokens"),
             Option("teams", "", "forward tasks and messages to Claude Code teammates"),
             Option("no-wake", "", "turn --wake and --teams off again"),
+            Option("status-line", "", "show what needs you in Claude Code's status line"),
+            Option("no-status-line", "", "take that out again"),
             Option("remove", "", "take the folders off their mailbox, and undo all of the above"),
             Option("apply", "", "make the changes"),
         ),

@@ -11,7 +11,7 @@ from postbox.config.settings import Config
 from postbox.desk import Desk
 from postbox.errors import ConfigError, UsageError
 from postbox.model.names import check_name
-from postbox.setup.wire import applying, members, waking
+from postbox.setup.wire import applying, members, status_setting, unwiring, waking
 from postbox.setup.wire.choosing import Exclusions, resolve
 from postbox.setup.wire.plan import Choice, WirePlan
 from postbox.setup.wire.removal_report import unwire
@@ -32,11 +32,15 @@ def wire(
     wake: bool,
     teams: bool,
     no_wake: bool,
+    status_line: bool,
+    no_status_line: bool,
     remove: bool,
     apply: bool,
 ) -> Result:
     if parent == "" or "" in (folders or ()):
         raise UsageError("a folder's name is empty", "Write . for the current folder.")
+    if status_line and no_status_line:
+        raise UsageError("--no-status-line undoes --status-line", "Drop one or the other.")
     wake_flags = waking.asked_for(wake=wake, teams=teams, no_wake=no_wake)
     cwd = _cwd(call)
     excluded = Exclusions(cwd, items(exclude) or [])
@@ -48,9 +52,12 @@ def wire(
         _warn_of_unused(call, choice)
         return result
     plan = WirePlan(_box(call, cwd, mailbox))
-    if folders or parent or allow or with_hooks or wake_flags:
+    has_flags = allow or with_hooks or wake_flags or status_line
+    # Taking the status line out is no reason to wire a folder.
+    if has_flags or ((folders or parent) and not no_status_line):
         plan.choose(choice)
-    if not (folders or parent or plan.members):
+    without_line = unwiring.chosen(choice) if no_status_line else []
+    if not (folders or parent or plan.members or no_status_line):
         fix = "Name them, or run wire --all . for every subfolder, or wire . for this folder only."
         raise UsageError("wire needs folders", fix)
     _warn_of_unused(call, choice)
@@ -60,6 +67,8 @@ def wire(
     report = WireReport(plan, changes, applied=apply, allowed=allow, in_client=call.in_client)
     for flag in wake_flags:
         report.waking.append(waking.change(plan.mailbox, plan.asked_for, flag, save=apply))
+    lined = [member.folder for member in plan.joining] if status_line else without_line
+    report.status_lines = status_setting.change(lined, adds=status_line, save=apply)
     return report.result()
 
 

@@ -13,6 +13,7 @@ from postbox.model.text import listed, one_line, with_tilde
 from postbox.setup.wire.applying import SettingsChange
 from postbox.setup.wire.members import BROKEN, ELSEWHERE, FAILED, NEW, WIRED, MemberFolder
 from postbox.setup.wire.plan import WirePlan
+from postbox.setup.wire.status_setting import StatusLineChange
 from postbox.setup.wire.waking import PermissionChange
 from postbox.verbs.spec import Result
 
@@ -42,12 +43,17 @@ class WireReport:
     allowed: bool
     in_client: bool
     waking: list[PermissionChange] = field(default_factory=list)
+    status_lines: list[StatusLineChange] = field(default_factory=list)
 
     def result(self) -> Result:
         return Result(self._data, self._lines, exit_code=0 if self._is_ok() else 1)
 
     def _is_ok(self) -> bool:
-        return not (self._in(FAILED) or any(change.error for change in self.changes))
+        return not (self._in(FAILED) or self._errors())
+
+    def _errors(self) -> list[str]:
+        errors = [each.error for each in self.changes] + [each.error for each in self.status_lines]
+        return list(filter(None, errors))
 
     def _in(self, state: str) -> list[MemberFolder]:
         return [member for member in self.plan.members if member.state == state]
@@ -65,6 +71,7 @@ class WireReport:
             "worktrees": self.plan.worktrees,
             "settings": [vars(change) for change in self.changes],
             "waking": [vars(change) for change in self.waking],
+            "statusLines": [vars(change) for change in self.status_lines],
         }
 
     def _lines(self) -> Iterator[str]:
@@ -78,13 +85,20 @@ class WireReport:
             yield f"{verb} {_names(new)}{trees} to {mailbox} ({each})."
         if wired:
             yield f"{_names(wired)} {'are' if wired[1:] else 'is'} already wired to {mailbox}."
+        for error in self._errors():
+            yield f"{one_line(error, 2000)} It was left untouched."
         for change in self.changes:
-            if change.error:
-                yield f"{one_line(change.error, 2000)} It was left untouched."
-            elif change.added:
+            if change.added:
                 parts = listed([_PARTS[part] for part in change.added])
                 verb = "Added" if self.applied else "Would add"
                 yield f"{verb} {parts} to {with_tilde(change.path)}."
+        for line in self.status_lines:
+            if line.changed and line.adds:
+                verb = "Added" if self.applied else "Would add"
+                yield f"{verb} the status line to {with_tilde(line.path)}."
+            elif line.changed:
+                verb = "Took" if self.applied else "Would take"
+                yield f"{verb} postbox's status line out of {with_tilde(line.path)}."
         for switch in self.waking:
             if changed := [m for m in self.plan.members if m.folder in switch.folders]:
                 verb = "Turned" if self.applied else "Would turn"
@@ -100,11 +114,13 @@ class WireReport:
             return "Some changes cannot be made. Fix the problems above, and run this again."
         switched = [change.flag for change in self.waking if change.folders]
         has_settings = any(change.added for change in self.changes)
+        has_settings |= any(line.changed for line in self.status_lines)
         if not (new or switched or has_settings):
             return "Nothing was changed." if self.applied else "There is nothing to change."
         if not self.applied:
             allow = ", and --allow so that Claude need not ask before each postbox command"
-            return f"This was a dry run. Add --apply to do it{'' if self.allowed else allow}."
+            advice = allow if self.plan.members and not self.allowed else ""
+            return f"This was a dry run. Add --apply to do it{advice}."
         if not new:
             restart = "Sessions that are open may need a restart to notice."
             return restart if has_settings else " ".join(_TAKES_EFFECT[flag] for flag in switched)

@@ -13,7 +13,7 @@ from postbox.errors import PostboxError
 from postbox.runtime.packages import load_toml
 from postbox.setup import edits, hook_entries
 from postbox.setup.clients import claude
-from postbox.setup.wire import choosing, members, waking, worktrees
+from postbox.setup.wire import choosing, members, status_setting, waking, worktrees
 from postbox.setup.wire.members import FAILED, SKIPPED
 from postbox.setup.wire.plan import Choice
 from postbox.talk import who
@@ -58,6 +58,12 @@ def unwire(folder: str, mailbox: str | None, *, save: bool) -> Removal:
         for there in (folder, *worktrees.counterparts(folder)):
             if _clear_settings(path := claude.settings_path(there), config.directory, save):
                 removal.settings.append(path)
+        for line in status_setting.change([folder], adds=False, save=save):
+            if line.error:
+                removal.state, removal.note = FAILED, line.error
+                return removal
+            if line.changed:
+                removal.settings.append(line.path)
         waking.change(config.directory, [folder], "no-wake", save=save)
         if save:
             _forget_addresses(config)
