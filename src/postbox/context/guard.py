@@ -6,6 +6,7 @@ import errno
 import os
 import sys
 
+from postbox.config.clients import OTHER_CLIENTS
 from postbox.errors import ConfigError, PostboxError, StorageError
 from postbox.model.text import one_line
 
@@ -47,17 +48,26 @@ def explain(error: OSError, root: str) -> PostboxError:
         return StorageError(cause, "Nothing was changed; free some space and try again.")
     if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
         cause = f"this process may not use the mailbox {root} ({error.strerror})"
-        fix = "Allow writing to that directory; in a sandbox, postbox wire --allow does it."
+        in_sandbox = f"In a client's sandbox, have this run outside it: {sandbox_command()}"
+        fix = f"Allow writing to that directory. {in_sandbox}"
         if error.errno == errno.EPERM and is_protected_by_macos(root):
             fix = (
                 f"macOS denies {PROTECTED_FOLDERS} to a launchd service: move the mailbox, or "
-                "give Python Full Disk Access. In a client's sandbox, run postbox wire --allow."
+                f"give Python Full Disk Access. {in_sandbox}"
             )
         return StorageError(cause, fix)
     if error.errno == errno.ENOTDIR and error.filename == root:
         return ConfigError(f"the mailbox {root} is not a directory", "Correct the path.")
     where = one_line(str(error.filename or root), 500)
     return StorageError(f"{where}: {error.strerror or error}", "Check the mailbox: postbox doctor")
+
+
+def sandbox_command(for_claude: str = "postbox wire --allow --apply") -> str:
+    """The command that opens the sandbox of the client in whose shell this runs."""
+    for client in OTHER_CLIENTS:
+        if os.environ.get(client.session_variable or client.marker_variable):
+            return f"postbox setup --{client.name}"
+    return for_claude
 
 
 def is_protected_by_macos(path: str) -> bool:

@@ -66,16 +66,16 @@ def of_mailbox(mailbox: str) -> dict[str, WorktreeState]:
 def take_slot() -> tuple[int, FileLock]:
     """The lowest number, from 1, that no other job of this user's holds."""
     for number in itertools.count(1):
-        if (lock := FileLock(f"{_data_directory()}/slots/{number}")).acquire():
+        if (lock := FileLock(f"{data_directory()}/slots/{number}")).acquire():
             return number, lock
     raise AssertionError
 
 
 def _directory_of(mailbox: str) -> str:
-    return f"{_data_directory()}/worktrees/{_short_hash(os.path.realpath(mailbox))}"
+    return f"{data_directory()}/worktrees/{_short_hash(os.path.realpath(mailbox))}"
 
 
-def _data_directory() -> str:
+def data_directory() -> str:
     home = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")
     return os.path.realpath(f"{home}/postbox")
 

@@ -104,9 +104,28 @@ class TomlItem(Part):
         text = TomlText(self.path, text).without_item(keys, self.value)
         if not ((now := TomlText(self.path, text)).items(keys) or earlier.has(keys)):
             text = now.without(keys)
-        if (now := TomlText(self.path, text)).is_empty(keys[:-1]) and not earlier.has(keys[:-1]):
-            text = now.without(keys[:-1])
-        return text
+        return _without_empty_table(self, text, original)
+
+
+class TomlMember(Part):
+    """One setting. If the user has given it a value of their own, it is left alone."""
+
+    def is_in(self, text: str) -> bool:
+        return TomlText(self.path, text).has(tuple(self.keys))
+
+    def added_to(self, text: str) -> str:
+        return TomlText(self.path, text).with_value(tuple(self.keys), self.value)
+
+    def taken_from(self, text: str, original: str) -> str:
+        if (now := TomlText(self.path, text)).get(*self.keys) != self.value:
+            return text
+        return _without_empty_table(self, now.without(tuple(self.keys)), original)
+
+
+def _without_empty_table(part: Part, text: str, original: str) -> str:
+    table, now = tuple(part.keys[:-1]), TomlText(part.path, text)
+    is_ours = now.is_empty(table) and not TomlText(part.path, original).has(table)
+    return now.without(table) if is_ours else text
 
 
 class _InJson(Part):
@@ -182,5 +201,5 @@ class Hook(_InJson):
         hook_entries.remove(file.get(*self.keys), lambda command: command == self.command)
 
 
-_CLASSES = (WholeFile, Block, TomlTable, TomlItem, JsonMember, JsonItem, Hook)
+_CLASSES = (WholeFile, Block, TomlTable, TomlItem, TomlMember, JsonMember, JsonItem, Hook)
 KINDS = {kind.__name__: kind for kind in _CLASSES}

@@ -62,7 +62,7 @@ class TomlText:
 
     def with_table(self, keys: Keys, values: dict[str, Any]) -> str:
         self._refuse_inline(keys)
-        lines = [f"[{'.'.join(keys)}]", *(f"{key} = {_literal(values[key])}" for key in values)]
+        lines = [f"[{dotted(keys)}]", *(_line((key,), values[key]) for key in values)]
         return self._inserted(len(self._text), ["", *lines] if self._text.strip() else lines)
 
     def without(self, keys: Keys) -> str:
@@ -81,11 +81,15 @@ class TomlText:
         if (found := self._assignment(keys)) and found.value:
             comma, at = ", " if self.items(keys) else "", found.value[0] + 1
             return self._text[:at] + _literal(item) + comma + self._text[at:]
+        return self.with_value(keys, [item])
+
+    def with_value(self, keys: Keys, value: object) -> str:
+        """Add a setting that is not there yet."""
+        self._refuse_inline(keys[:-1])
         siblings = [s for s in self._under(keys[:-1]) if len(s.table) < len(keys)]
         if not siblings:
-            return self.with_table(keys[:-1], {keys[-1]: [item]})
-        key = ".".join(keys[len(siblings[0].table) :])
-        return self._inserted(siblings[0].end, [f"{key} = {_literal([item])}"])
+            return self.with_table(keys[:-1], {keys[-1]: value})
+        return self._inserted(siblings[0].end, [_line(keys[len(siblings[0].table) :], value)])
 
     def without_item(self, keys: Keys, item: str) -> str:
         found = self._assignment(keys)
@@ -114,7 +118,7 @@ class TomlText:
     def _refuse_inline(self, keys: Keys) -> None:
         for depth in range(1, len(keys) + 1):
             if self._assignment(keys[:depth]):
-                name = ".".join(keys[:depth])
+                name = dotted(keys[:depth])
                 cause = f"{self._path}: {name} is an inline value, so no key can be added to it"
                 raise ConfigError(cause, f"Write it as a table, under [{name}].")
 
@@ -157,8 +161,16 @@ class TomlText:
             at, end = token.end(), end if token[0].isspace() else token.end()
         return None if depth else end
 
-    def _keys(self, dotted: str) -> Keys:
-        return tuple(self._read(w) if w[0] in "\"'" else w for w in re.findall(_WORD, dotted))
+    def _keys(self, text: str) -> Keys:
+        return tuple(self._read(w) if w[0] in "\"'" else w for w in re.findall(_WORD, text))
+
+
+def dotted(keys: Keys) -> str:
+    return ".".join(key if re.fullmatch(r"[\w-]+", key, re.A) else _literal(key) for key in keys)
+
+
+def _line(keys: Keys, value: object) -> str:
+    return f"{dotted(keys)} = {_literal(value)}"
 
 
 def _literal(value: object) -> str:

@@ -43,6 +43,12 @@ def known(store: Store) -> list[AddressRecord]:
     return [agent for name in names if (agent := _read(store, store.scoped(name)))]
 
 
+def folders(store: Store) -> list[str]:
+    """The wired folders of every tenant."""
+    names = [name for name in store.disk.names(store.path(AGENTS)) if "." not in name]
+    return sorted({store.read_record(AGENTS, name).get("folder", "") for name in names} - {""})
+
+
 def keys(store: Store) -> list[str]:
     """Every address key, read from file names alone so that a large broadcast stays fast."""
     changed_ns = settled(time_of(store.path(AGENTS)), store.clock.now_ms())

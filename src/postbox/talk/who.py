@@ -81,6 +81,10 @@ def forget_folder(context: Context, address: str) -> None:
     agents.forget(context.store, address)
 
 
+def wired_folders(context: Context) -> list[str]:
+    return agents.folders(context.store)
+
+
 def describe(context: Context, address: str, description: str) -> None:
     """Set the description that `who` shows on every site. A folder's address is left unchanged."""
     record, line = agents.look_up(context.store, address), one_line(description)

@@ -576,7 +576,7 @@ _SET_UP = (
     ),
     Verb(
         "setup",
-        "Give clients without the plugin the skill, hooks and MCP server, or add completion.",
+        "Add postbox to a client without the plugin, or to a shell; or take it off this machine.",
         "postbox.setup.install.handler:setup",
         f"postbox setup --{OTHER_CLIENTS[0].name} --{OTHER_CLIENTS[1].name} --dry-run",
         (),
@@ -587,6 +587,8 @@ _SET_UP = (
             Option("completion", "SHELL", "completion for bash, zsh or fish", into="shell"),
             Option("dry-run", "", "show the diff, and change nothing"),
             Option("uninstall", "", "remove what setup added; with no other flag, all of it"),
+            Option("remove-all", "", "list all that postbox put on this machine, wiring included"),
+            Option("apply", "", "with --remove-all: remove it, and keep the mailboxes"),
         ),
         json_when_piped=False,
     ),
@@ -691,7 +693,8 @@ GUESSES = {
     "cron": "schedule",
     "unwire": "wire --remove",
     "install": "setup",
-    "uninstall": "setup --uninstall",
+    "uninstall": "setup --remove-all",
+    "leave": "setup --remove-all",
     "sync": "link sync",
     "webhook": "link add webhook",
 }

@@ -44,6 +44,10 @@ class ClientSetup(ABC):
     def problems(self, cwd: str) -> Iterator[Problem]:
         """Yield reasons why the client would not run its installed hooks. Raises ConfigError."""
 
+    def sandbox_problems(self, cwd: str, mailbox: str) -> Iterator[Problem]:
+        """Yield reasons why the sandbox stays closed that `setup` cannot mend. As `problems`."""
+        return iter(())
+
     def other_hook_source(self, cwd: str) -> str:
         """Return what installed the hooks if `setup` did not: "plugin", "wire" or ""."""
         return ""

@@ -5,10 +5,13 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
-from postbox.model.problems import Problem
+from postbox.errors import ConfigError
+from postbox.model.problems import WARNING, Problem, edit
 from postbox.setup import edits, hook_entries, hook_lines
 from postbox.setup.clients import HOOKS, SANDBOX, SERVER, ClientSetup, directory_from
+from postbox.setup.clients.codex_profiles import PermissionProfile
 from postbox.setup.parts import Hook, Part, TomlItem, TomlTable
 from postbox.setup.toml_text import TomlText
 
@@ -30,6 +33,24 @@ class CodexSetup(ClientSetup):
     def sandbox(self, mailbox: str) -> Part:
         keys = ["sandbox_workspace_write", "writable_roots"]
         return TomlItem(SANDBOX, self.settings, mailbox, keys)
+
+    def wants(self, server: list[str], mailboxes: list[str]) -> list[Part]:
+        """A profile ignores `writable_roots`, which `codex --sandbox` still needs."""
+        skill, *others = super().wants(server, mailboxes)
+        rules: list[Part] = []
+        with suppress(ConfigError):  # It is reported when the file's other parts are added.
+            profile = PermissionProfile([self.settings])
+            rules = [rule for mailbox in mailboxes if (rule := profile.rule_for(mailbox))]
+        return [skill, *rules, *others]
+
+    def sandbox_problems(self, cwd: str, mailbox: str) -> Iterator[Problem]:
+        own = PermissionProfile([self.settings])
+        here = PermissionProfile.in_folder(cwd, self.settings)
+        rule = own.rule_for(mailbox) if here.name == own.name else None
+        is_mended = rule and not rule.is_in(edits.read(rule.path) or "")
+        if not (is_mended or here.lets_write(mailbox, cwd)):
+            what = f"may not write the mailbox under its permission profile {here.name}"
+            yield self.problem(f"{what}: {here.remedy(mailbox)}", edit(here.path), WARNING)
 
     def hooks(self) -> Iterator[Hook]:
         for event in hook_lines.EVENTS:

@@ -10,7 +10,7 @@ from shlex import quote
 from postbox.config import caller, find
 from postbox.config.load import load_config
 from postbox.config.settings import Config
-from postbox.context.guard import explain
+from postbox.context.guard import explain, sandbox_command
 from postbox.desk import Desk
 from postbox.errors import Announced, ConfigError
 from postbox.model.problems import ERROR, UNSAFE, WARNING, Problem, edit
@@ -129,7 +129,7 @@ def _access_fix(path: str, config: Config) -> str:
         return f"sudo chown -R {os.getuid()} {root}"
     if status.st_mode & 0o700 != 0o700:
         return f"chmod -R u+rwX {root}"
-    return surroundings.wire_command(config.folder, config.directory, "--allow")
+    return sandbox_command(surroundings.wire_command(config.folder, config.directory, "--allow"))
 
 
 def _move_command(root: str, mounts: dict[str, str]) -> str:

@@ -68,6 +68,7 @@ def _examine_client(
             found.through = setup.other_hook_source(cwd)
         if found.through:
             found.problems += setup.problems(cwd)
+            found.problems += (p for box in mailboxes for p in setup.sandbox_problems(cwd, box))
         else:
             found.problems.append(setup.problem("is not set up", rerun, WARNING))
     except ConfigError as error:

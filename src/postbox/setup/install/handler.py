@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import shutil
+from contextlib import suppress
 
 from postbox.config.load import working_directory
-from postbox.errors import StorageError, UsageError
+from postbox.errors import ConfigError, StorageError, UsageError
+from postbox.model.text import one_line
 from postbox.runtime import extras
 from postbox.setup import clients, server
 from postbox.setup.doctor import integrations
@@ -14,13 +16,32 @@ from postbox.setup.install import blocks, completion_scripts, installing
 from postbox.setup.install.ledger import SetupLedger
 from postbox.setup.install.report import SetupReport
 from postbox.setup.parts import Block, Part
+from postbox.setup.removal import everything
 from postbox.verbs.spec import Call, Result
 
 
 def setup(
-    call: Call, *, project: bool, shell: str | None, dry_run: bool, uninstall: bool, **flags: bool
+    call: Call,
+    *,
+    project: bool,
+    shell: str | None,
+    dry_run: bool,
+    uninstall: bool,
+    remove_all: bool,
+    apply: bool,
+    **flags: bool,
 ) -> Result:
     """`flags` has one switch for each client."""
+    if remove_all:
+        if project or shell is not None or any(flags.values()):
+            fix = "To remove only that part, give --uninstall in its place."
+            raise UsageError("--remove-all cannot be limited to a client, project or shell", fix)
+        if apply and dry_run:
+            raise UsageError("--dry-run and --apply contradict each other", "Drop one.")
+        return everything.remove(call, apply=apply)
+    if apply:
+        fix = "Add --remove-all to take postbox off this machine, or else drop --apply."
+        raise UsageError("--apply is for --remove-all; the rest of setup acts at once", fix)
     known = clients.known()
     chosen = {name: client for name, client in known.items() if flags[name]}
     wanted: dict[str, list[Part]] = {}
@@ -82,6 +103,9 @@ def _for_clients(
         # Without the `mcp` extra, keep the server entry that an earlier run added.
         kept = [part for part in earlier if part.label == clients.SERVER and not command]
         wanted[name] = kept + client.wants(command, mailboxes)
+        with suppress(ConfigError):  # The user's own file is reported when it is edited.
+            for found in client.sandbox_problems(call.box.config.cwd, mailbox) if mailbox else ():
+                report.notes.append(one_line(f"{found.problem}. To do that: {found.fix}", 2000))
     return wanted
 
 

@@ -1,0 +1,1 @@
+"""`postbox setup --remove-all`: take postbox off the machine, and say what is left."""
