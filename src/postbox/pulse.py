@@ -26,10 +26,14 @@ def is_sealed(time_ns: int) -> bool:
     return time_ns % 1_000_000 == SEAL
 
 
+def tick_ms(time_ns: int) -> int:
+    """How far behind the clock an mtime may be, on the file system that gave this one."""
+    return 20 if time_ns % 1_000_000_000 else 2000
+
+
 def settled(time_ns: int, now_ms: int) -> int:
     """Returns UNSETTLED, which matches no mtime, if a second change could still get this mtime."""
-    tick_ms = 20 if time_ns % 1_000_000_000 else 2000
-    return UNSETTLED if abs(now_ms - time_ns // 1_000_000) < tick_ms else time_ns
+    return UNSETTLED if abs(now_ms - time_ns // 1_000_000) < tick_ms(time_ns) else time_ns
 
 
 class Pulse:

@@ -63,7 +63,8 @@ def _require_tomllib() -> None:
         extras.require("agents", "a roster")
     except MissingExtra:
         install = extras.install_command("agents")
-        fix = f"Put one first on the PATH as python3, or install postbox: {install}"
+        newer = "Put one first on the PATH as python3 and delete ~/.cache/postbox/python"
+        fix = f"{newer}, or install postbox: {install}"
         raise MissingExtra("a roster needs Python 3.11 or later", fix, extra="agents") from None
 
 

@@ -17,6 +17,7 @@ from postbox.pulse import ABSENT
 _NOT_TYPED = "<task-notification>"
 # These hooks show nothing, and are never skipped in a wired folder.
 _SILENT = ("SessionEnd", "PermissionRequest")
+_AFTER_TOOL = ("PostToolUse", "PostToolUseFailure")
 
 
 def handle(hook: HookInput) -> None:
@@ -41,7 +42,7 @@ def handle(hook: HookInput) -> None:
             if PULSE_OF[hook.event] in ("prompt", "tool"):
                 # While a watcher's file exists, these events skip the fast path, to stop it.
                 digest.pulse.times[hook.state_path(state_files.WATCHER)] = ABSENT
-            state_files.write(hook, PULSE_OF[hook.event], digest.pulse.to_bytes())
+            state_files.save_pulse(hook, digest.pulse, digest.activity_file)
     except PostboxError as error:
         problems.append(str(error))
     except Exception as error:  # Our own bug must be reported, but not on every prompt.
@@ -52,7 +53,7 @@ def handle(hook: HookInput) -> None:
 
 
 def _ends_idleness(hook: HookInput) -> bool:
-    if hook.event == "PostToolUse":  # A background agent works on while its session is idle.
+    if hook.event in _AFTER_TOOL:  # A background agent works on while its session is idle.
         return not hook.value("agent_id")
     return hook.event in ("UserPromptSubmit", "SessionEnd")
 
@@ -78,7 +79,7 @@ def _background_error(hook: HookInput) -> list[str]:
 def _digest(hook: HookInput, run: HookRun) -> Digest | None:
     if hook.event == "UserPromptSubmit":
         return run.prompt()
-    if hook.event == "PostToolUse":
+    if hook.event in _AFTER_TOOL:
         # A subagent shares the session, but its parent would never see what it is told.
         return run.tool_use(tell=not hook.value("agent_id"))
     if hook.event == "PreToolUse":

@@ -1,12 +1,15 @@
-"""The fast path: exit at once if a hook has nothing to do. It only reads, and only with `os`."""
+"""The fast path: exit at once if a hook has nothing to do, though hooks/hook.sh could not tell.
+
+It uses only `os`, and reads nothing in the mailbox but file times.
+"""
 
 from __future__ import annotations
 
 import os
 import time
 
+from postbox.hooks import shell_state
 from postbox.hooks.hook_input import PULSE_OF, HookInput
-from postbox.pulse import Pulse
 
 
 def receive(event: str) -> HookInput:
@@ -23,14 +26,25 @@ def is_idle(hook: HookInput) -> bool:
     """Whether the hook has nothing to do. When in doubt, returns False."""
     if hook.event in PULSE_OF and hook.event != "SessionStart":
         if saved := hook.read_state(PULSE_OF[hook.event]):
-            try:
-                return Pulse.from_bytes(saved).is_quiet(time.time_ns() // 1_000_000)
-            except ValueError:
-                return False
+            return _skips(hook, saved)
     # A command run by `postbox work` has one task, and must not mark the folder's news as seen.
     if "POSTBOX_TASK" in os.environ and hook.event != "PreToolUse":
         return True
     return not _takes_part(os.path.realpath(hook.folder))
+
+
+def _skips(hook: HookInput, saved: bytes) -> bool:
+    try:
+        pulse, activity_file = shell_state.unpacked(saved)
+        if not pulse.is_quiet(time.time_ns() // 1_000_000):
+            return False
+        if activity_file:
+            flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW | os.O_NONBLOCK
+            os.close(os.open(activity_file, flags, 0o666))
+    except (OSError, ValueError):
+        return False
+    shell_state.renew(hook, pulse, activity_file)
+    return True
 
 
 def _takes_part(folder: str) -> bool:

@@ -9,13 +9,20 @@ if TYPE_CHECKING:
     from typing import Any
 
 # The state file that holds each event's pulse. Events that check the same things share one.
+# hooks/hook.sh repeats this table.
 PULSE_OF = {
     "SessionStart": "prompt",
     "UserPromptSubmit": "prompt",
     "PostToolUse": "tool",
+    "PostToolUseFailure": "tool",
     "PreToolUse": "edit",
     "Stop": "stop",
 }
+
+
+def cache_folder() -> str:
+    """State lives outside the mailbox, since it may record that the mailbox cannot be used."""
+    return f"{os.environ.get('XDG_CACHE_HOME') or os.path.expanduser('~/.cache')}/postbox"
 
 
 class HookInput:
@@ -55,11 +62,9 @@ class HookInput:
             self._parsed = parsed if isinstance(parsed, dict) else {}
         return self._parsed.get(key)
 
-    def state_path(self, name: str) -> str:
-        """State lives outside the mailbox, since it may record that the mailbox cannot be used."""
-        cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-        session = (self.session or "")[:128].replace("/", "_").replace("\0", "_")
-        return f"{cache}/postbox/sessions/{session}.{name}"
+    def state_path(self, name: str, session: str | None = None) -> str:
+        session = (session or self.session or "")[:128].replace("/", "_").replace("\0", "_")
+        return f"{cache_folder()}/sessions/{session}.{name}"
 
     def read_state(self, name: str) -> bytes | None:
         """Returns None unless the file is complete, and is for this same folder and mailbox."""

@@ -6,7 +6,9 @@ import os
 import time
 
 from postbox.config.clients import OTHER_CLIENTS, OUTER_THREAD, TAKEN_BY, client_sessions
+from postbox.hooks import shell_state
 from postbox.hooks.hook_input import PULSE_OF, HookInput
+from postbox.pulse import Pulse
 from postbox.runtime import files
 
 PROBLEM = "problem"
@@ -15,16 +17,23 @@ WATCHER, WOKEN_FOR, WAKE_UPS, FAULT = "watcher", "rung", "wake-ups", "fault"
 _KEPT_NS = 30 * 86_400 * 10**9
 
 
-def write(hook: HookInput, name: str, content: bytes) -> None:
+def save_pulse(hook: HookInput, pulse: Pulse, activity_file: str = "") -> None:
+    """While the pulse is quiet this event is skipped, and only truncates `activity_file`."""
+    due_ns = max(pulse.taken_ms, pulse.wake_ms) * 1_000_000
+    write(hook, PULSE_OF[hook.event], shell_state.packed(pulse, activity_file), due_ns)
+    shell_state.renew(hook, pulse, activity_file)
+
+
+def write(hook: HookInput, name: str, content: bytes, time_ns: int | None = None) -> None:
     try:
-        replace(hook, name, content)
+        replace(hook, name, content, time_ns)
     except OSError:
         forget(hook, name)
 
 
-def replace(hook: HookInput, name: str, content: bytes) -> None:
+def replace(hook: HookInput, name: str, content: bytes, time_ns: int | None = None) -> None:
     """Like `write`, but raises OSError. Use it for state that must not be lost."""
-    files.replace(hook.state_path(name), hook.heading() + content + b"\n")
+    files.replace(hook.state_path(name), hook.heading() + content + b"\n", time_ns=time_ns)
 
 
 def take(hook: HookInput, name: str) -> bytes | None:
@@ -44,6 +53,7 @@ def forget(hook: HookInput, name: str) -> None:
 def forget_pulses(hook: HookInput) -> None:
     for name in set(PULSE_OF.values()):
         forget(hook, name)
+        shell_state.forget(hook, name)
 
 
 def tell_shell(hook: HookInput) -> None:

@@ -8,13 +8,22 @@ from __future__ import annotations
 import os
 
 
-def replace(path: str, data: bytes, *, sync: bool = False, keep_mode: bool = False) -> None:
+def replace(
+    path: str,
+    data: bytes,
+    *,
+    sync: bool = False,
+    keep_mode: bool = False,
+    time_ns: int | None = None,
+) -> None:
     """A reader sees the old file or the whole new one. With `sync`, it survives a power cut."""
     staged = _staging_path(path)
     try:
         create(staged, data, sync=sync)
         if keep_mode and os.path.exists(path):
             os.chmod(staged, os.stat(path).st_mode & 0o7777)
+        if time_ns is not None:
+            os.utime(staged, ns=(time_ns, time_ns))
         os.rename(staged, path)
     except BaseException:
         remove(staged)

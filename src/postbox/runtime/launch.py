@@ -18,6 +18,13 @@ def own_command() -> list[str]:
     return [sys.executable, "-X", "utf8", "-P", "-m", "postbox"]
 
 
+def plugin_file(name: str) -> str:
+    """A wheel has the plugin's files inside the package. A git clone has them at its root."""
+    packaged = f"{_SOURCE}/postbox/plugin"
+    root = packaged if os.path.isdir(packaged) else os.path.realpath(f"{_SOURCE}/..")
+    return f"{root}/{name}"
+
+
 def own_environment() -> dict[str, str]:
     """For `own_command`. It is not marked as part of a run, so it is not ended with one."""
     environment = {k: v for k, v in os.environ.items() if not k.startswith(RUN_MARKER)}

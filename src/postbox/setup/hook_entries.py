@@ -21,9 +21,14 @@ def group_of(line: str, timeout: int, matcher: str) -> dict[str, Any]:
 
 
 def group_for(client: Client, event: str, timeout: int, matcher: str) -> dict[str, Any]:
-    """For clients other than Claude Code. They show the command to the user, so it is short."""
+    """For clients other than Claude Code. They show the command to the user, so it is short.
+
+    Codex runs it in the user's own shell, which may be zsh or fish, so the script is not sourced.
+    """
+    name = f"{CLIENT}={client.harness}"
+    is_idle = f"{name} /bin/sh {shlex.quote(hook_lines.script())} {event} 2>/dev/null"
     process = f" {CLIENT_PID}=$PPID" if client.needs_session_file else ""
-    line = f"{CLIENT}={client.harness}{process} {shlex.join(own_command())} hook {event}"
+    line = f"{is_idle} || {name}{process} {shlex.join(own_command())} hook {event}"
     fix = f"setup --{client.name}" if event == "UserPromptSubmit" else ""
     return group_of(hook_lines.guarded(line, fix), timeout, matcher)
 
@@ -53,9 +58,11 @@ def is_dead(line: str) -> bool:
     if not line.startswith(f"{CLIENT}="):
         return hook_lines.is_dead(line)
     try:
-        return not all(os.path.exists(word) for word in shlex.split(line) if os.path.isabs(word))
+        paths = [word for word in shlex.split(line) if os.path.isabs(word)]
     except ValueError:
         return True
+    # Without the script the line is slower, but it works.
+    return not all(os.path.exists(path) or path.endswith(hook_lines.SCRIPT) for path in paths)
 
 
 def remove(groups: list[Any], matches: Callable[[str], bool]) -> None:

@@ -10,9 +10,13 @@ import shlex
 import shutil
 
 import postbox
-from postbox.runtime.launch import own_command
+from postbox.runtime.launch import own_command, plugin_file
 
 EVENTS = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "SessionEnd")
+# Only Claude Code is given these as well. The settings that earlier releases wrote lack them.
+LATER_EVENTS = ("PermissionRequest", "PostToolUseFailure")
+CLAUDE_EVENTS = (*EVENTS, *LATER_EVENTS)
+SCRIPT = "hooks/hook.sh"
 _OURS = re.compile(r"if \[ -x .* postbox hook \w+; fi \|\| .*")
 _NODE_TOOLS = re.compile(
     r"postbox inbox --session .+ --mark-processed --format pointer 2>/dev/null \|\| true"
@@ -25,19 +29,26 @@ def guarded(line: str, fix: str) -> str:
     return f"{line} || echo {shlex.quote(json.dumps(complaint))}" if fix else f"{line} || true"
 
 
+def script() -> str:
+    """The shell file that tells, with no Python, whether a hook has nothing to do."""
+    return plugin_file(SCRIPT)
+
+
 def running(event: str) -> str:
     """Return a line that runs this postbox or, once it is gone, a newer one or the PATH's."""
     command = own_command()
-    python, script = command[0], command[-1]
-    is_bundled, search = os.path.isabs(script), ""
-    source = script if is_bundled else postbox.__file__
+    python, program = command[0], command[-1]
+    is_bundled, search = os.path.isabs(program), ""
+    source = program if is_bundled else postbox.__file__
     present = f"[ -x {shlex.quote(python)} ] && [ -f {shlex.quote(source)} ]"
     if is_bundled:
-        locations = shlex.quote(os.path.dirname(script))
-        if versions := _versions_folder(script):
+        locations = shlex.quote(os.path.dirname(program))
+        if versions := _versions_folder(program):
             locations = f"{shlex.quote(versions)}/*/bin"
         search = f'for bin in {locations}; do PATH="$bin:$PATH"; done; '
-    preferred = f"{shlex.join(command)} hook {event}"
+    # `command` keeps a damaged file from ending the shell. In bash 3.2, a missing one still would.
+    is_idle = f'set -- {event} {shlex.quote(script())}; [ -r "$2" ] && command . "$2"'
+    preferred = f"{is_idle} || {shlex.join(command)} hook {event}"
     return f"if {present}; then {preferred}; else {search}postbox hook {event}; fi"
 
 
@@ -47,18 +58,23 @@ def is_ours(line: str) -> bool:
 
 
 def is_current(line: str) -> bool:
+    """An earlier release's line still works, but starts Python at every event."""
+    return SCRIPT in line and _is_present(line)
+
+
+def _is_present(line: str) -> bool:
     """Whether the copy of postbox that the line tries first still exists."""
     paths = _first_choice(line)
     return bool(paths) and all(map(os.path.exists, paths))
 
 
 def is_dead(line: str) -> bool:
-    if is_current(line) or shutil.which("postbox"):
+    if _is_present(line) or shutil.which("postbox"):
         return False
-    for script in _first_choice(line)[1:]:
-        versions = _versions_folder(script)
-        pattern = f"{glob.escape(versions)}/*/bin/postbox" if versions else glob.escape(script)
-        if script.endswith("/bin/postbox") and glob.glob(pattern):
+    for program in _first_choice(line)[1:]:
+        versions = _versions_folder(program)
+        pattern = f"{glob.escape(versions)}/*/bin/postbox" if versions else glob.escape(program)
+        if program.endswith("/bin/postbox") and glob.glob(pattern):
             return False
     return True
 
@@ -71,7 +87,7 @@ def _first_choice(line: str) -> list[str]:
     return [path for test, path in zip(words, words[1:]) if test in ("-x", "-f")]
 
 
-def _versions_folder(script: str) -> str | None:
+def _versions_folder(program: str) -> str | None:
     """Claude Code keeps a plugin in plugins/cache/MARKET/NAME/VERSION and deletes old ones."""
-    parts = script.split("/")
+    parts = program.split("/")
     return "/".join(parts[:-3]) if parts[-7:-5] == ["plugins", "cache"] else None

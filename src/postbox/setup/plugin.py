@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 from collections.abc import Iterator
 from typing import Any
 
-import postbox
+from postbox.runtime.launch import plugin_file
 from postbox.setup import hook_lines
 
-_PLUGIN_COMMAND = re.compile(r'python3 [^;]*/bin/postbox" hook (\w+)')
+_PLUGIN_COMMAND = re.compile(r"set -- \w+ [^;]*; [^;]* postbox_run (\w+)")
 
 
 def skill() -> str:
@@ -28,8 +27,5 @@ def watchers() -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def _read(name: str) -> str:
-    """A wheel has the plugin's files inside the package. A git clone has them at its root."""
-    package = os.path.dirname(postbox.__file__)
-    root = f"{package}/plugin" if os.path.isdir(f"{package}/plugin") else f"{package}/../.."
-    with open(f"{root}/{name}", encoding="utf-8") as file:
+    with open(plugin_file(name), encoding="utf-8") as file:
         return file.read()

@@ -74,7 +74,7 @@ def settings_path(folder: str) -> str:
 def _hook_groups(fix: str) -> Iterator[tuple[str, dict[str, Any]]]:
     """Yield (event, group) pairs. The background hooks do nothing until `wire --wake`."""
     yield from plugin.watchers()
-    for event in hook_lines.EVENTS:
+    for event in hook_lines.CLAUDE_EVENTS:
         complains = event in ("SessionStart", "UserPromptSubmit")
         line = hook_lines.guarded(hook_lines.running(event), fix if complains else "")
         matcher = "Edit|MultiEdit|NotebookEdit|Write" if event == "PreToolUse" else ""
@@ -107,8 +107,16 @@ class ClaudeSettings(JsonFile):
 
     def dead_hooks(self) -> list[str]:
         """Return the events whose hook can no longer find any postbox to run."""
-        ours = {e: hook_entries.ours(self.container(("hooks", e), list)) for e in hook_lines.EVENTS}
-        return [e for e in ours if any(hook_lines.is_dead(hook["command"]) for hook in ours[e])]
+        return [e for e in hook_lines.CLAUDE_EVENTS if any(map(hook_lines.is_dead, self._lines(e)))]
+
+    def lacking_hooks(self) -> list[str]:
+        """Return the events that were not yet hooked by the release that wrote these settings."""
+        is_hooked = any(map(self._lines, hook_lines.EVENTS))
+        return [event for event in hook_lines.LATER_EVENTS if is_hooked and not self._lines(event)]
+
+    def _lines(self, event: str) -> list[str]:
+        groups = self.container(("hooks", event), list)
+        return [hook["command"] for hook in hook_entries.ours(groups)]
 
     def _include(self, item: str, *keys: str) -> bool:
         items = self.container(keys, list)

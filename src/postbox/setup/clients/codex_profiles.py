@@ -11,7 +11,7 @@ from postbox.errors import ConfigError
 from postbox.setup import edits
 from postbox.setup.parts import Part, TomlMember
 from postbox.setup.toml_text import TomlText, dotted
-from postbox.verbs.views import with_tilde
+from postbox.model.text import with_tilde
 
 _LABEL = "permission profile's rule"
 _WORKSPACE, _UNRESTRICTED = ":workspace", ":danger-full-access"

@@ -14,7 +14,7 @@ from postbox.errors import ConfigError
 from postbox.model.problems import ERROR, WARNING, Problem
 from postbox.runtime import extras
 from postbox.runtime.launch import own_command
-from postbox.setup import clients, edits, hook_entries, server
+from postbox.setup import clients, edits, hook_entries, hook_lines, server
 from postbox.setup.clients import HOOKS, SERVER, ClientSetup
 from postbox.setup.edits import JsonFile
 from postbox.setup.install.ledger import SetupLedger
@@ -81,7 +81,10 @@ def _missing_parts(setup: ClientSetup, mailboxes: list[str], rerun: str) -> Iter
     lacking = {}
     for part in setup.wants(["postbox"], mailboxes):
         if isinstance(part, Hook):
-            if all(hook_entries.is_dead(hook["command"]) for hook in part.equivalents(_text(part))):
+            hooks = part.equivalents(_text(part))
+            if not hooks and part.keys[-1] in hook_lines.LATER_EVENTS:
+                lacking[f"hook for {part.keys[-1]}"] = part.path
+            elif all(hook_entries.is_dead(hook["command"]) for hook in hooks):
                 lacking[HOOKS] = part.path
         elif not part.is_in(_text(part)):
             lacking[part.label] = part.path

@@ -16,12 +16,11 @@ from postbox.model.names import display
 from postbox.model.problems import WARNING, Problem, edit
 from postbox.model.text import listed
 from postbox.runtime import git
-from postbox.setup import clients
+from postbox.setup import clients, hook_lines
 from postbox.setup.clients import claude
 from postbox.setup.wire import members
 
 _TIMEOUT_S = 20
-_PYTHON_CHECK = "import sys; sys.exit(sys.hexversion < 0x03090000)"
 
 
 def wire_command(folder: str, mailbox: str, flag: str = "") -> str:
@@ -54,14 +53,19 @@ def folder_problems(box: Desk) -> Iterator[Problem]:
 def hook_problems(folders: Iterable[str], mailbox: str) -> Iterator[Problem]:
     for folder in dict.fromkeys(folders):
         path = claude.settings_path(folder)
+        if not os.path.exists(path):
+            continue
         try:
-            dead = claude.ClaudeSettings(path).dead_hooks() if os.path.exists(path) else []
+            settings = claude.ClaudeSettings(path)
+            dead, lacking = settings.dead_hooks(), settings.lacking_hooks()
         except ConfigError as error:
             yield Problem(WARNING, error.cause, edit(path))
             continue
+        fix = wire_command(folder, mailbox, "--with-hooks")
         if dead:
-            problem = f"{path} runs a postbox that is gone, for {listed(dead)}"
-            yield Problem(WARNING, problem, wire_command(folder, mailbox, "--with-hooks"))
+            yield Problem(WARNING, f"{path} runs a postbox that is gone, for {listed(dead)}", fix)
+        elif lacking:
+            yield Problem(WARNING, f"{path} has no hook for {listed(lacking)}", fix)
 
 
 def permission_problems(folders: Iterable[str], mailbox: str) -> Iterator[Problem]:
@@ -92,9 +96,9 @@ def git_problems(mailbox: str) -> Iterator[Problem]:
 
 
 def python_problems() -> Iterator[Problem]:
-    python = shutil.which("python3")
-    if python and _is_recent(python):
+    if _hooks_find_python():
         return
+    python = shutil.which("python3")
     found = f"{python} is older, or does not run" if python else "there is none on the PATH"
     fix = "xcode-select --install" if sys.platform == "darwin" else "sudo apt install python3"
     beside = os.path.dirname(sys.executable)
@@ -111,8 +115,8 @@ def _git_lists(folder: str, name: str, *flags: str) -> bool:
         return False
 
 
-def _is_recent(python: str) -> bool:
-    command = [python, "-I", "-S", "-c", _PYTHON_CHECK]
+def _hooks_find_python() -> bool:
+    command = ["/bin/sh", "-c", '. "$0"; postbox_find_python', hook_lines.script()]
     try:
         done = subprocess.run(
             command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT_S

@@ -14,7 +14,7 @@ from postbox.repository.worktree import remove_tree
 from postbox.setup import edits
 from postbox.setup.wire.members import is_within
 from postbox.verbs.spec import Result
-from postbox.verbs.views import with_tilde
+from postbox.model.text import with_tilde
 
 AGAIN = "postbox setup --remove-all --apply"
 
