@@ -15,7 +15,18 @@ from unittest.mock import patch
 
 from races.memory_disk import Inode, MemoryDisk
 from races.snapshots import Call, Result, Snapshot, perform
-from races.verbs import EARLY, LATE, ROOT, SURE, Answer, Testimony, ask, history_of, id_minted_by, mailbox
+from races.verbs import (
+    EARLY,
+    LATE,
+    ROOT,
+    SURE,
+    Answer,
+    Testimony,
+    ask,
+    history_of,
+    id_minted_by,
+    mailbox,
+)
 
 from postbox import Task, parse_envelope
 from postbox.model.location import Location

@@ -4,7 +4,16 @@ from __future__ import annotations
 
 import pytest
 from races.checker import Checker
-from races.scenarios import LANDING_STARTS, OPEN_STARTS, STARTS, landing_races, pairs, renewal_races, review_races, scenario
+from races.scenarios import (
+    LANDING_STARTS,
+    OPEN_STARTS,
+    STARTS,
+    landing_races,
+    pairs,
+    renewal_races,
+    review_races,
+    scenario,
+)
 
 TAKE_OVER_RIVALS = (
     *("take-over", "claim", "claim-next", "renew", "report", "fail-retry", "hand-to-person"),

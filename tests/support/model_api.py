@@ -50,6 +50,8 @@ class Model(Served):
 
     def __init__(self, script=()):
         self.turns = []
+        self.requests = 0
+        """Every request, also those that are no turn."""
         self._steps = iter(script)
 
     @property
@@ -80,6 +82,7 @@ class Model(Served):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
+        self.server.model.requests += 1
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if self.path.partition("?")[0] != "/v1/messages" or not request.get("stream"):
             self.send_error(404)

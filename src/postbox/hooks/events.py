@@ -9,10 +9,15 @@ from postbox.config.load import load_config
 from postbox.desk import Desk
 from postbox.errors import Announced, PostboxError
 from postbox.hooks import clients, dedupe, replies, state_files
+from postbox.hooks.commands import is_typed_command
 from postbox.hooks.hook_input import PULSE_OF, HookInput
 from postbox.model.text import one_line
 from postbox.news.digest import Digest, HookRun
 from postbox.pulse import ABSENT
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from postbox.hooks.replies import Tell
 
 _NOT_TYPED = "<task-notification>"
 # These hooks show nothing, and are never skipped in a wired folder.
@@ -21,6 +26,12 @@ _AFTER_TOOL = ("PostToolUse", "PostToolUseFailure")
 
 
 def handle(hook: HookInput) -> None:
+    # A slash command's own hook calls `respond`, once it knows that a turn will follow.
+    if not is_typed_command(hook):
+        respond(hook, replies.tell)
+
+
+def respond(hook: HookInput, tell: Tell) -> None:
     if hook.event not in (*PULSE_OF, *_SILENT):
         return
     problems: list[str] = []
@@ -47,7 +58,7 @@ def handle(hook: HookInput) -> None:
         problems.append(str(error))
     except Exception as error:  # Our own bug must be reported, but not on every prompt.
         problems.append(f"the hook failed ({type(error).__name__}: {error}); run postbox doctor")
-    _reply(hook, digest, address, problems)
+    _reply(hook, tell, digest, address, problems)
     if box and digest:
         box.confirm_receipts()
 
@@ -102,7 +113,9 @@ def _digest(hook: HookInput, run: HookRun) -> Digest | None:
     return None
 
 
-def _reply(hook: HookInput, digest: Digest | None, address: str, problems: list[str]) -> None:
+def _reply(
+    hook: HookInput, tell: Tell, digest: Digest | None, address: str, problems: list[str]
+) -> None:
     if hook.event == "Stop":
         if digest and digest.notices:
             replies.remind(digest, address)
@@ -116,8 +129,7 @@ def _reply(hook: HookInput, digest: Digest | None, address: str, problems: list[
     if hook.event not in _SILENT and (problem := _new_problem(hook, problems)):
         person.append(problem)
         model.append(problem)
-    if person:
-        replies.tell(hook, "\n".join(person), "\n".join(model))
+    tell(hook, "\n".join(person), "\n".join(model))
 
 
 def _new_problem(hook: HookInput, problems: list[str]) -> str:

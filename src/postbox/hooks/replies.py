@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 
+from postbox.config.clients import CLAUDE
 from postbox.hooks import clients
 from postbox.model import notices
 from postbox.model.names import display, short_id
@@ -11,9 +12,13 @@ from postbox.runtime.packages import dump_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from postbox.hooks.hook_input import HookInput
     from postbox.news.digest import Digest
     from postbox.news.waking import Reason
+
+    Tell = Callable[[HookInput, str, str], None]
 
 _MAX_BRIEFS = 4
 _HOW = 'Read: postbox show ID. Take: postbox claim ID. Finish: postbox report ID "what happened".'
@@ -33,15 +38,24 @@ def tell(hook: HookInput, person: str, model: str) -> None:
     reply: dict[str, object] = {"systemMessage": person}
     if model:
         reply["hookSpecificOutput"] = {"hookEventName": hook.event, "additionalContext": model}
-    _print(reply)
+    if person:
+        _print(reply)
+
+
+def end_prompt(text: str) -> None:
+    """No request is made. The person sees the text now, and the model with the next prompt."""
+    _print({"continue": False, "stopReason": text})
 
 
 def remind(digest: Digest, address: str) -> None:
     """One more turn for a session that is about to stop with a claim unreported."""
-    lines = [_opening(address), *(notice.text for notice in digest.notices), _FINISH]
-    # The client presents a block as a hook error, so tell the person what is really happening.
-    person = f"{for_person(digest)}, not yet reported; {clients.agent()} is reminded once"
-    _print({"decision": "block", "reason": "\n".join(lines), "systemMessage": person})
+    text = "\n".join([_opening(address), *(notice.text for notice in digest.notices), _FINISH])
+    if clients.harness() == CLAUDE.harness:
+        # Claude Code calls a block a problem. Context also gives the turn, and the person sees it.
+        _print({"hookSpecificOutput": {"hookEventName": "Stop", "additionalContext": text}})
+    else:
+        person = f"{for_person(digest)}, not yet reported; {clients.agent()} is reminded once"
+        _print({"decision": "block", "reason": text, "systemMessage": person})
 
 
 def for_woken(reasons: list[Reason]) -> str:

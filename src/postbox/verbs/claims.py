@@ -12,7 +12,14 @@ from postbox.model.text import listed
 from postbox.model.times import clock_time
 from postbox.verbs.spec import Call, Result
 from postbox.verbs.texts import files, items, text_of
-from postbox.verbs.views import attachment_lines, labelled, moved_data, note_lines, task_data
+from postbox.verbs.views import (
+    attachment_lines,
+    fenced,
+    labelled,
+    moved_data,
+    note_lines,
+    task_data,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -193,12 +200,15 @@ def claim_lines(call: Call, held: Claim) -> Iterator[str]:
     yield from filter(None, [where_work_is(task)])
 
 
-def brief_lines(held: Claim) -> Iterator[str]:
-    """Everything that the task's worker needs: its text, blockers' outcomes, history and notes."""
+def brief_lines(held: Claim, *, for_script: bool = False) -> Iterator[str]:
+    """Everything that the task's worker needs: its text, blockers' outcomes, history and notes.
+
+    A script parses the text, and so gets it with no bar before its lines.
+    """
     task = held.task
     if task.envelope.fields.get("subject"):
         yield f"Subject: {task.subject}"
-    yield task.body
+    yield task.body if for_script else fenced(task.body)
     for blocker in held.blockers:
         who = last_report(blocker).actor
         yield labelled(f"After {short_id(blocker.id)} ({who})", blocker.outcome or "(no outcome)")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from postbox.errors import Command, Fix, UsageError
 from postbox.model.change import APPROVED, change_of, is_unlanded
-from postbox.model.history import ACCEPTED, REJECTED, last_record
-from postbox.model.location import CLAIMED, DONE
+from postbox.model.history import ACCEPTED, REJECTED, last_record, last_report
+from postbox.model.location import CLAIMED, DONE, REVIEW
 from postbox.model.names import address_key, display, short_id
 from postbox.model.notices import where_work_is
 from postbox.model.text import listed, one_line
@@ -13,7 +13,7 @@ from postbox.model.times import clock_time
 from postbox.verbs.claims import what_it_frees
 from postbox.verbs.spec import Call, Result
 from postbox.verbs.texts import text_of
-from postbox.verbs.views import moved_data
+from postbox.verbs.views import fenced, moved_data
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,6 +39,17 @@ def review(
     judge = call.box.accept if action.lower() == "accept" else call.box.reject
     note = text_of(call, text, body_file)
     return _result(call, judge(task_id, note, force=force, revision=revision, session=session))
+
+
+def awaiting_review_lines(box: Desk, session: str | None) -> list[str]:
+    """The reports that wait for this caller's verdict."""
+    from postbox.tasks.inbox import InboxIds
+
+    lines = []
+    for task in InboxIds(box.context, session, None, None, None, False).read(REVIEW):
+        lines.append(f"{short_id(task.id)}  by {last_report(task).actor}: {task.subject}")
+        lines.append(fenced(one_line(task.outcome or "(no outcome)", 300)))
+    return lines
 
 
 def move(

@@ -19,6 +19,7 @@ from postbox.verbs.spec import Call, Result
 from postbox.verbs.status import latest_in_words
 from postbox.verbs.views import (
     attachment_lines,
+    fenced,
     labelled,
     message_data,
     note_lines,
@@ -106,7 +107,7 @@ def _task(box: Desk, task: Task) -> Iterator[str]:
     state = f"{word} ({latest_in_words(box, task)})"
     yield f"{', '.join(facts)}. It is {'done, not landed' if is_unlanded(task) else state}."
     yield from filter(None, [where_work_is(task)])
-    yield from ("", task.body, "", *note_lines(task), *attachment_lines(task))
+    yield from ("", fenced(task.body), "", *note_lines(task), *attachment_lines(task))
     outcome_at = last_report(task).revision if task.state in REPORTED else 0
     for record in records(task):
         move = record.reason or one_line(record.text("to"), 20)

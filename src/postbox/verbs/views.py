@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from postbox.model.notices import Notice
     from postbox.model.task import Task
 
+_BAR = "  | "
+
 
 def task_data(task: Task) -> dict[str, Any]:
     """The task's fields and body. Where a field and the file's path disagree, the path wins."""
@@ -69,7 +71,7 @@ def note_lines(task: Task) -> list[str]:
 
 
 def attachment_lines(item: Task | Message) -> list[str]:
-    return [f"Attached: {path}" for path in item.attachments]
+    return [labelled("Attached", path) for path in item.attachments]
 
 
 def usage_in_words(usage: dict[str, Any]) -> str:
@@ -98,4 +100,9 @@ def moved_data(task: Task) -> dict[str, Any]:
 
 def labelled(label: str, text: str) -> str:
     """Label someone else's text. Its later lines get a bar, so they cannot pass for our output."""
-    return f"{label}: " + text.replace("\n", "\n  | ")
+    return f"{label}: " + text.replace("\n", f"\n{_BAR}")
+
+
+def fenced(text: str) -> str:
+    """Someone else's text with no label, so its first line gets the bar too."""
+    return text and _BAR + text.replace("\n", f"\n{_BAR}")

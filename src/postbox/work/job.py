@@ -18,7 +18,6 @@ from postbox.runtime import launch
 from postbox.talk.task_messages import TaskMessages
 from postbox.tasks import runs
 from postbox.tasks.budgets import Budget
-from postbox.verbs.claims import brief_lines
 from postbox.verbs.texts import CONFINED_TO
 from postbox.work import prompts, resuming
 from postbox.work.drivers.driver import Driver, RunRequest
@@ -131,9 +130,7 @@ class CommandJob:
                 self._claim, messages, self._options, self._folder_notice, resumed=resumed
             )
         else:
-            prompt = "\n".join(
-                (*brief_lines(self._claim), *filter(None, [self._folder_notice]), "")
-            )
+            prompt = prompts.for_command(self._claim, self._folder_notice)
         return RunRequest(
             prompt=prompt,
             words=self._command(),

@@ -1,4 +1,4 @@
-"""What a client's agent is told, and which commands it may run about its task."""
+"""What a run is told, and which commands a client's agent may run about its task."""
 
 from __future__ import annotations
 
@@ -26,6 +26,7 @@ each of these as a command of its own:
   postbox reply {id} 'TEXT' --wait --timeout 90s     ask the sender, and wait for the answer
   postbox fail {id} 'WHY'      give up, if the task cannot be done
   postbox show {id}            read its history"""
+_TASK = "The task (postbox has put a bar before the lines that others wrote):"
 _CHECK = """\
 Your work counts only if this check passes afterwards. {permission}:
   {check}"""
@@ -59,7 +60,7 @@ def for_task(
 ) -> str:
     """`folder_notice` is what has happened to the folder since the agent last saw it."""
     rules = _RULES.format(id=short_id(claim.task_id), source=display(claim.task.source))
-    task = "\n".join(("The task:", *brief_lines(claim)))
+    task = "\n".join((_TASK, *brief_lines(claim)))
     permission = _MAY_CHECK if options.driver.can_permit(options.check) else _MAY_NOT_CHECK
     check = options.check and _CHECK.format(check=options.check, permission=permission)
     worktree = _WORKTREE.format(subject_hint=SUBJECT_HINT) if options.uses_worktrees else ""
@@ -67,6 +68,11 @@ def for_task(
     about = (rules, check, worktree, _RESUMED if resumed else "", reworded)
     parts = (*about, task, folder_notice, for_messages(messages))
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def for_command(claim: Claim, folder_notice: str) -> str:
+    """What a plain command reads on its stdin."""
+    return "\n".join((*brief_lines(claim, for_script=True), *filter(None, [folder_notice]), ""))
 
 
 def _was_reworded_after_work(task: Task) -> bool:

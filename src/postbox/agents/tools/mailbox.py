@@ -11,6 +11,7 @@ from postbox.model.message import Message
 from postbox.model.names import display, short_id
 from postbox.model.task import Task
 from postbox.model.times import iso
+from postbox.verbs.views import fenced, labelled
 
 _MAX_FOUND, _EXCERPT = 10, 2000
 
@@ -37,7 +38,7 @@ def _excerpt(item: Task | Message) -> str:
     kind = f"{item.state} task" if isinstance(item, Task) else "message"
     parties = f"from {display(item.source)} to {display(item.target)}"
     lines = [f"{short_id(item.id)}: {kind} {parties}, {iso(item.created_ms)}: {item.subject}"]
-    lines.append(item.body[:_EXCERPT])
+    lines.append(fenced(item.body[:_EXCERPT]))
     if isinstance(item, Task) and item.outcome:
-        lines.append(f"Outcome: {item.outcome[:_EXCERPT]}")
+        lines.append(labelled("Outcome", item.outcome[:_EXCERPT]))
     return "\n".join(lines)

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 
 from postbox.config.find import ancestors
 from postbox.errors import ConfigError
+from postbox.model.text import with_tilde
 from postbox.setup import edits
 from postbox.setup.parts import Part, TomlMember
 from postbox.setup.toml_text import TomlText, dotted
-from postbox.model.text import with_tilde
 
 _LABEL = "permission profile's rule"
 _WORKSPACE, _UNRESTRICTED = ":workspace", ":danger-full-access"

@@ -48,7 +48,7 @@ class Whereabouts:
 
     def _add_folder(self, folder: str) -> None:
         if not os.path.isdir(folder) or (folder := os.path.realpath(folder)) in self.folders:
-            return
+            return None
         self.folders.append(folder)
         if path := find.find_config(folder):
             if os.path.dirname(path) != folder:
@@ -57,7 +57,7 @@ class Whereabouts:
         try:
             mailbox = folder_config(folder).directory
         except ConfigError:
-            return  # It is reported when the folder is unwired.
+            return None  # It is reported when the folder is unwired.
         self._add_mailbox(mailbox)
 
     def _add_mailbox(self, path: str) -> None:

@@ -9,12 +9,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from postbox.errors import PostboxError
-from postbox.model.text import one_line
+from postbox.model.text import one_line, with_tilde
 from postbox.repository.worktree import remove_tree
 from postbox.setup import edits
 from postbox.setup.wire.members import is_within
 from postbox.verbs.spec import Result
-from postbox.model.text import with_tilde
 
 AGAIN = "postbox setup --remove-all --apply"
 

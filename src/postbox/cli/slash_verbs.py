@@ -1,0 +1,154 @@
+"""Run the verb behind a slash command, with what the session implies and the person left out."""
+
+from __future__ import annotations
+
+import os
+
+from postbox.cli.parse import is_flag, parse
+from postbox.cli.slash_words import all_words, take_word, words_then_text
+from postbox.errors import NoSuchTask, UsageError
+from postbox.model.location import REVIEW
+from postbox.model.names import is_id_ending, short_id
+from postbox.model.text import listed
+from postbox.news.digest import HookRun
+from postbox.tasks.leases import held_by
+from postbox.verbs import lanes
+from postbox.verbs.table import VERBS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from postbox.hooks.hook_input import HookInput
+    from postbox.verbs.spec import Call, Verb
+
+# How many operands come before the free text, for the verbs whose operands are never left out.
+_OPERANDS_BEFORE_TEXT = {"send": 1, "cancel": 1, "review": 2}
+_JUDGE = "Your verdict: /postbox:review accept {id}, or /postbox:review reject {id} WHAT TO CHANGE"
+
+
+class LeftToModel(Exception):
+    """Nothing has been done, because the model must first write what the command lacks."""
+
+    def __init__(self, person: str, model: str) -> None:
+        self.person, self.model = person, model
+
+
+def run(call: Call, name: str, hook: HookInput) -> list[str]:
+    """Returns the lines of the answer."""
+    typed = hook.text("command_args")
+    if name == "plan" and _is_in_words(hook):
+        raise LeftToModel(
+            "postbox: that is no file, so Claude will write the plan first",
+            "postbox has sent nothing, because no file was named. Write the plan first.",
+        )
+    if name == "review":
+        return _review(call, typed, hook)
+    return _run_verb(call, VERBS[name], typed, hook)
+
+
+def _run_verb(call: Call, verb: Verb, typed: str, hook: HookInput) -> list[str]:
+    values = parse(verb, _words(call, verb, typed, hook.session))
+    if values.pop("help"):
+        from postbox.cli.help import of_verb
+
+        return list(of_verb(verb))
+    if verb.name != "wire":
+        _fit_to_session(call, verb, values, hook)
+    return list(call.run(verb, values).lines())
+
+
+def _words(call: Call, verb: Verb, typed: str, session: str | None) -> list[str]:
+    if verb.name in _OPERANDS_BEFORE_TEXT:
+        return words_then_text(verb, typed, _OPERANDS_BEFORE_TEXT[verb.name])
+    if verb.name in ("report", "reply"):
+        find_item = _task_reported if verb.name == "report" else _item_answered
+        item_id, text = find_item(call, typed, session)
+        return [item_id, *words_then_text(verb, text, 0)]
+    if verb.name == "plan":
+        return all_words(typed.strip().removeprefix("@"))  # The client completes paths after an @.
+    return all_words(typed)
+
+
+def _fit_to_session(call: Call, verb: Verb, values: dict[str, Any], hook: HookInput) -> None:
+    if values["dir"] or values["tenant"] or "-" in (values.get("body_file"), values.get("file")):
+        raise UsageError("a slash command cannot use --dir, --tenant or stdin", "Use a shell.")
+    if values.get("wait") or values.get("timeout") or values.get("follow"):
+        raise UsageError("a slash command cannot wait", "You are told when there is news.")
+    # The prompt hook has not run, and a report needs the lease that it would have renewed.
+    HookRun(call.box.context, hook.session).keep_alive()
+    values["session"] = values["session"] or hook.session
+    if verb.name == "claim" and values["task_id"] is None:
+        values["next"] = True
+    if verb.name == "plan" and not values["tick"]:
+        values["apply"] = True  # Its answer lists each task, as a dry run's does.
+    if verb.name == "report" and not (values["text"] or values["body_file"]):
+        raise LeftToModel(
+            "postbox: you gave no outcome, so Claude will write one",
+            "postbox has reported nothing, because no outcome was given. Write it, and run: "
+            f'postbox report {short_id(values["task_id"])} "…"',
+        )
+
+
+def _review(call: Call, typed: str, hook: HookInput) -> list[str]:
+    """With no words it lists, with an id it shows, and with a verdict it is the `review` verb."""
+    first, *rest = typed.split() or [""]
+    if not first:
+        call.box.require()
+        lines = lanes.awaiting_review_lines(call.box, hook.session)
+        how = ["To read one: /postbox:review ID", _JUDGE.format(id="ID")]
+        return [*lines, *how] if lines else ["Nothing waits for your review."]
+    if not is_id_ending(first.lower()):
+        return _run_verb(call, VERBS["review"], typed, hook)
+    if rest and not is_flag(rest[0]):
+        raise UsageError("the verdict comes before the id", _JUDGE.format(id=first))
+    lines, task = _run_verb(call, VERBS["show"], typed, hook), call.box.show(first)
+    return [*lines, _JUDGE.format(id=short_id(task.id))] if task.state == REVIEW else lines
+
+
+def _is_in_words(hook: HookInput) -> bool:
+    """Whether the person has described a plan, and not named its file."""
+    typed = hook.text("command_args").strip().removeprefix("@")
+    try:
+        first, rest = take_word(typed)
+    except UsageError:
+        return True
+    path = os.path.join(hook.folder or "", os.path.expanduser(first))
+    if is_flag(first) or os.path.isfile(path):
+        return False
+    # A lone word that looks like a path is a mistyped file, and must not start a new plan.
+    is_alone = not rest or is_flag(rest.split()[0])
+    return not (is_alone and ("." in first.rstrip(".") or "/" in first))
+
+
+def _task_reported(call: Call, typed: str, session: str | None) -> tuple[str, str]:
+    """The first word is an id only if a task has it: an outcome may begin with a commit's hash."""
+    held = held_by(call.box.context, call.box.reader(session).owner)
+    first, *rest = typed.split(None, 1) or [""]
+    if is_id_ending(first.lower()):
+        if len(first) >= 4 and any(task.id.endswith(first.lower()) for task in held):
+            return first, "".join(rest)
+        try:
+            if len(first) >= 8:
+                return call.box.show(first).id, "".join(rest)
+        except NoSuchTask:
+            if len(held) != 1:
+                raise
+    if len(held) == 1:
+        return held[0].id, typed
+    holding = listed([short_id(task.id) for task in held[:10]]) or "no task"
+    raise UsageError(f"this session holds {holding}", "Name the task: /postbox:report ID TEXT")
+
+
+def _item_answered(call: Call, typed: str, session: str | None) -> tuple[str, str]:
+    """With no id, the reply is to the only unacknowledged message, or else the only held task."""
+    first, *rest = typed.split(None, 1) or [""]
+    if len(first) >= 8 and is_id_ending(first.lower()):
+        return first, "".join(rest)
+    waiting = call.box.unacknowledged(session) or [
+        task.id for task in held_by(call.box.context, call.box.reader(session).owner)
+    ]
+    if len(waiting) == 1:
+        return waiting[0], typed
+    choice = listed([short_id(item_id) for item_id in waiting[:10]], "or") or "nothing"
+    raise UsageError(f"you could be answering {choice}", "Name it: /postbox:reply ID TEXT")
