@@ -26,7 +26,8 @@ def test_every_byte_is_as_before_and_the_mailbox_keeps_its_tasks(site, git, save
     before = contents(site, "remote.git")
 
     def postbox(*words, folder="lead"):
-        assert (ran := site.execute([command, *words], folder)).code == 0, ran
+        ran = site.execute([command, *words], folder)
+        assert ran.code == 0, ran
         return ran
 
     wiring = ("--mailbox", site.mailbox, "--allow", "--with-hooks", "--wake", "--apply")

@@ -12,7 +12,10 @@ FAST_MODULES = {
     "postbox.hooks",
     "postbox.hooks.fast",
     "postbox.hooks.hook_input",
+    "postbox.hooks.shell_state",
     "postbox.pulse",
+    "postbox.runtime",
+    "postbox.runtime.files",
 }
 
 

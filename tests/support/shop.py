@@ -50,6 +50,7 @@ class Shop:
         programs.mkdir(parents=True)
         self.root.mkdir()
         (programs / "python3").symlink_to(os.path.realpath(python))
+        self.shell = ["/bin/sh"]
         self.environment = {"HOME": str(self.home), "PATH": f"{programs}:{os.environ['PATH']}"}
 
     def folder(self, name, settings=""):
@@ -88,7 +89,7 @@ class Shop:
         os.close(ours)
         return b"".join(pieces).decode().replace("\r\n", "\n")
 
-    def hook(self, folder, event, session, *, env=None, stdin=None, cwd=None, **fields):
+    def hook(self, folder, event, session, *, env=None, stdin=None, cwd=None, line="", **fields):
         """Run the line in hooks.json the way the client does."""
         cwd = cwd or folder
         payload = {"session_id": session, "cwd": str(self.root / cwd), "hook_event_name": event}
@@ -98,7 +99,7 @@ class Shop:
             "CLAUDE_CODE_SESSION_ID": session,
             "CLAUDE_PID": "4242",
         }
-        command = ["/bin/sh", "-c", HOOKS[event][0]["hooks"][0]["command"]]
+        command = [*self.shell, "-c", line or HOOKS[event][0]["hooks"][0]["command"]]
         stdin = json.dumps({**payload, **fields}) if stdin is None else stdin
         ran = self.execute(command, cwd, {**client, **(env or {})}, stdin)
         assert ran.code == 0, ran
@@ -107,10 +108,15 @@ class Shop:
     def prompt(self, folder, session, **more):
         return self.hook(folder, "UserPromptSubmit", session, **more)
 
-    def slash(self, folder, session, line):
-        name, _, text = line.partition(" ")
-        fields = {"command_name": name.lstrip("/"), "command_args": text}
-        return self.hook(folder, "UserPromptExpansion", session, **fields)
+    def slash(self, folder, session, typed, *, env=None, has_module=True):
+        """As in the client, hooks/commands.js asks first, and the hook only if it got no answer."""
+        name, _, text = typed.partition(" ")
+        fields = {"command_name": name.lstrip("/"), "command_args": text, "env": env}
+        event = (folder, "UserPromptExpansion", session)
+        line = '"$CLAUDE_PLUGIN_ROOT/bin/postbox" hook UserPromptExpansion'
+        if has_module and (ran := self.hook(*event, line=line, can_print=True, **fields)).out:
+            return ran
+        return self.hook(*event, **fields)
 
     def execute(self, command, folder, env=None, stdin="", timeout=120):
         done = subprocess.run(

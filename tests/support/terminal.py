@@ -24,16 +24,16 @@ def interactive(client, folder, *script, typed=None):
     termios.tcsetwinsize(theirs, (_ROWS, _COLUMNS))
     streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
     try:
-        with client.started([], "." if typed else folder, model, typed=typed, **streams):
-            yield Terminal(ours, model)
+        with client.started([], "." if typed else folder, model, typed=typed, **streams) as it:
+            yield Terminal(ours, model, it)
     finally:
         os.close(ours)
         os.close(theirs)
 
 
 class Terminal:
-    def __init__(self, descriptor, model):
-        self.model = model
+    def __init__(self, descriptor, model, process):
+        self.model, self.process = model, process
         self._descriptor = descriptor
         self._screen = pyte.Screen(_COLUMNS, _ROWS)
         self._stream = pyte.ByteStream(self._screen)

@@ -48,7 +48,8 @@ def answer(hook: HookInput) -> None:
     if name == "claim" and not is_refused:
         _start_turn(hook, _cut(text, _MAX_CLAIMED_FOR_PERSON), context)
     elif can_print:
-        replies.tell(hook, _cut(text, _MAX_LENGTH), _cut(context, _MAX_LENGTH))
+        shown = text.removeprefix("postbox: ")  # The client puts the plugin's name first.
+        replies.tell(hook, _cut(shown, _MAX_LENGTH), _cut(context, _MAX_LENGTH))
     else:
         # The client shows neither the typed line nor any context of a prompt that was stopped.
         replies.end_prompt(f"postbox has answered {typed}\n{_cut(text, _MAX_LENGTH)}")

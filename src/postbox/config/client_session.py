@@ -9,13 +9,13 @@ from __future__ import annotations
 import os
 
 from postbox.config.find import first_line
+from postbox.runtime.files import cache_folder
 
 _MAX_GENERATIONS = 16
 
 
 def path_for(harness: str, process: int | str) -> str:
-    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return f"{cache}/postbox/sessions/{harness}-{process}.client"
+    return f"{cache_folder()}/sessions/{harness}-{process}.client"
 
 
 def read(path: str) -> tuple[str, list[str]]:

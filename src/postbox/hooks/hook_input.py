@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 
+from postbox.runtime.files import cache_folder
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -18,11 +20,6 @@ PULSE_OF = {
     "PreToolUse": "edit",
     "Stop": "stop",
 }
-
-
-def cache_folder() -> str:
-    """State lives outside the mailbox, since it may record that the mailbox cannot be used."""
-    return f"{os.environ.get('XDG_CACHE_HOME') or os.path.expanduser('~/.cache')}/postbox"
 
 
 class HookInput:

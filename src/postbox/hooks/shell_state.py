@@ -11,7 +11,7 @@ import os
 import sys
 import time
 
-from postbox.hooks.hook_input import PULSE_OF, HookInput, cache_folder
+from postbox.hooks.hook_input import PULSE_OF, HookInput
 from postbox.pulse import ABSENT, Pulse, tick_ms, time_of
 from postbox.runtime import files
 
@@ -32,7 +32,7 @@ def unpacked(saved: bytes) -> tuple[Pulse, str]:
 def renew(hook: HookInput, pulse: Pulse, activity_file: str) -> None:
     """Let the shell skip this event from now on, if the pulse that was saved is still quiet."""
     try:
-        if _is_own(cache_folder()):
+        if _is_own(files.cache_folder()):
             _keep_interpreter()
             # Only Claude Code tells a hook's shell which session it is.
             session = os.environ.get("CLAUDE_CODE_SESSION_ID")
@@ -83,7 +83,7 @@ def _keep_interpreter() -> None:
     """`sys.executable` is the real program, whatever shim started it."""
     if not sys.flags.no_site:
         return  # An installed postbox is always started by the path of its own Python.
-    path, python = f"{cache_folder()}/python", os.path.abspath(sys.executable)
+    path, python = f"{files.cache_folder()}/python", os.path.abspath(sys.executable)
     if _is_own(path):
         with open(path, "rb") as file:
             if os.access(file.readline().rstrip(b"\n"), os.X_OK):

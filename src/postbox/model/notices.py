@@ -196,7 +196,7 @@ def of_idle_claim(task: Task, folder: str | None, activity: Activity, now_ms: in
     """The notice for a claim whose session will do nothing more until a person acts."""
     what = _doing(last_claim(task).text("address"), folder, activity, now_ms)
     ways = f"answer it there, or postbox claim {short_id(task.id)} --take-over"
-    brief = f"{_named(task)} is not reported, and {what}"
+    brief = f"{what}, and has not reported {_named(task)}"
     return Notice(IDLE, task, _line("IDLE", task, f"is not reported, and {what} ({ways})"), brief)
 
 

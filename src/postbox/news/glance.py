@@ -15,10 +15,10 @@ from postbox.pulse import Pulse
 from postbox.store import layout, stamps
 from postbox.store.receipts import Receipts
 from postbox.talk.message_inbox import MessageInbox
-from postbox.tasks import leases, listing
+from postbox.tasks import activity, leases, listing
 from postbox.tasks.delivery import Deliveries
 from postbox.tasks.obstacles import Obstacles
-from postbox.tasks.status import Status, status
+from postbox.tasks.status import status
 from postbox.tasks.sweeping import sweep_in_passing
 
 # A worker's death changes no file, so what depends on a worker is looked at again this often.
@@ -41,6 +41,7 @@ class Glance:
         # Newly planned due work is announced by this stamp alone.
         stamps.make(self._store, stamps.EVERYONE)
         pulse.watch(stamps.path_to(self._store, stamps.EVERYONE))
+        activity.watch(context, pulse)
         context.start_due_work(pulse)
         sweep_in_passing(self._store, pulse)
         self._obstacles = Obstacles(self._store, pulse)
@@ -51,13 +52,9 @@ class Glance:
         self.outcomes = self._count_outcomes()
         self.held = leases.held_by(context, reader.owner)
         overview = status(context, session, None)
-        self._watch_behind(overview)
-        self.attention = overview.attention
-
-    def _watch_behind(self, overview: Status) -> None:
-        """Watch what `attention` rests on, beyond the tasks."""
         if overview.progress[LANDING]:
-            self._pulse.wake_at(self._pulse.taken_ms + RECHECK_MS)
+            pulse.wake_at(pulse.taken_ms + RECHECK_MS)
+        self.attention = overview.attention
 
     def _watch_due_times(self) -> None:
         for state in (READY, CLAIMED):

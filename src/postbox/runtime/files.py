@@ -8,6 +8,11 @@ from __future__ import annotations
 import os
 
 
+def cache_folder() -> str:
+    """Sessions' state lives outside the mailbox, as it may record that the mailbox is unusable."""
+    return f"{os.environ.get('XDG_CACHE_HOME') or os.path.expanduser('~/.cache')}/postbox"
+
+
 def replace(
     path: str,
     data: bytes,

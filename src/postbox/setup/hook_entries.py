@@ -24,11 +24,12 @@ def group_for(client: Client, event: str, timeout: int, matcher: str) -> dict[st
     """For clients other than Claude Code. They show the command to the user, so it is short.
 
     Codex runs it in the user's own shell, which may be zsh or fish, so the script is not sourced.
+    Some of its releases report a hook that leaves its input unread as failed.
     """
     name = f"{CLIENT}={client.harness}"
     is_idle = f"{name} /bin/sh {shlex.quote(hook_lines.script())} {event} 2>/dev/null"
-    process = f" {CLIENT_PID}=$PPID" if client.needs_session_file else ""
-    line = f"{is_idle} || {name}{process} {shlex.join(own_command())} hook {event}"
+    running = f"{name} {CLIENT_PID}=$PPID {shlex.join(own_command())} hook {event}"
+    line = f"{is_idle} && cat >/dev/null || {running}"
     fix = f"setup --{client.name}" if event == "UserPromptSubmit" else ""
     return group_of(hook_lines.guarded(line, fix), timeout, matcher)
 
@@ -44,11 +45,11 @@ def ours(groups: list[Any]) -> Iterator[dict[str, Any]]:
 
 def with_job(groups: list[Any], line: str) -> list[dict[str, Any]]:
     """Return our hooks that do the same job as `line`, whichever copy of postbox they run."""
-    jobs = (_job(line),) if _WATCHER.match(line) else (_job(line), "")
-    return [hook for hook in ours(groups) if _job(hook["command"]) in jobs]
+    jobs = (job_of(line),) if _WATCHER.match(line) else (job_of(line), "")
+    return [hook for hook in ours(groups) if job_of(hook["command"]) in jobs]
 
 
-def _job(line: str) -> str:
+def job_of(line: str) -> str:
     """Return the word after `postbox hook`. The older Node.js postbox's line has none."""
     found = re.search(r"postbox'? hook (\w+)", line)
     return found[1] if found else ""

@@ -13,7 +13,7 @@ import postbox
 from postbox.runtime.launch import own_command, plugin_file
 
 EVENTS = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "SessionEnd")
-# Only Claude Code is given these as well. The settings that earlier releases wrote lack them.
+# The settings that earlier releases wrote lack these, and work without them.
 LATER_EVENTS = ("PermissionRequest", "PostToolUseFailure")
 CLAUDE_EVENTS = (*EVENTS, *LATER_EVENTS)
 SCRIPT = "hooks/hook.sh"
@@ -43,7 +43,7 @@ def running(event: str) -> str:
     present = f"[ -x {shlex.quote(python)} ] && [ -f {shlex.quote(source)} ]"
     if is_bundled:
         locations = shlex.quote(os.path.dirname(program))
-        if versions := _versions_folder(program):
+        if versions := versions_folder(program):
             locations = f"{shlex.quote(versions)}/*/bin"
         search = f'for bin in {locations}; do PATH="$bin:$PATH"; done; '
     # `command` keeps a damaged file from ending the shell. In bash 3.2, a missing one still would.
@@ -72,7 +72,7 @@ def is_dead(line: str) -> bool:
     if _is_present(line) or shutil.which("postbox"):
         return False
     for program in _first_choice(line)[1:]:
-        versions = _versions_folder(program)
+        versions = versions_folder(program)
         pattern = f"{glob.escape(versions)}/*/bin/postbox" if versions else glob.escape(program)
         if program.endswith("/bin/postbox") and glob.glob(pattern):
             return False
@@ -87,7 +87,7 @@ def _first_choice(line: str) -> list[str]:
     return [path for test, path in zip(words, words[1:]) if test in ("-x", "-f")]
 
 
-def _versions_folder(program: str) -> str | None:
+def versions_folder(program: str) -> str | None:
     """Claude Code keeps a plugin in plugins/cache/MARKET/NAME/VERSION and deletes old ones."""
     parts = program.split("/")
     return "/".join(parts[:-3]) if parts[-7:-5] == ["plugins", "cache"] else None

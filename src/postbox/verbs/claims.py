@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from postbox.errors import Command, Fix, NoSuchTask, UsageError
 from postbox.model.change import WORKING, change_of, is_unlanded
-from postbox.model.history import RELEASED, last_report, rejections, setbacks
+from postbox.model.history import RELEASED, last_report, lasts_while_open, rejections, setbacks
 from postbox.model.location import READY, REVIEW
 from postbox.model.names import display, short_id
 from postbox.model.notices import uncommitted_in_words, where_work_is
@@ -192,12 +192,18 @@ def claim_data(held: Claim) -> dict[str, Any]:
 def claim_lines(call: Call, held: Claim) -> Iterator[str]:
     task = held.task
     opening = "You already hold" if task.repeated else "Claimed"
-    term = f", until {clock_time(held.expires_ms, call.box.now_ms())}."
-    if call.in_client:
-        term = ". It stays yours while this session works."
-    yield f"{opening} {short_id(task.id)} from {display(task.source)}{term}"
+    yield f"{opening} {short_id(task.id)} from {display(task.source)}{how_long_held(call, task)}"
     yield from brief_lines(held)
     yield from filter(None, [where_work_is(task)])
+
+
+def how_long_held(call: Call, task: Task) -> str:
+    """The end of a sentence that says that the task was claimed."""
+    if lasts_while_open(task):
+        return ". It stays yours while this session is open."
+    if call.in_client:
+        return ". It stays yours while this session works."
+    return f", until {clock_time(task.expires_ms or 0, call.box.now_ms())}."
 
 
 def brief_lines(held: Claim, *, for_script: bool = False) -> Iterator[str]:

@@ -9,8 +9,7 @@ from postbox.model.location import CLAIMED, DONE, REVIEW
 from postbox.model.names import address_key, display, short_id
 from postbox.model.notices import where_work_is
 from postbox.model.text import listed, one_line
-from postbox.model.times import clock_time
-from postbox.verbs.claims import what_it_frees
+from postbox.verbs.claims import how_long_held, what_it_frees
 from postbox.verbs.spec import Call, Result
 from postbox.verbs.texts import text_of
 from postbox.verbs.views import fenced, moved_data
@@ -69,15 +68,15 @@ def move(
 
 def _result(call: Call, task: Task) -> Result:
     where = {"lane": task.lane, "target": task.target, "revision": task.revision}
-    return Result(lambda: {**moved_data(task), **where}, lambda: [_describe_move(call.box, task)])
+    return Result(lambda: {**moved_data(task), **where}, lambda: [_describe_move(call, task)])
 
 
-def _describe_move(box: Desk, task: Task) -> str:
+def _describe_move(call: Call, task: Task) -> str:
     short, target, last = short_id(task.id), display(task.target), last_record(task)
     if task.repeated:
         return f"{short} is already in {task.lane}, for {target}; nothing changed."
     if task.state == CLAIMED:
-        return f"Claimed {short}, until {clock_time(task.expires_ms or 0, box.now_ms())}."
+        return f"Claimed {short}{how_long_held(call, task)}"
     if last.reason == ACCEPTED:
         line = f"Accepted {short}"
     elif last.text("target"):
@@ -93,4 +92,4 @@ def _describe_move(box: Desk, task: Task) -> str:
         line += f" It is done once a worker has landed it on {one_line(change_of(task).onto)}."
     elif is_unlanded(task):
         return f"{line} It is done, not landed. {where_work_is(task)}"
-    return line + (what_it_frees(box, task) if task.state == DONE else "")
+    return line + (what_it_frees(call.box, task) if task.state == DONE else "")

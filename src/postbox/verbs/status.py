@@ -37,7 +37,8 @@ def status(call: Call, *, group: str | None, session: str | None, markdown: bool
         raise UsageError("--markdown prints a group's summary", "Name the group, without --json.")
     box = call.box
     box.introduce(session)
-    address = box.reader(session).address
+    reader = box.reader(session)
+    address = reader.address
     overview, services = box.status(group, session=session), [*piles(box), *box.services()]
     summary = None
     if group is not None:
@@ -73,7 +74,7 @@ def status(call: Call, *, group: str | None, session: str | None, markdown: bool
             if totals.runs:
                 yield f"In the last 24 hours: {totals_in_words(totals)}."
         yield from (n.text for n in (summary.attention() if summary else overview.attention))
-        yield from _session_lines(box, overview)
+        yield from _session_lines(box, overview, reader.owner)
         yield from _service_lines(box, services)
         yield from summary.lines() if summary else _task_lines(box, overview)
         if not overview.attention and all(service.ok for service in services):
@@ -116,10 +117,10 @@ def _counts(overview: Status) -> str:
     return ", ".join(f"{counts[key]} {STANDINGS.get(key, key)}" for key in shown)
 
 
-def _session_lines(box: Desk, overview: Status) -> Iterator[str]:
+def _session_lines(box: Desk, overview: Status, own: str) -> Iterator[str]:
     """Those that wait for a person have a notice, and one that is idle with no claim is no news."""
     for session in overview.sessions:
-        if (doing := session.activity) and doing.state == WORKING:
+        if (doing := session.activity) and doing.state == WORKING and session.id != own:
             length = span(box.now_ms() - doing.since_ms)
             place = place_in_words(doing, session.folder)
             yield f"{display(session.address)} has been working for {length} {place}".rstrip()

@@ -53,7 +53,7 @@ class CodexSetup(ClientSetup):
             yield self.problem(f"{what}: {here.remedy(mailbox)}", edit(here.path), WARNING)
 
     def hooks(self) -> Iterator[Hook]:
-        for event in hook_lines.EVENTS:
+        for event in (*hook_lines.EVENTS, "PermissionRequest"):
             # With a longer SessionEnd timeout, Codex prints a warning at every start.
             seconds = 3 if event == "SessionEnd" else 10
             matcher = f"^{self.client.patch_tool}$" if event == "PreToolUse" else ""

@@ -19,6 +19,7 @@ _EVENTS = (
     # Not BeforeTool: Gemini's model only sees that hook's output if it blocks the call.
     ("AfterTool", "PreToolUse", "^(write_file|replace)$"),
     ("AfterTool", "PostToolUse", ""),
+    ("Notification", "PermissionRequest", ""),
     ("AfterAgent", "Stop", ""),
     ("SessionEnd", "SessionEnd", ""),
 )

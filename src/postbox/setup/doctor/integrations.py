@@ -82,7 +82,7 @@ def _missing_parts(setup: ClientSetup, mailboxes: list[str], rerun: str) -> Iter
     for part in setup.wants(["postbox"], mailboxes):
         if isinstance(part, Hook):
             hooks = part.equivalents(_text(part))
-            if not hooks and part.keys[-1] in hook_lines.LATER_EVENTS:
+            if not hooks and hook_entries.job_of(part.command) in hook_lines.LATER_EVENTS:
                 lacking[f"hook for {part.keys[-1]}"] = part.path
             elif all(hook_entries.is_dead(hook["command"]) for hook in hooks):
                 lacking[HOOKS] = part.path

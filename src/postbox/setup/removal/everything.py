@@ -8,6 +8,7 @@ from shlex import join
 from postbox.config.load import working_directory
 from postbox.errors import StorageError, WrongState
 from postbox.repository import worktrees
+from postbox.runtime.files import cache_folder
 from postbox.setup.install.ledger import SetupLedger
 from postbox.setup.removal import claude_code, private_files, programs, repositories, settings
 from postbox.setup.removal.finding import Whereabouts
@@ -18,7 +19,7 @@ from postbox.verbs.spec import Call, Result
 
 def remove(call: Call, *, apply: bool) -> Result:
     """It does not use `call.box`, whose settings may be broken and whose due work would start."""
-    cache = (os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")) + "/postbox"
+    cache = cache_folder()
     if apply:
         _check_ready(cache)
     inventory, ledger = Inventory(apply), None

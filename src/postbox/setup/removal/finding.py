@@ -48,16 +48,17 @@ class Whereabouts:
 
     def _add_folder(self, folder: str) -> None:
         if not os.path.isdir(folder) or (folder := os.path.realpath(folder)) in self.folders:
-            return None
+            return
         self.folders.append(folder)
         if path := find.find_config(folder):
             if os.path.dirname(path) != folder:
-                return self._add_folder(os.path.dirname(path))
+                self._add_folder(os.path.dirname(path))
+                return
             self.wired.append(folder)
         try:
             mailbox = folder_config(folder).directory
         except ConfigError:
-            return None  # It is reported when the folder is unwired.
+            return  # It is reported when the folder is unwired.
         self._add_mailbox(mailbox)
 
     def _add_mailbox(self, path: str) -> None:

@@ -45,7 +45,7 @@ def _asking() -> str:
         saved = join([python[0], "-I", "-S", "-X", "utf8", "-c", _FROM_SAVED, source])
         return f"{saved} || {join([*python, program])} {_WORDS}"
     locating = f"root={quote(program.removesuffix('/bin/postbox'))}; "
-    if versions := hook_lines._versions_folder(program):
+    if versions := hook_lines.versions_folder(program):
         # The plugin's manifest differs in every version, so its time tells which came last.
         manifest = ".claude-plugin/plugin.json"
         locating += (
