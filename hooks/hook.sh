@@ -77,7 +77,7 @@ postbox_search() {
         for postbox_folder in $PATH; do
             for postbox_path in "$postbox_folder"/$postbox_name; do
                 # A relative folder would let one project supply the interpreter for all.
-                [ -z "${postbox_path%%/*}" ] && [ -x "$postbox_path" ] || continue
+                if [ -n "${postbox_path%%/*}" ] || [ ! -x "$postbox_path" ]; then continue; fi
                 if [ "$postbox_path" -ef /usr/bin/python3 ] && command -v xcode-select >&2; then
                     xcode-select -p >&2 || { postbox_failure=69 && continue; }
                 fi

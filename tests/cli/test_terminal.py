@@ -19,7 +19,7 @@ def test_a_person_follows_a_handoff_in_plain_words(shop):
     assert reported == f"Reported {first} to lead. That frees {second} for web.\n"
     opening, *rest = shop.terminal("web", "claim", second).splitlines()
     assert opening.startswith(f"Claimed {second} from lead, until ")
-    assert rest == ["Show the hash", f"After {first} (api): Added"]
+    assert rest == ["  | Show the hash", f"After {first} (api): Added"]
 
     heading, claimed, done, closing = shop.terminal("lead", "status").splitlines()
     assert heading.endswith("_briefs, as lead: 0 ready, 1 claimed, 1 done, 0 dead")

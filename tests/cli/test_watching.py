@@ -1,17 +1,13 @@
 """status --watch and --notify, as real processes."""
 
-import json
-import queue
-import subprocess
 import sys
-import threading
-from contextlib import contextmanager
 
 import pytest
 from support.desktop import desktop
 from support.screen import on_screen
 from support.shop import BUNDLED, REPOSITORY
 from support.waiting import eventually
+from support.watching import piped
 
 from postbox import load_config
 from postbox.cli.desktop import Desktop
@@ -25,31 +21,6 @@ def live(shop, *words, rows=24, **variables):
     environment = {**shop.environment, "PYTHONPATH": str(REPOSITORY / "src"), **variables}
     command = [*INSTALLED, "status", "--watch", *words]
     return on_screen(command, shop.root / "lead", environment, rows, 140)
-
-
-@contextmanager
-def piped(shop, *words, folder="lead", **variables):
-    """The bundled CLI. Gives a function that waits for a line of which a condition holds."""
-    lines = queue.Queue()
-
-    def until(condition=bool):
-        while not condition(line := json.loads(lines.get(timeout=60))):
-            pass
-        return line
-
-    with subprocess.Popen(
-        [BUNDLED, "status", *words],
-        cwd=shop.root / folder,
-        env={**shop.environment, **variables},
-        stdout=subprocess.PIPE,
-    ) as process:
-        reading = threading.Thread(target=lambda: [lines.put(line) for line in process.stdout])
-        reading.start()
-        try:
-            yield until
-        finally:
-            process.terminate()
-            reading.join()
 
 
 def test_the_screen_follows_a_task_and_shows_its_subject_as_text(shop):

@@ -26,7 +26,7 @@ def set_minutes_left(shop, minutes):
     claim.rename(claim.with_name(f"{claim.name.rsplit('.', 2)[0]}.{expiry}.md"))
 
 
-@pytest.mark.parametrize("event", ["PostToolUse", "UserPromptSubmit"])
+@pytest.mark.parametrize("event", ["PostToolUse", "PostToolUseFailure", "UserPromptSubmit"])
 @pytest.mark.parametrize("minutes", [30, -600])
 def test_a_hook_renews_its_own_lease_even_after_a_long_sleep(shop, held, event, minutes):
     shop.hook("api", event, "s")
@@ -75,12 +75,12 @@ def test_stop_reminds_once_of_each_unreported_claim(shop, held):
     assert shop.hook("api", "Stop", "other", stop_hook_active=False).out == ""
     assert shop.hook("api", "Stop", "s", stop_hook_active=True).out == ""
 
-    reminder = shop.hook("api", "Stop", "s", stop_hook_active=False).json
-    assert reminder["decision"] == "block" and held[-8:] in reminder["reason"]
+    reminder = shop.hook("api", "Stop", "s", stop_hook_active=False)
+    assert "decision" not in reminder.json and held[-8:] in reminder.model
     assert shop.hook("api", "Stop", "s", stop_hook_active=False).out == ""
 
     shop.ok("api", "claim", shop.send("lead", "api", "the next"), env=AS_SESSION)
-    reason = shop.hook("api", "Stop", "s", stop_hook_active=False).json["reason"]
+    reason = shop.hook("api", "Stop", "s", stop_hook_active=False).model
     assert "the next" in reason and held[-8:] not in reason
 
 

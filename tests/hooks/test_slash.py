@@ -28,7 +28,7 @@ def test_text_arrives_character_for_character(shop, text):
     assert shop.slash("lead", "l", f"/postbox:send api {text}").person.startswith("Sent ")
     assert only_task(shop, "ready")["body"] == text
 
-    assert text in shop.slash("api", "s", "/postbox:claim").model
+    assert "  | " + text.replace("\n", "\n  | ") in shop.slash("api", "s", "/postbox:claim").model
     shop.slash("api", "s", f"/postbox:report {text}")
     assert only_task(shop, "done")["outcome_ref"] == text
     assert not list(shop.root.rglob("ran"))

@@ -61,6 +61,16 @@ def test_a_cancellation_reaches_the_model_in_mid_turn(claude, shop, task):
     assert 'lead cancelled "Fix the login page"' in session.person
 
 
+def test_a_message_reaches_the_model_after_a_command_that_fails(claude, shop):
+    def meanwhile_a_message_comes():
+        shop.ok("lead", "tell", "api", "Stop now")
+        return bash("false")
+
+    session = claude.type("api", "Go", bash("false"), meanwhile_a_message_comes, flags=SHELL)
+
+    assert "Stop now" in session.model.news(2)
+
+
 def test_a_tool_call_renews_a_lease_that_has_run_out(claude, shop, task):
     expiries = []
 
@@ -129,7 +139,6 @@ def test_a_claim_outlives_clear(claude, shop, task):
         terminal.enter("/postbox:claim")
         terminal.shows(f"Claimed {task} from lead")
         terminal.shows("Still at work.")
-        assert "Claude is reminded once" in terminal.screen
 
         terminal.enter("/clear")
         terminal.until(lambda: "On it." not in terminal.screen)

@@ -152,7 +152,7 @@ def test_the_plugin_beside_setup_says_each_thing_once(shop, postbox, claude):
     told = str(first.model.turns[-1])
     assert told.count(f"TASK {task}") == 1
     assert told.count("RESERVED") == 1
-    assert first.person.count("reminded once") == 1
+    assert told.count("If it is finished: postbox report") == 1
     assert resumed.person.count("this session holds") == 1
 
 

@@ -5,10 +5,11 @@ import shutil
 
 import pytest
 from support.client import Client
+from support.model_api import tool
 from support.shop import REPOSITORY
 
 import postbox
-from postbox.cli.slash import COMMANDS
+from postbox.hooks.commands import COMMANDS
 
 
 def test_the_plugin_has_the_version_of_the_package():
@@ -49,6 +50,17 @@ def test_an_unwired_folder_is_told_nothing_and_gets_no_files(claude, bare_shop):
     assert "postbox: you are" not in session.model.seen
     assert sorted(shop.root.rglob("*")) == before
     assert not (shop.home / ".cache" / "postbox").exists()
+
+
+def test_a_hook_that_leaves_a_large_input_unread_has_not_failed(claude, bare_shop):
+    write = tool("Write", file_path=str(bare_shop.root / "large.txt"), content="line\n" * 100_000)
+    flags = ("--allowedTools", "Write", "--include-hook-events")
+
+    session = claude.type(".", "Write it", write, flags=flags)
+
+    hooks = [event for event in session.events if event.get("subtype") == "hook_response"]
+    assert "PostToolUse:Write" in [hook["hook_name"] for hook in hooks]
+    assert {hook["outcome"] for hook in hooks} == {"success"}
 
 
 @pytest.mark.parametrize("lost", ["bin", "src"])

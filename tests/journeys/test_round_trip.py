@@ -31,11 +31,11 @@ def test_a_task_and_its_outcome_travel_by_slash_commands_alone(claude, bare_shop
     assert "--apply" in dry_run.person
     assert not bare_shop.mailbox.exists()
     wired = claude.type(".", "/postbox:wire --all . --mailbox _briefs --apply")
-    _both_were_told(wired, "Wired api and lead")
+    _was_answered(wired, "Wired api and lead")
 
     sent = claude.type("lead", f"/postbox:send api {TASK}")
     task = re.search(r"Sent (\w{8}) to api", sent.person)[1]
-    _both_were_told(sent, f"Sent {task} to api")
+    _was_answered(sent, f"Sent {task} to api")
 
     arrived = claude.type("api", "Good morning")
     assert "postbox: 1 task from lead: Add GET /health" in arrived.person
@@ -44,12 +44,14 @@ def test_a_task_and_its_outcome_travel_by_slash_commands_alone(claude, bare_shop
     assert TASK in arrived.model.seen
 
     same = ("--resume", arrived.id)
-    _both_were_told(claude.type("api", "/postbox:inbox", flags=same), f"READY  {task}")
+    _was_answered(claude.type("api", "/postbox:inbox", flags=same), f"READY  {task}")
     claimed = claude.type("api", "/postbox:claim", flags=same)
     _both_were_told(claimed, f"Claimed {task} from lead", TASK)
     reported = claude.type("api", f"/postbox:report {OUTCOME}", flags=same)
-    _both_were_told(reported, f"Reported {task} to lead")
-    assert reported.model.seen.count(f"TASK {task}") == 1
+    _was_answered(reported, f"Reported {task} to lead")
+    later = claude.type("api", "What next?", flags=same)
+    assert f"Reported {task} to lead" in later.model.seen
+    assert later.model.seen.count(f"TASK {task}") == 1
 
     same = ("--resume", sent.id)
     returned = claude.type("lead", "Any news?", flags=same)
@@ -58,8 +60,7 @@ def test_a_task_and_its_outcome_travel_by_slash_commands_alone(claude, bare_shop
     assert f"outcome: {OUTCOME}" in returned.model.news()
 
     status = claude.type("lead", "/postbox:status", flags=same)
-    _both_were_told(status, "0 ready, 0 claimed, 1 done, 0 dead", "Nothing needs you.")
-    assert status.model.seen.count(f"DONE {task} by api") == 1
+    _was_answered(status, "0 ready, 0 claimed, 1 done, 0 dead", "Nothing needs you.")
 
 
 def test_what_is_typed_arrives_unchanged_and_no_shell_runs_any_of_it(claude, shop, tmp_path):
@@ -72,7 +73,7 @@ def test_what_is_typed_arrives_unchanged_and_no_shell_runs_any_of_it(claude, sho
     claude.type("api", f"/postbox:report {AWKWARD}", flags=(*flags, "--resume", claimed.id))
     returned = claude.type("lead", "Any news?", flags=flags)
 
-    assert AWKWARD in claimed.model.seen
+    assert "  | " + AWKWARD.replace("\n", "\n  | ") in claimed.model.seen
     assert "Only for the eyes of lead" not in claimed.model.seen
     assert AWKWARD.split("\n")[1] in returned.model.seen
     (done,) = shop.files("done")
@@ -85,7 +86,7 @@ def test_what_is_typed_arrives_unchanged_and_no_shell_runs_any_of_it(claude, sho
 def test_a_plan_is_sent_from_its_file_and_its_end_is_told(claude, shop):
     (shop.root / "lead" / "cart.md").write_text("- [ ] T1 @api Add it\n- [ ] T2 @api Test it\n")
 
-    _both_were_told(claude.type("lead", "/postbox:plan cart.md"), "Sent 2 tasks", '"Test it"')
+    _was_answered(claude.type("lead", "/postbox:plan cart.md"), "Sent 2 tasks", '"Test it"')
     shop.ok("api", "work", "--until", "cart", "--", "echo", "Fine")
 
     assert 'the group "cart" has finished: 2 done' in claude.type("lead", "Morning").person
@@ -103,10 +104,10 @@ def test_claude_writes_a_plan_that_is_given_in_words(claude, shop):
     assert len(shop.files("ready")) == 1
 
 
-def test_a_refusal_reaches_the_person_and_the_model(claude, shop):
+def test_a_refusal_costs_no_turn(claude, shop):
     refused = claude.type("lead", "/postbox:send wbe Fix the login page")
 
-    _both_were_told(refused, "Did you mean web?")
+    _was_answered(refused, "Did you mean web?")
     assert shop.files("ready") == []
 
 
@@ -129,7 +130,7 @@ def test_the_plugin_works_under_a_path_with_a_space_a_quote_and_an_accent(zoes, 
     claude.type("my app", f"/postbox:report {OUTCOME}", flags=("--resume", claimed.id))
     returned = claude.type("lead", "Any news?")
 
-    assert "postbox: 1 task from lead" in claimed.person
+    assert "Claimed" in claimed.person
     assert "postbox: my app finished" in returned.person
     assert f"outcome: {OUTCOME}" in returned.model.seen
 
@@ -165,6 +166,12 @@ def test_a_task_is_shown_once_when_the_plugin_and_the_settings_both_have_hooks(c
     assert sum(event.get("subtype") == "hook_started" for event in session.events) == 4
     assert session.model.seen.count(f"TASK {task[-8:]}") == 1
     assert session.person.count("task from lead") == 1
+
+
+def _was_answered(session, *texts):
+    assert session.model.requests == 0
+    for text in texts:
+        assert text in session.person
 
 
 def _both_were_told(session, *texts):

@@ -217,7 +217,7 @@ def test_nothing_is_removed_under_a_running_task(wired):
         worker = repo.start("--once")
         eventually(gate.exists)
         try:
-            assert "a worker is running a task" in wired.run(".", *REMOVE).refused(1)
+            assert "a worker is running" in wired.run(".", *REMOVE).refused(1)
             assert (repo.path / ".postbox.toml").exists()
         finally:
             gate.unlink()

@@ -35,7 +35,7 @@ def install(shop, version):
 
 
 def test_every_event_of_the_plugin_but_the_slash_commands_is_covered():
-    assert set(hook_lines.EVENTS) == set(HOOKS) - {"UserPromptExpansion", "Notification"}
+    assert set(hook_lines.CLAUDE_EVENTS) == set(HOOKS) - {"UserPromptExpansion", "Notification"}
 
 
 def test_allow_adds_the_permission_and_the_sandbox_path_alone(site, path):

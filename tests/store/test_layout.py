@@ -8,6 +8,8 @@ import pytest
 
 from postbox import LeaseNotOwned
 from postbox.desk import Desk
+from postbox.news.digest import HookRun
+from postbox.runtime.client_process import ClientProcess
 from postbox.sites.items.site_store import SiteStore
 from postbox.store.layout import NAMES
 from postbox.talk import who
@@ -39,6 +41,7 @@ def well_used(mailbox, open_box, clock, tmp_path):
     web.inbox(session="w")
     desk = Desk(mailbox, identities=["product:web"], durability="fast", _clock=clock)
     who.open_session(desk.context, "w", ["product:web"], "codex")
+    HookRun(desk.context, "w", "codex", ClientProcess.find(os.getpid(), "", "")).dialog()
     desk.record_service("webhook", "ci", "all posted", ok=True)
     with Budget(desk.context, ["web"], 20, None).reserving("w", 1) as share:
         RunRecorder(desk.context, task.id, "w", share).close("finished", "")

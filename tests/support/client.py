@@ -38,6 +38,8 @@ class Session:
         for event in self.events:
             if event.get("subtype") == "informational":
                 said.append(re.sub(r"(?m)^\S+ says: ", "", event["content"]))
+            elif event.get("type") == "result" and not self.model.requests:
+                said.append(event["result"])  # A slash command's own output.
             elif event.get("subtype") == "hook_response" and event["stdout"]:
                 said.append(json.loads(event["stdout"]).get("systemMessage", ""))
         return "\n".join(filter(None, said))

@@ -61,6 +61,10 @@ class Terminal:
             assert time.monotonic() < deadline, f"still waiting, with this shown:\n{self.screen}"
             self.read()
 
+    def wait(self, seconds):
+        end = time.monotonic() + seconds
+        self.until(lambda: time.monotonic() > end)
+
     def read(self):
         if select.select([self._descriptor], [], [], 0.05)[0]:
             self._stream.feed(os.read(self._descriptor, 1 << 16))

@@ -38,5 +38,11 @@ def has_ended(store: Store, record: dict[str, str]) -> bool:
     return "process" in record and not store.disk.is_locked(_path(store, record["process"]))
 
 
+def is_any_running(store: Store) -> bool:
+    """In any tenant."""
+    names = (name for name in store.disk.names(store.path(SERVICES)) if name.endswith(_SUFFIX))
+    return any(store.disk.is_locked(store.path(SERVICES, name)) for name in names)
+
+
 def _path(store: Store, process: str) -> str:
     return store.path(SERVICES, file_key(process) + _SUFFIX)

@@ -85,6 +85,10 @@ def wired_folders(context: Context) -> list[str]:
     return agents.folders(context.store)
 
 
+def has_worker(context: Context) -> bool:
+    return processes.is_any_running(context.store)
+
+
 def describe(context: Context, address: str, description: str) -> None:
     """Set the description that `who` shows on every site. A folder's address is left unchanged."""
     record, line = agents.look_up(context.store, address), one_line(description)

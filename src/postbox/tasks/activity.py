@@ -29,6 +29,7 @@ _STATE_AFTER = {
 _CLAUDE_STATES = {"busy": WORKING, "waiting": DIALOG, "idle": IDLE, "shell": IDLE}
 # It says this of a menu that the person opened, such as /config, which holds up no work.
 _OWN_MENU = "dialog open"
+_UNEXPECTED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 _MAX_STATUS_BYTES = 1 << 16
 # No file changes when a process is killed, so a session at a dialog is looked at this often.
 _RECHECK_MS = 10 * SECOND
@@ -110,7 +111,7 @@ def _from_client(store: Store, process: ClientProcess) -> tuple[str, int] | None
         state = IDLE if said.get("waitingFor") == _OWN_MENU else _CLAUDE_STATES[said["status"]]
         since_ms, is_its_own = said["statusUpdatedAt"], said["pid"] == process.pid
         return (state, min(int(since_ms), store.clock.now_ms())) if is_its_own else None
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, OverflowError):
+    except (OSError, *_UNEXPECTED):
         return None
 
 

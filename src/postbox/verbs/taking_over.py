@@ -21,7 +21,8 @@ def take_over(
 ) -> Result:
     box = call.box
     # A person's shell renews no lease, and a lapse would start a worker in the same files.
-    ttl_ms = DAY if ttl is None else lease_ms(ttl)
+    default_ms = box.config.lease_ms if box.context.claims_while_open else DAY
+    ttl_ms = default_ms if ttl is None else lease_ms(ttl)
     task_id, reader = box.identify(typed_id, session)[0], box.reader(session)
     held = taking_over.take_over(box.context, task_id, reader, ttl_ms, force)
     every = runs.of_task(box.context, task_id)

@@ -20,13 +20,13 @@ from postbox.verbs.spec import Call, Result
 def remove(call: Call, *, apply: bool) -> Result:
     """It does not use `call.box`, whose settings may be broken and whose due work would start."""
     cache = cache_folder()
-    if apply:
-        _check_ready(cache)
     inventory, ledger = Inventory(apply), None
     found = Whereabouts(inventory, call.cwd or working_directory(), call.directory)
     with inventory.trying(private_files.directory()):
         found.add_from(ledger := SetupLedger())
     inventory.mailboxes = found.mailboxes
+    if apply:
+        _check_ready(cache, found)
 
     programs.list_services(inventory)
     # These go before the wiring, as opening a mailbox would start its links and schedules.
@@ -48,12 +48,12 @@ def remove(call: Call, *, apply: bool) -> Result:
     return inventory.result()
 
 
-def _check_ready(cache: str) -> None:
+def _check_ready(cache: str, found: Whereabouts) -> None:
     """A sandbox lets a command write its own folder, and must not let it do a part unasked."""
     for path in (private_files.directory(), cache, worktrees.data_directory()):
         if os.path.isdir(path) and not os.access(path, os.W_OK):
             fix = f"Nothing was changed. Make it writable, or run outside the sandbox: {AGAIN}"
             raise StorageError(f"{path} cannot be written", fix)
-    if repositories.is_any_at_work():
+    if found.has_worker or repositories.is_any_at_work():
         fix = "Nothing was changed. Stop it, and run this again; postbox status lists workers."
-        raise WrongState("a worker is running a task", fix)
+        raise WrongState("a worker is running", fix)

@@ -29,6 +29,8 @@ class Whereabouts:
         """The folders that have a .postbox.toml, whether or not it can be read."""
         self.folders: list[str] = []
         """Every folder that was looked at."""
+        self.has_worker = False
+        """Whether a worker runs on one of the mailboxes."""
         self._add_folder(cwd)
         for path in filter(None, (named, os.environ.get("POSTBOX_DIR"))):
             self._add_mailbox(resolve(cwd, path))
@@ -69,7 +71,9 @@ class Whereabouts:
         if os.access(path, os.R_OK):
             with self._inventory.trying(path):
                 # This is outside `guard`, which would start the work that is due.
-                for folder in who.wired_folders(Desk(Config(path, path)).context):
+                context = Desk(Config(path, path)).context
+                self.has_worker |= who.has_worker(context)
+                for folder in who.wired_folders(context):
                     self._add_folder(folder)
 
 
