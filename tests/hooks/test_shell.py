@@ -99,7 +99,7 @@ def test_no_change_is_missed(shop, tmp_path, change):
 
 def test_a_lease_that_falls_due_takes_the_full_path(shop):
     task = shop.send("lead", "api", "text")
-    shop.ok("api", "claim", task, "--ttl", "8s", env={"CLAUDE_CODE_SESSION_ID": "s"})
+    shop.ok("api", "claim", task, "--ttl", "60s", env={"CLAUDE_CODE_SESSION_ID": "s"})
     settle(shop, "PostToolUse")
     before = shop.files("claimed")
 

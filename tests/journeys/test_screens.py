@@ -21,6 +21,8 @@ def answers(terminal, typed, expected):
 
 def test_the_readmes_round_trip_shows_nothing_that_reads_as_an_error(claude, bare_shop):
     shop = bare_shop
+    # The client would ask for one a moment after each turn, which is no request of postbox's.
+    claude.environment["CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION"] = "false"
     for name in ("lead", "api"):
         (shop.root / name).mkdir()
     with interactive(claude, ".") as top:
@@ -61,7 +63,7 @@ def test_no_command_whose_answer_is_there_asks_the_model(claude, shop):
         answers(lead, "/postbox:status", "as lead: 1 ready")
         answers(lead, "/postbox:inbox", "Which colour?")
         answers(lead, "/postbox:who", "claude-code in")
-        answers(lead, "/postbox:reply Blue, it's $5", "postbox: Replied")
+        answers(lead, "/postbox:reply Blue, it's $5", "to web (last seen")
         answers(lead, f"/postbox:show {reviewed}", f"  | {TASK}")
         answers(lead, "/postbox:review", "To read one:")
         answers(lead, f"/postbox:review accept {reviewed} Well done", f"Accepted {reviewed}")

@@ -92,9 +92,6 @@ def test_a_tool_call_of_three_leases_keeps_the_task(claude, shop, task):
     with interactive(claude, "api", build, report, "Reported.") as api:
         api.shows("❯")
         api.enter("Take it")
-        api.shows("Do you want to proceed?")
-        api.wait(0.5)
-        api.press("\r")
         api.until(lambda: shop.files("claimed"))
 
         assert len(rival_tries_for(shop, api, 3 * LEASE_S + 1)) >= 3
