@@ -44,7 +44,7 @@ def peaks(bench):
 def _commands(bench, scene):
     first, second = (scene.send("product:me")[-8:] for _ in range(2))
     yield "status, with no cache", [BUNDLED, "status"]
-    yield "hook", bench.hook_command("SessionStart")
+    yield "hook", [BUNDLED, "hook", "SessionStart"]
     for line in (
         "wait --timeout 1s",
         "inbox",

@@ -1,56 +1,10 @@
-"""Whole processes: the hook, the verbs and the inbox."""
+"""Whole processes: the verbs and the inbox."""
 
 import json
 import time
 
 from measure import in_turn, ratio, timed_process
 from scenes import BODY, BUNDLED, NUMBERS, Mailbox
-
-
-def hooks(bench):
-    def ours(scene, between=None):
-        command = bench.hook_command("UserPromptSubmit")
-        env = {**bench.env, "CLAUDE_PROJECT_DIR": str(scene.folder)}
-        session = scene.folder.parent.name
-        payload = json.dumps({"session_id": session, "cwd": str(scene.folder), "prompt": "go on"})
-
-        def fire():
-            if between:
-                between()
-            taken, printed = timed_process(command, scene.folder, env, payload.encode())
-            assert not printed, printed
-            return taken
-
-        # An inbox reads the mailbox once; the hook would spread that over several prompts.
-        timed_process([BUNDLED, "inbox"], scene.folder, bench.env)
-        return fire
-
-    empty, busy = bench.scene("empty"), bench.scene("busy", ready=100, done=1000)
-    contenders = {
-        "bare": lambda: timed_process([bench.python, "-c", "pass"], bench.root, bench.env)[0],
-        "empty": ours(empty),
-        "large": ours(bench.scene("large", ready=10_000, done=100_000)),
-        "mail": ours(bench.old_mail()),
-        "busy": ours(busy, busy.round_trip),
-    }
-    if bench.node_postbox:
-        theirs = bench.scene("empty-node")
-        line = [*bench.node, "inbox", "--session", "me", "--mark-processed", "--format", "pointer"]
-        contenders["node"] = lambda: timed_process(line, theirs.folder, bench.env)[0]
-    medians = in_turn(contenders, bench.rounds, warm_up=3)
-    yield ratio(
-        "hook with nothing new, to `python3 -c pass`", medians, "empty", "bare", at_most=1.5
-    )
-    work = "the same with 100,000 done and 10,000 ready for others, to the empty mailbox"
-    yield ratio(work, medians, "large", "empty", at_most=1.2)
-    work = "the same with 100,000 old messages, a tenth of them its own, to the empty mailbox"
-    yield ratio(work, medians, "mail", "empty", at_most=1.2)
-    if bench.node_postbox:
-        yield ratio("hook with nothing new, to Node's", medians, "empty", "node", at_most=1 / 3)
-        work = (
-            "the same while others send and report between prompts, to Node's on an empty mailbox"
-        )
-        yield ratio(work, medians, "busy", "node", at_most=0.5)
 
 
 def verbs(bench):

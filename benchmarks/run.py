@@ -11,6 +11,7 @@ import tempfile
 import agents
 import board
 import fleet
+import hook_line
 import importing
 import landing
 import library
@@ -26,7 +27,8 @@ import working
 from scenes import Bench
 
 PARTS = {
-    "hooks": processes.hooks,
+    "shell": hook_line.against_the_shell,
+    "hooks": hook_line.against_python,
     "line": status_line.figures,
     "verbs": processes.verbs,
     "inbox": processes.inbox,
@@ -59,6 +61,7 @@ def main():
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)}; all by default")
     parser.add_argument("--node-postbox", type=os.path.abspath, help="a checkout of the Node tool")
     parser.add_argument("--python", default="/usr/bin/python3", help="not a version manager's shim")
+    parser.add_argument("--shims", help="a version manager's folder, such as ~/.pyenv/shims")
     parser.add_argument("--rounds", type=int, default=40)
     parser.add_argument("--scratch", help="a folder on the disk to measure")
     options = parser.parse_args()
@@ -66,10 +69,12 @@ def main():
         parser.error(f"there is no part {unknown.pop()}")
     if not options.node_postbox:
         print("--node-postbox was not given, so the Node tool is left out", file=sys.stderr)
+    if not options.shims:
+        print("--shims was not given, so hooks are not timed behind one", file=sys.stderr)
     missed = False
     print("| work | result | target | medians |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory(prefix="postbox-bench-", dir=options.scratch) as root:
-        bench = Bench(root, options.python, options.node_postbox, options.rounds)
+        bench = Bench(root, options.python, options.node_postbox, options.rounds, options.shims)
         for part in options.parts or PARTS:
             for figure in PARTS[part](bench):
                 print(figure.row(), flush=True)

@@ -3,7 +3,6 @@
 import itertools
 import json
 import os
-import shlex
 import sys
 from pathlib import Path
 
@@ -18,11 +17,12 @@ BODY = "Add GET /health\n\n" + "It is done when curl shows the build hash. " * 8
 
 
 class Bench:
-    def __init__(self, root, python, node_postbox, rounds):
+    def __init__(self, root, python, node_postbox, rounds, shims=None):
         self.root = Path(root)
         self.python = python
         self.node_postbox = node_postbox
         self.rounds = rounds
+        self.shims = shims
         programs = self.root / "bin"
         programs.mkdir()
         (programs / "python3").symlink_to(python)
@@ -51,13 +51,8 @@ class Bench:
         return self._scenes["mail"]
 
     def hook_command(self, event):
-        """The plugin's own line, less the shell that the client puts round every hook."""
         hooks = json.loads((REPOSITORY / "hooks" / "hooks.json").read_text())["hooks"]
-        line = hooks[event][0]["hooks"][0]["command"].partition(" || ")[0]
-        return [
-            self.python,
-            *shlex.split(line.replace("${CLAUDE_PLUGIN_ROOT}", str(REPOSITORY)))[1:],
-        ]
+        return ["/bin/sh", "-c", hooks[event][0]["hooks"][0]["command"]]
 
 
 class Scene:

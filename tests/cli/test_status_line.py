@@ -71,7 +71,7 @@ def test_it_takes_no_news_from_the_session(shop):
 
 def test_it_is_one_short_line_of_plain_text(shop):
     for _ in range(3):
-        task = shop.send("lead", "api", "--subject", "\x1b[2J $(id) " + "long " * 20, "text")
+        task = shop.send("lead", "api", "\x1b[2J $(id) " + "long " * 20)
         shop.ok("api", "claim", task)
         shop.ok("api", "fail", task, "No")
 

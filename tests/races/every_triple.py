@@ -17,12 +17,14 @@ from races.promises import Broken
 from races.scenarios import (
     EVERY_START,
     LANDING_STARTS,
+    OPEN_STARTS,
     REVIEW_TRIPLE_STARTS,
     STARTS,
     TRIPLE_STARTS,
     landing_races,
     long_pairs,
     pairs,
+    renewal_races,
     review_races,
     triples,
 )
@@ -41,6 +43,8 @@ def main() -> int:
         checker = Checker(options.attempts)
         if start in STARTS:
             races = pairs(start) + long_pairs(start)
+        elif start in OPEN_STARTS:
+            races = renewal_races(start)
         else:
             races = landing_races(start) if start in LANDING_STARTS else review_races(start, 2)
         if start in TRIPLE_STARTS and not options.pairs:
