@@ -31,7 +31,7 @@ def send(codex):
 
 def problems(shop):
     found = shop.run("lead", "doctor", "--integrations").json["problems"]
-    return [each["problem"] for each in found if "profile" in each["problem"]]
+    return [each["problem"] for each in found if "permission profile" in each["problem"]]
 
 
 def test_setup_opens_the_mailbox_in_the_users_profile(shop, codex):

@@ -196,4 +196,4 @@ def test_a_long_task_arrives_whole_and_attaches_nothing(codex, shop):
 
     _, _, model = work(codex, task, "Read")
 
-    assert text in model.seen and "not for the model" not in model.seen
+    assert text.replace("\n", "\n  | ") in model.seen and "not for the model" not in model.seen

@@ -63,7 +63,7 @@ def test_it_edits_a_file_adds_a_note_and_answers(gemini, shop):
     (run,) = done["runs"]
     assert (run["turns"], run["input_tokens"], run["output_tokens"]) == (4, 4800, 136)
     assert "I will add it\n> write_file: app.py" in shop.terminal("lead", "show", task, "--output")
-    assert text in model.seen and "not for the model" not in model.seen
+    assert text.replace("\n", "\n  | ") in model.seen and "not for the model" not in model.seen
     offered = [each["name"] for each in model.requests[0]["tools"][0]["functionDeclarations"]]
     assert not [name for name in offered if name.startswith(("mcp_", "web_fetch", "enter_plan"))]
 

@@ -21,8 +21,8 @@ def answers(terminal, typed, expected):
 
 def test_the_readmes_round_trip_shows_nothing_that_reads_as_an_error(claude, bare_shop):
     shop = bare_shop
-    # The client would ask for one a moment after each turn, which is no request of postbox's.
-    claude.environment["CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION"] = "false"
+    # The client would ask for a title a moment after the turn, which is no request of postbox's.
+    claude.environment["CLAUDE_CODE_DISABLE_TERMINAL_TITLE"] = "1"
     for name in ("lead", "api"):
         (shop.root / name).mkdir()
     with interactive(claude, ".") as top:
@@ -41,6 +41,7 @@ def test_the_readmes_round_trip_shows_nothing_that_reads_as_an_error(claude, bar
         answers(lead, f"/postbox:send api {TASK}", "postbox: Sent")
         api.enter("/postbox:claim")
         api.shows("It is yours to report.")
+        api.wait(2)
         answers(api, '/postbox:report The JSON key is "build"', "postbox: Reported")
         lead.enter("Any news?")
         lead.shows('postbox: api finished "Add GET /health')

@@ -47,10 +47,10 @@ def test_a_send_wakes_an_idle_session_which_claims_and_reports_with_no_prompt(wa
 
 
 def test_an_outcome_wakes_its_sender_after_a_clear_and_spares_a_half_typed_prompt(waking, shop):
-    with interactive(waking, "lead", "Sent it.", "It is finished.", "Read it.") as lead:
+    with interactive(waking, "lead", "It is finished.", "Read it.") as lead:
         idle(lead, shop)
         lead.enter("/postbox:send api Add GET /health")
-        lead.shows("Sent it.")
+        lead.shows("postbox: Sent")
         idle(lead, shop)
         before = running_watchers(shop)
         lead.enter("/clear")

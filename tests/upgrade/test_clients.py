@@ -47,11 +47,13 @@ def test_the_hooks_and_the_server_from_setup_do_their_jobs(machine, client):
     assert machine.show(task)["outcome_ref"] == OUTCOME
 
 
-def guard_new_verbs(machine):
-    """A permission from an older release lacks the exceptions for verbs that came later."""
+def add_what_is_new(machine, *flags):
+    """Settings from an older release lack the exceptions and the hooks that came later."""
     for found in machine.ok("api", "doctor").json["problems"]:
-        assert "without asking" in found["problem"] and "--allow --apply" in found["fix"]
-    machine.wire("--allow")
+        flag = "--with-hooks" if "has no hook for" in found["problem"] else "--allow"
+        assert f"{flag} --apply" in found["fix"] and found["level"] == "warning"
+        assert flag == "--with-hooks" or "without asking" in found["problem"]
+    machine.wire("--allow", *flags)
 
 
 def test_the_hooks_from_wire_do_their_jobs_in_a_bare_clone(machine):
@@ -62,7 +64,7 @@ def test_the_hooks_from_wire_do_their_jobs_in_a_bare_clone(machine):
     machine.upgrade()
 
     assert_hooks_work(machine, read_hooks(machine.root / "api/.claude/settings.json"), "claude")
-    guard_new_verbs(machine)
+    add_what_is_new(machine, "--with-hooks")
     assert machine.ok("api", "doctor").json["problems"] == []
 
 
@@ -101,7 +103,7 @@ def test_claude_code_is_shown_a_task_and_reports_it(machine):
     assert machine.show(task)["outcome_ref"] == OUTCOME
 
 
-def test_doctor_finds_nothing_wrong_with_any_client(machine):
+def test_every_client_still_receives_and_doctor_names_only_the_new_hooks(machine):
     codex, gemini = Codex(machine), Gemini(machine)
     machine.wire("--allow", "--wake")
     machine.ok("lead", "setup", *CLIENTS)
@@ -109,12 +111,16 @@ def test_doctor_finds_nothing_wrong_with_any_client(machine):
     gemini.trust("lead")
 
     machine.upgrade()
-    guard_new_verbs(machine)
+    add_what_is_new(machine)
 
     found = machine.ok("lead", "doctor", "--integrations").json
-    assert found["problems"] == []
+    assert all("has no hook for" in each["problem"] for each in found["problems"])
     receiving = [each["client"] for each in found["integrations"] if each["receiving"]]
     assert receiving == list(HOOK_FILES)
+
+    machine.ok("lead", "setup", *CLIENTS)
+    codex.approve_hooks()
+    assert machine.ok("lead", "doctor", "--integrations").json["problems"] == []
 
 
 @pytest.mark.parametrize("set_up_again", [False, True])

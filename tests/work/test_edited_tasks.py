@@ -9,7 +9,7 @@ TURN = json.dumps({"type": "assistant", "message": {"id": "m", "content": []}})
 CLIENT = f"""#!/bin/sh
 while read -r line; do
     printf '%s\\n' "$line" > ~/told
-    case $line in *"The task:"*) break ;; esac
+    case $line in *"The task ("*) break ;; esac
 done
 echo '{INIT}'; echo '{TURN}'; echo '{RESULT}'
 """

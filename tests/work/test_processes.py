@@ -142,6 +142,15 @@ def test_the_group_is_ended_even_where_no_process_can_be_listed(monkeypatch):
     assert command.returncode == -signal.SIGTERM
 
 
+def test_a_macs_row_tells_a_stopped_process_from_a_zombie():
+    table = MacProcesses(FakeLibrary({5: (4, 1, 5, b""), 6: (5, 1, 6, b"")}))
+
+    row = table.row(5)
+
+    assert (row.is_stopped, row.terminal, row.started) == (True, 0x10000003, "[1700, 42]")
+    assert table.row(6) is None
+
+
 class FakeLibrary:
     """Answers as macOS documents it. Each process is its status, parent, group and environment."""
 
@@ -157,7 +166,9 @@ class FakeLibrary:
             return 0
         status, parent, group, _ = self._processes[pid]
         ids, names = (0, status, 0, pid, parent, *[501] * 6, 0), (b"sleep", b"sleep")
-        buffer.raw = struct.pack("=12I16s32s5IiQQ", *ids, *names, 3, group, 0, 0, 0, 0, 1700, 42)
+        buffer.raw = struct.pack(
+            "=12I16s32s5IiQQ", *ids, *names, 3, group, 0, 0x10000003, 0, 0, 1700, 42
+        )
         return size
 
     def sysctl(self, name, length, buffer, size, new, new_size):
