@@ -188,7 +188,7 @@ def _assert_every_hook_runs(shop, command, fire):
         fields = {"command_name": f"postbox:{verb}", "command_args": text}
         return fire(folder, "UserPromptExpansion", **fields)
 
-    assert "Sent" in slash("lead", "send", f"web {TEXT}").person
+    assert "Sent" in slash("lead", "send", f"web {TEXT}").json["stopReason"]
     assert TEXT in fire("web", "SessionStart", source="startup").person
     assert fire("web", "UserPromptSubmit").out == ""
     assert TEXT in slash("web", "claim").model

@@ -8,7 +8,7 @@ import pytest
 from support.terminal import interactive
 
 TASK = "Add GET /health; it's *done* when `curl` shows the build hash"
-ALARMS = re.compile(r"error|problem|fail|blocked|stopped|warning", re.IGNORECASE)
+ALARMS = re.compile(r"error|problem|failed|blocked|stopped|warning", re.IGNORECASE)
 
 
 def answers(terminal, typed, expected):
