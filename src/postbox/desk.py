@@ -153,7 +153,8 @@ class Desk(Mailbox):
 
         context = self._context
         if session in (None, caller.named_session()) and caller.harness() and not self._harness:
-            context.claims_while_open = bool(clients.read(context.store, context.owner(session)))
+            process = clients.read(context.store, context.owner(session))
+            context.claims_while_open = process is not None and not process.is_shared
 
     def is_kept_by_client(self, task: Task) -> bool:
         from postbox.tasks import leases

@@ -192,7 +192,7 @@ def _assert_every_hook_runs(shop, command, fire):
     assert TEXT in fire("web", "SessionStart", source="startup").person
     assert fire("web", "UserPromptSubmit").out == ""
     assert TEXT in slash("web", "claim").model
-    assert TEXT in fire("web", "Stop", stop_hook_active=False).json["reason"]
+    assert TEXT in fire("web", "Stop", stop_hook_active=False).model
     (claim,) = shop.files("claimed")
     assert fire("web", "SessionEnd", reason="other").out == ""
     assert not claim.exists()

@@ -15,27 +15,35 @@ _ROWS, _COLUMNS = 120, 200
 _PATIENCE_S = 60
 
 
-@contextmanager
 def interactive(client, folder, *script, typed=None):
     """`typed` is a shell command that starts the client, run from outside its folder."""
     client.trust(folder)
-    model = Model(script)
+    return in_terminal(client, [], "." if typed else folder, Model(script), typed=typed)
+
+
+@contextmanager
+def in_terminal(client, words, folder, model, **options):
     ours, theirs = os.openpty()
     termios.tcsetwinsize(theirs, (_ROWS, _COLUMNS))
     streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
     try:
-        with client.started([], "." if typed else folder, model, typed=typed, **streams) as it:
-            yield Terminal(ours, model, it)
+        with client.started(words, folder, model, **options, **streams) as process:
+            yield Terminal(ours, model, process)
     finally:
         os.close(ours)
         os.close(theirs)
+
+
+class _Screen(pyte.Screen):
+    def select_graphic_rendition(self, *_, **__):
+        """No test reads colours, and pyte fails on a form of this that Gemini CLI sends."""
 
 
 class Terminal:
     def __init__(self, descriptor, model, process):
         self.model, self.process = model, process
         self._descriptor = descriptor
-        self._screen = pyte.Screen(_COLUMNS, _ROWS)
+        self._screen = _Screen(_COLUMNS, _ROWS)
         self._stream = pyte.ByteStream(self._screen)
 
     @property

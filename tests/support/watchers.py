@@ -33,11 +33,15 @@ def start_watcher(shop, folder, session, event="Stop", *, env=None, **fields):
 
 
 def running_watchers(shop, name="Wake"):
+    return processes_at_home(shop, f"\0hook\0{name}\0")
+
+
+def processes_at_home(shop, command_ending=""):
     """The ids of the processes with this shop's home. Linux only, as the client's tests are."""
     found = []
     for process in Path("/proc").glob("[0-9]*"):
         try:
-            if (process / "cmdline").read_bytes().endswith(f"\0hook\0{name}\0".encode()):
+            if (process / "cmdline").read_bytes().endswith(command_ending.encode()):
                 if f"HOME={shop.home}\0".encode() in (process / "environ").read_bytes():
                     found.append(int(process.name))
         except OSError:

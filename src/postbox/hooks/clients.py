@@ -24,7 +24,8 @@ def process() -> str:
 def interactive_process() -> ClientProcess | None:
     """The client's process, if a person can type into it.
 
-    Claude Code says so. Of another client, one that has a terminal is taken to be interactive.
+    Claude Code says so, and the others do not. Codex runs the hooks of all its windows in one
+    background process, which has no terminal.
     """
     is_claude = not os.environ.get(CLIENT)
     pid = os.environ.get("CLAUDE_PID" if is_claude else CLIENT_PID, "")
@@ -32,8 +33,9 @@ def interactive_process() -> ClientProcess | None:
         return None
     pane = os.environ.get("TMUX_PANE", "")
     if not is_claude:
-        found = ClientProcess.find(int(pid), pane, "")
-        return found if found and found.terminal else None
+        if (found := ClientProcess.find(int(pid), pane, "")) and not found.terminal:
+            found.is_shared, found.pane = True, ""
+        return found
     if os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") != "1":
         return None
     home = os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")

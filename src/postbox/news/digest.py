@@ -175,7 +175,7 @@ class HookRun:
             sessions.record_handover(context.store, cleared_client, self._session)
             return
         if self._process:
-            clients.forget(context.store, self._process)
+            clients.forget(context.store, owner, self._process)
         leases.wind_down(context, owner)
         holding.wind_down(context, owner)
         presence.record_closed(context.store, context.identities_of(owner)[0], owner)

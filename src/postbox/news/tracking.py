@@ -16,8 +16,7 @@ def mark(context: Context, owner: str, process: ClientProcess, name: str) -> str
     """Record that a hook ran. Returns the file that says so."""
     store = context.store
     if clients.record(store, owner, process):
-        # A client shows one session at a time, and may have left the last without a word.
-        clients.forget(store, process, except_session=owner)
+        clients.forget_others(store, owner, process)
     clients.mark(store, owner, name)
     return clients.mark_path(store, owner, name)
 

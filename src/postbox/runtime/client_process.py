@@ -10,9 +10,12 @@ _FIELDS = ("started", "machine", "terminal", "pane", "status_file")
 
 
 class ClientProcess:
-    """`pane` is its tmux pane, and `status_file` is where the client says what it is doing."""
+    """`pane` is its tmux pane, and `status_file` is where the client says what it is doing.
 
-    __slots__ = ("machine", "pane", "pid", "started", "status_file", "terminal")
+    A process that `is_shared` may serve several sessions and outlive them, so it vouches for none.
+    """
+
+    __slots__ = ("is_shared", "machine", "pane", "pid", "started", "status_file", "terminal")
 
     def __init__(self, fields: dict[str, str]) -> None:
         pid = fields.get("pid", "")
@@ -22,6 +25,7 @@ class ClientProcess:
         self.terminal = fields.get("terminal", "")
         self.pane = fields.get("pane", "")
         self.status_file = fields.get("status_file", "")
+        self.is_shared = bool(fields.get("shared"))
 
     @classmethod
     def find(cls, pid: int, pane: str, status_file: str) -> ClientProcess | None:
@@ -31,14 +35,15 @@ class ClientProcess:
         return cls({"pid": str(pid), **dict(zip(_FIELDS, values))})
 
     def fields(self) -> dict[str, str]:
-        return {"pid": str(self.pid), **{key: getattr(self, key) for key in _FIELDS}}
+        shared = "yes" if self.is_shared else ""
+        return {"pid": str(self.pid), "shared": shared, **{k: getattr(self, k) for k in _FIELDS}}
 
     def is_same_as(self, other: ClientProcess) -> bool:
         return (self.pid, self.started) == (other.pid, other.started)
 
     def row(self) -> ProcessRow | None:
-        """The proof that it runs. The machine's name is no part of it, as a laptop's may change."""
-        row = processes().row(self.pid)
+        """The proof that its session is open. It ignores the host's name, as a laptop's changes."""
+        row = None if self.is_shared else processes().row(self.pid)
         return row if row and row.started == self.started else None
 
     def has_ended(self) -> bool:

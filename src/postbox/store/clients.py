@@ -33,15 +33,23 @@ def is_running(store: Store, session: str) -> bool:
     return bool(process and process.row())
 
 
-def forget(store: Store, process: ClientProcess, *, except_session: str | None = None) -> None:
-    """Remove the records that name this process. A session resumed elsewhere keeps its own."""
-    kept = except_session and file_key(except_session)
-    for name in store.disk.names(store.path(CLIENTS)):
-        if "." not in name and name != kept:
-            if (known := read_named(store, name)) and known.is_same_as(process):
-                for suffix in (*MARKS, _LOGGED):
-                    store.disk.unlink(store.path(CLIENTS, f"{name}.{suffix}"))
-                store.disk.unlink(store.path(CLIENTS, name))
+def forget(store: Store, session: str, process: ClientProcess) -> None:
+    """A session that was resumed in another process keeps the record of that one."""
+    _forget_named(store, file_key(session), process)
+
+
+def forget_others(store: Store, session: str, process: ClientProcess) -> None:
+    """A client shows one session at a time, and may have left the last without a word."""
+    for name in () if process.is_shared else store.disk.names(store.path(CLIENTS)):
+        if "." not in name and name != file_key(session):
+            _forget_named(store, name, process)
+
+
+def _forget_named(store: Store, name: str, process: ClientProcess) -> None:
+    if (known := read_named(store, name)) and known.is_same_as(process):
+        for suffix in (*MARKS, _LOGGED):
+            store.disk.unlink(store.path(CLIENTS, f"{name}.{suffix}"))
+        store.disk.unlink(store.path(CLIENTS, name))
 
 
 def unused_paths(store: Store) -> Iterator[str]:
