@@ -3,7 +3,10 @@
 # and otherwise the line starts Python. Until then nothing is forked and stdin is not read.
 # dash and bash 3.2 must both run it; the latter compares file times in whole seconds.
 
-postbox_cache=${XDG_CACHE_HOME:-$HOME/.cache}/postbox
+case $XDG_CACHE_HOME in
+/*) postbox_cache=$XDG_CACHE_HOME/postbox ;;
+*) postbox_cache=$HOME/.cache/postbox ;;
+esac
 
 # Another user's file must not be run, nor name the program to run.
 postbox_is_own() {

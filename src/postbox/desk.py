@@ -156,6 +156,13 @@ class Desk(Mailbox):
             process = clients.read(context.store, context.owner(session))
             context.claims_while_open = process is not None and not process.is_shared
 
+    def has_foreign_files(self) -> bool:
+        """Whether the mailbox's directory holds a name that postbox does not use."""
+        from postbox.store.layout import NAMES
+
+        store = self._context.store
+        return not NAMES.keys() >= set(store.disk.names(store.root))
+
     def is_kept_by_client(self, task: Task) -> bool:
         from postbox.tasks import leases
 

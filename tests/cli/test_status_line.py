@@ -94,3 +94,13 @@ def test_it_is_empty_until_the_folder_is_wired_and_says_when_the_settings_are_br
 def test_other_flags_get_the_same_line_or_a_refusal(shop):
     assert shop.ok("lead", "status", "--line", "--json").json == {"line": line(shop).strip()}
     assert "one line" in shop.run("lead", "status", "--line", "--watch").refused(2)
+
+
+def test_a_killed_session_soon_stops_needing_you(shop):
+    shop.send("lead", "api", "Add it")
+    with OpenSession(shop, "api", "s") as api:
+        api.slash("/postbox:claim")
+        assert "api has been idle" in after(shop, api.stop)
+        eventually(lambda: is_saved(shop), seconds=30)
+
+    eventually(lambda: "nothing needs you" in line(shop), seconds=60)

@@ -161,3 +161,32 @@ def test_doctor_does_not_call_it_lapsed(shop, api, task):
     expire_claim(shop)
 
     assert "lapsed" not in shop.run("lead", "doctor").out
+
+
+def test_it_lasts_though_the_folder_was_wired_after_the_session_began(shop):
+    (shop.root / "new").mkdir()
+    with OpenSession(shop, "new", "s") as new:
+        shop.ok("lead", "wire", "../new", "--apply")
+        task = shop.send("lead", "new", "Add it")
+
+        new.slash("/postbox:claim")
+
+        assert after_expiry(shop, task) == "claimed"
+
+
+@pytest.mark.parametrize("first_to_go", [0, 1])
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_it_lasts_while_either_of_two_windows_has_the_session(
+    shop, api, task, first_to_go, is_killed
+):
+    api.slash("/postbox:claim")
+    with OpenSession(shop, "api", "s") as second:
+        windows = [api, second]
+        gone = windows.pop(first_to_go)
+        gone.kill() if is_killed else gone.hook("SessionEnd", reason="other")
+
+        assert after_expiry(shop, task) == "claimed"
+        assert len(shop.ok("lead", "status").json["sessions"]) == 1
+
+        windows[0].hook("SessionEnd", reason="other")
+        assert after_expiry(shop, task) == "ready"

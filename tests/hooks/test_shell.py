@@ -245,3 +245,13 @@ def test_a_missing_or_damaged_script_never_blocks_a_prompt(shop, tmp_path, conte
     ran = shop.prompt("api", "s", env={"CLAUDE_PLUGIN_ROOT": str(tmp_path)})
 
     assert "could not run" in ran.person or content == ""
+
+
+def test_a_project_cannot_supply_the_interpreter_through_a_relative_cache(shop):
+    (shop.root / "api/postbox").mkdir()
+    (shop.root / "api/postbox/python").write_text(f"{program(shop, 'theirs', 'touch ran')}\n")
+
+    shop.prompt("api", "s", env={"XDG_CACHE_HOME": "."})
+    shop.ok("api", "status", env={"XDG_CACHE_HOME": "."})
+
+    assert not (shop.root / "api/ran").exists()

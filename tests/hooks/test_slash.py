@@ -186,3 +186,15 @@ def test_a_body_never_passes_for_postboxs_own_words(shop):
 
     for text in texts:
         assert all(f"\n  | {line}" in text and f"\n{line}" not in text for line in forged)
+
+
+def test_news_waits_for_a_later_prompt_rather_than_cut_a_claimed_task_short(shop):
+    shop.send("lead", "api", "word " * 1000 + "the end")
+    for number in range(6):
+        shop.ok("lead", "tell", "api", f"Message {number} " + "x" * 1100)
+
+    told = shop.slash("api", "s", "/postbox:claim").model
+
+    assert "the end" in told and "Cut short" not in told and len(told) < 10_000
+    told += shop.prompt("api", "s").model
+    assert [told.count(f"Message {number} ") for number in range(6)] == [1] * 6

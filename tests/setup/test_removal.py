@@ -60,7 +60,7 @@ def test_a_dry_run_changes_nothing_and_the_guess_leads_to_it(wired):
 
     assert contents(wired) == before
     assert "Would remove:" in shown and "add --apply" in shown
-    assert "~/.cache/postbox: the caches" in shown and f"rm -r {wired.mailbox}" in shown
+    assert "~/.cache/postbox/sessions: the hooks" in shown and f"rm -r {wired.mailbox}" in shown
 
 
 @pytest.mark.parametrize(
@@ -184,8 +184,9 @@ def test_a_broken_file_is_named_and_a_second_run_finishes(site, name):
 
     assert ran.code == 1 and [str(path) in f["error"] for f in ran.json["failed"]] == [True]
     assert path.read_text() == "{[" and not (site.root / "web/.postbox.toml").exists()
+    advice = site.run("api", *REMOVE[:-1], "--dir", site.mailbox).out.rpartition("run: postbox")[2]
     path.write_text(whole)
-    site.ok(".", *REMOVE)
+    site.ok(site.home, *advice.split())
     assert contents(site) == before
 
 
@@ -224,3 +225,24 @@ def test_nothing_is_removed_under_a_running_task(wired):
         worker.wait()
         wired.ok(".", *REMOVE)
         assert not (repo.path / ".postbox.toml").exists()
+
+
+def test_files_that_only_lie_among_postboxs_are_kept(site):
+    theirs = [site.home / ".cache/postbox/src/work.py", site.root / "docs/thesis.txt"]
+    theirs.append(site.home / "notes/gh-token.json")
+    write(site, dict.fromkeys(theirs, "Mine."))
+    site.ok("lead", "wire", "../api", "--mailbox", "../docs", "--wake", "--apply")
+    (private(site).parent / "notes").symlink_to(site.home / "notes")
+    site.prompt("api", "one")
+
+    run_commands(site, site.ok("lead", *REMOVE).json)
+
+    assert [path.read_text() for path in theirs] == ["Mine."] * 3
+    assert not (site.home / ".cache/postbox/sessions").exists()
+
+
+def test_a_worktrees_copy_of_committed_wiring_is_named(wired, git):
+    for words in ("init", "add .", "commit -m Wire", "worktree add ../tree"):
+        git("api", *words.split())
+
+    assert str(wired.root / "tree/.postbox.toml") in left(wired.ok("api", *REMOVE).json)

@@ -19,6 +19,8 @@ _MAX_LENGTH = 9000
 # The model goes on to say what matters in a claimed task, so the person needs less of it.
 _MAX_CLAIMED_FOR_PERSON = 3000
 _MAX_TYPED = 200
+# For the lines that open the news and say what to do with it.
+_AROUND_NEWS = 600
 
 
 def answer(hook: HookInput) -> None:
@@ -68,7 +70,7 @@ def _start_turn(hook: HookInput, person: str, model: str) -> None:
     if fast.is_idle(prompt):
         tell(prompt, "", "")
     else:
-        events.respond(prompt, tell)
+        events.respond(prompt, tell, _MAX_LENGTH - _AROUND_NEWS - len(model))
 
 
 def _joined(*texts: str) -> str:

@@ -7,6 +7,7 @@ import os
 from postbox.cli.parse import is_flag, parse
 from postbox.cli.slash_words import all_words, take_word, words_then_text
 from postbox.errors import NoSuchTask, UsageError
+from postbox.hooks.clients import interactive_process
 from postbox.model.location import REVIEW
 from postbox.model.names import is_id_ending, short_id
 from postbox.model.text import listed
@@ -76,7 +77,7 @@ def _fit_to_session(call: Call, verb: Verb, values: dict[str, Any], hook: HookIn
     if values.get("wait") or values.get("timeout") or values.get("follow"):
         raise UsageError("a slash command cannot wait", "You are told when there is news.")
     # The prompt hook has not run, and a report needs the lease that it would have renewed.
-    HookRun(call.box.context, hook.session).keep_alive()
+    HookRun(call.box.context, hook.session, process=interactive_process()).command()
     values["session"] = values["session"] or hook.session
     if verb.name == "claim" and values["task_id"] is None:
         values["next"] = True

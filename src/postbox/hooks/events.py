@@ -12,7 +12,7 @@ from postbox.hooks import clients, dedupe, replies, state_files
 from postbox.hooks.commands import is_typed_command
 from postbox.hooks.hook_input import PULSE_OF, HookInput
 from postbox.model.text import one_line
-from postbox.news.digest import Digest, HookRun
+from postbox.news.digest import MAX_CHARACTERS, Digest, HookRun
 from postbox.pulse import ABSENT
 
 TYPE_CHECKING = False
@@ -31,7 +31,7 @@ def handle(hook: HookInput) -> None:
         respond(hook, replies.tell)
 
 
-def respond(hook: HookInput, tell: Tell) -> None:
+def respond(hook: HookInput, tell: Tell, room: int = MAX_CHARACTERS) -> None:
     if hook.event not in (*PULSE_OF, *_SILENT):
         return
     problems: list[str] = []
@@ -44,7 +44,8 @@ def respond(hook: HookInput, tell: Tell) -> None:
         with box.guard:
             clients.share_session(hook)
             process = clients.interactive_process()
-            digest = _digest(hook, HookRun(box.context, hook.session, clients.harness(), process))
+            run = HookRun(box.context, hook.session, clients.harness(), process)
+            digest = _digest(hook, run, room)
             address = box.reader(hook.session).address
             problems += _reset_breaker(hook, box) + _background_error(hook)
         if digest:
@@ -87,9 +88,9 @@ def _background_error(hook: HookInput) -> list[str]:
     return [os.fsdecode(fault)] if fault else []
 
 
-def _digest(hook: HookInput, run: HookRun) -> Digest | None:
+def _digest(hook: HookInput, run: HookRun, room: int) -> Digest | None:
     if hook.event == "UserPromptSubmit":
-        return run.prompt()
+        return run.prompt(room)
     if hook.event in _AFTER_TOOL:
         # A subagent shares the session, but its parent would never see what it is told.
         return run.tool_use(tell=not hook.value("agent_id"))

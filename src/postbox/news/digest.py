@@ -38,13 +38,13 @@ class Digest:
     def __init__(self, pulse: Pulse) -> None:
         self.notices: list[Notice] = []
         self.more = 0
-        self.pulse = pulse
+        self.pulse, self.room = pulse, MAX_CHARACTERS
         self.activity_file = ""
         """The file to touch in place of a run of this hook that is skipped, if there is one."""
 
     def fits(self, notice: Notice) -> bool:
         size = sum(len(shown.text) for shown in (*self.notices, notice))
-        return len(self.notices) < MAX_NOTICES and (size <= MAX_CHARACTERS or not self.notices)
+        return len(self.notices) < MAX_NOTICES and (size <= self.room or not self.notices)
 
     def leave_out(self, number: int) -> None:
         self.more += number
@@ -84,7 +84,9 @@ class HookRun:
             )
         return self._show_news()
 
-    def prompt(self) -> Digest:
+    def prompt(self, room: int = MAX_CHARACTERS) -> Digest:
+        """`room` is how many characters the notices may take, though the first always fits."""
+        self._digest.room = min(room, MAX_CHARACTERS)
         self._track(clients.PROMPT, WORKING)
         return self._show_news()
 
@@ -164,6 +166,13 @@ class HookRun:
         """The client is about to ask the person something."""
         self._track(clients.DIALOG, DIALOG)
 
+    def command(self) -> None:
+        """A slash command is about to run. No other hook may have, if the folder was just wired."""
+        owner = self._context.owner(self._session)
+        if self._process and not clients.is_running(self._context.store, owner):
+            self._track(clients.STOP)
+        self._maintain_own()
+
     def keep_alive(self) -> Pulse:
         """Keep the session's leases alive. The returned pulse says when to call this again."""
         self._maintain_own()
@@ -176,6 +185,8 @@ class HookRun:
             return
         if self._process:
             clients.forget(context.store, owner, self._process)
+        if clients.is_running(context.store, owner):
+            return  # The session is also open in another window.
         leases.wind_down(context, owner)
         holding.wind_down(context, owner)
         presence.record_closed(context.store, context.identities_of(owner)[0], owner)

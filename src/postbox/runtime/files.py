@@ -10,7 +10,8 @@ import os
 
 def cache_folder() -> str:
     """Sessions' state lives outside the mailbox, as it may record that the mailbox is unusable."""
-    return f"{os.environ.get('XDG_CACHE_HOME') or os.path.expanduser('~/.cache')}/postbox"
+    home = os.environ.get("XDG_CACHE_HOME", "")
+    return f"{home if os.path.isabs(home) else os.path.expanduser('~/.cache')}/postbox"
 
 
 def replace(

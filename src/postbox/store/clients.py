@@ -13,12 +13,16 @@ if TYPE_CHECKING:
 # Each is an empty file whose mtime says when that hook last ran, so that a shell can set it.
 PROMPT, TOOL, DIALOG, STOP = MARKS = ("prompt", "tool", "dialog", "stop")
 _LOGGED = "logged"
+# A session that is resumed in a second window may still be open in the first.
+_EARLIER = "earlier"
 
 
 def record(store: Store, session: str, process: ClientProcess) -> bool:
     """Returns False if that was the record already."""
     known = read(store, session)
     if is_new := not known or known.fields() != process.fields():
+        if known and not known.is_same_as(process) and known.row():
+            store.write_record(known.fields(), CLIENTS, f"{file_key(session)}.{_EARLIER}")
         store.write_record(process.fields(), CLIENTS, file_key(session))
     return is_new
 
@@ -40,16 +44,17 @@ def forget(store: Store, session: str, process: ClientProcess) -> None:
 
 def forget_others(store: Store, session: str, process: ClientProcess) -> None:
     """A client shows one session at a time, and may have left the last without a word."""
-    for name in () if process.is_shared else store.disk.names(store.path(CLIENTS)):
-        if "." not in name and name != file_key(session):
-            _forget_named(store, name, process)
+    names = () if process.is_shared else store.disk.names(store.path(CLIENTS))
+    for name in {name.partition(".")[0] for name in names} - {file_key(session)}:
+        _forget_named(store, name, process)
 
 
 def _forget_named(store: Store, name: str, process: ClientProcess) -> None:
-    if (known := read_named(store, name)) and known.is_same_as(process):
-        for suffix in (*MARKS, _LOGGED):
-            store.disk.unlink(store.path(CLIENTS, f"{name}.{suffix}"))
-        store.disk.unlink(store.path(CLIENTS, name))
+    for each in (name, f"{name}.{_EARLIER}"):
+        if (known := _read_file(store, each)) and known.is_same_as(process):
+            store.disk.unlink(store.path(CLIENTS, each))
+            for suffix in () if read_named(store, name) else (*MARKS, _LOGGED):
+                store.disk.unlink(store.path(CLIENTS, f"{name}.{suffix}"))
 
 
 def unused_paths(store: Store) -> Iterator[str]:
@@ -88,7 +93,12 @@ def set_logged(store: Store, session: str, state: str) -> None:
 
 
 def read_named(store: Store, name: str) -> ClientProcess | None:
-    """`name` is a session's file key."""
+    """`name` is a session's file key. Of two processes, it gives the later one while that runs."""
+    later, earlier = _read_file(store, name), _read_file(store, f"{name}.{_EARLIER}")
+    return earlier if earlier and earlier.row() and not (later and later.row()) else later
+
+
+def _read_file(store: Store, name: str) -> ClientProcess | None:
     try:
         fields = store.read_record(CLIENTS, name)
     except OSError:

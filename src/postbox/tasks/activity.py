@@ -31,7 +31,7 @@ _CLAUDE_STATES = {"busy": WORKING, "waiting": DIALOG, "idle": IDLE, "shell": IDL
 _OWN_MENU = "dialog open"
 _UNEXPECTED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 _MAX_STATUS_BYTES = 1 << 16
-# No file changes when a process is killed, so a session at a dialog is looked at this often.
+# No file changes when a process is killed, so a session that needs a person is looked at this often.
 _RECHECK_MS = 10 * SECOND
 
 
@@ -93,8 +93,8 @@ def watch(context: Context, pulse: Pulse) -> None:
         if activity and activity.state != WORKING:
             # Only now does a tool call change the state.
             pulse.watch(clients.mark_path(store, session.id, clients.TOOL))
-        if activity and activity.state == DIALOG:
-            pulse.wake_at(pulse.taken_ms + _RECHECK_MS)
+            if activity.state == DIALOG or leases.held_by(context, session.id):
+                pulse.wake_at(pulse.taken_ms + _RECHECK_MS)
 
 
 def _from_client(store: Store, process: ClientProcess) -> tuple[str, int] | None:

@@ -6,7 +6,7 @@ import os
 
 from postbox.config.caller import named_session
 from postbox.errors import UsageError
-from postbox.model.history import last_record, last_report
+from postbox.model.history import last_record, last_report, lasts_while_open
 from postbox.model.location import DEAD, DONE, REVIEW
 from postbox.model.names import display, short_id
 from postbox.model.notices import steering_in_words, why_dead
@@ -123,8 +123,9 @@ def _rows(
         facts = f"from {display(task.source)}, {obstacle.text if obstacle else 'free now'}"
         yield "LATER", task, f"{facts}: {task.subject}"
     for task in tasks.held:
-        left = span((task.expires_ms or 0) - now_ms)
-        yield "HELD", task, f"from {display(task.source)}, {left} left: {task.subject}"
+        left = f"{span((task.expires_ms or 0) - now_ms)} left"
+        term = "while this session is open" if lasts_while_open(task) else left
+        yield "HELD", task, f"from {display(task.source)}, {term}: {task.subject}"
     for section in (REVIEW, DONE):
         for task in tasks.read(section, mark=mark):
             outcome = one_line(task.outcome or "(no outcome)", 300)

@@ -28,7 +28,7 @@ def list_settings(inventory: Inventory, path: str) -> None:
             inventory.leave(path, "rules or hooks for postbox, among your settings", edit(path))
 
 
-def list_plugin(inventory: Inventory, cache: str) -> None:
+def list_plugin(inventory: Inventory, cached: list[str]) -> None:
     """The client keeps the plugin's records, so only its own commands should change them."""
     home = f"{clients.known()['claude'].home()}/plugins"
     with inventory.trying(home):
@@ -45,7 +45,7 @@ def list_plugin(inventory: Inventory, cache: str) -> None:
         copies = f"{home}/cache/postbox"
         if commands or os.path.isdir(copies):
             # The client keeps its copies, and the hooks fill the cache again until they are gone.
-            commands.append(join(["rm", "-rf", copies, cache]))
+            commands.append(join(["rm", "-rf", copies, *cached]))
             inventory.leave(home, "the plugin, which is Claude Code's", " && ".join(commands))
 
 

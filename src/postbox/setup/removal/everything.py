@@ -13,7 +13,6 @@ from postbox.setup.install.ledger import SetupLedger
 from postbox.setup.removal import claude_code, private_files, programs, repositories, settings
 from postbox.setup.removal.finding import Whereabouts
 from postbox.setup.removal.inventory import AGAIN, Inventory
-from postbox.setup.wire.members import is_within
 from postbox.verbs.spec import Call, Result
 
 
@@ -37,13 +36,14 @@ def remove(call: Call, *, apply: bool) -> Result:
             settings.uninstall(inventory, ledger)
     private_files.list_the_rest(inventory)
     repositories.remove(inventory, found.wired)
-    inventory.delete(cache, "the caches")
+    cached = {f"{cache}/sessions": "the hooks' notes", f"{cache}/python": "their Python's path"}
+    for path, what in cached.items():
+        inventory.delete(path, what)
+    inventory.prune(cache)
     for mailbox in found.mailboxes:
-        # A mailbox that was named by hand may be a folder with other things in it.
-        is_alone = not any(is_within(f, mailbox) for f in (*found.wired, os.path.expanduser("~")))
-        command = join(["rm", "-r", mailbox]) if is_alone else ""
+        command = join(["rm", "-r", mailbox]) if mailbox in found.unmixed else ""
         inventory.leave(mailbox, "a mailbox, with its tasks and messages", command)
-    claude_code.list_plugin(inventory, cache)
+    claude_code.list_plugin(inventory, list(cached))
     programs.list_package(inventory)
     return inventory.result()
 

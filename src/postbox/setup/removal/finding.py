@@ -25,6 +25,8 @@ class Whereabouts:
     def __init__(self, inventory: Inventory, cwd: str, named: str | None) -> None:
         self._inventory = inventory
         self.mailboxes: list[str] = []
+        self.unmixed: list[str] = []
+        """The mailboxes that hold nothing but postbox's files."""
         self.wired: list[str] = []
         """The folders that have a .postbox.toml, whether or not it can be read."""
         self.folders: list[str] = []
@@ -71,9 +73,10 @@ class Whereabouts:
         if os.access(path, os.R_OK):
             with self._inventory.trying(path):
                 # This is outside `guard`, which would start the work that is due.
-                context = Desk(Config(path, path)).context
-                self.has_worker |= who.has_worker(context)
-                for folder in who.wired_folders(context):
+                box = Desk(Config(path, path))
+                self.unmixed += [] if box.has_foreign_files() else [path]
+                self.has_worker |= who.has_worker(box.context)
+                for folder in who.wired_folders(box.context):
                     self._add_folder(folder)
 
 

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from shlex import quote
 from typing import Any
 
 from postbox.errors import PostboxError
@@ -89,7 +90,9 @@ class Inventory:
             yield from (f"  {one_line(item['error'], 2000)}" for item in self._failed)
         yield "\nIf a mailbox of yours is not listed, run this with --dir MAILBOX too."
         if self._failed:
-            yield f"Fix the problems above, and run: {AGAIN}"
+            # What led to the mailboxes may be gone by now.
+            again = [f"{AGAIN} --dir {quote(mailbox)}" for mailbox in self.mailboxes]
+            yield f"Fix the problems above, and run: {'; '.join(again) or AGAIN}"
         if self._removed and not self.apply:
             yield "This was a dry run. Close your sessions, stop your workers, and add --apply."
 

@@ -37,6 +37,9 @@ def directory() -> str:
 
 def remove(inventory: Inventory) -> None:
     for private in finding.private_directories():
+        if os.path.islink(private) or not os.path.isdir(private):
+            _leave(inventory, private)
+            continue
         with inventory.trying(private):
             _remove_of_mailbox(inventory, private)
     inventory.prune(finding.private_root())

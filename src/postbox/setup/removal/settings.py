@@ -19,7 +19,7 @@ from postbox.setup.parts import Hook, Part, WholeFile
 from postbox.setup.removal import claude_code
 from postbox.setup.removal.finding import Whereabouts
 from postbox.setup.removal.inventory import Inventory
-from postbox.setup.wire import unwiring
+from postbox.setup.wire import unwiring, worktrees
 from postbox.setup.wire.choosing import Exclusions
 from postbox.setup.wire.members import FAILED
 from postbox.setup.wire.plan import Choice
@@ -33,6 +33,9 @@ def unwire(inventory: Inventory, found: Whereabouts) -> None:
         with inventory.trying(folder):  # This gives a git worktree's main checkout.
             chosen += unwiring.chosen(Choice(folder, [folder], None, Exclusions(folder, [])))
     edited = {path for folder in dict.fromkeys(chosen) for path in _unwire(inventory, folder)}
+    for tree in (tree for folder in chosen for tree in worktrees.counterparts(folder)):
+        if tree not in chosen and os.path.exists(path := os.path.join(tree, CONFIG_NAME)):
+            inventory.leave(path, "a worktree's copy of the wiring", f"rm {quote(path)}")
     for folder in found.folders:
         shared = claude.settings_path(folder)
         for path in (shared, shared.removesuffix("json") + "local.json"):

@@ -125,9 +125,11 @@ class WireReport:
             restart = "Sessions that are open may need a restart to notice."
             return restart if has_settings else " ".join(_TAKES_EFFECT[flag] for flag in switched)
         name = shlex.quote(display(new[0].addresses[0]))
+        send = f'postbox send {name} "what to do"'
         if self.in_client:
-            return f"In any wired folder, try: /postbox:send {name} <what to do>"
-        return f'In any wired folder, try: postbox send {name} "what to do"'
+            send = f"/postbox:send {name} <what to do>"
+        waking = f"{_TAKES_EFFECT['wake']} " if "wake" in switched else ""
+        return f"{waking}In any wired folder, try: {send}"
 
 
 def _names(members: list[MemberFolder]) -> str:
