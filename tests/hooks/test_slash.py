@@ -197,4 +197,4 @@ def test_news_waits_for_a_later_prompt_rather_than_cut_a_claimed_task_short(shop
 
     assert "the end" in told and "Cut short" not in told and len(told) < 10_000
     told += shop.prompt("api", "s").model
-    assert [told.count(f"Message {number} ") for number in range(6)] == [1] * 6
+    assert told.count("MESSAGE ") == 6 and all(f"Message {number} " in told for number in range(6))

@@ -31,7 +31,7 @@ _CLAUDE_STATES = {"busy": WORKING, "waiting": DIALOG, "idle": IDLE, "shell": IDL
 _OWN_MENU = "dialog open"
 _UNEXPECTED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 _MAX_STATUS_BYTES = 1 << 16
-# No file changes when a process is killed, so a session that needs a person is looked at this often.
+# No file changes when a process is killed, so a session that needs you is looked at this often.
 _RECHECK_MS = 10 * SECOND
 
 
