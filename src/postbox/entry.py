@@ -48,6 +48,11 @@ def _status_line(*, for_client: bool) -> int:
     except OSError:
         return 0  # The folder was deleted, so it is not wired.
     if (text := saved.read()) is None:
+        from postbox.hooks.fast import takes_part
+
+        # A shell's prompt asks in every folder, and must leave no file for those not wired.
+        if not (for_client or takes_part(os.path.realpath(saved.caller.folder))):
+            return 0
         from postbox.cli.status_line import refresh
 
         text = refresh(saved)

@@ -45,7 +45,7 @@ def test_a_session_at_a_dialog_comes_first_and_goes_when_it_is_answered(shop):
     shop.send("web", "lead", "Mine")
     with OpenSession(shop, "api", "s") as api:
         waiting = after(shop, lambda: api.hook("PermissionRequest"))
-        assert waiting.startswith("needs you: api has been at a dialog since")
+        assert waiting.startswith("needs you: api is at a dialog")
         assert waiting.endswith(" · 1 task to claim")
 
         assert after(shop, lambda: api.says("busy")) == "1 task to claim"
@@ -82,7 +82,7 @@ def test_it_is_one_short_line_of_plain_text(shop):
 
 def test_it_is_empty_until_the_folder_is_wired_and_says_when_the_settings_are_broken(shop):
     (shop.root / "new").mkdir()
-    assert line(shop, "new") == ""
+    assert line(shop, "new") == "" and not (shop.home / ".cache").exists()
 
     shop.folder("new")
     assert line(shop, "new") == "postbox new: nothing needs you\n"
@@ -100,7 +100,7 @@ def test_a_killed_session_soon_stops_needing_you(shop):
     shop.send("lead", "api", "Add it")
     with OpenSession(shop, "api", "s") as api:
         api.slash("/postbox:claim")
-        assert "api has been idle" in after(shop, api.stop)
+        assert "api is idle and has not reported" in after(shop, api.stop)
         eventually(lambda: is_saved(shop), seconds=30)
 
     eventually(lambda: "nothing needs you" in line(shop), seconds=60)

@@ -175,5 +175,5 @@ def test_the_slash_commands_answer_the_one_message_and_list_who_is_here(shop):
 
     assert "to api" in shop.slash("lead", "l", "/postbox:reply It's $(8080)").person
     assert shop.ok("api", "wait", question).json["replies"][0]["body"] == "It's $(8080)"
-    assert "could be answering nothing" in shop.slash("lead", "l", "/postbox:reply More").person
+    assert "nothing waits for your answer" in shop.slash("lead", "l", "/postbox:reply More").person
     assert "session:l  claude-code in" in shop.slash("lead", "l", "/postbox:who").model

@@ -198,3 +198,40 @@ def test_news_waits_for_a_later_prompt_rather_than_cut_a_claimed_task_short(shop
     assert "the end" in told and "Cut short" not in told and len(told) < 10_000
     told += shop.prompt("api", "s").model
     assert told.count("MESSAGE ") == 6 and all(f"Message {number} " in told for number in range(6))
+
+
+@pytest.mark.parametrize("typed", ["--fail cannot", "-h", "{cut} Added", "{slip} Added", "{cut}"])
+def test_a_slip_of_the_hand_finishes_no_task(shop, typed):
+    short = hold(shop)[-8:]
+    slip = short[:7] + ("1" if short[7] == "0" else "0")
+
+    said = shop.slash(
+        "api", "s", "/postbox:report " + typed.format(cut=short[:7], slip=slip)
+    ).person
+
+    assert shop.files("done") == [] and (short in said or "Usage:" in said)
+
+
+@pytest.mark.parametrize("typed", ["claim", "claim --help"])
+def test_a_claim_that_takes_nothing_is_answered_as_the_commands_own_output(shop, typed):
+    ran = shop.slash("api", "s", f"/postbox:{typed}")
+
+    assert ran.person.startswith(("Error: no task is ready", "Usage:"))
+
+
+def test_one_claim_takes_one_task_also_when_the_cache_cannot_be_written(shop):
+    for text in ("One", "Two", "Three"):
+        shop.send("lead", "api", text)
+
+    assert "| One" in shop.slash("api", "s", "/postbox:claim").model
+    assert (
+        "| Two"
+        in shop.slash("api", "s", "/postbox:claim", env={"XDG_CACHE_HOME": "/dev/null"}).model
+    )
+    assert len(shop.files("claimed")) == 2
+
+
+def test_the_person_is_shown_all_of_a_long_task(shop):
+    task = shop.ok("lead", "send", "api", "--body-file", "-", stdin="word " * 9000 + "the end")
+
+    assert "the end" in shop.slash("lead", "l", f"/postbox:show {task.json['id']}").person

@@ -62,6 +62,7 @@ def test_no_command_whose_answer_is_there_asks_the_model(claude, shop):
     with interactive(claude, "lead", "Noted.") as lead:
         lead.shows("❯")
         answers(lead, "/postbox:status", "as lead: 1 ready")
+        answers(lead, "/postbox:claim", "postbox: Error: no task is ready")
         answers(lead, "/postbox:inbox", "Which colour?")
         answers(lead, "/postbox:who", "claude-code in")
         answers(lead, "/postbox:reply Blue, it's $5", "to web (last seen")

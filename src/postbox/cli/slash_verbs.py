@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from postbox.cli.help import of_verb
 from postbox.cli.parse import is_flag, parse
 from postbox.cli.slash_words import all_words, take_word, words_then_text
 from postbox.errors import NoSuchTask, UsageError
@@ -38,6 +39,8 @@ class LeftToModel(Exception):
 def run(call: Call, name: str, hook: HookInput) -> list[str]:
     """Returns the lines of the answer."""
     typed = hook.text("command_args")
+    if asks_for_help(hook):
+        return list(of_verb(VERBS[name]))
     if name == "plan" and _is_in_words(hook):
         raise LeftToModel(
             "postbox: that is no file, so Claude will write the plan first",
@@ -48,11 +51,13 @@ def run(call: Call, name: str, hook: HookInput) -> list[str]:
     return _run_verb(call, VERBS[name], typed, hook)
 
 
+def asks_for_help(hook: HookInput) -> bool:
+    return hook.text("command_args").strip() in ("--help", "-h")
+
+
 def _run_verb(call: Call, verb: Verb, typed: str, hook: HookInput) -> list[str]:
     values = parse(verb, _words(call, verb, typed, hook.session))
     if values.pop("help"):
-        from postbox.cli.help import of_verb
-
         return list(of_verb(verb))
     if verb.name != "wire":
         _fit_to_session(call, verb, values, hook)
@@ -136,9 +141,21 @@ def _task_reported(call: Call, typed: str, session: str | None) -> tuple[str, st
             if len(held) != 1:
                 raise
     if len(held) == 1:
+        _refuse_a_slip(first.lower(), short_id(held[0].id))
         return held[0].id, typed
     holding = listed([short_id(task.id) for task in held[:10]]) or "no task"
     raise UsageError(f"this session holds {holding}", "Name the task: /postbox:report ID TEXT")
+
+
+def _refuse_a_slip(first: str, held: str) -> None:
+    """Done is final, so a first word that was hardly meant as the outcome must not become it."""
+    if first in ("--fail", "--release"):
+        fix = f'Have Claude run: postbox {first[2:]} {held} "why"'
+        raise UsageError(f"nothing was reported, as report has no {first}", fix)
+    differences = sum(typed != real for typed, real in zip(first, held))
+    if len(first) in (7, 8) and differences <= 1:
+        cause = f"nothing was reported, as {first} is not quite the id of the task that you hold"
+        raise UsageError(cause, f"Did you mean /postbox:report {held} TEXT?")
 
 
 def _item_answered(call: Call, typed: str, session: str | None) -> tuple[str, str]:
@@ -151,5 +168,6 @@ def _item_answered(call: Call, typed: str, session: str | None) -> tuple[str, st
     ]
     if len(waiting) == 1:
         return waiting[0], typed
-    choice = listed([short_id(item_id) for item_id in waiting[:10]], "or") or "nothing"
-    raise UsageError(f"you could be answering {choice}", "Name it: /postbox:reply ID TEXT")
+    choice = listed([short_id(item_id) for item_id in waiting[:10]], "or")
+    cause = f"you could be answering {choice}" if waiting else "nothing waits for your answer"
+    raise UsageError(cause, "Name it: /postbox:reply ID TEXT")

@@ -30,7 +30,7 @@ def is_idle(hook: HookInput) -> bool:
     # A command run by `postbox work` has one task, and must not mark the folder's news as seen.
     if "POSTBOX_TASK" in os.environ and hook.event != "PreToolUse":
         return True
-    return not _takes_part(os.path.realpath(hook.folder))
+    return not takes_part(os.path.realpath(hook.folder))
 
 
 def _skips(hook: HookInput, saved: bytes) -> bool:
@@ -47,7 +47,7 @@ def _skips(hook: HookInput, saved: bytes) -> bool:
     return True
 
 
-def _takes_part(folder: str) -> bool:
+def takes_part(folder: str) -> bool:
     """Whether the folder uses postbox. A parent's mailbox is not enough: it may be excluded."""
     from postbox.config import find
 

@@ -11,7 +11,7 @@ from postbox.hooks.hook_input import PULSE_OF, HookInput
 from postbox.pulse import Pulse
 from postbox.runtime import files
 
-PROBLEM = "problem"
+PROBLEM, CLAIMED = "problem", "claimed"
 WATCHER, WOKEN_FOR, WAKE_UPS, FAULT = "watcher", "rung", "wake-ups", "fault"
 # Longer than a watcher may wait, because a watcher exits once its state file is gone.
 _KEPT_NS = 30 * 86_400 * 10**9

@@ -155,7 +155,8 @@ def of_return(task: Task, setback: HistoryRecord) -> Notice:
     what = setback_in_words(setback)
     now = "it is queued again" if task.state == READY else "another session has it now"
     text = _line("RETURNED", task, f"{what}; {now}") + _quote("note", setback.text("note"), task)
-    return Notice(RETURNED, task, text, f"{_named(task)} came back: {what}")
+    change = "changed hands" if setback.reason == TAKEN_OVER else "came back"
+    return Notice(RETURNED, task, text, f"{_named(task)} {change}: {what}")
 
 
 def of_loss(task: Task, ending: HistoryRecord, now_ms: int) -> Notice:
@@ -189,20 +190,27 @@ def of_dialog(
 ) -> Notice:
     what = _doing(address, folder, activity, now_ms)
     holding = f', holding {short_id(held.id)}: "{one_line(held.subject, _SUBJECT)}"' if held else ""
-    return Notice(WAITING, held, f"WAITING {what}{holding}", what)
+    return Notice(WAITING, held, f"WAITING {what}{holding}", _briefly(address, activity))
 
 
 def of_idle_claim(task: Task, folder: str | None, activity: Activity, now_ms: int) -> Notice:
     """The notice for a claim whose session will do nothing more until a person acts."""
-    what = _doing(last_claim(task).text("address"), folder, activity, now_ms)
+    address = last_claim(task).text("address")
+    what = _doing(address, folder, activity, now_ms)
     ways = f"answer it there, or postbox claim {short_id(task.id)} --take-over"
-    brief = f"{what}, and has not reported {_named(task)}"
+    brief = f"{_briefly(address, activity)} and has not reported {_named(task)}"
     return Notice(IDLE, task, _line("IDLE", task, f"is not reported, and {what} ({ways})"), brief)
 
 
 def _doing(address: str | None, folder: str | None, activity: Activity, now_ms: int) -> str:
     since = f"has been {in_words(activity)} since {clock_time(activity.since_ms, now_ms)}"
     return f"{display(address)} {since} {place_in_words(activity, folder)}".rstrip()
+
+
+def _briefly(address: str | None, activity: Activity) -> str:
+    """It must fit a narrow window's status line, and the address stands for the folder."""
+    place = place_in_words(activity, None)
+    return f"{display(address)} is {in_words(activity)}{place and f' ({place})'}"
 
 
 def of_stuck(task: Task, obstacle: str, way_out: str) -> Notice:

@@ -121,7 +121,7 @@ _HAND_OFF = (
             _TIMEOUT,
             Option("force", "", "take a task that is addressed to someone else"),
             Option(
-                "take-over", "", "stop its run or revive it, and print how to resume its session"
+                "take-over", "", "take it from its holder or from dead/; a worker's run is stopped"
             ),
             _IDENTITIES,
             _ID_FLAG,

@@ -50,7 +50,8 @@ def take_over(
             yield f"Its agent's session is {run.session}."
         holder = f"--session {shlex.quote(held.session)}"
         purpose = ", to be checked and landed as it is then" if change.onto else ""
-        yield f"To hand it back to a worker{purpose}: postbox release {short_id(task_id)} {holder}"
+        whom = " to a worker" if run or change.onto else ""
+        yield f"To hand it back{whom}{purpose}: postbox release {short_id(task_id)} {holder}"
 
     return Result(data, lines)
 
