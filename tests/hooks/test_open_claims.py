@@ -139,7 +139,6 @@ def test_one_that_lies_idle_for_a_lease_is_shown_to_its_sender_who_can_take_it(s
     told = shop.hook("lead", "SessionStart", "l", source="resume")
     assert f"postbox claim {task[-8:]} --take-over" in told.model
     assert "api is idle (tmux pane %7)" in told.person and "idle since" in told.model
-    assert "--take-over" in shop.run("api", "claim", task).refused(3)
     assert shop.prompt("lead", "l").out == ""
 
     shop.ok("lead", "claim", task, "--take-over")

@@ -23,6 +23,7 @@ _MAX_CLAIMED_FOR_PERSON = 3000
 _MAX_TYPED = 200
 # For the lines that open the news and say what to do with it.
 _AROUND_NEWS = 600
+_CUT = "(Cut short. In a shell, postbox show with its id prints a whole task.)"
 
 
 def answer(hook: HookInput) -> None:
@@ -100,6 +101,4 @@ def _joined(*texts: str) -> str:
 
 
 def _cut(text: str, limit: int) -> str:
-    if len(text) <= limit:
-        return text
-    return f"{text[:limit]}…\n(Cut short. To read all of a task, run postbox show with its id in a shell.)"
+    return text if len(text) <= limit else f"{text[:limit]}…\n{_CUT}"

@@ -27,7 +27,6 @@ from postbox.model.history import (
     last_move,
     last_record,
     last_report,
-    lasts_while_open,
 )
 from postbox.model.location import CLAIMED, DEAD, DONE, READY, REPORTED, REVIEW, state_in_words
 from postbox.model.names import address_key, display, short_id
@@ -51,8 +50,6 @@ def taken(task: Task, address: str, now_ms: int) -> AlreadyClaimed:
         elif claim.text("address"):
             who = f"{claim.actor} (session {who})"
         cause = f"{who} has held {short} for {span(now_ms - (claim.at_ms or now_ms))}"
-        if lasts_while_open(task):  # It will not lapse, however long that window is left.
-            fix = Fix("To take it from that window: ", Command("claim", short, take_over=True))
     else:
         cause = f"{short} cannot be claimed: {whereabouts(task)}"
         if task.state == DEAD:
