@@ -37,7 +37,8 @@ def test_only_its_row_and_its_files_name_a_client_other_than_claude_code():
     assert naming == {
         (client.name, path)
         for client in table.OTHER_CLIENTS
-        for path in (Path(table.__file__), *package.glob(f"*/*/{client.name}.py"))
+        for pattern in ("config/clients.py", "*/*/{}.py", "*/*/{}/*.py")
+        for path in package.glob(pattern.format(client.name))
     }
 
 

@@ -1,4 +1,4 @@
-"""What `setup` writes and `doctor` checks for each client. NAME.py defines `NameSetup`."""
+"""What `setup` writes and `doctor` checks for each client. Module NAME has `NameSetup`."""
 
 from __future__ import annotations
 

@@ -11,7 +11,7 @@ from postbox.errors import ConfigError
 from postbox.model.problems import WARNING, Problem, edit
 from postbox.setup import edits, hook_entries, hook_lines
 from postbox.setup.clients import HOOKS, SANDBOX, SERVER, ClientSetup, directory_from
-from postbox.setup.clients.codex_profiles import PermissionProfile
+from postbox.setup.clients.codex.profiles import PermissionProfile
 from postbox.setup.parts import Hook, Part, TomlItem, TomlTable
 from postbox.setup.toml_text import TomlText
 
