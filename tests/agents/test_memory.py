@@ -27,7 +27,8 @@ def test_a_thread_is_remembered_after_a_restart_and_by_no_other_thread(team, mod
     lead.send("helper", "And the gate?", after=[first.id])
     team.once()
 
-    told = {r.news.splitlines()[2]: r.told for r in models.requests if not r.turn}
+    first_turns = [r for r in models.requests if not r.turn]
+    told = {r.news.splitlines()[2].removeprefix("  | "): r.told for r in first_turns}
     assert "Noted." in told["And the gate?"]
     assert all(text in told["And the roof?"] for text in ("the door?", "Noted.", "It is blue."))
     assert "door" not in told["Something else"] + told["And you?"]

@@ -27,7 +27,7 @@ class Shell:
     def completes(self, keys):
         """The words that the line gives postbox, once these keys and Return have been pressed."""
         self._entered.write_text("")
-        self.screen.type(f"postbox {keys}\r")
+        self.screen.press(f"postbox {keys}\r")
         self.screen.until(lambda: self._entered.read_text().endswith("\n"))
         return json.loads(self._entered.read_text())
 
@@ -85,7 +85,7 @@ def test_names_and_subjects_stay_text(shop, name):
             assert shell.completes(f"tell {opening}it\t") == ["tell", ODD_NAME]
         assert shell.completes("tell team:c\t") == ["tell", "team:core"]
         assert shell.completes("tell '#d\t") == ["tell", "#deploy"]
-        shell.screen.type("postbox show \t\t\t")
+        shell.screen.press("postbox show \t\t\t")
         shell.screen.shows("api: Run $(touch made) %F{red} \ufffd[31m now")
 
     assert not list(shop.root.rglob("made"))

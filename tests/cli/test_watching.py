@@ -35,7 +35,7 @@ def test_the_screen_follows_a_task_and_shows_its_subject_as_text(shop):
         screen.shows("reason: No database")
         assert "red" in screen.colours()
 
-        screen.type("q")
+        screen.press("q")
         screen.until(lambda: screen.process.poll() == 0)
 
 
@@ -74,7 +74,7 @@ def test_the_terminal_is_given_back_however_it_ends(shop, ending):
     with live(shop) as screen:
         screen.shows("q quits.")
         assert not screen.is_as_usual()
-        screen.process.terminate() if ending == "SIGTERM" else screen.type(ending)
+        screen.process.terminate() if ending == "SIGTERM" else screen.press(ending)
         screen.until(screen.is_as_usual)
 
 

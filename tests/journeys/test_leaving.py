@@ -22,7 +22,7 @@ def test_claude_code_asks_first_though_it_may_run_postbox(claude, shop):
         terminal.enter("Remove postbox")
         terminal.shows("Do you want to proceed?")
         assert REMOVE in terminal.screen and shop.files("ready") and config.exists()
-        terminal.press("\r")
+        terminal.answer("\r")
         terminal.shows("It is gone.")
 
     assert not config.exists() and shop.files("ready")

@@ -61,8 +61,7 @@ def test_a_permission_dialog_needs_you_until_it_is_answered(claude, shop, task, 
 
         assert seconds_until(api, lambda: needs(shop) == ["waiting"]) < 2
         assert f"holding {task[-8:]}" in status(shop)["attention"][0]["text"]
-        api.wait(0.5)  # The client ignores keys just after a dialog has opened.
-        api.press(key)
+        api.answer(key)
 
         assert seconds_until(api, lambda: "waiting" not in needs(shop)) < 2
         assert status(shop)["sessions"][0]["state"] == ("working" if key == "\r" else "idle")

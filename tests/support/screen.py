@@ -15,12 +15,8 @@ _TAKE_TERMINAL = "import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.ar
 
 class Screen(Terminal):
     def __init__(self, descriptor, process, rows, columns):
-        super().__init__(descriptor, None)
-        self.process = process
+        super().__init__(descriptor, None, process)
         self.resize(rows, columns)
-
-    def type(self, keys):
-        os.write(self._descriptor, keys.encode())
 
     def resize(self, rows, columns):
         self._screen.resize(rows, columns)

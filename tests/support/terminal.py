@@ -35,8 +35,10 @@ def in_terminal(client, words, folder, model, **options):
 
 
 class _Screen(pyte.Screen):
-    def select_graphic_rendition(self, *_, **__):
-        """No test reads colours, and pyte fails on a form of this that Gemini CLI sends."""
+    def select_graphic_rendition(self, *attributes, private=False):
+        """Gemini CLI sends the private form of this sequence, on which pyte fails."""
+        if not private:
+            super().select_graphic_rendition(*attributes)
 
 
 class Terminal:
@@ -59,6 +61,11 @@ class Terminal:
 
     def press(self, keys):
         os.write(self._descriptor, keys.encode())
+
+    def answer(self, keys):
+        """The client ignores keys just after a dialog has opened."""
+        self.wait(1)
+        self.press(keys)
 
     def shows(self, text):
         self.until(lambda: text in self.screen)
