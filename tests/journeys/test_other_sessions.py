@@ -36,8 +36,7 @@ def answer_the_dialog(shop, terminal, question):
     """Returns whether the claim then outlasts its lease."""
     terminal.shows(question)
     terminal.until(lambda: needs(shop) == ["waiting"])
-    terminal.wait(1)
-    terminal.press("\r")
+    terminal.answer("\r")
     terminal.shows(ANSWERS[-1])
     terminal.until(lambda: needs(shop) == ["idle"])
     expire_claim(shop)
