@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from postbox.model import notices
-from postbox.model.location import CLAIMED, DONE, MESSAGES, READY, STATES
+from postbox.model.location import DONE, MESSAGES, STATES
 from postbox.model.notices import Notice
 from postbox.news.pending import News
 from postbox.pulse import Pulse
@@ -36,10 +36,7 @@ class Follower:
             pulse.watch(store.path(directory))
         activity.watch(context, pulse)
         sweep_in_passing(store, pulse)
-        for state in (READY, CLAIMED):
-            for summary in listing.summaries(context, state, None):
-                if summary.due_ms > pulse.taken_ms:
-                    pulse.wake_at(summary.due_ms)
+        listing.watch_due_times(context, pulse)
         return True
 
     def news(self) -> list[Notice]:

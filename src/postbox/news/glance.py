@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from postbox.context.context import Context
 from postbox.context.reader import Reader, target_needles
-from postbox.model.location import CLAIMED, DEAD, DONE, MESSAGES, READY, STATES
+from postbox.model.location import DEAD, DONE, MESSAGES, READY, STATES
 from postbox.model.names import file_key
 from postbox.model.progress import LANDING
 from postbox.model.times import SECOND
@@ -45,7 +45,7 @@ class Glance:
         context.start_due_work(pulse)
         sweep_in_passing(self._store, pulse)
         self._obstacles = Obstacles(self._store, pulse)
-        self._watch_due_times()
+        listing.watch_due_times(context, pulse)
         self.address = reader.address
         self.ready = self._count_ready()
         self.messages = self._count_messages()
@@ -55,12 +55,6 @@ class Glance:
         if overview.progress[LANDING]:
             pulse.wake_at(pulse.taken_ms + RECHECK_MS)
         self.attention = overview.attention
-
-    def _watch_due_times(self) -> None:
-        for state in (READY, CLAIMED):
-            for summary in listing.summaries(self._context, state, None):
-                if summary.due_ms > self._pulse.taken_ms:
-                    self._pulse.wake_at(summary.due_ms)
 
     def _count_ready(self) -> int:
         audience = self._reader.audience

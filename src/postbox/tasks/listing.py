@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from postbox.model.location import READY
+from postbox.model.location import CLAIMED, READY
 from postbox.store import catalog, reading
 from postbox.tasks.obstacles import Obstacles
 
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from postbox.context.context import Context
     from postbox.model.summary import Summary
     from postbox.model.task import Task
+    from postbox.pulse import Pulse
 
 
 def summaries(
@@ -21,6 +22,14 @@ def summaries(
     found = catalog.scan(context.store, state, wanted, deadline)
     tenant = context.config.tenant
     return found if tenant is None else (summary for summary in found if summary.tenant == tenant)
+
+
+def watch_due_times(context: Context, pulse: Pulse) -> None:
+    """No file changes when a task becomes overdue, so the pulse must wake for that."""
+    for state in (READY, CLAIMED):
+        for summary in summaries(context, state, None):
+            if summary.due_ms > pulse.taken_ms:
+                pulse.wake_at(summary.due_ms)
 
 
 def freed_by(context: Context, task_id: str) -> list[Task]:
