@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+from postbox.config.clients import CLAUDE
 from postbox.model.problems import Problem
 from postbox.setup import hook_entries, hook_lines, plugin
 from postbox.setup.clients import HOOKS, SANDBOX, SERVER, ClientSetup, directory_from
@@ -62,13 +63,20 @@ class ClaudeSetup(ClientSetup):
 
     def _all_settings(self, cwd: str) -> list[JsonFile]:
         """The settings files that apply in `cwd`. A later file overrides an earlier one."""
-        project = settings_path(cwd)
-        local = project.removesuffix("json") + "local.json"
-        return [JsonFile(path) for path in (self.settings, project, local)]
+        paths = (self.settings, settings_path(cwd), local_settings_path(cwd))
+        return [JsonFile(path) for path in paths]
+
+
+def user_settings_path() -> str:
+    return ClaudeSetup(CLAUDE).settings
 
 
 def settings_path(folder: str) -> str:
     return os.path.join(folder, ".claude", "settings.json")
+
+
+def local_settings_path(folder: str) -> str:
+    return os.path.join(folder, ".claude", "settings.local.json")
 
 
 def _hook_groups(fix: str) -> Iterator[tuple[str, dict[str, Any]]]:

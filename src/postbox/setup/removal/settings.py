@@ -37,10 +37,9 @@ def unwire(inventory: Inventory, found: Whereabouts) -> None:
         if tree not in chosen and os.path.exists(path := os.path.join(tree, CONFIG_NAME)):
             inventory.leave(path, "a worktree's copy of the wiring", f"rm {quote(path)}")
     for folder in found.folders:
-        shared = claude.settings_path(folder)
-        for path in (shared, shared.removesuffix("json") + "local.json"):
+        for path in (claude.settings_path(folder), claude.local_settings_path(folder)):
             # In the home folder this is the file of `setup`, whose turn comes later.
-            if path not in (*edited, clients.known()["claude"].settings):
+            if path not in (*edited, claude.user_settings_path()):
                 claude_code.list_settings(inventory, path)
         for copy in sorted(glob.glob(f"{glob.escape(folder)}/{CONFIG_NAME}.removed*")):
             inventory.leave(copy, "a copy, with settings or comments of yours", f"rm {quote(copy)}")

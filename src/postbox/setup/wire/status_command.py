@@ -15,7 +15,7 @@ from postbox.errors import ConfigError
 from postbox.pulse import Pulse
 from postbox.runtime.launch import own_command
 from postbox.setup import hook_lines
-from postbox.setup.clients import directory_from
+from postbox.setup.clients import claude
 from postbox.setup.edits import JsonFile
 
 TYPE_CHECKING = False
@@ -93,13 +93,8 @@ def users_setting(paths: list[str]) -> dict[str, Any]:
 
 def settings_paths(folder: str) -> list[str]:
     """The files that Claude Code reads in `folder`. A later one overrides an earlier one."""
-    user = os.path.join(directory_from("CLAUDE_CONFIG_DIR", "~/.claude"), "settings.json")
-    project = os.path.join(folder, ".claude", "settings.json")
-    return list(dict.fromkeys([user, project, local_path(folder), local_path(top_of(folder))]))
-
-
-def local_path(folder: str) -> str:
-    return os.path.join(folder, ".claude", "settings.local.json")
+    local = map(claude.local_settings_path, (folder, top_of(folder)))
+    return list(dict.fromkeys([claude.user_settings_path(), claude.settings_path(folder), *local]))
 
 
 def top_of(folder: str) -> str:

@@ -13,9 +13,10 @@ from dataclasses import dataclass
 from postbox.config.find import main_checkout
 from postbox.errors import ConfigError
 from postbox.setup import edits
+from postbox.setup.clients.claude import local_settings_path
 from postbox.setup.edits import JsonFile
 from postbox.setup.wire import status_command, worktrees
-from postbox.setup.wire.status_command import KEY, SET_ASIDE, is_ours, local_path
+from postbox.setup.wire.status_command import KEY, SET_ASIDE, is_ours
 
 # Each refresh kills a run that has not ended, so a command of the user's gets more time.
 _REFRESH_S, _REFRESH_BESIDE_S = 2, 5
@@ -37,7 +38,7 @@ def change(folders: list[str], *, adds: bool, save: bool) -> list[StatusLineChan
     folders = [*folders, *(tree for tree in others if not main_checkout(tree))]
     changes = []
     for folder in folders:
-        changes.append(each := StatusLineChange(local_path(folder), adds))
+        changes.append(each := StatusLineChange(local_settings_path(folder), adds))
         try:
             if adds:
                 _require_no_override(folder, folders)
@@ -51,15 +52,16 @@ def change(folders: list[str], *, adds: bool, save: bool) -> list[StatusLineChan
 
 def _require_no_override(folder: str, folders: list[str]) -> None:
     if (top := status_command.top_of(folder)) not in folders:
-        setting = JsonFile(local_path(top)).get(KEY)
+        path = local_settings_path(top)
+        setting = JsonFile(path).get(KEY)
         if isinstance(setting, dict) and "command" in setting and not is_ours(setting):
-            cause = f"the status line in {local_path(top)} would hide the one for {folder}"
+            cause = f"the status line in {path} would hide the one for {folder}"
             raise ConfigError(cause, f"Move it to your user settings, or wire {top} too.")
 
 
 def _add(folder: str, save: bool) -> bool:
     """A second run renews the command, and keeps what the user has changed beside it."""
-    file = JsonFile(local_path(folder))
+    file = JsonFile(local_settings_path(folder))
     before = edits.read(file.path)
     paths = status_command.settings_paths(folder)
     own = status_command.command_in(users := status_command.users_setting(paths))
@@ -84,7 +86,7 @@ def _add(folder: str, save: bool) -> bool:
 
 def _remove(folder: str, save: bool) -> bool:
     """A file that does not name postbox's line is not even parsed, so it cannot stop `--remove`."""
-    path = local_path(folder)
+    path = local_settings_path(folder)
     if status_command.START not in (edits.read(path) or ""):
         return False
     if not is_ours((file := JsonFile(path)).get(KEY)):
