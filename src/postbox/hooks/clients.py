@@ -38,8 +38,12 @@ def interactive_process() -> ClientProcess | None:
         return found
     if os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") != "1":
         return None
-    home = os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
-    return ClientProcess.find(int(pid), pane, os.path.abspath(f"{home}/sessions/{pid}.json"))
+    status_file = os.path.abspath(f"{claude_home()}/sessions/{pid}.json")
+    return ClientProcess.find(int(pid), pane, status_file)
+
+
+def claude_home() -> str:
+    return os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
 
 
 def agent() -> str:

@@ -12,6 +12,7 @@ import time
 from contextlib import suppress
 
 from postbox.errors import ConfigError
+from postbox.hooks.clients import claude_home
 from postbox.model.times import iso
 from postbox.runtime import files
 
@@ -21,8 +22,7 @@ _STALE_NS = 10 * 10**9
 
 class TeamInbox:
     def __init__(self, team: str, name: str) -> None:
-        home = os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude")
-        self._name, self._team = name, f"{home}/teams/{_file_name(team)}"
+        self._name, self._team = name, f"{claude_home()}/teams/{_file_name(team)}"
         self.members_path = f"{self._team}/config.json"
         self._path = f"{self._team}/inboxes/{_file_name(name)}.json"
 
