@@ -1,4 +1,4 @@
-"""A client is one row of the table and one file, and no other code knows it by name."""
+"""A client is one row of the table and one module, and no other code knows it by name."""
 
 import ast
 import pkgutil
