@@ -20,7 +20,7 @@ MODULES = {
     "mcp": ("mcp", "mcp_types", "uvicorn"),  # The SDK's first version had no mcp_types.
     "schedules": ("cronsim", "tzlocal"),
     "terminal": ("rich",),
-    "web": ("markdown_it", "nh3", "starlette", "uvicorn"),
+    "web": ("markdown_it", "nh3", "pygments", "starlette", "tomlkit", "unidiff", "uvicorn"),
 }
 _HANDED_OVER = "POSTBOX_HANDED_OVER"
 # It is removed at once, so that the commands that this process starts can still hand over.
