@@ -11,6 +11,7 @@ from postbox.store.layout import ATTACHMENTS, GITIGNORE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable
     from typing import Any
 
     from postbox.config.settings import Config
@@ -117,12 +118,25 @@ class Desk(Mailbox):
         return site_names.of(self._context.store, address)
 
     def record_service(
-        self, kind: str, name: str, text: str, *, ok: bool, process: str = ""
+        self,
+        kind: str,
+        name: str,
+        text: str,
+        *,
+        ok: bool,
+        process: str = "",
+        addresses: Iterable[str] = (),
     ) -> None:
-        """`process` is a session passed to `open_session`. The line is shown while it runs."""
+        """`process` is a session passed to `open_session`. A line that outlasts it says it died."""
         from postbox.store import services
 
-        services.record(self._context.store, kind, name, ok, text, process)
+        services.record(self._context.store, kind, name, ok, text, process, addresses)
+
+    def dismiss_dead_worker(self, kind: str, name: str) -> None:
+        """Remove the lines with this kind and name that `has_died`, if there are any."""
+        from postbox.store import services
+
+        services.dismiss_dead(self._context.store, kind, name)
 
     def forget_service(self, kind: str, name: str) -> None:
         from postbox.store import services

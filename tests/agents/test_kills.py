@@ -76,11 +76,14 @@ def test_a_signal_stops_the_roster_whichever_thread_takes_it(team):
     assert running.process.wait(30) == 0
 
 
-def test_status_does_not_say_that_a_killed_roster_runs(team, shop):
+def test_status_says_that_a_killed_roster_died_until_it_runs_again(team, shop):
     team.write("[agents.helper]")
     running = team.start()
     assert [s["text"] for s in shop.ok("lead", "status").json["services"]] == ["running 1 agent"]
 
     running.kill()
 
+    [line] = shop.ok("lead", "status").json["services"]
+    assert (line["ok"], line["has_died"], line["addresses"]) == (False, True, ["helper"])
+    team.once()
     assert shop.ok("lead", "status").json["services"] == []

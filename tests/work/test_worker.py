@@ -198,10 +198,11 @@ def test_sigterm_lets_the_task_finish_and_takes_no_other(shop, start, written):
     assert shop.ok("lead", "status").json["services"] == []
 
 
-def test_a_killed_worker_is_no_longer_shown_and_its_twin_still_is(shop, start):
+def test_a_killed_worker_is_no_longer_shown_as_running_and_its_twin_still_is(shop, start):
     def shown_as_running():
         (api,) = (a for a in Mailbox(shop.mailbox).who() if a.address.endswith("api"))
-        return len(shop.ok("lead", "status").json["services"]), len(api.sessions)
+        services = shop.ok("lead", "status").json["services"]
+        return sum(service["ok"] for service in services), len(api.sessions)
 
     workers = [start("cat"), start("cat")]
     eventually(lambda: shown_as_running() == (2, 2))

@@ -19,7 +19,7 @@ from postbox.talk import who
 from postbox.tasks.delegating import Delegation
 from postbox.work.lease import FAILED, NEEDS_PERSON, POSTPONED, REPORTED
 from postbox.work.recall import Recall
-from postbox.work.service import BEST_EFFORT, PRESENCE_S, Worker
+from postbox.work.service import BEST_EFFORT, Worker
 
 _UPKEEP_S = 5
 # Enough for each concurrent job, its shell, and the dispatcher. Threads start on demand.
@@ -36,7 +36,7 @@ class AgentWorker(Worker):
         self._loaded = self._latest = loaded
         self._box.context.claims_as_target = True
         self._addresses, self._claims = list(self._loaded.members), 0
-        self._next_presence = self._next_upkeep = 0.0
+        self._next_upkeep = 0.0
         self._with_errors: set[str] = set()
 
     def use(self, loaded: LoadedRoster) -> None:
@@ -62,15 +62,14 @@ class AgentWorker(Worker):
             with BEST_EFFORT:
                 self._withdraw_presence()
             self._loaded = self._latest
-            self._addresses, self._next_presence = list(self._loaded.members), 0
+            self._addresses, self._announced_ms = list(self._loaded.members), 0
         if not self._addresses:
             return False
         now = time.monotonic()
         if (pause_status := self._person_pause(self._addresses)) != self._pause_status:
-            self._pause_status, self._next_presence = pause_status, 0
+            self._pause_status, self._announced_ms = pause_status, 0
         with BEST_EFFORT:
-            if now >= self._next_presence:
-                self._next_presence = now + PRESENCE_S
+            if self._must_announce():
                 self._show_presence()
             if now >= self._next_upkeep:
                 self._next_upkeep = now + _UPKEEP_S

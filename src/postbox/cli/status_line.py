@@ -14,6 +14,7 @@ from postbox.model.text import count, one_line, service_label
 from postbox.news.glance import RECHECK_MS, Glance
 from postbox.pulse import Pulse
 from postbox.schedules.unclaimed import piles
+from postbox.talk import who
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,11 +34,15 @@ def line(box: Desk, session: str | None, pulse: Pulse | None = None) -> str:
         if not (config._origin or is_its_own):
             return ""
         glance = Glance(box.context, session, pulse)
+        has_worker = who.has_worker(box.context)
         failing = [each for each in (*piles(box), *box.services()) if not each.ok]
-    if failing:
+    if failing or has_worker:
         pulse.wake_at(pulse.taken_ms + RECHECK_MS)
     needs = [notice._brief for notice in glance.attention]
-    needs += [service_label(each.kind, each.name, each.ok) for each in failing]
+    needs += [
+        service_label(each.kind, each.name, each.ok) + (" died" if each.has_died else "")
+        for each in failing
+    ]
     parts = " · ".join(_parts(glance, needs)) or "nothing needs you"
     return f"postbox {one_line(display(glance.address), _MAX_ADDRESS)}: {parts}"
 

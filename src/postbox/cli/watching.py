@@ -86,7 +86,9 @@ class _View:
         for service in self.data["services"]:
             if not service["ok"]:
                 text = f"{service_label(service['kind'], service['name'])}: {service['text']}"
-                problems[service["kind"], service["name"]] = text
+                # The death of a worker that was already paused is news too.
+                kind = "died" if service["has_died"] else service["kind"]
+                problems[kind, service["name"]] = text
         known, self._problems = self._problems, problems
         fresh = {k: text for k, text in problems.items() if known is not None and k not in known}
         for notice in self._follower.news():

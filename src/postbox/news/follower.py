@@ -7,7 +7,7 @@ from postbox.model.location import DONE, MESSAGES, STATES
 from postbox.model.notices import Notice
 from postbox.news.pending import News
 from postbox.pulse import Pulse
-from postbox.store import reading
+from postbox.store import processes, reading, services
 from postbox.store.layout import QUARANTINE, SERVICES
 from postbox.talk.message_inbox import MessageInbox
 from postbox.tasks import activity, listing
@@ -25,15 +25,21 @@ class Follower:
         self._began_ms = context.now_ms()
         self._pulse: Pulse | None = None
         self._known: set[str] | None = None
+        self._worker_locks: list[str] = []
 
     def has_changed(self) -> bool:
         """Whether anything changed since this last returned True. If not, it costs a few stats."""
         context, store = self._context, self._context.store
-        if self._pulse and self._pulse.is_quiet(context.now_ms()):
+        is_quiet = self._pulse and self._pulse.is_quiet(context.now_ms())
+        if is_quiet and all(map(store.disk.is_locked, self._worker_locks)):
             return False
         self._pulse = pulse = Pulse(context.now_ms())
         for directory in (*STATES, MESSAGES, QUARANTINE, SERVICES):
             pulse.watch(store.path(directory))
+        self._worker_locks = processes.held_locks(store)
+        for service in services.known(store):
+            if service.has_died:
+                pulse.wake_at(service.at_ms + services.DEATH_SHOWN_MS)
         activity.watch(context, pulse)
         sweep_in_passing(store, pulse)
         listing.watch_due_times(context, pulse)

@@ -38,10 +38,10 @@ def has_ended(store: Store, record: dict[str, str]) -> bool:
     return "process" in record and not store.disk.is_locked(_path(store, record["process"]))
 
 
-def is_any_running(store: Store) -> bool:
-    """In any tenant."""
+def held_locks(store: Store) -> list[str]:
+    """The paths that running workers hold, in any tenant. A death frees one and changes no file."""
     names = (name for name in store.disk.names(store.path(SERVICES)) if name.endswith(_SUFFIX))
-    return any(store.disk.is_locked(store.path(SERVICES, name)) for name in names)
+    return list(filter(store.disk.is_locked, (store.path(SERVICES, name) for name in names)))
 
 
 def _path(store: Store, process: str) -> str:

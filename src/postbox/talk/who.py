@@ -86,7 +86,7 @@ def wired_folders(context: Context) -> list[str]:
 
 
 def has_worker(context: Context) -> bool:
-    return processes.is_any_running(context.store)
+    return bool(processes.held_locks(context.store))
 
 
 def describe(context: Context, address: str, description: str) -> None:

@@ -101,7 +101,7 @@ def _leaving(box: Desk) -> dict[str, int]:
 
 
 def _service_data(service: Service) -> dict[str, Any]:
-    keys = ("kind", "name", "ok", "text")
+    keys = ("kind", "name", "ok", "text", "has_died", "addresses")
     return {**{key: getattr(service, key) for key in keys}, "at": iso(service.at_ms)}
 
 
@@ -128,8 +128,9 @@ def _session_lines(box: Desk, overview: Status, own: str) -> Iterator[str]:
 
 def _service_lines(box: Desk, services: list[Service]) -> Iterator[str]:
     for service in services:
-        ago = span(box.now_ms() - service.at_ms)
-        yield f"{service_label(service.kind, service.name, service.ok)}, {ago} ago: {service.text}"
+        ago = f"{span(box.now_ms() - service.at_ms)} ago"
+        when = f"last seen {ago}" if service.has_died else ago
+        yield f"{service_label(service.kind, service.name, service.ok)}, {when}: {service.text}"
     if leaving := _leaving(box):
         yield f"Waiting to leave: {', '.join(f'{n} for {site}' for site, n in leaving.items())}."
 

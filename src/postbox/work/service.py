@@ -37,7 +37,8 @@ from postbox.work.lease import FAILED, NEEDS_PERSON, PAUSED, POSTPONED, RELEASED
 
 GRACE_S = 20
 _OPEN_FILES = 1024
-# How often a worker renews its presence, so that `status` and `who` show it as alive.
+# How often a worker renews its presence, so that `status` and `who` show it as alive. If it dies,
+# `status` says so for a day from the last renewal.
 PRESENCE_S = 3600
 # For status writes, which may fail silently: the next claim will report the same error.
 BEST_EFFORT = suppress(PostboxError, OSError)
@@ -72,6 +73,7 @@ class Worker(ABC):
         self._running_jobs = 0
         self._pause_status = ""
         """What it says about a person's pause, while there is one."""
+        self._announced_ms = 0
         self._changed = threading.Condition()
         self._events: SimpleQueue[dict[str, str | None] | BaseException | None] = SimpleQueue()
         self._abandon_at: float | None = None
@@ -210,12 +212,20 @@ class Worker(ABC):
         return f"{how}: {pausing.in_words(causes)}. To go on: {pausing.resume_command(causes)}"
 
     def _announce(self, title: str, text: str, *, ok: bool) -> None:
+        self._announced_ms = self._box.now_ms()
         who.open_session(self._box.context, self._name, self._addresses, self._HARNESS)
-        self._box.record_service(self._SERVICE, title, text, ok=ok, process=self._name)
+        self._box.record_service(
+            self._SERVICE, title, text, ok=ok, process=self._name, addresses=self._addresses
+        )
+
+    def _must_announce(self) -> bool:
+        """By the wall clock, since the monotonic one stands still while the machine sleeps."""
+        return abs(self._box.now_ms() - self._announced_ms) >= PRESENCE_S * SECOND
 
     def _withdraw_presence(self) -> None:
-        who.close_session(self._box.context, self._name, self._addresses)
+        # The line goes first, since one that an error left behind would say that the worker died.
         self._box.forget_service(self._SERVICE, self._name)
+        who.close_session(self._box.context, self._name, self._addresses)
 
     def _emit(self, event: str, claim: Claim | None, text: str) -> None:
         at = iso(self._box.now_ms())

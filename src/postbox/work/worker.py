@@ -173,6 +173,8 @@ class CommandWorker(Worker):
             return True
         if self._person_pause(self._options.identities) != self._pause_status:
             return True
+        if self._must_announce():
+            return True
         is_paused = self._pace.next_start(self._box.now_ms())[1]
         return bool(is_paused) or self._check_budget()[1] != self._has_money
 
@@ -201,7 +203,9 @@ class CommandWorker(Worker):
         # Once such a worker has exited, only `status` can show why it paused. A person's pause has
         # a line of its own there, which goes with the pause.
         if (self.once or self._group) and not self._ok and self._status != self._pause_status:
-            self._box.record_service(self._SERVICE, self._title, self._status, ok=False)
+            self._box.record_service(
+                self._SERVICE, self._title, self._status, ok=False, addresses=self._addresses
+            )
         else:
             self._box.forget_service(self._SERVICE, self._title)
 
@@ -220,6 +224,8 @@ class CommandWorker(Worker):
         if status != self._status:
             self._status, self._ok = status, not (why or out_of_money or self._pause_status)
             self._emit("running" if self._ok else "paused", None, status)
+            self._record_status()
+        elif self._must_announce():
             self._record_status()
 
     def _tasks_left_alone(self) -> str:
