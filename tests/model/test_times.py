@@ -1,5 +1,6 @@
 import time
-from datetime import datetime, timedelta, timezone
+from datetime import date, datetime, timedelta, timezone
+from zoneinfo import ZoneInfo
 
 import pytest
 from hypothesis import given, settings
@@ -12,6 +13,7 @@ from postbox.model.times import (
     MINUTE,
     backoff_ms,
     clock_time,
+    due_ms,
     duration_ms,
     iso,
     lease_ms,
@@ -127,3 +129,26 @@ def test_a_span_is_one_rough_unit():
 def test_a_backoff_doubles_up_to_its_limit_and_never_shrinks():
     assert [backoff_ms(30, doublings, 100) for doublings in (0, 1, 2, 10**12)] == [30, 60, 100, 100]
     assert backoff_ms(500, 3, 100) == 500
+
+
+@pytest.mark.parametrize(
+    ("typed", "zone", "due"),
+    [
+        ("2030-01-31", None, "2030-01-31T21:59:59.999Z"),
+        (date(2030, 1, 31), None, "2030-01-31T21:59:59.999Z"),
+        ("2030-01-31", "Asia/Tokyo", "2030-01-31T14:59:59.999Z"),
+        ("2030-01-31T00:00", "Asia/Tokyo", "2030-01-30T15:00:00.000Z"),
+        ("2030-01-31T09:00Z", "Asia/Tokyo", "2030-01-31T09:00:00.000Z"),
+        ("1h", "Asia/Tokyo", "2030-01-31T10:00:00.000Z"),
+        # That day's last hour came twice.
+        ("2018-02-17", "America/Sao_Paulo", "2018-02-18T02:59:59.999Z"),
+    ],
+)
+def test_a_due_time_is_read_in_the_given_zone_and_a_date_lasts_all_day(
+    two_hours_east, typed, zone, due
+):
+    assert iso(due_ms(typed, NINE, zone and ZoneInfo(zone))) == due
+
+
+def test_a_start_date_begins_at_midnight_in_the_given_zone():
+    assert iso(moment_ms("2030-01-31", NINE, ZoneInfo("Asia/Tokyo"))) == "2030-01-30T15:00:00.000Z"

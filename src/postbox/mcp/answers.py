@@ -36,7 +36,8 @@ def inbox(data: dict[str, Any], page: int) -> dict[str, Any]:
     start = (min(page, 1 << 32) - 1) * PAGE
     for section, items in data.items():
         found = list(islice(items, start, start + PAGE + 1))
-        answer[section] = found[:PAGE] if section == "quarantined" else [*map(_row, found[:PAGE])]
+        is_short = section in ("notices", "quarantined")
+        answer[section] = found[:PAGE] if is_short else [*map(_row, found[:PAGE])]
         answer["more"] |= len(found) > PAGE
     return answer
 

@@ -71,8 +71,8 @@ _ALL = (
     Tool(
         "inbox",
         "List your messages, the tasks that you can claim (ready) or cannot yet (waiting), those "
-        "that you hold, and what came of those you sent (review, done, dead). It claims nothing. "
-        "Long texts are cut: show gives them whole.",
+        "that you hold or lost (notices), and what came of those you sent (review, done, dead). "
+        "It claims nothing. Long texts are cut: show gives them whole.",
         (ToolField("page", "From 1, if the answer says that there is more.", number=True),),
         read_only=True,
     ),

@@ -85,6 +85,11 @@ class Summary:
         return list(zip(map(int, filter(None, words[::3])), words[1::3], words[2::3]))
 
     @property
+    def is_uneventful(self) -> bool:
+        """Whether it has no `setbacks` and no `moves_to_tell`, which is much cheaper to ask."""
+        return not (self._parts[11] or self._parts[17])
+
+    @property
     def just_lapsed_or_failed(self) -> bool:
         """Whether the last move was a lapse or a failure, rather than someone's decision."""
         return any(n == self.revision and why in (LAPSED, FAILED) for n, why, _ in self.setbacks)

@@ -209,7 +209,7 @@ class Task:
 
     def _time(self, key: str) -> int | None:
         text = field_text(self, key)
-        return read_time(text) if text else None
+        return read_time(text, end_of_day=key == "due") if text else None
 
 
 # These are functions, because every method of Task is part of the public API.

@@ -9,7 +9,7 @@ from postbox.model.text import one_line
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from datetime import datetime, timedelta
+    from datetime import datetime, timedelta, tzinfo
     from typing import Union
 
     Duration = Union[str, float, timedelta]
@@ -64,8 +64,20 @@ def _spelled_duration(text: str) -> float:
     return -1
 
 
-def moment_ms(value: Moment, now_ms: int, *, ago: bool = False) -> int:
-    """A duration from now (or before it), or a date and time."""
+def due_ms(typed: Moment, now_ms: int, zone: tzinfo | None = None) -> int:
+    """A due time, which for a bare date is the end of that day."""
+    return moment_ms(typed, now_ms, zone, end_of_day=True)
+
+
+def moment_ms(
+    value: Moment,
+    now_ms: int,
+    zone: tzinfo | None = None,
+    *,
+    ago: bool = False,
+    end_of_day: bool = False,
+) -> int:
+    """A duration from now (or before it), or a date and time as `read_time` reads it."""
     direction = -1 if ago else 1
     if isinstance(value, (int, float)):
         if value > _LOOKS_LIKE_A_TIMESTAMP:
@@ -76,19 +88,25 @@ def moment_ms(value: Moment, now_ms: int, *, ago: bool = False) -> int:
 
         if isinstance(value, timedelta):
             return now_ms + direction * duration_ms(value)
-        moment = _epoch_ms(value) if isinstance(value, datetime) else read_time(value)
+        if isinstance(value, datetime):
+            moment = _epoch_ms(value.replace(tzinfo=value.tzinfo or zone))
+        else:
+            moment = read_time(value, zone, end_of_day=end_of_day)
     elif _spelled_duration(value) >= 0:
         return now_ms + direction * duration_ms(value)
     else:
-        moment = read_time(value)
+        moment = read_time(value, zone, end_of_day=end_of_day)
     if moment is None:
         fix = "Write a duration, such as 30m, or a date, year first: 2030-01-31T09:00."
         raise UsageError(f'"{one_line(str(value), 40)}" is not a time', fix)
     return moment
 
 
-def read_time(text: object) -> int | None:
-    """A date with the year first. Without a zone it is local time."""
+def read_time(text: object, zone: tzinfo | None = None, *, end_of_day: bool = False) -> int | None:
+    """A date with the year first. Without a zone of its own it is in `zone`, or else local time.
+
+    A bare date is the first millisecond of that day, or with `end_of_day` the last.
+    """
     import re
     from datetime import datetime, timedelta, timezone
 
@@ -98,7 +116,10 @@ def read_time(text: object) -> int | None:
     year, month, day, hour, minute, second = (int(part or 0) for part in match.groups()[:6])
     fraction, utc, sign, hours, minutes = match.groups()[6:]
     try:
-        zone = timezone.utc if utc else None
+        if end_of_day and match[4] is None:
+            # Where clocks change at midnight, `fold` picks the reading that is still on this day.
+            return _epoch_ms(datetime(year, month, day, 23, 59, 59, 999_000, zone, fold=1))
+        zone = timezone.utc if utc else zone
         if sign:
             offset = timedelta(hours=int(hours), minutes=int(minutes or 0))
             zone = timezone(-offset if sign == "-" else offset)

@@ -6,7 +6,7 @@ import sys
 
 from postbox.model import notices
 from postbox.model.activity import WORKING
-from postbox.model.history import CANCELLED, LAPSED, MOVED, SUPERSEDED, TAKEN_OVER, records
+from postbox.model.history import CANCELLED, MOVED, TAKEN_OVER, records
 from postbox.model.location import CLAIMED, DEAD, DONE, READY, REPORTED, STATES, Location
 from postbox.model.notices import Notice
 from postbox.model.progress import BLOCKED
@@ -14,7 +14,7 @@ from postbox.model.times import HOUR
 from postbox.store import quarantine, reading
 from postbox.store.catalog import OutOfTime
 from postbox.store.receipts import Receipts
-from postbox.tasks import activity, listing
+from postbox.tasks import activity, listing, others_moves
 from postbox.tasks.delivery import Deliveries
 from postbox.tasks.group_endings import SentGroup, final_progress, is_withdrawn_by_sender
 from postbox.tasks.obstacles import Obstacles, way_out
@@ -135,12 +135,10 @@ class News:
         task, now_ms = reading.read_listed(self._context.store, pending.location), self._now_ms
         if not task:
             return None
-        if pending.kind in (notices.LOST, notices.RETURNED, notices.MOVED):
+        if pending.kind in (notices.LOST, notices.MOVED):
+            return others_moves.notice(task, pending.number, pending.kind, now_ms)
+        if pending.kind == notices.RETURNED:
             for record in records(task)[pending.number - 1 : pending.number]:
-                if pending.kind == notices.LOST:
-                    return notices.of_loss(task, record, now_ms)
-                if pending.kind == notices.MOVED:
-                    return notices.of_move(task, record)
                 return notices.of_return(task, record)
             return None
         if pending.kind == notices.STUCK:
@@ -190,20 +188,19 @@ class News:
                 self.acknowledge(outcome)
 
     def _about(self, summary: Summary) -> Iterator[PendingNotice]:
-        reader, location, setbacks = self._reader, summary.location, summary.setbacks
-        own = next((s for s in reversed(setbacks) if s[2] == reader.owner), None)
-        if own and self._was_taken_away(summary, own[0], own[1]):
-            if (marker := f"{location.task_id}.{own[0]}.lost") not in self._seen:
-                yield PendingNotice(notices.LOST, location, marker, own[0], "")
+        reader, location = self._reader, summary.location
+        ended, is_loss = others_moves.ended_claim(reader, summary)
+        if is_loss:
+            marker = others_moves.marker(location.task_id, ended, notices.LOST)
+            if marker not in self._seen:
+                yield PendingNotice(notices.LOST, location, marker, ended, "")
         just_sent = not (summary.revision or reader.is_shell) and reader.wrote(summary)
-        own_doing = just_sent or self._just_edited(summary) or (own and own[0] == summary.revision)
+        own_doing = just_sent or self._just_edited(summary) or 0 < ended == summary.revision
         offered = location.state == READY and reader.audience.accepts(summary.target)
         if offered and not (own_doing or summary.awaits_landing):
             if not self._obstacles.before(summary) and summary.marker not in self._seen_tasks:
                 yield PendingNotice(notices.TASK, location, summary.marker, summary.rank, "")
-        # The notice of a ready task, or of a report, already says who moved the task.
-        if not offered and not (location.state in REPORTED and reader.sent(summary)):
-            yield from self._for_assignee(summary, own[0] if own else 0)
+        yield from self._for_assignee(summary, ended)
         if reader.sent(summary):
             for kind, marker, number in self._for_sender(summary):
                 sent_by_session = summary.source_session == reader.owner
@@ -219,22 +216,11 @@ class News:
         had_to_wait = summary.blocked_by or summary.not_before_ms > summary.changed_ms
         return summary.revision in summary.edits and not had_to_wait
 
-    def _was_taken_away(self, summary: Summary, number: int, reason: str) -> bool:
-        if summary.worked_since(number, self._reader.owner):
-            return False  # The session has claimed or reported the task since.
-        by_self = summary.changed_by == self._reader.owner
-        is_withdrawn = reason in (CANCELLED, SUPERSEDED) and not by_self
-        return is_withdrawn or reason in (LAPSED, MOVED, TAKEN_OVER)
-
-    def _for_assignee(self, summary: Summary, lost: int) -> Iterator[PendingNotice]:
-        """`lost` is the revision that ended this session's claim, which has its own notice."""
-        reader = self._reader
-        for number, key, by, at_ms in summary.moves_to_tell(reader.message_keys):
-            marker = f"{summary.location.task_id}.{number}.moved"
-            if number == lost or by == reader.owner or marker in self._seen:
+    def _for_assignee(self, summary: Summary, ended: int) -> Iterator[PendingNotice]:
+        for number, key, at_ms in others_moves.to_tell(self._reader, summary, ended):
+            marker = others_moves.marker(summary.location.task_id, number, notices.MOVED)
+            if marker in self._seen:
                 continue
-            if summary.target_key == key and summary.moves_since(number):
-                continue  # It was reassigned, and has come back.
             if self._now_ms - at_ms < FRESH_MS or marker not in self._deliveries.to(key):
                 yield PendingNotice(notices.MOVED, summary.location, marker, number, key)
 

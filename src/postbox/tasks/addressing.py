@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from postbox.context.context import Context
 from postbox.errors import Command, Fix, Flag, NotAddressed, UnknownTarget, UsageError
+from postbox.model.lanes import BOSS
 from postbox.model.matching import is_glob
 from postbox.model.names import address_key, check_name, display, nearest, short_id
 from postbox.model.sites import MAIL, POOL, person_at, qualified, split
@@ -29,6 +30,8 @@ def address_for(context: Context, target: str, *, force: bool) -> str:
         raise UsageError(f'"{target}" names several targets', "Send one task to each.")
     if address := reading_address(store, target):
         return address
+    if address_key(target) == BOSS:  # The person can read at the board without being registered.
+        return BOSS if target.lower() == BOSS else target
     if person := person_at(target):
         if not (force or _has_mail_link(store)):
             store.warn("this mailbox has no mail link (see postbox link add); it will wait")
@@ -125,7 +128,9 @@ def _at_site(context: Context, name: str, site: str, force: bool) -> str:
             raise _typo_error(f'no site is called "{site}"', MAIL + target)
         store.warn(f'no site called "{site}" is known yet (see postbox link verify); it will wait')
         return target
-    return _unknown(store, target, name, known, f"at {site}") if known else target
+    if not known or address_key(name) == BOSS:
+        return target
+    return _unknown(store, target, name, known, f"at {site}")
 
 
 def _in_pool(store: Store, name: str) -> str:

@@ -10,7 +10,7 @@ from postbox.model.location import READY
 from postbox.model.names import address_key, short_id
 from postbox.model.task import Task
 from postbox.model.text import require_text
-from postbox.model.times import iso, moment_ms
+from postbox.model.times import due_ms, iso, moment_ms
 from postbox.tasks import claiming, cycles, moves, posting, sending
 
 TYPE_CHECKING = False
@@ -46,19 +46,24 @@ def edit(
     if priority is not None:
         level = require_text(priority, "a priority") or "normal"
         fields["priority"] = sending.priority_field(level).get("priority")
-    for name, moment in (("not_before", not_before), ("due", due)):
-        if moment is not None:
-            fields[name] = None if moment == "" else iso(moment_ms(moment, context.now_ms()))
+    now_ms = context.now_ms()
+    if not_before is not None:
+        fields["not_before"] = None if not_before == "" else iso(moment_ms(not_before, now_ms))
+    if due is not None:
+        fields["due"] = None if due == "" else iso(due_ms(due, now_ms))
     text = None if body is None else posting.accepted_text(context, body)
     blockers = {} if after is None else _blockers(context, task_id, after)
     if after is not None:
         fields["blocked_by"] = list(blockers)
-    if not blockers:
-        return commit(context, task_id, owner, fields, text, revision)
-    with cycles.turn(context):
-        cycles.refuse(context, {task_id: list(blockers)})
+    if blockers:
+        with cycles.turn(context):
+            cycles.refuse(context, {task_id: list(blockers)})
+            task = commit(context, task_id, owner, fields, text, revision)
+    else:
         task = commit(context, task_id, owner, fields, text, revision)
     sending.warn_of_dead(context, blockers.values())
+    if due is not None:
+        sending.warn_if_overdue(context, task, now_ms)
     return task
 
 

@@ -1,15 +1,17 @@
-"""A reader's inbox: tasks for it, the results of tasks that it sent, and tasks that it holds."""
+"""A reader's inbox: tasks for it, the results of tasks that it sent, and tasks it holds or lost."""
 
 from __future__ import annotations
 
 from postbox.context.reader import Reader, needles, target_needles
-from postbox.model.location import DEAD, DONE, READY, REVIEW, Location
+from postbox.model.history import records
+from postbox.model.location import CLAIMED, DEAD, DONE, READY, REVIEW, Location
 from postbox.model.names import address_key
+from postbox.model.notices import LOST, MOVED
 from postbox.model.summary import summary_of
 from postbox.model.times import DAY
 from postbox.store import quarantine, reading
 from postbox.store.receipts import Receipts
-from postbox.tasks import leases, listing
+from postbox.tasks import leases, listing, others_moves
 from postbox.tasks.delivery import Deliveries
 from postbox.tasks.obstacles import Obstacles
 from postbox.tasks.sweeping import sweep_in_passing
@@ -20,9 +22,11 @@ if TYPE_CHECKING:
 
     from postbox.context.context import Context
     from postbox.model.message import Message
+    from postbox.model.notices import Notice
+    from postbox.model.summary import Summary
     from postbox.model.task import Task
 
-# An outcome stays in the inbox until it was seen, and at least this long.
+# An outcome or a notice stays in the inbox until it was seen, and at least this long.
 RECENT_MS = DAY
 _RESULTS = (REVIEW, DONE, DEAD)
 
@@ -57,12 +61,21 @@ class InboxIds:
             self.message_reader = Reader(reader.audience, names, reader.session, reader.owner)
         elif as_source is not None:
             self.message_reader = Reader.of(context, session, as_source)
+        # Asking for one sender's results is no question about the caller's own work.
+        self._worker = self.message_reader if as_other or as_source is None else None
+        self._is_own = not as_other
+        self._moves: list[tuple[str, str, int, str, Location]] = []
+        """For each notice: its kind, task id, revision, the key to deliver it to, and the place."""
         if as_source is None or reader.audience.keys is not None:
             self._collect_tasks(reader)
         if as_source is not None:
             self._collect_results_of(address_key(as_source))
         elif not as_other:
             self._collect_own_results(reader)
+        if self._worker:
+            for state in (CLAIMED, *(_RESULTS if as_other and as_source is None else ())):
+                for _ in self._summaries(state, []):
+                    pass
         self.held = leases.held_by(context, reader.owner)
         self.quarantined = quarantine.contents(context.store)
 
@@ -80,12 +93,52 @@ class InboxIds:
                 if self._speaks_for_any or self._reader.sent(summary_of(task)):
                     self._deliveries.record(summary_of(task))
 
+    def notices(self, *, mark: bool = False, deliver: bool = True) -> Iterator[Notice]:
+        """What others did to the reader's work, lost claims first. The flags are as for `read`."""
+        now_ms = self._context.now_ms()
+        for kind, task_id, number, key, location in sorted(self._moves, key=lambda m: m[:3]):
+            marker = others_moves.marker(task_id, number, kind)
+            task = reading.read_listed(self._context.store, location)
+            notice = task and others_moves.notice(task, number, kind, now_ms)
+            if not (
+                task and notice and self._is_owed(marker, key, records(task)[number - 1].at_ms)
+            ):
+                continue
+            if mark and self._seen and not self._seen.take(marker):
+                continue
+            yield notice
+            if deliver and self._is_own:
+                self._deliveries.to(key).add(marker)
+
+    def _summaries(self, state: str, wanted: list[str] | None) -> Iterator[Summary]:
+        """Notices are collected in passing, since a second scan would cost as much again."""
+        if self._worker and wanted is not None:
+            wanted = [*wanted, *others_moves.needles(self._worker)]
+        for summary in listing.summaries(self._context, state, wanted):
+            if self._worker and not summary.is_uneventful:
+                self._collect_moves(self._worker, summary)
+            yield summary
+
+    def _collect_moves(self, reader: Reader, summary: Summary) -> None:
+        ended, is_loss = others_moves.ended_claim(reader, summary)
+        found = [(MOVED, *move) for move in others_moves.to_tell(reader, summary, ended)]
+        if is_loss:  # The summary has no time for a loss, so `notices` checks that again.
+            found.append((LOST, ended, address_key(reader.address), summary.changed_ms))
+        for kind, number, key, at_ms in found:
+            marker = others_moves.marker(summary.location.task_id, number, kind)
+            if self._is_owed(marker, key, at_ms) and self._is_unseen(marker):
+                self._moves.append((kind, summary.location.task_id, number, key, summary.location))
+
+    def _is_owed(self, marker: str, key: str, at_ms: int) -> bool:
+        is_recent = self._context.now_ms() - at_ms < RECENT_MS
+        return is_recent or marker not in self._deliveries.to(key)
+
     def _is_unseen(self, marker: str) -> bool:
         return self._seen is None or marker not in self._seen
 
     def _collect_tasks(self, reader: Reader) -> None:
         audience, ready, waiting = reader.audience, self.ids["ready"], self.ids["waiting"]
-        for summary in listing.summaries(self._context, READY, target_needles(audience)):
+        for summary in self._summaries(READY, target_needles(audience)):
             if audience.accepts(summary.target) and self._is_unseen(summary.marker):
                 ids = waiting if self.obstacles.before(summary) else ready
                 ids.append(f"{summary.rank}{summary.location.task_id}")
@@ -98,7 +151,7 @@ class InboxIds:
         for state in _RESULTS:
             self.ids[state] = sorted(
                 summary.location.task_id
-                for summary in listing.summaries(self._context, state, needles([key]))
+                for summary in self._summaries(state, needles([key]))
                 if summary.source_key == key and self._is_unseen(summary.marker)
             )
 
@@ -106,7 +159,7 @@ class InboxIds:
         for state in _RESULTS:
             self.ids[state] = sorted(
                 summary.location.task_id
-                for summary in listing.summaries(self._context, state, reader.sent_needles())
+                for summary in self._summaries(state, reader.sent_needles())
                 if reader.sent(summary)
                 and (
                     state == REVIEW or self._deliveries.is_owed(summary, summary.marker, RECENT_MS)
@@ -120,10 +173,21 @@ class Inbox:
 
     `ready` can be claimed now, and `waiting` cannot yet. `review`, `done` and `dead` are what the
     caller sent, `held` is what its session holds, and `quarantined` has the paths of unreadable
-    files. `messages` are those that the caller has not acknowledged.
+    files. `messages` are those that the caller has not acknowledged. `notices` tell of claims
+    that it lost, and of other people's moves of its tasks.
     """
 
-    __slots__ = ("dead", "done", "held", "messages", "quarantined", "ready", "review", "waiting")
+    __slots__ = (
+        "dead",
+        "done",
+        "held",
+        "messages",
+        "notices",
+        "quarantined",
+        "ready",
+        "review",
+        "waiting",
+    )
 
     def __init__(self, ids: InboxIds, messages: list[Message], *, mark: bool) -> None:
         self.messages = messages
@@ -132,6 +196,7 @@ class Inbox:
         self.review = list(ids.read(REVIEW, mark=mark))
         self.done = list(ids.read(DONE, mark=mark))
         self.dead = list(ids.read(DEAD, mark=mark))
+        self.notices = list(ids.notices(mark=mark))
         self.held = ids.held
         self.quarantined = [file.path for file in ids.quarantined]
 

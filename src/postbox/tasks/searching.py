@@ -6,19 +6,23 @@ from postbox.errors import UsageError
 from postbox.model.history import records
 from postbox.model.location import MESSAGES, STATES, location_named
 from postbox.model.message import Message, recipients
-from postbox.model.names import ID_LENGTH, address_key
+from postbox.model.names import ID_LENGTH, address_key, display
 from postbox.model.text import listed, one_line
-from postbox.model.times import DAY, moment_ms
+from postbox.model.times import moment_ms
 from postbox.store import archive, finding, reading
 from postbox.store.layout import ARCHIVE, Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterable, Iterator
 
     from postbox.context.context import Context
     from postbox.model.task import Task
     from postbox.model.times import Moment
+
+_QUOTES = '"“”„'
+# A quote inside a word, as in 5" or key="value", is a part of that word.
+_TERM = rf"[{_QUOTES}]([^{_QUOTES}]*)[{_QUOTES}]?|\S+"
 
 
 class Query:
@@ -42,9 +46,9 @@ class Query:
         self._states = (*STATES, MESSAGES) if state is None else (_state_named(state),)
         now_ms = context.now_ms()
         self._since_ms = None if since is None else moment_ms(since, now_ms, ago=True)
-        self._until_ms = None if until is None else moment_ms(until, now_ms, ago=True)
-        if self._until_ms and isinstance(until, str) and _is_bare_date(until):
-            self._until_ms += DAY - 1
+        self._until_ms = (
+            None if until is None else moment_ms(until, now_ms, ago=True, end_of_day=True)
+        )
 
     def results(self) -> Iterator[Task | Message]:
         """Yield the matches, the newest first."""
@@ -73,21 +77,51 @@ class Query:
             return False
         if self._until_ms is not None and task.created_ms > self._until_ms:
             return False
-        if not self._words:
-            return True
-        text = searched_text(task)
-        return all(word in text for word in self._words)
+        return not self._words or has_all(searched_text(task), self._words)
+
+
+class _Phrase(str):
+    """The words between quotes. `as_typed` has each of them apart, with the quotes still on."""
+
+    as_typed: list[str]
 
 
 def words_of(typed: str) -> list[str]:
-    return _folded(typed).split()
+    """The terms to look for: words, and quoted phrases. An unclosed quote runs to the end."""
+    import re
+
+    terms: list[str] = []
+    for match in re.finditer(_TERM, _folded(typed)):
+        if match[1] is None:
+            terms.append(match[0])
+        elif phrase := _Phrase(" ".join(match[1].split())):
+            phrase.as_typed = match[0].split()
+            terms.append(phrase)
+    return terms
+
+
+def has_all(text: str, terms: list[str]) -> bool:
+    """Whether a `searchable` text has all of these terms from `words_of`.
+
+    The quotes may have been meant as text, so a phrase is also found as words with its quotes.
+    """
+    return all(
+        term in text or (isinstance(term, _Phrase) and all(word in text for word in term.as_typed))
+        for term in terms
+    )
 
 
 def searched_text(task: Task) -> str:
     notes = [record.text(key) for record in records(task) for key in ("note", "outcome_ref")]
     notes += [str(note.get("text")) for note in task.notes]
     subject = task.envelope.fields.get("subject") or ""
-    return _folded("\n".join((task.id, subject, task.body, task.outcome or "", *notes)))
+    names = [display(address) for address in (task.target, task.source) if address]
+    return searchable([task.id, subject, task.body, task.outcome or "", *notes, *names])
+
+
+def searchable(texts: Iterable[str]) -> str:
+    """Each text becomes one line, so that a phrase spans its line breaks but not two texts."""
+    return _folded("\n".join([" ".join(text.split()) for text in texts if text]))
 
 
 def _state_named(typed: str) -> str:
@@ -119,7 +153,3 @@ def _folded(text: str) -> str:
 
         text = unicodedata.normalize("NFC", text)
     return text.casefold()
-
-
-def _is_bare_date(text: str) -> bool:
-    return ":" not in text and text.strip()[-1:].isdigit()

@@ -11,7 +11,7 @@ from postbox.model.names import address_key, check_name, short_id
 from postbox.model.repeats import OWN_GROUP
 from postbox.model.task import DEFAULT_MAX_ATTEMPTS, PRIORITIES, Task, untouched_fields
 from postbox.model.text import one_line, stored
-from postbox.model.times import iso, moment_ms
+from postbox.model.times import clock_time, due_ms, iso, moment_ms
 from postbox.tasks import moves, posting
 from postbox.tasks.addressing import address_for
 
@@ -82,6 +82,7 @@ def send(
     """`extra` holds envelope fields that no option sets. The empty ones are left out."""
     store, owner = context.store, context.owner(options["session"])
     store.open()
+    began_ms = context.now_ms()
     blockers = linked(context, options["after"])
     replaced = linked(context, options["supersedes"], as_named=True)
     placed: dict[str, Any] = {"blocked_by": list(blockers), "supersedes": list(replaced)}
@@ -102,6 +103,8 @@ def send(
             "or text; nothing new was sent"
         )
     warn_of_dead(context, blockers.values())
+    if options["due"] is not None and not task.repeated:
+        warn_if_overdue(context, task, began_ms)
     if not task.needs_review and any(old.needs_review for old in replaced.values()):
         store.warn(f"{short_id(task.id)} has no --review, unlike the task that it replaces")
     for old_id in task.envelope.fields.get("supersedes") or ():
@@ -114,6 +117,13 @@ def send(
 def warn_of_dead(context: Context, blockers: Iterable[Task]) -> None:
     for short in (short_id(each.id) for each in blockers if each.state == DEAD):
         context.store.warn(f"{short} is dead, so this waits until: postbox retry {short}")
+
+
+def warn_if_overdue(context: Context, task: Task, began_ms: int) -> None:
+    """`began_ms` is from before the due time was read, so that a short duration is never past."""
+    if task.due_ms is not None and task.due_ms < began_ms:
+        when = clock_time(task.due_ms, began_ms)
+        context.store.warn(f"{short_id(task.id)} is overdue already: its due time, {when}, is past")
 
 
 def first_fields(context: Context, target: str, options: SendOptions, owner: str) -> dict[str, Any]:
@@ -249,7 +259,7 @@ def _timing(
     if not_before is not None:
         fields["not_before"] = iso(moment_ms(not_before, now_ms))
     if due is not None:
-        fields["due"] = iso(moment_ms(due, now_ms))
+        fields["due"] = iso(due_ms(due, now_ms))
         if fields["due"] < fields.get("not_before", ""):
             raise UsageError("the task would be due before it may start", "Give a later due time.")
     return fields

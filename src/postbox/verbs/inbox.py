@@ -16,7 +16,7 @@ from postbox.talk.message_inbox import MessageInbox
 from postbox.tasks.inbox import InboxIds
 from postbox.verbs.spec import Call, Result
 from postbox.verbs.texts import items
-from postbox.verbs.views import message_data, task_data
+from postbox.verbs.views import message_data, notice_data, task_data
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -70,6 +70,7 @@ def _data(tasks: InboxIds, messages: Iterator[Message], mark: bool) -> dict[str,
         for section in ("ready", DONE, DEAD, "waiting", REVIEW)
     }
     data["messages"] = map(message_data, messages)
+    data["notices"] = map(notice_data, tasks.notices(mark=mark))
     data["held"] = [task_data(task) for task in tasks.held]
     data["quarantined"] = [{"path": f.path, "problem": f.problem} for f in tasks.quarantined]
     return data
@@ -83,6 +84,8 @@ def _pointer(tasks: InboxIds, messages: Iterator[Message], mark: bool) -> Iterat
             parts.append(count(number, noun))
     if number := sum(1 for _ in messages):
         parts.append(count(number, "message"))
+    if number := sum(1 for _ in tasks.notices(mark=mark, deliver=False)):
+        parts.append(count(number, "lost or moved task"))
     if parts:
         yield (
             f"postbox: {listed(parts)} for this session. Run `postbox inbox` to read. "
@@ -106,6 +109,12 @@ def _listing(
 def _rows(
     tasks: InboxIds, messages: Iterator[Message], mark: bool, now_ms: int
 ) -> Iterator[tuple[str, Task | Message, str]]:
+    for notice in tasks.notices(mark=mark):
+        assert notice.task
+        # A row is one line, and its id may be the whole one.
+        line, _, quote = notice.text.replace("\n  | ", " ").partition("\n")
+        label, _, text = line.partition(f" {short_id(notice.task.id)} ")
+        yield label, notice.task, f"{text}{quote and ' → '}{one_line(quote, 300)}"
     for message in messages:
         facts = f"from {display(message.source)}, {span(now_ms - message.created_ms)} ago"
         text = one_line(message.body, 300)

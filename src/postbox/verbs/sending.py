@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from postbox.errors import UsageError, WaitTimeout
+from postbox.model.lanes import BOSS
 from postbox.model.location import state_in_words
-from postbox.model.names import display, short_id
+from postbox.model.names import address_key, display, short_id
 from postbox.model.text import listed
 from postbox.model.times import clock_time, duration_ms
 from postbox.tasks.sending import DEFAULT_OPTIONS, SendOptions
@@ -118,6 +119,8 @@ def _sent(box: Desk, task: Task) -> str:
         line += f", in place of {listed([short_id(i) for i in replaced])}"
     if is_paused(box.context, task.target):
         line += " (it is paused there; it will wait for postbox resume)"
+    elif address_key(task.target) == BOSS:
+        pass  # The person reads at the board, which opens no session.
     elif not (task.blocked_by or task.not_before_ms) and box.is_away(task.target):
         line += " (no session is open there; it will wait)"
     return line + "."
