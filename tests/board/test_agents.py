@@ -1,12 +1,15 @@
 """The page that edits the roster and the knowledge files."""
 
+import hashlib
 import os
 import re
 from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect
-from support.board import Board, assert_accessible, button
+from support.agents import Models, Team
+from support.board import Board, assert_accessible, button, card
+from support.ports import free_port
 
 ROSTER = '''# Our team
 [defaults]
@@ -53,9 +56,9 @@ def roster(tmp_path):
     return tmp_path / "team/agents.toml"
 
 
-def start(shop, *words):
+def start(shop, *words, port=0):
     environment = {**shop.environment, "CRM_KEY": "from-the-environment"}
-    return Board(shop.root / "lead", environment, "--port", "0", *map(str, words))
+    return Board(shop.root / "lead", environment, *map(str, ("--port", port, *words)))
 
 
 @pytest.fixture
@@ -220,6 +223,129 @@ def test_a_broken_roster_can_be_mended_without_showing_its_key(roster, page):
 
     expect(page.get_by_text("Saved agents.toml.")).to_be_visible()
     assert roster.read_text() == ROSTER
+
+
+def test_a_roster_that_is_not_toml_is_shown_only_when_asked_for(roster, board, page):
+    broken = f'{ROSTER}[mcp.gh]\ncommand = "gh"\nenv.GITHUB_PAT = "under-a-plain-name\n'
+    roster.write_text(broken)
+    answers = []
+    page.on("response", lambda got: "/api/file" in got.url and answers.append(got))
+
+    link(page, "Agents").first.click()
+    link(page, "agents.toml").click()
+
+    expect(page.locator(".editor")).to_contain_text("Line 16: it is not TOML")
+    expect(page.locator(".editor textarea")).to_have_count(0)
+    assert_accessible(page)
+    assert "under-a-plain" not in answers[0].text() + board.request("/api/agents").text
+    assert "text" not in board.api("file?name=agents.toml&reveal=another-revision")
+
+    button(page, "Show it, with any secrets").click()
+    field = page.get_by_role("textbox", name="The text of agents.toml")
+    expect(field).to_have_value(broken)
+    expect(field).to_be_focused()
+    field.fill(f'{broken.rstrip()}"\n')
+    page.keyboard.press("Control+s")
+
+    expect(field).to_have_value(re.compile(r'GITHUB_PAT = "HIDDEN-\w+"\n$'))
+    expect(page.get_by_role("status")).to_have_text("Saved")
+    assert roster.read_text() == f'{broken.rstrip()}"\n'
+
+
+def test_a_roster_that_breaks_on_disk_during_an_edit_is_not_shown_either(roster, page):
+    edit(page, "agents.toml").fill(f"# Mine\n{ROSTER}")
+    roster.write_text("token = hunter2")
+
+    button(page, "Save").click()
+
+    expect(page.get_by_text("so it is not shown")).to_be_visible()
+    assert "hunter2" not in page.content()
+    button(page, "Show it, with any secrets").click()
+    expect(page.get_by_role("group", name="The text on disk")).to_have_text("token = hunter2")
+    button(page, "Save mine anyway").click()
+    expect(page.get_by_role("status")).to_have_text("Saved")
+    assert roster.read_text() == f"# Mine\n{ROSTER}"
+
+
+def test_edits_with_hidden_values_are_saved_after_a_restart(shop, roster, visit):
+    roster.write_text(ROSTER + SERVERS)
+    words, port = ("--roster", roster, "--edit-agents"), free_port()
+    with start(shop, *words, port=port) as first:
+        page = visit(first.url)
+        field = edit(page, "agents.toml")
+        field.fill(f"# New\n{field.input_value()}")
+    expect(page.locator("#connection")).not_to_have_text("Live")
+
+    with start(shop, *words, port=port) as second:
+        expect(page.get_by_label("Link or token")).to_be_visible()
+        page.get_by_label("Link or token").fill(second.url)
+        page.keyboard.press("Enter")
+        expect(page.locator("#connection")).to_have_text("Live")
+        assert "HIDDEN-" in field.input_value()
+        button(page, "Save").click()
+        expect(page.get_by_role("status")).to_have_text("Saved")
+
+    assert roster.read_text() == f"# New\n{ROSTER}{SERVERS}"
+
+
+def test_nothing_that_the_page_gets_confirms_a_guess_without_the_private_key(shop, roster, board):
+    roster.write_text(f'{ROSTER}password = "1234"\n')
+    first = board.api("file?name=agents.toml")
+    (key,) = shop.home.glob(".config/postbox/mailboxes/*/board-key")
+    assert key.stat().st_mode & 0o777 == 0o600
+
+    key.unlink()
+    with start(shop, "--roster", roster, "--edit-agents") as other:
+        second = other.api("file?name=agents.toml")
+        assert "no longer known" in save(other, "agents.toml", first["text"])["error"]
+
+    plain_hash = hashlib.sha256(roster.read_bytes()).hexdigest()
+    assert len({first["revision"], second["revision"], plain_hash}) == 3
+    assert first["text"] != second["text"]
+
+
+def test_no_message_quotes_a_secret(roster, board):
+    url = f"https://me:hunter2{'x' * 300}@host"
+    for wrong in (
+        'token = "hunter2',
+        "token = hunter2",
+        f'timeout = "{url}"',
+        f'model = "{url}"',
+        'folder = "TOKEN=hunter2"',
+        'description = "Calls https://me:hunter2@host"',
+        '[providers.anthropic]\nkey_env = "hunter2abc"',
+        f'[mcp.shell2]\ncommand = "x {url}"\n[agents.a]\ntools = ["shell2"]',
+        '[workers.w]\nfolder = "."\ncommand = "x --password \'hunter2 two\'"',
+    ):
+        roster.write_text(f"{ROSTER}{wrong}\n")
+        shown = board.api("file?name=agents.toml")
+        said = [shown, board.api("agents"), save(board, "agents.toml", shown.get("text", ""))]
+        assert "hunter2" not in str(said), wrong
+
+
+def test_a_slip_below_a_secret_of_several_lines_is_placed(roster, board):
+    roster.write_text(ROSTER + SERVERS)
+    shown = board.api("file?name=agents.toml")["text"]
+
+    assert save(board, "agents.toml", f"{shown}oops\n")["line"] == shown.count("\n") + 1
+
+
+def test_a_running_team_follows_a_roster_that_is_saved_on_the_board(shop, visit):
+    with Models(scout=["Three bugs found"]) as models, Team(shop, models) as team:
+        team.write("[agents.helper]")
+        team.start()
+        with start(shop, "--roster", team.roster, "--edit-agents") as board:
+            page = visit(board.url)
+            field = edit(page, "agents.toml")
+            field.fill(f'{field.input_value()}\n[agents.scout]\ninstructions = "Count bugs."\n')
+            page.keyboard.press("Control+s")
+
+            expect(page.get_by_role("link", name="scout online")).to_be_visible()
+            link(page, "Board").first.click()
+            shop.send("lead", "scout", "Look at the login page")
+            expect(card(page, "Done", "Look at the login")).to_contain_text("Three bugs found")
+
+    assert "Count bugs." in models.asked("scout")[0].system
 
 
 def test_nothing_outside_the_knowledge_folder_is_reached(tmp_path, roster, board):

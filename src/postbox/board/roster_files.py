@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
+import hmac
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,9 +41,9 @@ class RosterFiles:
                 raise
             return None
 
-    def read_unchanged(self, name: str, revision: str) -> str | None:
+    def read_unchanged(self, name: str, revision: str, key: bytes) -> str | None:
         text = self.read(name)
-        if revision_of(text) != revision:
+        if revision_of(text, key) != revision:
             since = "was removed" if text is None else "has changed"
             cause = f"{name} {since} since you opened it" if revision else f"{name} exists already"
             raise FileChanged(cause, "It was left as it is.")
@@ -76,8 +76,9 @@ class RosterFiles:
         return path
 
 
-def revision_of(text: str | None) -> str:
-    return ABSENT if text is None else hashlib.sha256(text.encode()).hexdigest()
+def revision_of(text: str | None, key: bytes) -> str:
+    """A plain hash would confirm a guess at a hidden secret, since the page has the rest."""
+    return ABSENT if text is None else hmac.digest(key, f"file {text}".encode(), "sha256").hex()
 
 
 @contextmanager

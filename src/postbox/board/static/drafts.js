@@ -26,12 +26,17 @@ class Draft {
     return this.latest.revision !== this.base.revision;
   }
 
-  async fetch() {
+  async fetch(query = { has: this.latest.revision }) {
     const saves = this.saves;
-    const file = await look("file", { name: this.name, has: this.latest.revision });
+    const file = await look("file", { name: this.name, ...query });
     if (saves !== this.saves) return;
-    if (file.revision !== this.latest.revision) this.latest = { text: "", ...file };
+    if (file.revision !== this.latest.revision || file.revealed) this.latest = { text: "", ...file };
     if (!this.isEdited) this.discard();
+  }
+
+  /** The server withholds a roster in which it cannot hide secrets, until it is asked for that revision. */
+  reveal() {
+    return this.fetch({ reveal: this.latest.revision });
   }
 
   discard() {
@@ -41,8 +46,9 @@ class Draft {
   /** The server refuses unless the file is still at the revision of `over`. */
   async save(over = this.base) {
     const { name, text } = this;
-    const { revision } = await act("save-file", { name, text, revision: over.revision });
-    this.base = this.latest = { text, revision, hidden: over.hidden };
+    const saved = await act("save-file", { name, text, revision: over.revision });
+    this.base = this.latest = { text, ...saved };
+    if (this.text === text) this.text = this.base.text;
     this.refusal = null;
     this.saves++;
   }

@@ -1,5 +1,6 @@
 // One of the agents' files, as plain text, so that comments and layout stay.
 
+import { complain } from "../acting.js";
 import { ask, sentence } from "../dialogs.js";
 import { byId, h } from "../dom.js";
 import { ROSTER } from "../drafts.js";
@@ -41,6 +42,12 @@ export function editor(draft, path, redraw) {
     draft.text = target.value;
     if (was !== draft.isEdited) redraw();
   };
+  const reveal = () => draft.reveal().then(redraw).then(() => byId("file-text")?.focus(), complain);
+  if (base.withheld) {
+    return h("div.editor", { key: name },
+      h("header", null, h("div", null, h("h2", null, name), h("p.muted", null, path))),
+      h("div.notice", { "data-lane": "review" }, withheld(base, reveal)));
+  }
   const owner = name.includes("/") ? name.split("/")[0] : "Every agent";
   return h("form.editor", { key: name, onsubmit, onkeydown },
     h("header", null,
@@ -52,21 +59,36 @@ export function editor(draft, path, redraw) {
       draft.isEdited && h("button.quiet", { key: "discard", type: "button", onclick: discard }, "Discard"),
       h("button.primary", null, "Save")),
     refusal && h("p.notice", { key: "refusal", role: "alert", "data-lane": "dead" }, h("b", null, "Not saved. "), sentence(refusal.message)),
-    draft.isOvertaken && overtaken(draft, () => save(draft.latest)),
+    draft.isOvertaken && overtaken(draft, () => save(draft.latest), reveal),
     h("textarea", { id: "file-text", "aria-label": `The text of ${name}`, spellcheck: String(!isRoster), autocapitalize: "off", oninput }),
+    base.revealed && h("p.muted", null, "Nothing is hidden until the file is corrected and saved."),
     base.hidden > 0 && h("p.muted", null, "Each HIDDEN-… stands for what looks like a secret, and is saved as it was. ${VARIABLE} keeps a secret out of the file."));
 }
 
 /** Patching leaves a field's value alone. */
 export function fillEditor({ text }) {
-  if (byId("file-text").value !== text) byId("file-text").value = text;
+  const field = byId("file-text");
+  if (!field || field.value === text) return;
+  // Saving hides a secret that was just typed. Lines keep their numbers, so the caret keeps its line.
+  const { scrollTop, selectionStart, value } = field;
+  const line = value.slice(0, selectionStart).split("\n").length;
+  field.value = text;
+  if (field !== document.activeElement) return;
+  const caret = text.split("\n", line).join("\n").length;
+  field.setSelectionRange(caret, caret);
+  field.scrollTop = scrollTop;
 }
 
-const overtaken = ({ latest }, overwrite) =>
+const withheld = (file, reveal) => [
+  h("p.withheld", null, h("b", null, "Secrets cannot be hidden in this file, so it is not shown. "), sentence(file.withheld)),
+  h("button", { key: "reveal", type: "button", onclick: reveal }, "Show it, with any secrets"),
+];
+
+const overtaken = ({ latest }, overwrite, reveal) =>
   h("div.notice", { "data-lane": "review" },
     h("p", null, latest.revision ? "This file changed on disk while you were editing it." : "This file was removed while you were editing it."),
     h("button", { type: "button", onclick: overwrite }, "Save mine anyway"),
-    latest.revision && h("pre", { tabindex: 0, role: "group", "aria-label": "The text on disk" }, latest.text));
+    latest.withheld ? withheld(latest, reveal) : latest.revision && h("pre", { tabindex: 0, role: "group", "aria-label": "The text on disk" }, latest.text));
 
 function showLine(number) {
   const field = byId("file-text");

@@ -1,0 +1,1 @@
+"""Keep the secrets that were written into a roster off the page."""
