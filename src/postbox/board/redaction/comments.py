@@ -11,14 +11,18 @@ from postbox.board.redaction.values import Span, Value
 
 _KEYS = r"""[\w"'-]{1,80}(?:[ \t]*\.[ \t]*[\w"'-]{1,80}){0,8}"""
 _HEADER = re.compile(rf"[ \t]*(?P<off>#[# \t]*)?\[\[?[ \t]*(?P<keys>{_KEYS})[ \t]*\]")
-_CODE = re.compile(rf"""[# \t]*(?:{_KEYS}[ \t]*=|["'\[])""")
 _SETTING = re.compile(
     rf"""(?<![\w."'-])(?P<keys>{_KEYS})[ \t]*=[ \t]*"""
     rf"""(?:(?P<table>\{{)|{patterns.QUOTED}|(?P<bare>[^\s"'\[]+)[ \t]*$)""",
     re.MULTILINE,
 )
 _WORD = re.compile(r"""[^\s"'=,;()]{8,}""")
-_BEARER_WORD = re.compile(r"(?<=[Bb]earer )[a-z]+\.?$", re.MULTILINE)
+# These only speak of a secret: "Bearer authentication", "the key: keep it", "pass --token to it".
+_IN_SENTENCE = re.compile(
+    r"(?<=[Bb]earer )(?:auth[a-z]*|tokens?|scheme|headers?)[.,]?\s?"
+    r"|(?<=: )[A-Za-z][a-z]* "
+    r"|(?<= )(?:and|as|flag|for|from|if|in|is|on|option|or|to|when|with)[.,]?\s?"
+)
 
 
 def secrets_in(text: str, values: list[Value], known: set[str]) -> list[Span]:
@@ -77,12 +81,8 @@ def _in_settings(block: str, table: tuple[str, ...]) -> Iterator[Span]:
 
 
 def _in_words(block: str) -> Iterator[Span]:
-    yield from patterns.in_prose(block)
-    is_code = [code for line in block.split("\n") for code in [_CODE.match(line)] * (len(line) + 1)]
     for start, end in patterns.in_code(block):
-        # In a sentence, more words follow the one after "--token" or "password:".
-        is_last = block[end : end + 1] in ("", "\n") and not _BEARER_WORD.match(block, start)
-        if is_code[start] or is_last or block[start - 1] in "=\"'":
+        if not _IN_SENTENCE.fullmatch(block, start, end + 1):
             yield start, end
 
 

@@ -9,9 +9,7 @@ from postbox.board.redaction.values import Span
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SECRET_WORD = re.compile(r".*(?:token|secret|password|passwd|passphrase|credentials?|apikey)")
-_SECRET_LAST_WORD = re.compile(
-    r"(?:access|auth|private|secret)?key|auth|authorization|bearer|cookie|dsn|pass|pat|pwd|sig"
-)
+_SECRET_LAST_WORD = re.compile(r".*key|auth|authorization|bearer|cookie|dsn|pass|pat|pwd|sig")
 # With one of these at its end, a name says where a secret is, or counts a model's tokens.
 _HARMLESS_LAST_WORDS = ("env", "file", "path", "url", "limit", "stdin")
 
@@ -32,6 +30,7 @@ QUOTED = (
 _ARGUMENT = re.compile(rf"""{QUOTED}|{_SCHEME}?(?P<bare>[^\s"'\[{{][^\s"']*)""")
 _QUERY_VALUE = re.compile(r"""(?P<bare>[^\s"'&#]+)""")
 _BEARER = re.compile(r"""\bBearer[ \t]+([^\s"']+)""", re.IGNORECASE)
+_ASSIGNED = re.compile(r"""(?:(?<=\w=)|(?<==["'])|(?<== ["']))(?!value\b|<)""")
 _LOGIN = re.compile(r"""(?<!\S)(?:-u|--user)[ =]["']?[^\s:"']{1,200}:([^\s"']+)""")
 _URL = re.compile(r"""://[^\s"'<>]+""")
 _URL_PART = re.compile(r"(?<=[/=])[\w%+~-]{20,}={0,2}(?![^/?&#])")
@@ -75,7 +74,9 @@ def in_code(text: str) -> list[Span]:
 
 def in_prose(text: str) -> list[Span]:
     """A sentence may speak of `--token` or of Bearer authentication, so what follows must fit."""
-    likely = [(a, b) for a, b in _announced(text) if looks_random(text[a:b])]
+    likely = [
+        (a, b) for a, b in _announced(text) if looks_random(text[a:b]) or _ASSIGNED.match(text, a)
+    ]
     return _literals(text, [*_certain(text), *likely])
 
 

@@ -12,6 +12,9 @@ _PASSED_ON = {"env", "environment", "headers"}
 # Any other key of a server is its env, its headers, or a misspelling of one of them.
 _PLAIN_SERVER_KEYS = ("command", "args", "url", "only")
 _NAMED_TABLES = ("agents", "mcp", "providers", "workers")
+# After these, a command gets a variable, a header or a login as a name and a value.
+_PAIR_FLAGS = ("-e", "--env", "-H", "--header", "-u", "--user")
+_PAIR = re.compile(r"[\w.@${}-]+[:=] *(.+)", re.DOTALL)
 _FLAG = re.compile(r"--?\w[\w-]*")
 
 
@@ -21,8 +24,8 @@ def secrets_in(value: Value) -> list[Span]:
     if value.keys[-1].lower() in _PROSE:
         return value.locate(patterns.in_prose(value.text))
     spans = patterns.in_code(value.text)
-    if value.previous in ("-u", "--user") and patterns.is_literal(value.text.partition(":")[2]):
-        spans.append((value.text.index(":") + 1, len(value.text)))
+    if value.previous in _PAIR_FLAGS and (pair := _PAIR.match(value.text)):
+        spans += [pair.span(1)] if patterns.is_literal(pair[1]) else []
     return value.locate(spans)
 
 
