@@ -1,8 +1,13 @@
+from contextlib import ExitStack
+from subprocess import PIPE, Popen
+
 import pytest
 from playwright.sync_api import expect
 from support import workday
 from support.board import Board, chromium
 from support.parts import require
+from support.repositories import Repo
+from support.shop import BUNDLED
 
 expect.set_options(timeout=30_000)
 
@@ -49,3 +54,24 @@ def page(board, visit):
     opened = visit(board.url)
     expect(opened.locator("#connection")).to_have_text("Live")
     return opened
+
+
+@pytest.fixture
+def repo(shop):
+    with Repo(shop) as made:
+        yield made
+
+
+@pytest.fixture
+def waiting(shop):
+    """Starts a command that waits for an answer. It is ended with the test."""
+    with ExitStack() as stack:
+
+        def start(folder, *words):
+            command = [BUNDLED, *words, "--timeout", "2m"]
+            where = {"cwd": shop.root / folder, "env": shop.environment}
+            process = stack.enter_context(Popen(command, stdout=PIPE, text=True, **where))
+            stack.callback(process.kill)
+            return process
+
+        yield start

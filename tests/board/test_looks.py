@@ -4,9 +4,13 @@ import subprocess
 
 import pytest
 from playwright.sync_api import expect
-from support.board import Board, assert_accessible, button, card
+from support import evening
+from support.board import Board, assert_accessible, button, card, open_card
 from support.machines import Machine
 from support.parts import require
+
+OVERFLOWING = """() => [...document.querySelectorAll("html, .drawer-body, .about, .work")]
+    .filter((each) => each.scrollWidth > each.clientWidth).map((each) => each.className)"""
 
 
 @pytest.mark.parametrize("theme", ["light", "dark"])
@@ -29,6 +33,25 @@ def test_axe_finds_no_violation(busy, board, visit, theme):
     board.stop()
     expect(page.get_by_role("alert")).to_be_visible()
     assert_accessible(page)
+
+
+@pytest.mark.parametrize(("theme", "width"), [("light", 1440), ("dark", 1180), ("dark", 390)])
+def test_a_review_a_run_and_a_plan_fit_and_pass_axe(shop, board, visit, theme, width):
+    with evening.under_way(shop) as (in_review, running):
+        shop.ok("store", "reply", running, "A6 or A7?", "--source", "store")
+        page = visit(board.url, color_scheme=theme, viewport={"width": width, "height": 900})
+
+        def assert_sound(shown):
+            expect(page.locator(shown).first).to_be_visible()
+            assert_accessible(page)
+            assert page.evaluate(OVERFLOWING) == []
+
+        open_card(page, in_review).locator(".line.added .gutter").first.click()
+        assert_sound(".comment")
+        open_card(page, running)
+        assert_sound(".output div")
+        page.get_by_role("link", name="plan returns").click()
+        assert_sound(".plan .node")
 
 
 def test_an_empty_mailbox_says_how_to_begin(page):

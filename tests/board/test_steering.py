@@ -1,7 +1,7 @@
 """A person steers work in a real browser, and the agents' CLI sees the same queue."""
 
 from playwright.sync_api import expect
-from support.board import button, card, lane
+from support.board import button, card, lane, need
 
 
 def drag(page, subject, start, end):
@@ -133,7 +133,7 @@ def test_a_reply_reaches_the_worker_and_an_answer_clears_its_question(shop, page
     button(page, "Close").click()
 
     question = shop.ok("api", "reply", told["id"], "Which ones?").json["id"]
-    page.get_by_role("complementary").get_by_text("Which ones?").click()
+    need(page, "Which ones?").click()
     expect(page.locator(".thread")).to_contain_text("Which ones?")
     page.get_by_role("textbox", name="Reply").fill("All of them")
     page.keyboard.press("Control+Enter")
@@ -142,7 +142,7 @@ def test_a_reply_reaches_the_worker_and_an_answer_clears_its_question(shop, page
         shop.ok("api", "wait", question, "--timeout", "1m").json["replies"][0]["body"]
         == "All of them"
     )
-    expect(page.locator(".letter")).to_have_count(0)
+    expect(page.locator(".need")).to_have_count(0)
 
 
 def test_a_message_to_the_boss_can_be_acknowledged(shop, page):
@@ -150,5 +150,5 @@ def test_a_message_to_the_boss_can_be_acknowledged(shop, page):
 
     button(page, "Acknowledge the message from api").click()
 
-    expect(page.locator(".letter")).to_have_count(0)
+    expect(page.locator(".need")).to_have_count(0)
     assert shop.ok("api", "show", message).json["receipts"] == {"boss": "acknowledged"}

@@ -78,6 +78,16 @@ def card(page, lane_name, subject):
     return lane(page, lane_name).get_by_role("link").filter(has_text=subject)
 
 
+def need(page, text):
+    """An entry under "Needs you"."""
+    return lane(page, "Needs you").locator(".opens").filter(has_text=text)
+
+
+def open_card(page, item_id):
+    page.evaluate("(id) => { location.hash = `card=${id}` }", item_id)
+    return page.locator("#detail")
+
+
 def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -16,12 +18,28 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from postbox.agents.roster.files import MAX_FILE_BYTES
-from postbox.board import actions, agents, charts, detail, filters, graph, lanes, page, sidebar
+from postbox.board import (
+    actions,
+    agents,
+    charts,
+    detail,
+    diff,
+    filters,
+    graph,
+    lanes,
+    needs,
+    page,
+    plans,
+    runs,
+    sidebar,
+    task_form,
+    wording,
+)
 from postbox.board.access import HOSTS, AccessCheck, Keys, bearer, refusal
 from postbox.board.boss import Boss, Data
-from postbox.board.live import Live
+from postbox.board.live import MAX_WAIT_S, Live
 from postbox.board.request_data import RequestData
-from postbox.errors import Fix, Flag, NoSuchTask, PostboxError, UsageError
+from postbox.errors import NoSuchTask, PostboxError, UsageError
 
 Handler = Callable[[Boss, RequestData], Data]
 
@@ -33,20 +51,28 @@ LOOKS: dict[str, Handler] = {
     "file": agents.file,
     "graph": graph.look,
     "lanes": lanes.look,
+    "needs": needs.look,
+    "plans": plans.look,
     "sidebar": sidebar.look,
 }
 ACTIONS: dict[str, Handler] = {
     "accept": actions.accept,
-    "ack": actions.ack,
+    "answer": actions.answer,
     "cancel": actions.cancel,
+    "dismiss-message": actions.dismiss_message,
+    "dismiss-worker": actions.dismiss_worker,
+    "edit": task_form.edit,
     "move": actions.move,
+    "pause": actions.pause,
     "reject": actions.reject,
     "remove-file": agents.remove,
-    "reply": actions.reply,
+    "resume": actions.resume,
     "retry": actions.retry,
     "save-file": agents.save,
-    "send": actions.send,
+    "send": task_form.send,
+    "write": actions.write,
 }
+_OUTPUT_TICK_S = 0.04
 
 
 def make_app(boss: Boss, live: Live, keys: Keys) -> Starlette:
@@ -56,12 +82,26 @@ def make_app(boss: Boss, live: Live, keys: Keys) -> Starlette:
             given = RequestData(values)
             if given.text("q"):
                 await run_in_threadpool(filters.read_ahead, boss)
-            return _json(await run_in_threadpool(boss.run, handler, given))
+            data = await run_in_threadpool(boss.run, handler, given)
+            return _json({**data, "warnings": [*map(wording.of_warning, data["warnings"])]})
 
         return Route(f"/api/{name}", answer, methods=[method])
 
     async def changes(request: Request) -> Response:
         return _json({"version": await live.after(request.query_params.get("after"))})
+
+    async def changed_files(request: Request) -> Response:
+        given = RequestData(dict(request.query_params))
+        return _json(await run_in_threadpool(diff.look, boss, given))
+
+    async def output(request: Request) -> Response:
+        """Answers once the run has something new, or the page has waited long enough."""
+        given, deadline = RequestData(dict(request.query_params)), time.monotonic() + MAX_WAIT_S
+        while "run" not in (data := await run_in_threadpool(boss.run, runs.output, given)):
+            if time.monotonic() > deadline or live.is_ending or await request.is_disconnected():
+                break
+            await asyncio.sleep(_OUTPUT_TICK_S)
+        return _json(data)
 
     async def texts(request: Request) -> Response:
         await run_in_threadpool(filters.read_ahead, boss)
@@ -81,6 +121,8 @@ def make_app(boss: Boss, live: Live, keys: Keys) -> Starlette:
             *(route(name, handler, "GET") for name, handler in LOOKS.items()),
             *(route(name, handler, "POST") for name, handler in ACTIONS.items()),
             Route("/api/changes", changes),
+            Route("/api/diff", changed_files),
+            Route("/api/output", output),
             Route("/api/texts", texts),
             Route("/ticket", redeem, methods=["POST"]),
             *page.routes(),
@@ -109,8 +151,4 @@ def _json(data: Data, status: int = 200) -> Response:
 def _refused(request: Request, error: Exception) -> Response:
     assert isinstance(error, PostboxError)
     status = 404 if isinstance(error, NoSuchTask) else 400 if isinstance(error, UsageError) else 409
-    data = {"ok": False, "reason": error.reason, "error": str(error), "cause": error.cause}
-    parts = error.fix.parts if isinstance(error.fix, Fix) else ()
-    forceable = any(isinstance(part, Flag) and part.name == "force" for part in parts)
-    more = {"forceable": forceable, "line": error.details.get("line")}
-    return _json({**data, **more}, status)
+    return _json(wording.of_error(error), status)

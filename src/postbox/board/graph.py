@@ -1,4 +1,4 @@
-"""The dependency graph: unfinished tasks that have blockers, and those blockers."""
+"""The dependency graph: tasks that are linked and not settled, and all that they wait for."""
 
 from __future__ import annotations
 
@@ -6,20 +6,28 @@ from postbox.board.boss import Boss, Data
 from postbox.board.cards import card
 from postbox.board.filters import matching
 from postbox.board.request_data import RequestData
-from postbox.model.location import DEAD, DONE
+from postbox.model.location import DONE
 from postbox.model.names import short_id
+from postbox.model.progress import SETTLED
 from postbox.model.task import Task
+from postbox.news.overview import Row
 
 _MAX_NODES = 200
 
 
 def look(boss: Boss, given: RequestData) -> Data:
-    every = boss.overview.rows()
-    unfinished = [row for lane in every if lane not in (DONE, DEAD) for row in every[lane]]
-    blocking = {short_id(name.lower()) for row in unfinished for name in row.summary.blocked_by}
-    linked = [row for row in unfinished if row.summary.blocked_by or short_id(row.id) in blocking]
-    roots = sorted(matching(boss, given, linked), key=lambda row: row.urgency, reverse=True)
+    unsettled = [row for row in boss.snapshot.rows if row.summary.standing not in SETTLED]
+    blocking = {short_id(name.lower()) for row in unsettled for name in row.summary.blocked_by}
+    linked = [row for row in unsettled if row.summary.blocked_by or short_id(row.id) in blocking]
+    return picture(boss, matching(boss, given, linked))
 
+
+def picture(boss: Boss, rows: list[Row]) -> Data:
+    """These tasks and what they wait for. If there are too many, the most urgent are kept."""
+    roots = sorted(
+        rows, key=lambda row: (row.summary.standing in SETTLED, row.urgency), reverse=True
+    )
+    asked = {row.id for row in rows}
     nodes: dict[str, Data] = {}
     waiting: list[Task | str] = []
     while (waiting or roots) and len(nodes) < _MAX_NODES:
@@ -27,7 +35,7 @@ def look(boss: Boss, given: RequestData) -> Data:
         if isinstance(task, str):
             nodes[task] = _missing(task)
         elif task and task.id not in nodes:
-            before = [] if task.state == DONE else blockers(boss, task)
+            before = blockers(boss, task) if task.state != DONE or task.id in asked else []
             after = [blocker if isinstance(blocker, str) else blocker.id for blocker in before]
             nodes[task.id] = {**card(boss, task), "after": after}
             waiting += before

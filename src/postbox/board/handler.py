@@ -92,7 +92,7 @@ class _Server(uvicorn.Server):
         await super().startup(sockets)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._live.announce()  # End the pages' long polls.
+        self._live.end()
         await super().shutdown(sockets)
 
 

@@ -12,8 +12,9 @@ from postbox.desk import Desk
 from postbox.errors import PostboxError
 from postbox.news.overview import changes
 
-# After this long a page reloads its data anyway, to show what changes with time alone.
-_MAX_WAIT_S = 15
+# After this long a page reloads its data anyway. That shows what changes no file, such as a
+# worker's death, and tells the page that the server still answers.
+MAX_WAIT_S = 5
 _RETRY_S = 2
 
 
@@ -23,6 +24,7 @@ class Live:
     def __init__(self, desk: Desk) -> None:
         desk.require()
         self.version = secrets.token_hex(8)
+        self.is_ending = False
         self._desk = desk
         self._changed = asyncio.Event()
 
@@ -33,8 +35,13 @@ class Live:
     async def after(self, seen: str | None) -> str:
         if seen == self.version:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._changed.wait(), _MAX_WAIT_S)
+                await asyncio.wait_for(self._changed.wait(), MAX_WAIT_S)
         return self.version
+
+    def end(self) -> None:
+        """End the pages' long polls."""
+        self.is_ending = True
+        self.announce()
 
     def announce(self) -> None:
         self.version = secrets.token_hex(8)

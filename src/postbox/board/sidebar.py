@@ -1,4 +1,4 @@
-"""The sidebar of every view: messages for the boss, who is here, locks and services."""
+"""The sidebar of every view: who is here, locks and services."""
 
 from __future__ import annotations
 
@@ -7,43 +7,37 @@ from collections import Counter
 
 from postbox.board.boss import BOSS, Boss, Data
 from postbox.board.request_data import RequestData
-from postbox.desk import Desk
-from postbox.model.location import REVIEW
-from postbox.model.message import Message
+from postbox.model.activity import DIALOG, IDLE, WORKING, in_words
+from postbox.model.lock import Lock
 from postbox.model.names import address_key, display
-from postbox.model.text import one_line, service_label, with_tilde
+from postbox.model.text import service_label, with_tilde
 from postbox.talk.who import Agent
+from postbox.tasks import pausing
 
 _MAX_LISTED, _MAX_CHOICES = 20, 200
+# Of an address's sessions, the one that a person would most want to know of speaks for it.
+_STATES = (DIALOG, WORKING, IDLE)
 
 
 def look(boss: Boss, given: RequestData) -> Data:
-    desk, every = boss.desk, boss.overview.rows()
-    summaries = [row.summary for rows in every.values() for row in rows]
-    waiting = desk.unacknowledged(BOSS)
-    items = [desk.item(message_id) for message_id in reversed(waiting[-_MAX_LISTED:])]
+    desk, snapshot = boss.desk, boss.snapshot
+    summaries, quarantined = [row.summary for row in snapshot.rows], boss.overview.quarantined()
     folder, name = os.path.split(desk.directory)
     return {
         "name": os.path.basename(folder) if name.startswith(("_", ".")) else name,
         "directory": with_tilde(desk.directory),
-        "mail": [_message(message) for message in items if isinstance(message, Message)],
-        "mailCount": len(waiting),
-        "reviewCount": sum(row.summary.source_key == BOSS for row in every[REVIEW]),
-        "agents": [_agent(desk, one) for one in desk.who() if address_key(one.address) != BOSS],
-        "locks": [
-            {
-                "name": lock.name,
-                "paths": [with_tilde(path) for path in lock.paths],
-                "holder": display(lock.address),
-                "end": lock.expires_ms,
-            }
-            for lock in desk.locks()
+        "agents": [
+            _agent(boss, one) for one in snapshot.agents if address_key(one.address) != BOSS
         ],
+        "locks": [_lock(lock) for lock in desk.locks()],
+        # Those that have trouble are under "Needs you".
         "services": [
-            {"name": service_label(each.kind, each.name), "ok": each.ok, "text": each.text}
-            for each in desk.services()
+            {"name": service_label(each.kind, each.name), "text": each.text}
+            for each in snapshot.services
+            if each.ok
         ],
-        "quarantined": boss.overview.quarantined()[:_MAX_LISTED],
+        "quarantined": quarantined[:_MAX_LISTED],
+        "quarantinedCount": len(quarantined),
         "choices": {
             "to": _commonest([summary.target_key for summary in summaries]),
             "from": _commonest([summary.source_key for summary in summaries]),
@@ -52,26 +46,32 @@ def look(boss: Boss, given: RequestData) -> Data:
     }
 
 
-def _message(message: Message) -> Data:
-    return {
-        "id": message.id,
-        "thread": message.thread,
-        "from": display(message.source),
-        "text": one_line(message.body or message.subject, 160),
-        "at": message.created_ms,
-    }
-
-
-def _agent(desk: Desk, agent: Agent) -> Data:
+def _agent(boss: Boss, agent: Agent) -> Data:
+    key = address_key(agent.address)
+    activities = [session.activity for session in agent.sessions if session.activity]
+    first = min(activities, key=lambda activity: _STATES.index(activity.state), default=None)
     return {
         "name": display(agent.address),
-        "key": address_key(agent.address),
-        "site": desk.site_of(agent.address),
+        "key": key,
+        "site": boss.desk.site_of(agent.address),
         "harness": agent.harness,
         "description": agent.description,
         "sessions": len(agent.sessions),
+        "state": first and in_words(first),
+        "died": key in boss.snapshot.orphaned_addresses,
+        "paused": pausing.is_paused(boss.desk.context, agent.address),
         "seen": agent.last_seen_ms,
         "tasks": [task.subject for task in agent.tasks],
+    }
+
+
+def _lock(lock: Lock) -> Data:
+    return {
+        "key": lock.name,
+        "name": "" if lock.name == " ".join(lock.paths) else lock.name,
+        "paths": [with_tilde(path) for path in lock.paths],
+        "holder": display(lock.address),
+        "end": lock.expires_ms,
     }
 
 

@@ -84,6 +84,11 @@ def last_record(task: Task) -> HistoryRecord:
     return HistoryRecord(history[-1] if history else {}, len(history))
 
 
+def has_moved_since(task: Task, revision: str) -> bool:
+    """`revision` is a `Task.revision`, which a note changes too. An edit counts as a move."""
+    return revision.partition(".")[0] != str(len(task.history))
+
+
 def last_move(task: Task) -> HistoryRecord:
     """The move that brought the task to where it is, whatever was edited since."""
     moves = (record for record in reversed(records(task)) if not record.is_edit_in_place)

@@ -23,6 +23,7 @@ from postbox.model.history import (
     TAKEN_OVER,
     HistoryRecord,
     end_of_claim,
+    has_moved_since,
     last_claim,
     last_move,
     last_record,
@@ -151,7 +152,7 @@ def not_reassignable(task: Task, lane: str) -> WrongState:
 def changed(task: Task, revision: str) -> TaskChanged:
     short, last = short_id(task.id), last_record(task)
     how = "it was edited, or has a new note"
-    if last.revision and revision.partition(".")[0] != str(last.revision):
+    if last.revision and has_moved_since(task, revision):
         how = f"{last.actor} {action_in_words(last)}"
     cause = f"{short} has changed since you read it: {how}"
     fix = f"It is in {task.lane}; look at it again."

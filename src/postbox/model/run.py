@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 FINISHED, FAILED, CANNOT_RUN, NEEDS_PERSON = "finished", "failed", "cannot-run", "needs-person"
 # The run was ended from outside: its worker stopped or died, or its task was taken away.
 INTERRUPTED = "interrupted"
+# The purposes of the commands that a worker runs around its agent.
+SET_UP, CHECK, HOOK = "set-up", "check", "commit hook"
 _MAX_SESSION_LENGTH, _MAX_USD = 200, 1e9
 
 
@@ -49,6 +51,11 @@ class Run:
         return self.text("purpose")
 
     @property
+    def is_of_tip(self) -> bool:
+        """Whether it ran on the branch's untouched tip, to find out if the branch is broken."""
+        return self.fields.get("of_tip") is True
+
+    @property
     def cost_usd(self) -> float | None:
         """None if the client reported no cost."""
         return as_usd(self.fields.get("cost_usd"))
@@ -78,6 +85,13 @@ class RunTotals:
 def last_with_work(runs: list[Run]) -> Run | None:
     """A session in which the model never answered holds nothing that is worth resuming."""
     return next((run for run in reversed(runs) if run.count("turns")), None)
+
+
+def last_check(runs: list[Run]) -> Run | None:
+    """The latest check of the task's work, unless its agent has run since."""
+    own = (run for run in reversed(runs) if run.purpose in ("", CHECK) and not run.is_of_tip)
+    last = next(own, None)
+    return last if last and last.purpose else None
 
 
 def as_usd(value: object) -> float | None:

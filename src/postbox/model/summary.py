@@ -14,14 +14,14 @@ from postbox.model.history import (
     records,
     setbacks,
 )
-from postbox.model.location import MESSAGES, Location
+from postbox.model.location import CLAIMED, DONE, MESSAGES, Location
 from postbox.model.message import recipients
 from postbox.model.names import address_key
 from postbox.model.progress import LANDING, standing_of
 from postbox.model.task import Task, location_of, rank
 from postbox.model.text import one_line
 
-FIELDS = 21
+FIELDS = 22
 
 
 class Summary:
@@ -142,6 +142,11 @@ class Summary:
         """The revision of each edit that left the task where it was."""
         return [int(number) for number in self._parts[20].split()]
 
+    @property
+    def waited_ms(self) -> int | None:
+        """From when a task that is done could first be claimed, until it was."""
+        return int(self._parts[21]) if self._parts[21] else None
+
     def moves_since(self, revision: int) -> int:
         """Edits do not count."""
         return self.revision - revision - sum(number > revision for number in self.edits)
@@ -180,11 +185,18 @@ def summarise(task: Task) -> list[str]:
         task.lane,
         standing_of(task),
         " ".join(str(record.revision) for record in records(task) if record.is_edit_in_place),
+        _waited_ms(task) if task.state == DONE else "",
     ]
 
 
 def assignee_needle(key: str) -> str:
     return f"/{_word(key)}/"
+
+
+def _waited_ms(task: Task) -> str:
+    claimed_ms = next((each.at_ms for each in records(task) if each.text("to") == CLAIMED), 0)
+    free_ms = max(task.created_ms, task.not_before_ms or 0)
+    return str(max(claimed_ms - free_ms, 0)) if claimed_ms else ""
 
 
 def _ending(setback: HistoryRecord) -> str:

@@ -5,15 +5,28 @@ It belongs to no session, and writes no receipts.
 
 from __future__ import annotations
 
-from postbox.model.location import CLAIMED, DEAD, DONE, LANES, MESSAGES, STATES, location_named
-from postbox.model.names import ID_LENGTH
+from postbox.model.location import (
+    CLAIMED,
+    DEAD,
+    DONE,
+    LANES,
+    MESSAGES,
+    READY,
+    STATES,
+    Location,
+    location_named,
+)
+from postbox.model.message import Message
+from postbox.model.names import ID_LENGTH, short_id
 from postbox.model.summary import Summary, summary_of
 from postbox.model.times import SECOND
-from postbox.pulse import Pulse
-from postbox.store import catalog, commit, finding, quarantine, reading, stamps
-from postbox.store.layout import AGENTS, OPEN, SERVICES
-from postbox.tasks.obstacles import whole_id
-from postbox.tasks.searching import searched_text
+from postbox.pulse import Pulse, time_of
+from postbox.store import archive, catalog, commit, finding, quarantine, reading, stamps
+from postbox.store.layout import AGENTS, ARCHIVE, OPEN, OPEN_RUNS, PAUSES, SERVICES
+from postbox.store.receipts import Receipts
+from postbox.tasks import activity
+from postbox.tasks.obstacles import obstacles_for, whole_id
+from postbox.tasks.searching import has_all, searched_text
 from postbox.tasks.sweeping import sweep_in_passing
 from postbox.tasks.waiting import polls
 
@@ -28,15 +41,16 @@ if TYPE_CHECKING:
 _RELIST_MS = 10 * SECOND
 # With more new files than this, scanning the catalog is faster than reading each one.
 _MAX_DIRECT_READS = 200
-_MAX_KEPT_TEXT_LENGTH = 8192
+_MAX_KEPT_TEXT_LENGTH, _MAX_KEPT_REPLY_LENGTH = 8192, 65_536
 
 
 class Row:
     """One version of a task's file."""
 
-    __slots__ = ("id", "is_read", "lane", "summary", "text", "urgency")
+    __slots__ = ("id", "is_archived", "is_read", "lane", "summary", "text", "urgency")
 
-    def __init__(self, summary: Summary) -> None:
+    def __init__(self, summary: Summary, *, is_archived: bool = False) -> None:
+        self.is_archived = is_archived
         self.id = summary.location.task_id
         self.lane = summary.lane
         self.summary = summary
@@ -53,6 +67,9 @@ class Overview:
         self._rows: dict[str, dict[str, Row]] = {state: {} for state in STATES}
         self._other_tenants: dict[str, set[str]] = {state: set() for state in STATES}
         self._pulses: dict[str, Pulse] = {}
+        self._archived: dict[str, dict[str, Row | None]] = {DONE: {}, DEAD: {}}
+        self._replies: dict[str, tuple[str, str] | None] = {}
+        self._messages: dict[str, Message] = {}
 
     def rows(self) -> dict[str, list[Row]]:
         """The tasks in each lane as they are now, in no order. The archive is left out."""
@@ -76,10 +93,69 @@ class Overview:
 
     def read(self, row: Row) -> Task | None:
         """Return None if the task has moved since the row was made."""
-        return reading.read_listed(self._store, row.summary.location)
+        read = archive.read if row.is_archived else reading.read_listed
+        return read(self._store, row.summary.location)
 
-    def contains(self, row: Row, words: list[str]) -> bool:
-        """Whether the task contains all of `words`, by the same rule as `search`."""
+    def archived(self, state: str, max_age_ms: int) -> list[Row]:
+        """The archived tasks whose files were written that recently. Always pass the same age."""
+        store, known = self._store, self._archived[state]
+        since_ns = (self._context.now_ms() - max_age_ms) * 1_000_000
+
+        def row_of(name: str) -> Row | None:
+            location = location_named(state, name)
+            if not location or time_of(archive.path_of(store, location)) < since_ns:
+                return None
+            task = archive.read(store, location)
+            is_own = task and self._context.sees(task.tenant)
+            return Row(summary_of(task), is_archived=True) if task and is_own else None
+
+        names = store.disk.names(store.path(ARCHIVE, state))
+        self._archived[state] = {n: known[n] if n in known else row_of(n) for n in names}
+        return list(filter(None, self._archived[state].values()))
+
+    def stuck_ids(self, rows: list[Row]) -> set[str]:
+        """Of these, the tasks that cannot start without a person, however far back the cause is."""
+        alive = {row.id for row in rows if row.lane != DEAD}
+        obstacles, stuck = obstacles_for(self._context), []
+        dependents: dict[str, list[str]] = {}
+        for row in rows:
+            if row.summary.location.state == READY and (names := row.summary.blocked_by):
+                for name in names:
+                    dependents.setdefault(short_id(name.lower()), []).append(row.id)
+                # Most blockers are in plain sight, and asking about one costs a system call.
+                obstacle = None if alive.issuperset(names) else obstacles.before(row.summary)
+                if obstacle and obstacle.stuck:
+                    stuck.append(row.id)
+        for task_id in stuck:  # The list grows as it is read.
+            stuck += dependents.pop(short_id(task_id), ())
+        return set(stuck)
+
+    def messages(self, ids: list[str]) -> list[Message]:
+        """A message never changes, so those of the last call are not read again."""
+        unread = (Location(MESSAGES, each) for each in ids if each not in self._messages)
+        known = self._messages | {t.id: Message(t) for t in reading.read_all(self._store, unread)}
+        self._messages = {each: known[each] for each in ids if each in known}
+        return list(self._messages.values())
+
+    def thread_texts(self) -> dict[str, str]:
+        """What a search can find in each thread's replies, by the id of the thread."""
+        store, known = self._store, self._replies
+
+        def read(name: str) -> tuple[str, str] | None:
+            location = location_named(MESSAGES, name)
+            if not (location and (stored := reading.read_listed(store, location))):
+                return None
+            return Message(stored).thread, searched_text(stored)[:_MAX_KEPT_REPLY_LENGTH]
+
+        names = store.disk.names(store.path(MESSAGES))
+        self._replies = {name: known[name] if name in known else read(name) for name in names}
+        threads: dict[str, list[str]] = {}
+        for thread, text in filter(None, self._replies.values()):
+            threads.setdefault(thread, []).append(text)
+        return {thread: "\n".join(texts) for thread, texts in threads.items()}
+
+    def contains(self, row: Row, words: list[str], thread_text: str = "") -> bool:
+        """Whether each of `words` is in the task or its thread, by the same rule as `search`."""
         text = row.text
         if text is None:
             row.is_read = True
@@ -87,7 +163,7 @@ class Overview:
                 return False
             if len(text := searched_text(task)) <= _MAX_KEPT_TEXT_LENGTH:
                 row.text = text
-        return all(word in text for word in words)
+        return has_all(f"{text}\n{thread_text}" if thread_text else text, words)
 
     def blocker(self, name: str) -> Task | None:
         task_id = whole_id(self._store, name)
@@ -129,8 +205,10 @@ def changes(context: Context) -> Iterator[None]:
         for name in (stamps.LOCKS, stamps.ACKS):
             stamps.make(store, name)
             pulse.watch(stamps.path_to(store, name))
-        for name in (*STATES, MESSAGES, AGENTS, OPEN, SERVICES):
+        for name in (*STATES, MESSAGES, AGENTS, OPEN, OPEN_RUNS, PAUSES, SERVICES):
             pulse.watch(store.path(name))
+        pulse.watch(Receipts.of_questions(store).directory)
+        activity.watch(context, pulse)
         for name in store.disk.names(store.path(OPEN)):
             pulse.watch(store.path(OPEN, name))
         sweep_in_passing(store, pulse)

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 # Raise this when the line format changes, so that two releases can share a mailbox.
-_LINE_FORMAT = 6
+_LINE_FORMAT = 7
 _HEADER = len("#\tr0123456789abcdef\n")
 
 

@@ -7,6 +7,7 @@ from postbox.model.times import DAY
 from postbox.store import audit, clients, memory
 from postbox.store.layout import (
     ACKED,
+    ASKED,
     BRIDGE,
     DAILY_RUNS,
     DELIVERED,
@@ -63,7 +64,7 @@ def remove(store: Store, path: str) -> None:
 
 
 def delete_receipts(store: Store, task_ids: set[str]) -> None:
-    for top in (PROCESSED, DELIVERED, READ, ACKED, WOKEN):
+    for top in (PROCESSED, DELIVERED, READ, ACKED, ASKED, WOKEN):
         for directory in _directories(store, top):
             for name in store.disk.names(directory):
                 if name[:ID_LENGTH] in task_ids:

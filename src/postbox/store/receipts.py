@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from postbox.model.names import file_key
 from postbox.runtime import cancelling
-from postbox.store.layout import ACKED, DELIVERED, PROCESSED, READ, Store
+from postbox.store.layout import ACKED, ASKED, DELIVERED, PROCESSED, READ, Store
 
 
 class Receipts:
@@ -34,6 +34,18 @@ class Receipts:
     def acknowledged_by(cls, store: Store, key: str) -> Receipts:
         return cls(store, ACKED, file_key(key))
 
+    @classmethod
+    def of_questions(cls, store: Store) -> Receipts:
+        """The messages whose senders have waited for an answer."""
+        return cls(store, ASKED, file_key(store.tenant))
+
+    @property
+    def directory(self) -> str:
+        return self._directory
+
+    def markers(self) -> list[str]:
+        return self._store.disk.names(self._directory)
+
     def write(self, marker: str) -> bool:
         """Like `take`, but a failed write raises. For a receipt that was explicitly requested."""
         try:
@@ -47,6 +59,14 @@ class Receipts:
 
     def drop(self, marker: str) -> None:
         self._store.disk.unlink(f"{self._store.directory(*self._names)}/{marker}")
+
+    def discard(self, marker: str) -> None:
+        """Like `drop`, for a caller whose work is done whether or not it can write."""
+        try:
+            if marker in self:
+                self.drop(marker)
+        except OSError:
+            pass
 
     def add(self, marker: str) -> None:
         """Write the receipt now, or at `confirm` if the store is holding receipts back."""

@@ -56,6 +56,20 @@ class RunOutput:
             self._offset = start + skipped + len(data)
             yield data
 
+    def size(self) -> int:
+        """How much was ever written, including what was cut."""
+        for part in self._parts()[-1:]:
+            return part * _PART_BYTES + self._store.disk.extent_of(self._path(part))[1]
+        return 0
+
+    @property
+    def offset(self) -> int:
+        """Where the next read begins."""
+        return self._offset
+
+    def seek(self, offset: int) -> None:
+        self._offset = offset
+
     def last_written_ms(self) -> int:
         times = (self._store.disk.time_of(self._path(part)) for part in self._parts()[-1:])
         return next(times, 0) // 1_000_000

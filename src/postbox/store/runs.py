@@ -25,7 +25,7 @@ _IN_LEDGERS = ("started_ms", "ended_ms", "cost_usd")
 def begin(store: Store, task_id: str, fields: dict[str, Any]) -> Run:
     """Record a new run, and list it as open. Only a run of the agent takes the next number."""
     store.directory(RUNS, task_id)
-    number = max((run.number for run in _listed(store, task_id)), default=0)
+    number = max((run.number for run in listed(store, task_id)), default=0)
     number += not fields.get("purpose")
     run = Run(task_id, f"{number}.{store.disk.new_token()}", {})
     update(store, run, fields)
@@ -57,7 +57,7 @@ def close(store: Store, run: Run, fields: dict[str, Any]) -> None:
 
 def of_task(store: Store, task_id: str) -> list[Run]:
     """The oldest first."""
-    found = (_read(store, run) for run in _listed(store, task_id))
+    found = (_read(store, run) for run in listed(store, task_id))
     return sorted(found, key=lambda run: (run.number, bool(run.purpose), run.count("started_ms")))
 
 
@@ -103,7 +103,8 @@ def file_names(store: Store, task_id: str) -> list[str]:
     return store.disk.names(store.path(RUNS, task_id))
 
 
-def _listed(store: Store, task_id: str) -> list[Run]:
+def listed(store: Store, task_id: str) -> list[Run]:
+    """Their names only: no record is read."""
     names = (n.removesuffix(_SUFFIX) for n in file_names(store, task_id) if n.endswith(_SUFFIX))
     return [Run(task_id, name, {}) for name in names if _is_name(name)]
 

@@ -27,7 +27,7 @@ class Service:
     was last known to run: nothing records the time of its death.
     """
 
-    __slots__ = ("addresses", "at_ms", "has_died", "kind", "name", "ok", "text")
+    __slots__ = ("addresses", "at_ms", "has_died", "kind", "name", "ok", "process", "text")
 
     def __init__(self, kind: str, name: str, ok: bool, text: str, at_ms: int) -> None:
         self.kind = kind
@@ -36,6 +36,8 @@ class Service:
         self.text = text
         self.at_ms = at_ms
         self.addresses: list[str] = []
+        self.process = ""
+        """A worker's name, with which the names of its sessions begin."""
         self.has_died = False
 
 
@@ -81,7 +83,7 @@ def known(store: Store) -> list[Service]:
             continue
         kind, name, text = (fields.get(key, "") for key in ("kind", "name", "text"))
         service = Service(kind, name, fields.get("state") == "ok", text, int(fields["at"]))
-        service.addresses = _addresses(fields)
+        service.addresses, service.process = _addresses(fields), fields.get("process", "")
         if processes.has_ended(store, fields):
             # A worker may have stopped cleanly between the reading of its line and of its lock.
             if _is_outdated(store, fields) or not store.disk.exists(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from postbox.context.context import Context
 from postbox.context.reader import Reader, needles
+from postbox.model.lanes import BOSS
 from postbox.model.location import MESSAGES
 from postbox.model.message import Message
 from postbox.model.names import address_key, short_id
@@ -13,6 +14,7 @@ from postbox.model.text import listed
 from postbox.pulse import Pulse
 from postbox.store import stamps
 from postbox.store.receipts import Receipts
+from postbox.talk import threads
 from postbox.talk.message_inbox import MessageInbox
 from postbox.tasks import listing, waiting
 
@@ -40,11 +42,19 @@ def for_messages(
     first: bool,
 ) -> list[Answer]:
     inbox, answers = MessageInbox(context, reader), {}
+    # Each is marked only once, so that a question which a person has dismissed stays so.
+    asked, unmarked = Receipts.of_questions(context.store), {message.id for message in messages}
     for pulse in waiting.polls(context, timeout_ms):
         reader.watch(context, pulse, stamps.ACKS)
         for message in messages:
-            if message.id not in answers and (answer := _answer(context, inbox, message)):
+            if message.id in answers:
+                continue
+            if answer := _answer(context, inbox, message):
                 answers[message.id] = answer
+                asked.discard(message.id)
+            elif message.id in unmarked:
+                asked.take(message.id)
+        unmarked = set()
         if len(answers) == len(messages) or (first and answers):
             for answer in answers.values():
                 if answer.reply:
@@ -110,7 +120,7 @@ def _answer(context: Context, inbox: MessageInbox, message: Message) -> Answer |
         if summary.group == message.thread
         and (inbox.is_open(summary) or summary.location.task_id not in inbox.shown)
     )
-    replies = [reply for reply in inbox.read(later) if _answers(reply, message)]
+    replies = [reply for reply in inbox.read(later) if _answers(context, inbox, reply, message)]
     if replies:
         unshown = (reply for reply in replies if reply.id not in inbox.shown)
         return Answer(message, next(unshown, replies[0]), acknowledged)
@@ -120,12 +130,29 @@ def _answer(context: Context, inbox: MessageInbox, message: Message) -> Answer |
     return None
 
 
-def _answers(reply: Message, message: Message) -> bool:
-    """A recipient's later message counts too, since it may have replied to the thread's root."""
+def _answers(context: Context, inbox: MessageInbox, reply: Message, message: Message) -> bool:
+    """A recipient's later reply counts too, since it may have replied to the thread's root."""
+    if reply.in_reply_to == message.id:
+        return True
     session = field_text(reply._stored, "source_session")
-    writer = map(address_key, (reply.source or "", f"session:{session}"))
-    was_asked = not set(writer).isdisjoint(message.recipients)
-    return reply.in_reply_to == message.id or (was_asked and reply.id > message.id)
+    writer = {address_key(name) for name in (reply.source or "", f"session:{session}")}
+    if writer.isdisjoint(message.recipients) or reply.id < message.id:
+        return False
+    if not reply.in_reply_to:
+        return BOSS not in writer  # The person has chosen to answer no question.
+    return not _is_other_question(context, inbox, reply.in_reply_to, message)
+
+
+def _is_other_question(
+    context: Context, inbox: MessageInbox, other_id: str, message: Message
+) -> bool:
+    """Whether the same sender wrote the other one, and still lacked its answer when it asked."""
+    other = threads.message_at(context, other_id)
+    if not other or address_key(other.source or "") != address_key(message.source or ""):
+        return False
+    ids = (summary.location.task_id for summary in inbox.addressed(f"\t{message.thread}\t"))
+    between = inbox.read(each for each in ids if other_id < each < message.id)
+    return all(earlier.in_reply_to != other_id for earlier in between)
 
 
 def _marker(message: Message, acknowledged: list[str]) -> str:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from postbox.errors import Command, Fix, HopLimit, NoRecipients, UsageError
 from postbox.model.history import worker_of
+from postbox.model.lanes import BOSS
 from postbox.model.location import MESSAGES
 from postbox.model.message import POSTBOX, Message, recipients, reply_subject
-from postbox.model.names import address_key, check_name, display, short_id
+from postbox.model.names import address_key, display, short_id
 from postbox.model.task import Task, field_text
+from postbox.model.text import listed
 from postbox.model.times import span
-from postbox.talk import message_inbox
+from postbox.talk import message_inbox, questions
 from postbox.talk.hops import MAX_HOPS, QUIET_MS, Exchange, exchanges
 from postbox.talk.recipients import resolve
 from postbox.tasks import posting
@@ -41,26 +43,69 @@ def tell(
 
 
 def reply(
-    context: Context, sender: Reader, parent: Task | Message, body: str, attach: Paths, to: str = ""
+    context: Context, sender: Reader, parent: Task | Message, body: str, attach: Paths
 ) -> Message:
-    """Reply to the other party, or to `to` if given, and acknowledge the parent message."""
+    """Reply to the other party, and acknowledge the parent message.
+
+    The boss may answer anyone's question, and may name the task while only one is open there.
+    """
+    is_boss = BOSS in sender.source_keys
+    asked = _open_questions(context, parent) if is_boss else []
+    if len(asked) > 1:
+        ids = listed([short_id(question.id) for question in asked[:10]], "or")
+        context.store.warn(f"this answers none of its open questions; for that, reply to {ids}")
+        return remark(context, sender, parent, _other_party(sender, parent), body, attach)
+    parent = asked[0] if asked else parent
     is_mine = isinstance(parent, Message) and not sender.message_keys.isdisjoint(parent.recipients)
     inbox = message_inbox.MessageInbox(context, sender)
     if isinstance(parent, Message) and parent.source == POSTBOX:
         inbox.acknowledge(parent)
         cause = f"{short_id(parent.id)} is from postbox itself, which reads no messages"
         raise NoRecipients(cause, "It is acknowledged, and nothing was sent.", recipients=[])
-    keys = [address_key(check_name(to, "a recipient"))] if to else _other_party(sender, parent)
-    fields = {
-        "subject": reply_subject(parent.subject),
-        "thread": parent.thread if isinstance(parent, Message) else parent.id,
-        "in_reply_to": parent.id,
-    }
-    target = keys[0] if len(keys) == 1 else parent.target
-    answer = _send(context, sender, target, keys, fields, body, attach, False)
+    keys, link = _other_party(sender, parent), {"in_reply_to": parent.id}
+    answer = _send_in_thread(context, sender, parent, keys, link, body, attach)
     if isinstance(parent, Message) and is_mine:
         inbox.acknowledge(parent)
+    elif asked:
+        questions.close_as_answered(context, asked[0])
     return answer
+
+
+def remark(
+    context: Context,
+    sender: Reader,
+    parent: Task | Message,
+    keys: list[str],
+    body: str,
+    attach: Paths = (),
+) -> Message:
+    """Write in a thread without answering any of its messages."""
+    return _send_in_thread(context, sender, parent, keys, {}, body, attach)
+
+
+def _open_questions(context: Context, parent: Task | Message) -> list[Message]:
+    """Those of others that a reply to `parent` could be meant for."""
+    return [
+        question
+        for question in questions.unanswered(context)
+        if parent.id == (question.thread if isinstance(parent, Task) else question.id)
+        and address_key(question.source or "") != BOSS
+    ]
+
+
+def _send_in_thread(
+    context: Context,
+    sender: Reader,
+    parent: Task | Message,
+    keys: list[str],
+    link: dict[str, Any],
+    body: str,
+    attach: Paths,
+) -> Message:
+    thread = parent.thread if isinstance(parent, Message) else parent.id
+    fields = {"subject": reply_subject(parent.subject), "thread": thread, **link}
+    target = keys[0] if len(keys) == 1 else parent.target
+    return _send(context, sender, target, keys, fields, body, attach, False)
 
 
 def _other_party(sender: Reader, parent: Task | Message) -> list[str]:

@@ -15,7 +15,7 @@ from postbox.tasks import listing, moves
 
 def locate(context: Context, typed: str) -> Task | Message:
     item_id = moves.resolve(context, typed)
-    return _message(context, item_id) or moves.locate(context, item_id).task
+    return message_at(context, item_id) or moves.locate(context, item_id).task
 
 
 def locate_message(context: Context, typed: str) -> Message:
@@ -30,7 +30,7 @@ def locate_message(context: Context, typed: str) -> Message:
 def whole(context: Context, item: Task | Message) -> list[Task | Message]:
     """Return the item's thread, the oldest first. The root is missing if it was deleted."""
     root_id = item.thread if isinstance(item, Message) else item.id
-    root: Task | Message | None = item if item.id == root_id else _message(context, root_id)
+    root: Task | Message | None = item if item.id == root_id else message_at(context, root_id)
     if root is None and is_id(root_id) and (found := finding.find(context.store, root_id)):
         root = found.task if context.sees(found.task.tenant) else None
     summaries = listing.summaries(context, MESSAGES, needles([root_id]))
@@ -40,6 +40,6 @@ def whole(context: Context, item: Task | Message) -> list[Task | Message]:
     return [root, *in_order] if root else [*in_order]
 
 
-def _message(context: Context, message_id: str) -> Message | None:
+def message_at(context: Context, message_id: str) -> Message | None:
     read = is_id(message_id) and reading.read_at(context.store, Location(MESSAGES, message_id))
     return Message(read[0]) if read and context.sees(read[0].tenant) else None

@@ -11,6 +11,8 @@ from postbox.tasks import leases
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from postbox.context.context import Context
     from postbox.model.notices import Notice
     from postbox.model.task import Task
@@ -60,16 +62,24 @@ def interactive_sessions(store: Store) -> list[Session]:
     return [each for each in described(store, presence.open_anywhere(store)) if each.activity]
 
 
+def waiting_for_a_person(
+    context: Context, sessions: list[Session], among: list[Task] | None
+) -> Iterator[tuple[Session, Activity, list[Task]]]:
+    """Each session at a dialog, or idle with a claim, and its claims that are `among` the tasks."""
+    for session in sessions:
+        if (doing := session.activity) and doing.state != WORKING:
+            held = leases.held_by(context, session.id) if among is None else among
+            held = [task for task in held if task.holder == session.id]
+            if held or doing.state == DIALOG:
+                yield session, doing, held
+
+
 def waiting_notices(
     context: Context, sessions: list[Session], among: list[Task] | None
 ) -> list[Notice]:
     """One for each session at a dialog, and each claim of an idle one that is `among` the tasks."""
     found, now_ms = [], context.now_ms()
-    for session in sessions:
-        if not (doing := session.activity) or doing.state == WORKING:
-            continue
-        held = leases.held_by(context, session.id) if among is None else among
-        held = [task for task in held if task.holder == session.id]
+    for session, doing, held in waiting_for_a_person(context, sessions, among):
         if doing.state == DIALOG:
             task = held[0] if held else None
             found.append(notices.of_dialog(session.address, session.folder, doing, task, now_ms))

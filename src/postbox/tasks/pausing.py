@@ -64,8 +64,12 @@ def is_paused(context: Context, target: str) -> bool:
     """Whether tasks for this target wait for a pause here. Another site's never do."""
     store = context.store
     wanted = {pauses.name_of(store.tenant, address) for address in (None, target)}
-    is_held = not wanted.isdisjoint(pauses.names(store))
-    return is_held and not (person_at(target) or site_names.of(store, target))
+    return not wanted.isdisjoint(pauses.names(store)) and is_local(context, target)
+
+
+def is_local(context: Context, target: str) -> bool:
+    """Whether a pause here could hold this target's tasks."""
+    return not (person_at(target) or site_names.of(context.store, target))
 
 
 def status_lines(context: Context) -> list[Service]:

@@ -78,6 +78,12 @@ def of_task(context: Context, task_id: str, *, with_commands: bool = False) -> l
     return [_as_it_stands(context, run) for run in found if with_commands or not run.purpose]
 
 
+def named(context: Context, task_id: str, name: str) -> Run | None:
+    """Reads no other run of the task."""
+    found = (run for run in runs.listed(context.store, task_id) if run.name == name)
+    return next((reread(context, run) for run in found), None)
+
+
 def reread(context: Context, run: Run) -> Run:
     return _as_it_stands(context, runs.reread(context.store, run))
 

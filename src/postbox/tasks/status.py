@@ -23,7 +23,7 @@ from postbox.tasks.sweeping import sweep_in_passing
 SHOWN = {REVIEW: 50, CLAIMED: 50, READY: 50, DONE: 10, DEAD: 10}
 MAX_PROBLEMS = 50
 # A failed task needs its sender's attention until it was seen, and at least this long.
-_FAILURE_MS = 7 * DAY
+FAILURE_MS = 7 * DAY
 
 
 class Status:
@@ -132,7 +132,7 @@ class _Attention:
             if task := self._read(summary):
                 self.found.append(notices.of_outcome(task))
         elif state == DEAD:
-            owed = is_asked_for or self._deliveries.is_owed(summary, summary.marker, _FAILURE_MS)
+            owed = is_asked_for or self._deliveries.is_owed(summary, summary.marker, FAILURE_MS)
             if summary.just_lapsed_or_failed and owed and (task := self._read(summary)):
                 self.found.append(notices.of_death(task))
         elif obstacle and obstacle.stuck:
@@ -143,7 +143,7 @@ class _Attention:
 
     def consider_need(self, summary: Summary) -> None:
         """A task that needs a person is also shown where it ran, since its files are there."""
-        is_recent = self._now_ms - summary.changed_ms < _FAILURE_MS
+        is_recent = self._now_ms - summary.changed_ms < FAILURE_MS
         if is_recent and summary.just_lapsed_or_failed and len(self.found) < MAX_PROBLEMS:
             if (task := self._read(summary)) and field_text(task, NEEDS_PERSON_FIELD):
                 self.found.append(notices.of_death(task))

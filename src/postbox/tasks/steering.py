@@ -11,13 +11,21 @@ from postbox.tasks.posting import accepted_text
 
 
 def cancel(
-    context: Context, task_id: str, owner: str, note: str, revision: str | None = None
+    context: Context,
+    task_id: str,
+    owner: str,
+    note: str,
+    revision: str | None = None,
+    *,
+    also_failed: bool = False,
 ) -> Task:
+    """With `also_failed`, a task that has failed is cancelled too, and no longer needs a person."""
     text = accepted_text(context, note)
 
     def plan(task: Task) -> lifecycle.Move | None:
         moves.require_revision(task, revision)
-        return lifecycle.cancel(task, context.actor(owner), text)
+        end = lifecycle.waive if also_failed and task.dead_reason else lifecycle.cancel
+        return end(task, context.actor(owner), text)
 
     return moves.change(context, task_id, plan)
 

@@ -20,12 +20,32 @@ from postbox.verbs.spec import Call, Result
 
 
 def diff(call: Call, task: Task) -> Result:
-    found = _of_worktree(call.box, task) or _of_commit(call, task)
-    text = diffs.patch(found) if found else ""
+    found = span_of(call.box, task)
+    if found and found.commit and (warning := left_out(task)):
+        call.warn(warning)
+    text = diffs.patch(found).decode(errors="replace") if found else ""
     call.wants_json = call.asked_for_json  # It is mostly piped to a pager.
     data = {"id": task.id, "commit": found.commit or None if found else None, "diff": text}
     nothing = f"{short_id(task.id)} has no change to show."
     return Result(lambda: data, lambda: [text.removesuffix("\n") or nothing])
+
+
+def span_of(box: Desk, task: Task) -> diffs.Span | None:
+    return _of_worktree(box, task) or _of_commit(box, task)
+
+
+def reported_commit(task: Task) -> str:
+    """The commit of a task's worker, or else the one that its session's checkout was at."""
+    at_report = commit_id(last_report(task).text("commit")) if task.state in REPORTED else ""
+    return change_of(task).commit or at_report
+
+
+def left_out(task: Task) -> str:
+    """What the reported commit lacks of the work, if anything."""
+    if not (uncommitted := last_report(task).text("uncommitted")):
+        return ""
+    files = count(int(uncommitted), "file") if uncommitted.isdecimal() else "files"
+    return f"this leaves out {files} that had not been committed"
 
 
 def _of_worktree(box: Desk, task: Task) -> diffs.Span | None:
@@ -42,19 +62,15 @@ def _of_worktree(box: Desk, task: Task) -> diffs.Span | None:
     return diffs.Span(repository.common, saved[1].id, saved[0]) if saved else None
 
 
-def _of_commit(call: Call, task: Task) -> diffs.Span | None:
+def _of_commit(box: Desk, task: Task) -> diffs.Span | None:
     change, report = change_of(task), last_report(task)
-    commit = change.commit or (commit_id(report.text("commit")) if task.state in REPORTED else "")
-    if not commit:
+    if not (commit := reported_commit(task)):
         return None
-    here = Checkout(call.box.config.cwd).position().get("repository", "")
+    here = Checkout(box.config.cwd).position().get("repository", "")
     for repository in (change.text("repository") or report.text("repository"), here):
         # A session may have made several commits while it held the task.
         since_ms = 0 if change.commit else last_claim(task).at_ms
         if os.path.isabs(repository) and (span := diffs.up_to(repository, commit, since_ms)):
-            if uncommitted := report.text("uncommitted"):
-                files = count(int(uncommitted), "file") if uncommitted.isdecimal() else "files"
-                call.warn(f"this leaves out {files} that had not been committed")
             return span
     cause = f"the commit of {short_id(task.id)}, {commit[:7]}, is not in a repository here"
     raise GitError(cause, "Fetch it, and run this in that checkout.")

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _IN_WORDS = {"": "running", CANNOT_RUN: "could not run", NEEDS_PERSON: "needs a person"}
 _FOLLOW_TICK_S = 0.1
 # Output with no line break is printed in pieces of about this size.
-_MAX_LINE_BYTES = 1 << 16
+MAX_LINE_BYTES = 1 << 16
 
 
 def run_data(run: Run, now_ms: int) -> dict[str, Any]:
@@ -53,9 +53,21 @@ def run_line(run: Run, now_ms: int) -> str:
         facts.append(dollars(run.cost_usd))
     if run.session:
         facts.append(f"session {run.session}")
-    ending, why = _IN_WORDS.get(run.text("ending"), run.text("ending")), run.text("why")
+    why = run.text("why")
+    return f"{run_title(run)} ({', '.join(facts)}): {ending_in_words(run)}{why and f'; {why}'}"
+
+
+def run_title(run: Run) -> str:
     title = run.purpose.capitalize() or f"Run {run.number}"
-    return f"{title} ({', '.join(facts)}): {ending}{why and f'; {why}'}"
+    return f"{title} of the branch alone" if run.is_of_tip else title
+
+
+def ending_in_words(run: Run) -> str:
+    return _IN_WORDS.get(run.text("ending"), run.text("ending"))
+
+
+def decoded(output: bytes) -> str:
+    return unix_lines(without_colours(output.decode(errors="replace")).removesuffix("\r"))
 
 
 def totals_data(totals: RunTotals) -> dict[str, Any]:
@@ -116,16 +128,12 @@ def _chunks(box: Desk, run: Run, *, follow: bool) -> Iterator[bytes]:
 
 def _texts(chunks: Iterable[bytes]) -> Iterator[str]:
     """Regroup the chunks at line breaks, so that no character or CRLF is split."""
-
-    def decoded(data: bytes) -> str:
-        return unix_lines(without_colours(data.decode(errors="replace")).removesuffix("\r"))
-
     rest = b""
     for chunk in chunks:
         lines, line_break, rest = (rest + chunk).rpartition(b"\n")
         if line_break:
             yield decoded(lines)
-        if len(rest) > _MAX_LINE_BYTES:
+        if len(rest) > MAX_LINE_BYTES:
             yield decoded(rest)
             rest = b""
     if rest:

@@ -15,13 +15,13 @@ from dataclasses import dataclass
 
 from postbox.landing.commit_message import SUBJECT_HINT
 from postbox.model import run as endings
+from postbox.model.run import HOOK
 from postbox.model.text import one_line
 from postbox.work.drivers.driver import Driver, RunRequest
 from postbox.work.excerpt import Excerpt
 from postbox.work.held_task import CannotRun, HeldTask
 from postbox.work.running import RunLimits, SupervisedRun
 
-SET_UP, CHECK, HOOK = "set-up", "check", "commit hook"
 # How much of a failed command's output its agent is given.
 _TAIL_BYTES = 6000
 # A shell's exit codes for a program that it cannot find or execute.
@@ -76,13 +76,22 @@ def never() -> bool:
 
 
 def run(
-    held: HeldTask, purpose: str, line: str, folder: str, is_outdated: Callable[[], bool] = never
+    held: HeldTask,
+    purpose: str,
+    line: str,
+    folder: str,
+    is_outdated: Callable[[], bool] = never,
+    *,
+    of_tip: bool = False,
 ) -> CommandFailure | None:
-    """`line` must come from whoever started the worker, or from postbox, and never from a task."""
+    """`line` must come from whoever started the worker, or from postbox, and never from a task.
+
+    `of_tip` says that it runs on the branch's untouched tip, and so says nothing of the task.
+    """
     name = f"the {purpose}"
     limits = RunLimits(name, held.options.check_timeout_ms, 0, ends_leftovers=True)
     driver = _ShellDriver(line, folder)
-    recorder = held.begin_run({"purpose": purpose, "folder": folder})
+    recorder = held.begin_run({"purpose": purpose, "folder": folder, "of_tip": of_tip})
     ending, why = endings.INTERRUPTED, "the worker cannot go on"
     try:
         held.keep_lease()  # A take-over that came before the run was recorded did not see it.

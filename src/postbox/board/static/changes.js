@@ -4,7 +4,7 @@
 import { look } from "./api.js";
 
 // As long as the server lets a page wait.
-const MAX_MS = 15_000;
+const MAX_MS = 5000;
 const tabs = new BroadcastChannel("changes");
 let heard = null;
 let waiting = null;

@@ -1,29 +1,59 @@
-// The form for a new task. Closing it keeps what was typed.
+// The forms for a new task, and for the edit of one that waits. Closing them keeps what was typed.
 
 import { act } from "./acting.js";
-import { onSubmit, sentence } from "./dialogs.js";
+import { ask, onSubmit, show } from "./dialogs.js";
 import { byId, h, patch } from "./dom.js";
+import { localTime, zoneName } from "./times.js";
 
 const dialog = byId("composer");
 const form = dialog.querySelector("form");
-const problem = form.querySelector(".problem");
+const edits = new Map();
+
+const typed = () => ({ ...Object.fromEntries(new FormData(form)), review: form.review.checked });
 
 export function compose() {
-  patch(problem);
-  dialog.showModal();
+  patch(form.querySelector(".problem"));
+  show(dialog);
 }
 
-async function send(force) {
-  await act("send", { ...Object.fromEntries(new FormData(form)), review: form.review.checked, force });
+for (const [name, value] of Object.entries(JSON.parse(sessionStorage.composer ?? "{}"))) {
+  form.elements[name][name === "review" ? "checked" : "value"] = value;
+}
+form.oninput = () => (sessionStorage.composer = JSON.stringify(typed()));
+onSubmit(form, async (force) => {
+  await act("send", { ...typed(), zone: zoneName(), force });
+  delete sessionStorage.composer;
   form.reset();
   dialog.close();
-}
-
-function refused(error) {
-  if (!error.forceable) return patch(problem, sentence(error.message));
-  const insist = () => send(true).catch(refused);
-  patch(problem, sentence(error.cause), h("button", { type: "button", onclick: insist }, "Send it as typed"));
-}
-
-onSubmit(form, () => send(false), refused);
+}, "Send it as typed");
 byId("new").onclick = compose;
+
+/** Only what the person changed is sent, so an edit that someone else made meanwhile stays. */
+export function edit(task, save) {
+  const stored = { ...task.fields, due: task.due ? localTime(task.due) : "" };
+  const field = (name, label, input) => {
+    input.name = name;
+    input.value = edits.get(task.id)?.[name] ?? stored[name];
+    input.oninput = () => edits.set(task.id, { ...edits.get(task.id), [name]: input.value });
+    return h("label", null, label, input);
+  };
+  const text = (placeholder) => h("input", { autocomplete: "off", placeholder });
+  ask({
+    title: "Edit the task",
+    about: `For ${task.to}. It can be changed until it is claimed.`,
+    content: [
+      stored.subject && field("subject", "Subject", text()),
+      field("text", "Task", h("textarea", { rows: 8 })),
+      h("div.fields", null,
+        field("priority", "Priority", h("select", null, ["high", "normal", "low"].map((level) => h("option", null, level)))),
+        field("after", "After", text("ids, or a group")),
+        field("due", "Due", text("2h, or a date"))),
+    ],
+    button: "Save",
+    insist: "Save it as typed",
+    async submit(_, force) {
+      await save({ ...edits.get(task.id), zone: zoneName(), force });
+      edits.delete(task.id);
+    },
+  });
+}

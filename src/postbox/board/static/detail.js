@@ -1,17 +1,20 @@
-// The open card. Its reply box lies outside what is redrawn, and each card keeps its own draft.
+// The open card. Its buttons and its reply box stay in place while the rest scrolls.
 
-import { act, complain } from "./acting.js";
+import { complain } from "./acting.js";
 import { look } from "./api.js";
-import { LANES, avatar, chips, route, shortId } from "./card.js";
-import { onSubmit } from "./dialogs.js";
+import { LANES, avatar, chips, route, shortId, taskLink } from "./card.js";
+import { changes, fillChanges, forgetChanges, hasChanges, isReadyForVerdict } from "./changed.js";
+import { rearranging } from "./clicks.js";
+import { show } from "./dialogs.js";
 import { byId, h, patch, prose } from "./dom.js";
 import { icon } from "./icons.js";
 import { offers } from "./moves.js";
 import { go, linkTo, place } from "./place.js";
+import { choose, isAnswering, showReply } from "./reply.js";
+import { check, fillRuns, forgetRuns, runs } from "./runs.js";
 import { time } from "./times.js";
 
 const dialog = byId("detail");
-const form = byId("reply");
 let open = null;
 
 export async function showDetail() {
@@ -19,39 +22,75 @@ export async function showDetail() {
   if (!id) return dialog.close();
   let data;
   try {
-    data = await look("detail", { id });
+    data = await look("detail", { id, plain: localStorage.plain ?? "" });
   } catch (error) {
     if (["offline", "token"].includes(error.reason)) throw error;
     complain(error);
     return go({ card: "" });
   }
   if (place().card !== id) return;
-  const isAnother = open?.id !== data.id;
-  open = data;
-  patch(byId("detail-content"), content(data));
-  form.text.placeholder = data.reply.to ? `Write to ${data.reply.to}` : "Write a reply";
-  if (isAnother) form.text.value = sessionStorage[`reply ${data.id}`] ?? "";
-  if (!dialog.open) dialog.showModal();
+  const isAnother = open?.opened !== id;
+  if (isAnother) forget();
+  open = { ...data, opened: id };
+  draw(isAnother && id);
+  if (!dialog.open) show(dialog);
+  if (isAnother) dialog.querySelector("[data-answering], [data-question]")?.scrollIntoView({ block: "center" });
+}
+
+function draw(opened) {
+  const { task } = open;
+  showReply(open, opened);
+  rearranging(() => dialog.toggleAttribute("data-wide", Boolean(task && hasWork(task))));
+  patch(byId("detail-content"), content(open));
+  fillRuns(task);
+  fillChanges(task);
+}
+
+function forget() {
+  open = null;
+  forgetChanges();
+  forgetRuns();
+}
+
+const hasWork = (task) => task.runs.length > 0 || hasChanges(task);
+
+function togglePlain() {
+  if (localStorage.plain) delete localStorage.plain;
+  else localStorage.plain = "yes";
+  showDetail().catch(complain);
 }
 
 function content({ id, subject, task, posts, earlier }) {
+  const work = task && [check(task), task.commit ? [changes(task), runs(task)] : [runs(task), changes(task)]];
   return [
     h("header", null,
       h("span.state", { "data-lane": task?.lane }, task && icon(task.lane), task ? LANES[task.lane] : "Message"),
       h("code", { title: id }, shortId(id)),
-      h("button.quiet.square", { "aria-label": "Close", "data-close": true }, icon("close"))),
-    h("div.drawer-body", { key: id, tabindex: 0, autofocus: true },
-      h("h2", { id: "detail-subject", dir: "auto" }, subject),
-      task && facts(task),
-      task?.outcome && part("Outcome", h("div.outcome", { "data-lane": task.lane }, prose(task.outcome))),
-      task?.html && part("Task", prose(task.html)),
-      task?.blockers.length > 0 && part("Waits for", h("ul.blockers", null, task.blockers.map(blocker))),
-      task?.attachments.length > 0 && part("Attached", files(task.attachments)),
-      posts.length > 0 && part("Thread",
-        earlier > 0 && h("p.muted", null, `${earlier} earlier messages: postbox show ${shortId(id)}`),
-        h("ol.thread", null, posts.map(post))),
-      task && part("Timeline", timeline(task))),
+      h("button.quiet", { key: "plain", "aria-pressed": String(Boolean(localStorage.plain)), onclick: togglePlain }, "Plain text"),
+      h("button.quiet.square", { key: "close", "aria-label": "Close", "data-close": true }, icon("close"))),
+    task && h("div.actions", null, offers(task).map((offer) => offerButton(task, offer))),
+    h("div.drawer-body", { key: id },
+      h("div.about", { tabindex: 0, autofocus: true },
+        h("h2", { id: "detail-subject", dir: "auto" }, subject),
+        task && facts(task),
+        task?.needsPerson && part("Why it needs you", h("div.outcome", { "data-lane": "dead" }, prose(task.needsPerson))),
+        task?.outcome && part(task.lane === "dead" ? "Its last report" : "Outcome", h("div.outcome", { "data-lane": task.lane }, prose(task.outcome))),
+        task?.html && part("Task", prose(task.html)),
+        task?.blockers.length > 0 && part("Waits for", h("ul.blockers", null, task.blockers.map(taskLink))),
+        task?.attachments.length > 0 && part("Attached", files(task.attachments)),
+        posts.length > 0 && part("Thread",
+          earlier > 0 && h("p.muted", null, `${earlier} earlier messages are left out.`),
+          h("ol.thread", null, posts.map((one) => post(one, posts)))),
+        task && part("Timeline", timeline(task))),
+      task && hasWork(task) && h("div.work", { tabindex: 0 }, work)),
   ];
+}
+
+/** A verdict's button is a new one for each revision, so that it waits before it takes a click. */
+function offerButton(task, { label, kind, verdict, run }) {
+  const disabled = verdict && !isReadyForVerdict(task);
+  const key = verdict ? `${label} ${task.revision} ${disabled}` : `${label} ${task.id}`;
+  return h(kind ? `button.${kind}` : "button", { key, disabled, "data-acts": true, onclick: run }, label);
 }
 
 const part = (title, ...children) => h("section", { key: title }, h("h3", null, title), children);
@@ -59,22 +98,26 @@ const files = (paths) => h("ul.files", null, paths.map((path) => h("li", null, h
 
 const facts = (task) => [
   h("div.facts", null, route(task), h("span", null, "sent ", time("ago", task.created)),
-    task.leaseEnd && h("span", { title: `Session ${task.holder}` }, "lease: ", time("left", task.leaseEnd)), chips(task)),
-  h("div.actions", null, offers(task).map(({ label, kind, run }) =>
-    h(kind ? `button.${kind}` : "button", { key: label, onclick: run }, label))),
+    task.leaseEnd && h("span", { title: `Session ${task.holder}` }, "lease: ", time("left", task.leaseEnd)),
+    task.claimed && !task.leaseEnd && h("span", null, "held while its session is open"),
+    chips({ ...task, group: "", landing: null }),
+    task.group && h("a.link", { href: linkTo({ view: "plans", plan: task.group, card: "" }) }, `plan ${task.group}`),
+    task.successor && h("a.link", { href: linkTo({ card: task.successor }) }, `replaced by ${shortId(task.successor)}`)),
+  task.landing && h("p.notice.landing", { role: "status", "data-lane": task.landing.trouble ? "dead" : task.lane === "done" ? "done" : "doing" }, task.landing.text),
+  task.worktree && h("p.muted.worktree", null, "Its files are in ", h("code", null, task.worktree)),
 ];
 
-const blocker = (task) =>
-  h("li", { key: task.id },
-    h(task.lane === "missing" ? "span.blocker" : "a.blocker",
-      { href: task.lane !== "missing" && linkTo({ card: task.id }), "data-lane": task.lane },
-      icon(task.lane), h("span.text", null, task.subject), h("span.muted", null, LANES[task.lane] ?? task.id)));
-
-const post = ({ id, at, by, kind, html, attachments, receipt }) =>
-  h("li", { key: id }, avatar(by),
+function post(one, posts) {
+  const { id, at, by, kind, html, gist, attachments, receipt, answers, open: isOpen, question } = one;
+  const answered = posts.find((other) => other.id === answers);
+  return h("li", { key: id, "data-question": question, "data-answering": isAnswering(one) }, avatar(by),
     h("div.said", null,
-      h("p.byline", null, h("b", null, by), h("span", null, kind), time("ago", at), by === "boss" && h("span.receipt", null, receipt)),
+      h("p.byline", null, h("b", null, by), h("span", null, kind), time("ago", at), by === "boss" && h("span.receipt", null, receipt),
+        question && h("span.chip", { "data-tone": "ask" }, "waits for an answer"),
+        gist && by !== "boss" && h(isOpen ? "button.answer" : "button.answer.quiet", { "aria-label": `Answer ${by}: ${gist}`, onclick: () => choose(id) }, "Answer")),
+      answered && h("p.quoted", { dir: "auto" }, answered.gist),
       prose(html), attachments?.length > 0 && files(attachments)));
+}
 
 const timeline = (task) =>
   h("ol.timeline", null, [{ at: task.created, by: task.from, what: "sent it" }, ...task.timeline].map(({ at, by, what, note, git }) =>
@@ -83,13 +126,12 @@ const timeline = (task) =>
       at > 0 && time("ago", at),
       note && h("p.note", { dir: "auto" }, note))));
 
-onSubmit(form, async () => {
-  const { id, reply } = open;
-  const text = form.text.value;
-  await act("reply", { ...reply, text });
-  delete sessionStorage[`reply ${id}`];
-  if (open.id === id && form.text.value === text) form.reset();
-}, complain);
-
-form.oninput = () => (sessionStorage[`reply ${open.id}`] = form.text.value);
-dialog.onclose = () => dialog.open || go({ card: "" });
+addEventListener("redraw", () => open && draw());
+dialog.onclose = () => {
+  if (dialog.open) return;
+  const closed = open?.opened;
+  forget();
+  patch(byId("detail-content"));
+  // This event comes late, and another card may have been asked for since.
+  if (place().card === closed) go({ card: "" });
+};

@@ -1,5 +1,6 @@
 // Confirmation dialogs, forms that the server may refuse, and toasts.
 
+import { rearranging } from "./clicks.js";
 import { byId, h, patch } from "./dom.js";
 import { icon } from "./icons.js";
 
@@ -7,46 +8,61 @@ const drafts = new Map();
 
 export const sentence = (text) => text.replace(/^(?!postbox)[a-z](?=[a-z]* )/, (first) => first.toUpperCase());
 
-/** A refusal is shown in the form, which keeps what was typed. */
-export function onSubmit(form, submit, refused = (error) => patch(form.querySelector(".problem"), sentence(error.message))) {
-  let busy = false;
-  form.onsubmit = async (event) => {
-    event.preventDefault();
-    if (busy) return;
-    busy = true;
+export const show = (dialog) => rearranging(() => dialog.showModal());
+
+/**
+ * A refusal is shown in the form, which keeps what was typed. If the server would let the person
+ * overrule it, a button labelled `insist` calls `submit(true)`.
+ */
+export function onSubmit(form, submit, insist) {
+  const problem = form.querySelector(".problem");
+  async function attempt(force) {
+    if (form.ariaBusy) return;
+    form.ariaBusy = "true";
+    // A quick answer should not make the form flicker.
+    const slow = setTimeout(() => patch(problem, h("span.muted", null, "Waiting for the server…")), 300);
     try {
-      await submit(event.submitter);
+      await submit(force);
+      patch(problem);
     } catch (error) {
-      refused(error);
+      const mayInsist = error.forceable && insist;
+      patch(problem, sentence(mayInsist ? error.cause : error.message),
+        mayInsist && h("button", { type: "button", "data-acts": true, onclick: () => attempt(true) }, insist));
     }
-    busy = false;
+    clearTimeout(slow);
+    form.ariaBusy = null;
+  }
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    attempt(false);
   };
 }
 
 /** One question. It ends when `submit` has succeeded, or the person has gone back. */
-export function ask({ title, about, label, field, button, danger, submit }) {
+export function ask({ title, about, content, label, field, button, danger, insist, submit }) {
   const draft = `${title} ${about}`;
-  const input = label && h(field?.type ? "input" : "textarea", { rows: field?.type ? null : 3, ...field });
+  const input = label && h(field?.type ? "input" : "textarea", { rows: field?.type ? null : 3, autofocus: true, ...field });
   const form = h("form", null,
     h("h2", null, title),
-    h("p.muted", null, about),
+    h("p.muted", { dir: "auto" }, about),
+    content,
     input && h("label", null, label, input),
     h("div.problem", { role: "alert" }),
     h("footer", null,
       h("button", { type: "button", "data-close": true }, "Back"),
-      h(danger ? "button.danger" : "button.primary", null, button)));
+      button && h(danger ? "button.danger" : "button.primary", { "data-acts": true }, button)));
   const dialog = h("dialog.sheet", { "aria-label": title }, form);
   if (input) {
     input.value = drafts.get(draft) ?? "";
     input.oninput = () => drafts.set(draft, input.value);
   }
-  onSubmit(form, async () => {
-    await submit(input?.value);
+  onSubmit(form, async (force) => {
+    await submit(input?.value, force);
     drafts.delete(draft);
     dialog.close();
-  });
+  }, insist);
   document.body.append(dialog);
-  dialog.showModal();
+  show(dialog);
   return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.remove())));
 }
 
@@ -67,6 +83,11 @@ function keepInReach() {
   if (toasts.parentNode !== host) host.append(toasts);
 }
 
-addEventListener("close", keepInReach, true);
+/** The button that opened a dialog may be gone by the time that the dialog closes. */
+function keepFocus() {
+  if (document.activeElement.matches("body, dialog:not([open]) *")) document.querySelector("dialog[open] [autofocus]")?.focus();
+}
+
+addEventListener("close", () => (keepInReach(), keepFocus()), true);
 addEventListener("click", ({ target }) => target.closest("[data-close]")?.closest("dialog").close());
 addEventListener("mousedown", ({ target }) => target instanceof HTMLDialogElement && target.close());

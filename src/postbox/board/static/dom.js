@@ -1,7 +1,11 @@
 // Build elements, and bring the page up to date without replacing what a person is using.
 
+import { rearranging } from "./clicks.js";
+
 const SVG = "http://www.w3.org/2000/svg";
 const SVG_TAGS = new Set(["svg", "path"]);
+// `key` tells an element from its siblings. `own` says that other code fills it, and not `patch`.
+const OWN_PROPERTIES = new Set(["key", "own"]);
 
 export const byId = (id) => document.getElementById(id);
 
@@ -14,7 +18,7 @@ export function h(name, properties, ...children) {
   for (const [key, value] of Object.entries(properties ?? {})) {
     if (value == null || value === false) continue;
     if (key.startsWith("on")) node[key] = node.handlers[key] = value;
-    else set(node, key === "key" ? "data-key" : key, value === true ? "" : value);
+    else set(node, OWN_PROPERTIES.has(key) ? `data-${key}` : key, value === true ? "" : value);
   }
   const within = present(children);
   node.append(...within);
@@ -32,6 +36,14 @@ export function prose(html) {
 
 /** Make `parent` hold these children. Nodes that match are kept, with focus, scroll and typing. */
 export function patch(parent, ...children) {
+  const focused = document.activeElement;
+  const fallback = parent.contains(focused) && (focused.closest("dialog") ?? focused.closest("[data-focus]"));
+  rearranging(() => reconcile(parent, children));
+  // Without this, a keyboard would start again from the top of the page.
+  if (fallback && !focused.isConnected) (fallback.querySelector("[autofocus]") ?? fallback).focus({ preventScroll: true });
+}
+
+function reconcile(parent, children) {
   const kept = Map.groupBy([...parent.childNodes], identity);
   const wanted = present(children).map((child) => {
     const fresh = child instanceof Node ? child : new Text(child);
@@ -56,7 +68,7 @@ function update(old, fresh) {
   for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) set(old, name, value);
   for (const name in { ...old.handlers, ...fresh.handlers }) old[name] = fresh[name];
   old.handlers = fresh.handlers;
-  patch(old, [...fresh.childNodes]);
+  if (!("own" in old.dataset)) reconcile(old, [...fresh.childNodes]);
   return old;
 }
 

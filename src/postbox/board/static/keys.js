@@ -1,9 +1,10 @@
 // The keys that work on every view.
 
 import { compose } from "./composer.js";
+import { show } from "./dialogs.js";
 import { byId } from "./dom.js";
 
-const showKeys = () => byId("keys").showModal();
+const showKeys = () => show(byId("keys"));
 const KEYS = {
   n: compose,
   "/": () => byId("filters").elements.q?.focus(),

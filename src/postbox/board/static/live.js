@@ -1,6 +1,7 @@
 // Keep the page up to date, and say so plainly when that is not possible.
 
 import { askForToken } from "./access.js";
+import { silenceMs } from "./api.js";
 import { versionAfter } from "./changes.js";
 import { sentence } from "./dialogs.js";
 import { byId, patch } from "./dom.js";
@@ -8,6 +9,8 @@ import { byId, patch } from "./dom.js";
 const RETRY_MS = 1000;
 const MAX_REST_MS = 100;
 const HIDDEN_MS = 20_000;
+// The server answers even an idle page every five seconds.
+const MAX_SILENCE_MS = 8000;
 
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 let goodAt = null;
@@ -34,6 +37,8 @@ export async function stayLive(draw) {
     refresh().catch(showState);
   });
   document.addEventListener("visibilitychange", () => wake());
+  // A suspended server takes connections, so no request fails.
+  setInterval(() => silenceMs() > MAX_SILENCE_MS && showState({ reason: "offline" }), 1000);
 
   for (let version = ""; ; ) {
     try {
@@ -57,7 +62,7 @@ function showState(error) {
   if (error && !error.reason) console.error(error);
   if (!error) goodAt = new Date();
   const asOf = goodAt ? ` What you see is from ${goodAt.toLocaleTimeString([], { timeStyle: "short" })}.` : "";
-  const lost = `The connection is lost.${asOf} The page will catch up when postbox board runs again.`;
+  const lost = `The connection is lost.${asOf} The page will catch up when postbox board answers again.`;
   document.body.dataset.connection = error ? "lost" : "live";
   patch(byId("connection"), error ? "Not live" : "Live");
   patch(byId("trouble"), error && (error.reason === "offline" ? lost : sentence(error.message)));

@@ -1,4 +1,4 @@
-// Draw the view that the URL names, with the sidebar and the open card.
+// Draw the view that the URL names, with the sidebar, what needs the person, and the open card.
 
 import { takeToken } from "./access.js";
 import { refreshSoon } from "./acting.js";
@@ -9,6 +9,7 @@ import { showFilters } from "./filters.js";
 import { icon } from "./icons.js";
 import "./keys.js";
 import { stayLive } from "./live.js";
+import { loadNeeds, showNeeds } from "./needs.js";
 import { linkTo, place } from "./place.js";
 import { showSidebar } from "./sidebar.js";
 import { showTrends } from "./trends.js";
@@ -26,7 +27,9 @@ function showFrame() {
 async function draw() {
   const view = current();
   await Promise.all([showDetail(), view.load().then((data) => view === current() && view.show(byId("view"), data))]);
-  const beside = await look("sidebar");
+  const [needs, beside] = await Promise.all([loadNeeds(), look("sidebar")]);
+  document.title = `${needs.count ? `(${needs.count}) ` : ""}${beside.name} · postbox`;
+  showNeeds(needs);
   showSidebar(beside);
   showFilters(beside.choices);
   await showTrends();

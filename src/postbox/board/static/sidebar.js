@@ -1,6 +1,5 @@
-// The sidebar of every view: messages for the boss, who is here, locks and services.
+// The sidebar of every view: who is here, locks and services.
 
-import { act, complain } from "./acting.js";
 import { avatar } from "./card.js";
 import { byId, h, patch } from "./dom.js";
 import { icon } from "./icons.js";
@@ -10,18 +9,16 @@ import { now, time } from "./times.js";
 // A shell or a script opens no session, but is here all the same.
 const RECENT_MS = 120_000;
 
-const isOnline = (agent) => agent.sessions > 0 || now() - agent.seen < RECENT_MS;
+const isOnline = (agent) => agent.sessions > 0 || (!agent.died && now() - agent.seen < RECENT_MS);
 
 export function showSidebar(data) {
-  const needed = data.mailCount + data.reviewCount;
-  document.title = `${needed ? `(${needed}) ` : ""}${data.name} · postbox`;
   patch(byId("mailbox"), h("span", { title: data.directory }, data.name));
   patch(byId("names"), data.agents.map(({ name }) => h("option", { value: name })));
 
   const agents = data.agents.toSorted((a, b) => isOnline(b) - isOnline(a) || a.name.localeCompare(b.name));
+  const unlisted = data.quarantinedCount - data.quarantined.length;
   patch(byId("sidebar"),
-    section("For you", data.mailCount, data.mail.map(letter)),
-    section("Unreadable files", data.quarantined.length, data.quarantined.map((text) => h("li.alarm", null, text))),
+    section("Unreadable files", data.quarantinedCount, [...data.quarantined, ...(unlisted ? [`And ${unlisted} more.`] : [])].map((text) => h("li.alarm", null, text))),
     section("Agents", `${agents.filter(isOnline).length} online`, agents.map(agent), "Nobody yet. Add folders with postbox wire."),
     section("Locks", data.locks.length || "", data.locks.map(lock), "None held."),
     section("Services", "", data.services.map(service)));
@@ -32,37 +29,25 @@ const section = (title, count, items, whenEmpty) =>
     h("h2", null, title, h("span.count", null, count)),
     items.length ? h("ul", null, items) : h("p.muted", null, whenEmpty));
 
-const letter = (message) =>
-  h("li.letter", { key: message.id },
-    h("a", { href: linkTo({ card: message.id }) },
-      h("span.byline", null, avatar(message.from), h("b", null, message.from), time("ago", message.at)),
-      h("span.text", { dir: "auto" }, message.text)),
-    h("button.quiet.square", {
-      "aria-label": `Acknowledge the message from ${message.from}`,
-      title: "Acknowledge",
-      onclick: () => act("ack", { id: message.id }).catch(complain),
-    }, icon("check")));
-
 function agent(one) {
   const chosen = place().to === one.key;
   const [first, ...others] = one.tasks;
   const doing = first ? first + (others.length ? ` and ${others.length} more` : "") : one.description;
   const seen = one.seen ? ["seen ", time("ago", one.seen)] : one.site ? "on another site" : "not seen yet";
+  const state = one.died ? "its worker died" : one.paused ? "paused" : one.state ?? (isOnline(one) && one.harness);
+  const view = ["agents", "plans"].includes(place().view) && { view: "" };
   return h("li", { key: one.key },
-    h("a.agent", { href: linkTo({ to: chosen ? "" : one.key, ...(place().view === "agents" && { view: "" }) }), "data-online": isOnline(one), "aria-current": chosen && "true" },
+    h("a.agent", { href: linkTo({ to: chosen ? "" : one.key, ...view }), "data-online": isOnline(one), "data-died": one.died, "aria-current": chosen && "true" },
       avatar(one.name),
       h("b", null, one.name, h("span.unseen", null, isOnline(one) ? " online" : " offline")),
-      h("span.aside", null, isOnline(one) && one.harness, one.sessions > 1 && ` ×${one.sessions}`),
+      h("span.aside", { title: one.harness }, state, one.sessions > 1 && ` ×${one.sessions}`),
       h("span.text", { title: doing }, doing ?? seen)));
 }
 
-const lock = ({ name, paths, holder, end }) =>
-  h("li.row", { key: name }, icon("lock"),
-    h("b", { title: paths.join("\n") }, paths.length ? paths.map(ending).join(", ") : name),
+const lock = ({ key, name, paths, holder, end }) =>
+  h("li.row", { key }, icon("lock"),
+    h("div.whole", null, name && h("b.whole", null, name), paths.map((path) => h("code", null, path))),
     h("span.text", null, `${holder} · `, time("left", end)));
 
-const ending = (path) => path.split("/").slice(-3).join("/");
-
-const service = ({ name, ok, text }) =>
-  h("li.row", { key: name, "data-lane": ok ? "done" : "dead" }, icon(ok ? "done" : "missing"),
-    h("b", null, name), h("span.text.whole", null, text));
+const service = ({ name, text }) =>
+  h("li.row", { key: name, "data-lane": "done" }, icon("done"), h("b", null, name), h("span.text.whole", null, text));

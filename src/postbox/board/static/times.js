@@ -9,6 +9,10 @@ let skew = 0;
 export const setClock = (serverMs) => (skew = serverMs - Date.now());
 export const now = () => Date.now() + skew;
 export const zone = () => (DAY - new Date().getTimezoneOffset() * 60_000) % DAY;
+export const zoneName = () => Intl.DateTimeFormat().resolvedOptions().timeZone;
+
+/** As a person here would type it, such as 2030-01-31 09:00. */
+export const localTime = (at) => new Date(at - new Date(at).getTimezoneOffset() * 60_000).toISOString().slice(0, 16).replace("T", " ");
 
 export function span(ms, parts = 1) {
   const first = UNITS.findIndex(([, size]) => ms >= size);
@@ -22,6 +26,8 @@ const WORDINGS = {
   age: (at) => (now() - at < 60_000 ? "now" : span(now() - at)),
   ago: (at) => (now() - at < 60_000 ? "just now" : `${span(now() - at)} ago`),
   due: (at) => (at > now() ? `due in ${span(at - now())}` : `${span(now() - at)} overdue`),
+  for: (at) => span(now() - at, 2),
+  starts: (at) => `starts in ${span(at - now())}`,
   left: (at) => (at > now() ? `${span(at - now(), at - now() < 600_000 || at - now() > 3_600_000 ? 2 : 1)} left` : "lapsed"),
 };
 

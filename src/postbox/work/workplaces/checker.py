@@ -12,13 +12,14 @@ import tempfile
 from collections.abc import Callable
 
 from postbox.errors import GitError
+from postbox.model.run import CHECK, HOOK, SET_UP
 from postbox.repository import snapshot
 from postbox.repository.repository import Commit
 from postbox.repository.snapshot import Prepared, Snapshot
 from postbox.repository.worktree import Worktree
 from postbox.runtime import git
 from postbox.work import commands
-from postbox.work.commands import CHECK, HOOK, SET_UP, CommandFailure, never
+from postbox.work.commands import CommandFailure, never
 from postbox.work.held_task import CannotRun, HeldTask
 from postbox.work.workplaces.project import Project
 
@@ -59,14 +60,15 @@ class Checker:
         return self._taken
 
     def check(
-        self, commit: Commit, is_outdated: Callable[[], bool] = never
+        self, commit: Commit, is_outdated: Callable[[], bool] = never, *, of_tip: bool = False
     ) -> CommandFailure | None:
         """Raises Outdated once `is_outdated` returns True."""
         held, worktree = self._held, self._worktree
         failure = self._set_up(commit, is_outdated)
         if failure or not held.options.check:
             return failure
-        return commands.run(held, CHECK, held.options.check, worktree.folder, is_outdated)
+        line = held.options.check
+        return commands.run(held, CHECK, line, worktree.folder, is_outdated, of_tip=of_tip)
 
     def folder_with(self, commit: Commit) -> str:
         """For a hook that judges the commit, and must not see the person's uncommitted files."""
@@ -77,7 +79,7 @@ class Checker:
     def require_sound(self, tip: Commit) -> None:
         """Raises CannotRun if the untouched tip fails, as no task is to blame then."""
         project = self._project
-        if not (failure := self.check(tip)):
+        if not (failure := self.check(tip, of_tip=True)):
             project.mark_sound()
             return
         project.mark_broken(tip)

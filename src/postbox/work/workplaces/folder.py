@@ -8,9 +8,10 @@ from contextlib import contextmanager
 
 from postbox.config.git import Checkout
 from postbox.errors import LeaseNotOwned
+from postbox.model.run import CHECK
 from postbox.repository.worktrees import take_slot
 from postbox.work import commands, lease
-from postbox.work.commands import CHECK, CommandFailure
+from postbox.work.commands import CommandFailure
 from postbox.work.endings import DENIED
 from postbox.work.held_task import CannotRun, HeldTask
 from postbox.work.lease import JobEnd

@@ -10,10 +10,11 @@ from postbox.landing import commit_message
 from postbox.landing.protected import protected
 from postbox.landing.steps import Step
 from postbox.model.change import APPROVED, FINISHED, UNCHANGED, WORKING
+from postbox.model.run import HOOK
 from postbox.repository.repository import COMMIT_HOOKS, Commit
 from postbox.repository.snapshot import Snapshot
 from postbox.repository.task_worktree import TaskWorktree
-from postbox.work.commands import HOOK, CommandFailure
+from postbox.work.commands import CommandFailure
 from postbox.work.endings import DENIED
 from postbox.work.held_task import CannotRun, HeldTask
 from postbox.work.lease import JobEnd

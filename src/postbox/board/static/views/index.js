@@ -6,5 +6,6 @@ import agents from "./agents.js";
 import charts from "./charts.js";
 import graph from "./graph.js";
 import lanes from "./lanes.js";
+import plans from "./plans.js";
 
-export const VIEWS = [lanes, graph, charts, agents];
+export const VIEWS = [lanes, plans, graph, charts, agents];

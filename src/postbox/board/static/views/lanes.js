@@ -38,16 +38,16 @@ export default {
       h("div.lane-tabs", null, lanes.map(({ name, count }) =>
         h("button", { "data-lane": name, "aria-pressed": String(name === front), onclick: () => go({ lane: name }) },
           h("b", null, numbers.format(count)), LANES[name]))),
-      h("div.lanes", null, lanes.map((one) => lane(one, one.name === front, total)))));
+      h("div.lanes", null, lanes.map((one) => lane(one, one.name === front, total, lanes)))));
   },
 };
 
-function lane({ name, count, cards, more }, isFront, total) {
+function lane({ name, count, cards, more }, isFront, total, lanes) {
   const showMore = () => {
     shown[name] = cards.length + MORE;
     refreshSoon();
   };
-  const nothing = total === 0 && name === "todo" ? welcome() : h("p.hint", null, isFiltered() ? "No match." : HINTS[name]);
+  const nothing = total === 0 && name === "todo" ? welcome() : h("p.hint", null, isFiltered() ? noMatch(lanes) : HINTS[name]);
   const unlisted = numbers.format(count - cards.length);
   return h("section.lane", { key: name, "data-lane": name, "data-front": isFront, "data-empty": !count, "aria-label": LANES[name], ...dropZone(name) },
     h("h2", null, icon(name), LANES[name], h("span.count", null, numbers.format(count))),
@@ -55,6 +55,13 @@ function lane({ name, count, cards, more }, isFront, total) {
       count ? h("ul", null, cards.map((task) => h("li", { key: task.id, ...handle(task) }, card(task)))) : nothing,
       more ? h("button.quiet.more", { onclick: showMore }, `Show more of ${unlisted}`)
         : cards.length > MORE && count > cards.length && h("p.hint", null, `Search to find the other ${unlisted}.`)));
+}
+
+/** A phone shows one lane, and must say that others have matches. */
+function noMatch(lanes) {
+  const others = lanes.filter(({ count }) => count).map(({ name, count }) =>
+    h("button", { onclick: () => go({ lane: name }) }, `${numbers.format(count)} in ${LANES[name]}`));
+  return others.length ? ["None in this lane.", h("span.elsewhere", null, others)] : "No match.";
 }
 
 const welcome = () =>
