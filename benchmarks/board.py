@@ -1,5 +1,6 @@
-"""The board with 10,000 tasks, in Chromium: its first screen, and how soon a change shows."""
+"""The board in Chromium: its first screen, and how soon a change, a diff and output show."""
 
+import os
 import random
 import shutil
 import statistics
@@ -10,6 +11,8 @@ from measure import Figure
 from scenes import NUMBERS, REPOSITORY
 
 sys.path.insert(0, str(REPOSITORY / "tests"))
+
+DIFF_LINES = 5000
 
 # Notes when the frame that first shows each `selector` has been painted.
 WATCH = """
@@ -48,6 +51,80 @@ def speeds(bench):
                         yield _figure(f"{work}: first screen", loads, "s", 1)
                         delays = _changes(_open(window, board), scene, bench.rounds)
                         yield _figure(f"{work}: a change shows", list(delays), "ms", 300)
+        yield from _review_and_run(bench, window)
+
+
+def _review_and_run(bench, window):
+    from support.board import Board
+    from support.repositories import Repo
+    from support.shop import Shop
+
+    (bench.root / "board-code").mkdir()
+    shop = Shop(bench.root / "board-code", bench.python)
+    for name in ("lead", "api"):
+        shop.folder(name)
+    with Repo(shop) as repo:
+        for files in (1, 50):
+            task = repo.send(f"cp {_sources(shop, files)}/* .", "--review")
+            repo.work("--land", "night", code=0)
+            times = []
+            for _ in range(5):
+                # A new server each time, so that it has loaded no lexer and remembers nothing.
+                with Board(shop.root / "lead", shop.environment, "--port", "0") as board:
+                    times.append(_diff(_open(window, board), task) / 1000)
+            work = f"board: a diff of {DIFF_LINES:,} lines in {files} file{'s' * (files > 1)} opens"
+            yield _figure(work, times, "s", 1)
+        os.mkfifo(pipe := shop.home / "pipe")
+        task = repo.send(f"cat {pipe}")
+        repo.start()
+        with Board(shop.root / "lead", shop.environment, "--port", "0") as board:
+            delays = list(_output(_open(window, board), task, pipe, bench.rounds))
+        yield _figure("board: a run's output shows", delays, "ms", 300)
+
+
+def _sources(shop, files):
+    """A folder of Python files, with real code in them: this package's own."""
+    paths = sorted((REPOSITORY / "src/postbox/tasks").glob("*.py"))
+    paths += sorted((REPOSITORY / "src/postbox/store").glob("*.py"))
+    lines = "".join(path.read_text() for path in paths).splitlines(keepends=True)
+    (folder := shop.home / f"sources{files}").mkdir()
+    each = DIFF_LINES // files
+    for number in range(files):
+        (folder / f"part{number}.py").write_text("".join(lines[number * each :][:each]))
+    return folder
+
+
+def _diff(page, task):
+    """From the click on the card to the first frame after all of its lines are in the page."""
+    with page:
+        page.evaluate("awaited")
+        time.sleep(1)
+        taken = page.evaluate(
+            """async (id) => {
+                const began = performance.timeOrigin + performance.now(), drawn = shown(".line");
+                document.querySelector(`.card[data-id="${id}"]`).click();
+                return (await drawn) - began;
+            }""",
+            task,
+        )
+        assert page.locator(".line.added").count() == DIFF_LINES
+        assert page.locator(".block").last.locator(".as-keyword").count(), "it is not coloured"
+        return taken
+
+
+def _output(page, task, pipe, rounds):
+    """From a line's being given to the agent to print, to its being drawn."""
+    pauses = random.Random(1)
+    with page, open(pipe, "w") as agent:
+        page.locator(f'.card[data-id="{task}"]').click()
+        page.locator(".output").wait_for()
+        for number in range(1, rounds + 1):
+            selector = f".output div:nth-of-type({number})"
+            page.evaluate("(selector) => { awaited = shown(selector) }", selector)
+            time.sleep(pauses.uniform(0.3, 0.6))
+            began = time.time() * 1000
+            print("A line of output", file=agent, flush=True)
+            yield page.evaluate("awaited") - began
 
 
 def _open(window, board):

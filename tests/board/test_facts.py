@@ -96,7 +96,8 @@ def test_charts_count_the_archive_and_every_wait(shop, board):
         box.claim(task.id, ttl="7d")
         box.report(task.id)
     shop.ok("lead", "wait", *(path.stem for path in shop.files("done")[:40]))
-    shop.ok("lead", "cleanup", "--older-than", "1d")
+    shop.folder("lead", 'retention = "1d"')
+    shop.ok("lead", "cleanup")
     assert len(shop.files("done")) == 21
 
     chart = board.api("charts?span=week")

@@ -4,17 +4,14 @@ import itertools
 import json
 import os
 import shlex
-import subprocess
 import threading
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from support import offline
+from support.claude_worker import work, working
 from support.client import Client
 from support.model_api import Model, Refusal, bash, tool
 from support.processes import is_running
-from support.shop import BUNDLED
 from support.terminal import interactive
 from support.waiting import eventually
 
@@ -37,27 +34,6 @@ PLAN_USED_UP = Refusal(
 def client(shop):
     """Without the plugin, which a worker does not need."""
     return Client(shop)
-
-
-@contextmanager
-def working(client, model, *flags, env=()):
-    environment = {**client.environment, "CLAUDE_CODE_MAX_RETRIES": "0", **dict(env)}
-    words = [BUNDLED, "work", "--client", "claude", *flags]
-    options = {"cwd": client.shop.root / "api", "stdout": subprocess.PIPE}
-    options["env"] = {name: value for name, value in environment.items() if value}
-    with offline.running(words, **options) as (process, listener), model.serving(listener):
-        timer = threading.Timer(120, process.kill)
-        timer.start()
-        try:
-            yield process
-        finally:
-            timer.cancel()
-
-
-def work(client, model, *flags, env=()):
-    """The events of a worker that exits by itself."""
-    with working(client, model, "--once", *flags, env=env) as process:
-        return [json.loads(line) for line in process.stdout]
 
 
 def until(process, event):

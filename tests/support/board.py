@@ -93,6 +93,8 @@ def button(page, name):
 
 
 def assert_accessible(page):
-    page.wait_for_function("() => !document.getAnimations().length")
+    page.wait_for_function(
+        "() => !document.querySelector('[aria-disabled]') && !document.getAnimations().length"
+    )
     results = Axe().run(page)
     assert results.violations_count == 0, results.generate_report()

@@ -54,7 +54,8 @@ case $(cat) in
     until [ -e "$HOME/finish" ]; do sleep 0.1; done ;;
 *"Refund single items"*)
     mkdir -p tests; cp "$HOME/orders.py" shop/; cp "$HOME/test_returns.py" tests/
-    git mv NOTES.txt docs.txt; printf '\\211PNG\\000' > label.png
+    [ -e docs.txt ] || git mv NOTES.txt docs.txt
+    printf '\\211PNG\\000' > label.png
     echo 'Order.refund takes the items that came back. Shipping follows the last one.' ;;
 *) echo "CREATE TABLE returns (id serial);" > returns.sql; echo "Migration 0043 adds it." ;;
 esac

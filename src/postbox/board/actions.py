@@ -57,7 +57,7 @@ def retry(boss: Boss, given: RequestData) -> Data:
     return {"said": f"Queued {short_id(task.id)} again."}
 
 
-def answer(boss: Boss, given: RequestData) -> Data:
+def reply(boss: Boss, given: RequestData) -> Data:
     sent = boss.desk.reply(given.text("id"), given.text("text"), session=BOSS)
     return {"said": f"Answered {display(sent.target)}."}
 
@@ -70,7 +70,8 @@ def write(boss: Boss, given: RequestData) -> Data:
     return {"said": f"Sent to {display(sent.target)}."}
 
 
-def dismiss_message(boss: Boss, given: RequestData) -> Data:
+def ack(boss: Boss, given: RequestData) -> Data:
+    """A question to another agent only leaves the boss's list."""
     message = boss.desk.item(given.text("id"))
     if isinstance(message, Message) and BOSS not in message.recipients:
         questions.dismiss(boss.desk.context, message)

@@ -57,15 +57,15 @@ LOOKS: dict[str, Handler] = {
 }
 ACTIONS: dict[str, Handler] = {
     "accept": actions.accept,
-    "answer": actions.answer,
+    "ack": actions.ack,
     "cancel": actions.cancel,
-    "dismiss-message": actions.dismiss_message,
     "dismiss-worker": actions.dismiss_worker,
     "edit": task_form.edit,
     "move": actions.move,
     "pause": actions.pause,
     "reject": actions.reject,
     "remove-file": agents.remove,
+    "reply": actions.reply,
     "resume": actions.resume,
     "retry": actions.retry,
     "save-file": agents.save,

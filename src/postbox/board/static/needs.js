@@ -64,7 +64,7 @@ function entry(need) {
       "aria-label": asks ? `Leave the question from ${who} to ${asks}` : `Acknowledge the message from ${who}`,
       title: asks ? `Leave it to ${asks}` : "Acknowledge, without an answer",
       "data-acts": true,
-      onclick: () => act("dismiss-message", { id: card }).catch(complain),
+      onclick: () => act("ack", { id: card }).catch(complain),
     }, icon("check")));
 }
 

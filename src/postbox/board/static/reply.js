@@ -67,7 +67,7 @@ function heading(post, asked) {
 onSubmit(form, async () => {
   if (answering === null) throw new Error("Nothing was sent, since no question is chosen.");
   const [{ id, writeTo }, key, text] = [open, draftKey(), form.text.value];
-  await (answering ? act("answer", { id: answering, text }) : act("write", { id, to: writeTo, text }));
+  await (answering ? act("reply", { id: answering, text }) : act("write", { id, to: writeTo, text }));
   delete sessionStorage[key];
   if (key !== draftKey() || form.text.value !== text) return;
   form.reset();
