@@ -71,9 +71,12 @@ def _review_and_run(bench, window):
             for _ in range(5):
                 # A new server each time, so that it has loaded no lexer and remembers nothing.
                 with Board(shop.root / "lead", shop.environment, "--port", "0") as board:
-                    times.append(_diff(_open(window, board), task) / 1000)
-            work = f"board: a diff of {DIFF_LINES:,} lines in {files} file{'s' * (files > 1)} opens"
-            yield _figure(work, times, "s", 1)
+                    times.append(_diff(_open(window, board), task))
+            work = f"board: a diff of {DIFF_LINES:,} lines in {files} file{'s' * (files > 1)}"
+            yield _figure(f"{work} opens", [opened for opened, _ in times], "s", 1)
+            yield _figure(
+                f"{work} is coloured to its end", [whole for _, whole in times], "s", None
+            )
         os.mkfifo(pipe := shop.home / "pipe")
         task = repo.send(f"cat {pipe}")
         repo.start()
@@ -95,20 +98,21 @@ def _sources(shop, files):
 
 
 def _diff(page, task):
-    """From the click on the card to the first frame after all of its lines are in the page."""
+    """From the click on the card until all of its lines are in the page, and all are coloured."""
     with page:
         page.evaluate("awaited")
         time.sleep(1)
         taken = page.evaluate(
             """async (id) => {
-                const began = performance.timeOrigin + performance.now(), drawn = shown(".line");
+                const began = performance.timeOrigin + performance.now();
+                const last = ".file:last-child .block:last-child .as-keyword";
+                const moments = [shown(".line"), shown(last)];
                 document.querySelector(`.card[data-id="${id}"]`).click();
-                return (await drawn) - began;
+                return (await Promise.all(moments)).map((at) => (at - began) / 1000);
             }""",
             task,
         )
         assert page.locator(".line.added").count() == DIFF_LINES
-        assert page.locator(".block").last.locator(".as-keyword").count(), "it is not coloured"
         return taken
 
 

@@ -24,7 +24,9 @@ _UNFOLDED_LINES, _UNFOLDED_FILES, _UNFOLDED_BYTES = 10_000, 300, 16 << 20
 # Past these, a file is not shown even on request.
 _MAX_LINES, _MAX_BYTES = 50_000, 16 << 20
 _MAX_FILES, _MAX_LINE_LENGTH = 3000, 10_000
-_COLOURING_S = 1.5
+# Colouring takes most of the time. So the first answer colours only the top, and the page then
+# asks for the rest.
+_FIRST_COLOURING_S, _FULL_COLOURING_S = 0.2, 4
 _STATUSES = {"A": "new", "D": "deleted", diffs.RENAMED: "renamed"}
 _MODES = {"100644": "file", "100755": "executable", "120000": "link", "160000": "submodule"}
 
@@ -50,7 +52,9 @@ def look(boss: Boss, given: RequestData) -> Data:
     size_of = {file: max(sizes.get(name, 0) for name in file.objects) for file in files}
     showable = [f for f in files if 0 < _lines(f) <= _MAX_LINES and size_of[f] <= _MAX_BYTES]
     hunks = diffs.hunks(span, _unfolded(showable, size_of) if index is None else showable)
-    deadline, foldable = time.monotonic() + _COLOURING_S, set(showable)
+    is_first = index is None and not given.text("colours")
+    deadline = time.monotonic() + (_FIRST_COLOURING_S if is_first else _FULL_COLOURING_S)
+    foldable = set(showable)
 
     def described(file: ChangedFile) -> Data:
         data = {**_heading(file), "bytes": size_of[file]}
@@ -58,9 +62,11 @@ def look(boss: Boss, given: RequestData) -> Data:
             return {**data, **_body(file, hunks[file], deadline)}
         return {**data, "folded": file in foldable}
 
+    described_files = [described(file) for file in files]
     return {
         "of": span.new,
-        "files": [described(file) for file in files],
+        "files": described_files,
+        "lacksColours": time.monotonic() > deadline,
         "more": len(every) - len(files),
         "notes": found["notes"],
     }

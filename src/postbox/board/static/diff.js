@@ -11,12 +11,21 @@ const BLOCK = 100;
 const STEPS = { ArrowUp: -1, ArrowDown: 1 };
 const SIGNS = { "+": "added", "-": "removed", " ": "kept", "@": "gap", "\\": "remark" };
 
-export function drawFiles(element, task, { files, of }) {
+export function drawFiles(element, task, { files, of, lacksColours }) {
   const sections = files.map((file, index) => section({ task, of, index }, file));
   const contents = files.length > 3 && h("details.contents", null, h("summary", null, "Go to a file"),
     h("ul", null, files.map((file, index) =>
       h("li", null, h("button.quiet", { onclick: () => sections[index].firstChild.focus() || sections[index].scrollIntoView() }, name(file), counts(file))))));
   element.append(...[contents, ...sections].filter(Boolean));
+  // Without the rest of its colours, the diff is still whole.
+  if (lacksColours) look("diff", { id: task.id, of, colours: "all" }).then((all) => recolour(sections, all.files), () => {});
+}
+
+function recolour(sections, files) {
+  files.forEach(({ rows = [] }, index) => {
+    const codes = sections[index].querySelectorAll(".code");
+    rows.forEach((row, at) => codes[at].replaceChildren(...row[3].map(piece)));
+  });
 }
 
 const name = ({ path, oldPath }) => h("code", null, oldPath === path ? path : `${oldPath} → ${path}`);
@@ -85,18 +94,19 @@ function line([sign, old, now, pieces]) {
   if (old) gutter.setAttribute("data-old", old);
   if (now) gutter.setAttribute("data-new", now);
   code.className = "code";
-  for (const [kind, text] of pieces) {
-    code.append(kind ? Object.assign(document.createElement("span"), { className: `as-${kind}`, textContent: text }) : text);
-  }
+  code.append(...pieces.map(piece));
   row.append(gutter, code);
   return row;
 }
+
+const piece = ([kind, text]) =>
+  kind ? Object.assign(document.createElement("span"), { className: `as-${kind}`, textContent: text }) : text;
 
 function commentBox({ task, index }, file, row, text, lines) {
   const [, old, now, pieces] = file.rows[row];
   const place = now ? `${file.path}:${now}` : `${file.oldPath}:${old} (a line that was removed)`;
   const save = (typed) => {
-    saveComment(task, { file: index, row, place, code: pieces.map(([, piece]) => piece).join(""), text: typed });
+    saveComment(task, { file: index, row, place, code: pieces.map(([, code]) => code).join(""), text: typed });
     dispatchEvent(new Event("redraw"));
   };
   const remove = () => {
