@@ -193,7 +193,8 @@ def test_a_done_card_is_refused_before_a_reason_is_asked_for(shop, page):
 def test_no_refusal_or_warning_gives_advice_for_a_shell(shop, board):
     task = shop.send("lead", "api", "Tidy up")
     seen = {"id": task, "revision": shop.ok("lead", "show", task).json["revision"]}
-    new = {"to": "api", "text": "New"}
+    new, dead = {"to": "api", "text": "New"}, shop.send("lead", "api", "Dead")
+    shop.ok("lead", "cancel", dead)
 
     for action, given in (
         ("retry", seen),
@@ -206,9 +207,44 @@ def test_no_refusal_or_warning_gives_advice_for_a_shell(shop, board):
         ("send", {**new, "to": "stranger"}),
         ("send", {**new, "to": "someone@example.org"}),
         ("send", {**new, "after": "0badc0de"}),
+        ("send", {**new, "after": dead}),
         ("send", {**new, "due": "whenever"}),
         ("send", {**new, "group": "a/b"}),
     ):
         answer = board.api(action, given)
         said = " ".join([answer.get("error", ""), *answer.get("warnings", [])])
         assert said and not re.search(r"postbox \w|--\w", said), (action, said)
+
+
+def test_a_second_press_by_key_does_not_overrule_an_unread_warning(shop, page):
+    task = shop.send("lead", "api", "Tidy up")
+    open_card(page, task).get_by_role("button", name="Cancel task").click()
+    shop.ok("api", "claim", task)
+    # The second press comes as soon as the warning does, however slow the machine.
+    page.locator(".sheet[open] .problem").evaluate(
+        """(problem) => new MutationObserver(() => {
+            if (problem.textContent.includes("Press")) problem.closest("form").requestSubmit();
+        }).observe(problem, { childList: true })"""
+    )
+
+    page.keyboard.press("Control+Enter")
+
+    expect(page.get_by_role("alert")).to_contain_text("api claimed it")
+    expect(button(page, "Cancel it")).to_be_enabled()
+    assert shop.ok("lead", "show", task).json["state"] == "claimed"
+
+
+def test_feedback_stays_with_its_own_task_even_after_a_reload(shop, page):
+    tasks = [shop.send("lead", "api", "Tidy up", "--review", "--no-dedupe") for _ in range(2)]
+    for task in tasks:
+        shop.ok("api", "claim", task)
+        shop.ok("api", "report", task, "Done")
+    feedback = page.get_by_label("What should change?")
+    open_card(page, tasks[0]).get_by_role("button", name="Reject").click()
+    feedback.fill("Only for the first")
+
+    for task, kept in zip(tasks[::-1], ("", "Only for the first")):
+        open_card(page, task)
+        page.reload()
+        button(page, "Reject").click()
+        expect(feedback).to_have_value(kept)

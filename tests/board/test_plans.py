@@ -35,8 +35,8 @@ def test_a_plan_shows_its_progress_and_follows_it(shop, page):
 
 def test_a_plan_is_paused_and_resumed(shop, repo, page):
     page.get_by_role("link", name="Plans").click()
-    task = repo.send("true", "--group", "night")
     shop.send("lead", "api", "Outside the plan\nrun: true")
+    task = repo.send("true", "--group", "night")
 
     button(page, "Pause").click()
     asked = page.get_by_role("dialog", name="Pause api?")
@@ -135,3 +135,34 @@ def test_a_replaced_task_offers_its_replacement_and_no_retry(shop, page):
     expect(button(page, "Retry")).to_have_count(0)
     opened.get_by_role("link", name="replaced by").click()
     expect(page.get_by_role("dialog", name="The new way")).to_be_visible()
+
+
+def test_an_abandoned_edit_does_not_replace_a_newer_text_unasked(shop, page):
+    task = shop.send("lead", "api", "First")
+    open_card(page, task).get_by_role("button", name="Edit").click()
+    form = page.get_by_role("dialog", name="Edit the task")
+    form.get_by_label("Task").fill("Mine")
+    button(page, "Back").click()
+    shop.ok("lead", "edit", task, "Theirs")
+    expect(page.locator(".timeline")).to_contain_text("lead edited its text")
+
+    button(page, "Edit").click()
+    button(page, "Save").click()
+
+    expect(form.get_by_role("alert")).to_contain_text("lead edited its text")
+    assert shop.ok("lead", "show", task).json["body"] == "Theirs"
+
+
+def test_the_picture_of_a_long_plan_shows_what_is_left(shop, board):
+    box, tasks = Mailbox(shop.mailbox, durability="fast"), []
+    for number in range(260):
+        tasks.append(
+            box.send("api", f"Step {number}", group="long", after=[t.id for t in tasks[-1:]])
+        )
+    for task in tasks[:230]:
+        box.claim(task.id)
+        box.report(task.id)
+
+    plan = board.api("plans")["plan"]
+
+    assert plan["cut"] and {node["id"] for node in plan["nodes"]} == {t.id for t in tasks[60:]}

@@ -131,3 +131,57 @@ def test_every_message_can_be_reached_and_shows_its_subject(shop, page):
 
     expect(need(page, "Body 0.")).to_contain_text("Subject 0.")
     expect(page.locator(".need")).to_have_count(26)
+
+
+def test_a_second_answer_to_an_old_question_leaves_the_new_one_waiting(shop, page, waiting):
+    task = shop.send("lead", "api", "Tidy the database", "--source", "boss")
+    first = waiting("api", "reply", task, "Add an index?")
+    need(page, "Add an index?").click()
+    answer(page, "Yes")
+    assert heard(first) == ["Yes"]
+    second = waiting("api", "reply", task, "Drop the table?")
+    expect(page.locator(".thread")).to_contain_text("Drop the table?")
+
+    button(page, "Answer api: Add an index?").click()
+    answer(page, "And on the name too")
+
+    button(page, "Answer api: Drop the table?").click()
+    answer(page, "No")
+    assert heard(second) == ["No"]
+
+
+def test_each_question_keeps_its_own_draft(shop, page):
+    task = shop.send("lead", "api", "Tidy the database", "--source", "boss")
+    box = open_card(page, task).get_by_role("textbox", name="Reply")
+    for name in ("api", "web"):
+        shop.ok(name, "reply", task, "May I?")
+        button(page, f"Answer {name}: May I?").click()
+        box.fill(f"For {name}")
+
+    button(page, "Answer api: May I?").click()
+    expect(box).to_have_value("For api")
+    page.reload()
+    button(page, "Answer web: May I?").click()
+
+    expect(box).to_have_value("For web")
+
+
+def test_a_text_goes_to_whom_it_was_begun_for(shop, page):
+    task = shop.send("lead", "api", "Tidy up")
+    open_card(page, task).get_by_placeholder("Write to api").fill("Leave the tests")
+    shop.ok("lead", "move", task, "--to", "web")
+    expect(page.locator(".timeline")).to_contain_text("reassigned it to web")
+    expect(page.locator("#answering")).to_have_text("To api")
+
+    button(page, "Reply").click()
+
+    expect(page.locator(".toast")).to_have_text("Sent to api.")
+
+
+def test_an_agent_that_waits_comes_before_mail_and_a_url_asks_nothing(shop, page, waiting):
+    shop.ok("web", "tell", "boss", "Deployed to https://example.org/?id=1")
+    shop.ok("web", "tell", "boss", "Shall I announce it?")
+    waiting("api", "tell", "lead", "Name the port")
+
+    expect(page.locator(".need .state")).to_have_text(["Question", "Question", "Message"])
+    expect(page.locator(".need").first).to_contain_text("Name the port")

@@ -1,6 +1,7 @@
 """Code is reviewed on the board, with real git and a real worker."""
 
 import re
+import time
 
 import pytest
 from playwright.sync_api import expect
@@ -139,7 +140,7 @@ def test_odd_files_are_shown_as_what_they_are_and_stay_text(shop, repo, page, re
         f"{markup}.html": f"{markup}<script>alert(2)</script>\n".encode(),
         "logo.png": b"\x89PNG\0\1",
         "latin.py": "name = 'Café'\n".encode("latin-1"),
-        "windows.py": b"\xef\xbb\xbfa = 1\r\nb = 2\r\n",
+        "windows.py": b"\xef\xbb\xbfa = 1\r\nb = 2",
         "ends.txt": b"one\r\ntwo\n",
         "hidden.py": "ok = 1  # \u202eevil\x1b[2J\x0c!".encode(),
         "patch.txt": b"-- a\n++ b\n@@ -1 +1 @@\ndiff --git a/x b/x\n",
@@ -155,7 +156,7 @@ def test_odd_files_are_shown_as_what_they_are_and_stay_text(shop, repo, page, re
         "logo.png": "A binary file of 6 bytes",
         "moved.txt": "old.txt → moved.txtrenamed",
         "latin.py": re.compile(r"not UTF-8.*name = 'Caf\\xe9'"),
-        "windows.py": re.compile(r"CRLF.*<U\+FEFF>a = 1b = 2$"),
+        "windows.py": re.compile(r"CRLF.*<U\+FEFF>a = 1b = 2No line"),
         "ends.txt": "oneone\\rtwo",
         "hidden.py": "# <U+202E>evil<U+001B>[2J<U+000C>!No line break at the end",
         "patch.txt": "-- a++ b@@ -1 +1 @@diff --git a/x b/x",
@@ -223,3 +224,43 @@ def test_a_sessions_report_shows_its_commit_and_what_that_leaves_out(shop, repo,
     expect(opened).to_contain_text("The diff cannot be shown")
     button(page, "Accept").click()
     eventually(lambda: repo.show(task)["state"] == "done")
+
+
+def test_comments_on_a_diff_that_someone_else_rejected_are_kept(shop, repo, page, reviewed):
+    task = reviewed(TWO_TRIES)
+    comment(page, "pay.py", "cents / 100", "Round it")
+
+    shop.ok("lead", "review", "reject", task, "Again")
+    expect(page.locator("#detail header")).to_contain_text("Doing")
+    repo.work(*LANDING)
+
+    expect(page.locator("#detail")).to_contain_text("has replaced the one that you were reading")
+    expect(page.get_by_label("Comments that were not sent")).to_contain_text("pay.py:2: Round it")
+    expect(page.locator(".comment")).to_have_count(0)
+
+
+def test_a_sessions_second_review_still_shows_its_first_commits(shop, repo, page):
+    task = shop.send("lead", "api", "By hand", "--review")
+    for number, name in enumerate(("one.py", "two.py")):
+        if number:
+            shop.ok("lead", "review", "reject", task, "More")
+        shop.ok("api", "claim", task)
+        time.sleep(1)  # A commit's time is in whole seconds.
+        repo.commit({name: "a = 1\n"})
+        shop.ok("api", "report", task, "Done")
+
+    open_card(page, task)
+
+    expect(page.locator(".file-name code")).to_have_text(["one.py", "two.py"])
+
+
+def test_accepting_work_that_would_not_land_asks_first(shop, repo, page):
+    task = repo.send("echo b > b.txt; echo begun; sleep 100")
+    repo.start(*LANDING)
+    expect(open_card(page, task).locator(".output")).to_have_text("begun")
+    button(page, "Move to Review").click()
+
+    button(page, "Accept").click()
+
+    expect(page.get_by_role("dialog", name="without landing its code")).to_be_visible()
+    assert repo.show(task)["state"] == "review"

@@ -54,6 +54,7 @@ def test_a_run_is_stopped_and_is_not_started_again(shop, repo, page):
     button(page, "Stop it").click()
 
     expect(page.locator(".run")).to_contain_text("interrupted")
+    expect(page.locator(".why")).to_contain_text("cancelled")
     assert not is_running(int((shop.home / "pid").read_text()))
     assert (repo.show(task)["state"], len(repo.briefs(task))) == ("dead", 1)
 

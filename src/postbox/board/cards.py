@@ -3,7 +3,14 @@
 from __future__ import annotations
 
 from postbox.board.boss import Boss, Data
-from postbox.model.change import APPROVED, awaits_landing, change_of, is_unlanded
+from postbox.model.change import (
+    APPROVED,
+    UNCHANGED,
+    awaits_landing,
+    change_of,
+    commit_to_approve,
+    is_unlanded,
+)
 from postbox.model.history import last_claim, last_move, rejections, worker_of
 from postbox.model.lifecycle import successor_of
 from postbox.model.location import CLAIMED, DEAD, DONE, READY, REVIEW
@@ -46,6 +53,7 @@ def card(boss: Boss, task: Task) -> Data:
         "deadReason": why_dead(task),
         "successor": successor_of(task),
         "hasDiff": task.state == REVIEW and bool(reported_commit(task)),
+        "wouldNotLand": task.state == REVIEW and _would_not_land(task),
         "lines": one_line(change_of(task).text("summary"), 40) if task.state == REVIEW else "",
         "landing": landing(boss, task),
         "latest": one_line(_latest(task), 160),
@@ -75,6 +83,12 @@ def landing(boss: Boss, task: Task) -> Data | None:
         nobody = f"no worker that lands is running for {display(task.target)}"
         return state("cannot land", f"It waits to land on {branch}, and {nobody}.", trouble=True)
     return state("waits to land", f"It waits for a worker to land it on {branch}.")
+
+
+def _would_not_land(task: Task) -> bool:
+    """It was moved to review by hand, so no worker has made a commit of its work."""
+    change = change_of(task)
+    return bool(change.onto) and change.stage != UNCHANGED and not commit_to_approve(task)
 
 
 def _obstacle(boss: Boss, task: Task) -> Data | None:

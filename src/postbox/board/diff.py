@@ -123,9 +123,11 @@ def _body(file: ChangedFile, patch: bytes, deadline: float) -> Data:
     # Only LF ends a line for git, and the parser needs no true names.
     lines = ["--- a\n", "+++ b\n", *(f"{line}\n" for line in text.rstrip("\n").split("\n"))]
     hunks = [hunk for parsed in PatchSet(lines) for hunk in parsed]
-    code = (line for hunk in hunks for line in hunk if line.line_type in "+- ")
+    # A line that starts with a backslash says that the one before it has no line break.
+    pairs = zip(lines[2:], [*lines[3:], " "])
+    endings = {line[-2] for line, after in pairs if line[0] in "+- " and after[0] != "\\"}
     # Where the line ends are mixed, each CR is shown, since it may be all that has changed.
-    ending = "\r\n" if all(line.value.endswith("\r\n") for line in code) else "\n"
+    ending = "\r\n" if endings == {"\r"} else "\n"
     marks = (ending == "\r\n" and "CRLF", text != patch.decode(errors="replace") and "not UTF-8")
     return {
         "encodingMarks": [mark for mark in marks if mark],
@@ -137,7 +139,8 @@ def _rows(file: ChangedFile, hunk: Hunk, ending: str, deadline: float) -> list[l
     """Each row has its sign, its old and new line numbers, and its pieces of text."""
 
     def side(signs: str, path: str) -> list[list[Piece]]:
-        texts = [line.value.removesuffix(ending) for line in hunk if line.line_type in signs]
+        values = (line.value for line in hunk if line.line_type in signs)
+        texts = [value.removesuffix(ending).removesuffix("\n") for value in values]
         cut = coloured(path, [text[:_MAX_LINE_LENGTH] for text in texts], deadline)
         for text, pieces in zip(texts, cut):
             if (rest := len(text) - _MAX_LINE_LENGTH) > 0:

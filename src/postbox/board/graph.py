@@ -24,9 +24,11 @@ def look(boss: Boss, given: RequestData) -> Data:
 
 def picture(boss: Boss, rows: list[Row]) -> Data:
     """These tasks and what they wait for. If there are too many, the most urgent are kept."""
-    roots = sorted(
-        rows, key=lambda row: (row.summary.standing in SETTLED, row.urgency), reverse=True
-    )
+    unsettled = [row for row in rows if row.summary.standing not in SETTLED]
+    settled = [row for row in rows if row.summary.standing in SETTLED]
+    # They are taken from the end.
+    roots = sorted(settled, key=lambda row: row.summary.changed_ms)
+    roots += sorted(unsettled, key=lambda row: row.urgency, reverse=True)
     asked = {row.id for row in rows}
     nodes: dict[str, Data] = {}
     waiting: list[Task | str] = []
@@ -38,7 +40,7 @@ def picture(boss: Boss, rows: list[Row]) -> Data:
             before = blockers(boss, task) if task.state != DONE or task.id in asked else []
             after = [blocker if isinstance(blocker, str) else blocker.id for blocker in before]
             nodes[task.id] = {**card(boss, task), "after": after}
-            waiting += before
+            waiting += before if task.state != DONE else ()
     unvisited = [row.id for row in roots] + [getattr(task, "id", task) for task in waiting]
     cut = any(task_id not in nodes for task_id in unvisited)
     return {"nodes": sorted(nodes.values(), key=lambda node: node["id"]), "cut": cut}

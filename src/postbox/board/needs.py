@@ -38,7 +38,10 @@ def look(boss: Boss, given: RequestData) -> Data:
     snapshot, shown = boss.snapshot, min(given.number("shown") or _FIRST, _MAX_ENTRIES)
     messages = snapshot.open_messages.values()
     asked = {message.id: message for message in messages if snapshot.is_question(message)}
-    questions = sorted(asked.values(), key=lambda each: (BOSS not in each.recipients, each.id))
+    questions = sorted(
+        asked.values(),
+        key=lambda each: (not snapshot.is_awaited(each), BOSS not in each.recipients, each.id),
+    )
     mail = [message for message in messages if message.id not in asked]
     trouble = [*_sessions(boss), *_services(boss), *_left_for_a_person(boss), *_landings(boss)]
     reviews = sorted(snapshot.lanes[REVIEW], key=lambda row: row.summary.changed_ms)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import cached_property
 
 from postbox.desk import Desk
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from postbox.store.services import Service
 
 MAX_MESSAGES = 500
+# One that ends a sentence, unlike that of a URL.
+_QUESTION_MARK = re.compile(r"\?(?![\w=&?.])|\uff1f")
 
 
 class Snapshot:
@@ -86,6 +89,9 @@ class Snapshot:
         dead = (service.process for service in self.services if service.has_died)
         return session.rpartition(".")[0] in dead
 
+    def is_awaited(self, message: Message) -> bool:
+        return any(message.id == each.id for each in self.questions)
+
     def is_question(self, message: Message) -> bool:
         """An agent in a terminal may ask and then end its turn, with no wait."""
-        return any(message.id == each.id for each in self.questions) or "?" in message.body
+        return self.is_awaited(message) or bool(_QUESTION_MARK.search(message.body))

@@ -8,6 +8,7 @@ from postbox.model.lanes import BOSS
 from postbox.model.location import MESSAGES
 from postbox.model.message import Message
 from postbox.model.names import address_key, short_id
+from postbox.model.sites import split
 from postbox.model.summary import Summary
 from postbox.model.task import Task, field_text
 from postbox.model.text import listed
@@ -138,21 +139,21 @@ def _answers(context: Context, inbox: MessageInbox, reply: Message, message: Mes
     writer = {address_key(name) for name in (reply.source or "", f"session:{session}")}
     if writer.isdisjoint(message.recipients) or reply.id < message.id:
         return False
+    # The person at a board, here or on another site, means exactly what the reply names.
+    is_exact = split(address_key(reply.source or ""))[0] == BOSS
     if not reply.in_reply_to:
-        return BOSS not in writer  # The person has chosen to answer no question.
-    return not _is_other_question(context, inbox, reply.in_reply_to, message)
-
-
-def _is_other_question(
-    context: Context, inbox: MessageInbox, other_id: str, message: Message
-) -> bool:
-    """Whether the same sender wrote the other one, and still lacked its answer when it asked."""
-    other = threads.message_at(context, other_id)
+        return not is_exact
+    other = threads.message_at(context, reply.in_reply_to)
     if not other or address_key(other.source or "") != address_key(message.source or ""):
-        return False
+        return True
+    return not is_exact and _was_answered_before(inbox, other, message)
+
+
+def _was_answered_before(inbox: MessageInbox, other: Message, message: Message) -> bool:
+    """If so, a further reply to `other` has most likely only used an old id."""
     ids = (summary.location.task_id for summary in inbox.addressed(f"\t{message.thread}\t"))
-    between = inbox.read(each for each in ids if other_id < each < message.id)
-    return all(earlier.in_reply_to != other_id for earlier in between)
+    between = inbox.read(each for each in ids if other.id < each < message.id)
+    return any(earlier.in_reply_to == other.id for earlier in between)
 
 
 def _marker(message: Message, acknowledged: list[str]) -> str:

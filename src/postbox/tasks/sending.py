@@ -116,7 +116,7 @@ def send(
 
 def warn_of_dead(context: Context, blockers: Iterable[Task]) -> None:
     for short in (short_id(each.id) for each in blockers if each.state == DEAD):
-        context.store.warn(f"{short} is dead, so this waits until: postbox retry {short}")
+        context.store.warn(f"{short} is dead, so this waits for its retry (postbox retry {short})")
 
 
 def warn_if_overdue(context: Context, task: Task, began_ms: int) -> None:

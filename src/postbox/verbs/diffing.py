@@ -8,8 +8,8 @@ from postbox.config.git import Checkout
 from postbox.desk import Desk
 from postbox.errors import GitError
 from postbox.model.change import WORKING, change_of, commit_id
-from postbox.model.history import last_claim, last_report
-from postbox.model.location import REPORTED
+from postbox.model.history import last_claim, last_report, records, rejections
+from postbox.model.location import CLAIMED, REPORTED
 from postbox.model.names import short_id
 from postbox.model.task import Task
 from postbox.model.text import count
@@ -69,8 +69,17 @@ def _of_commit(box: Desk, task: Task) -> diffs.Span | None:
     here = Checkout(box.config.cwd).position().get("repository", "")
     for repository in (change.text("repository") or report.text("repository"), here):
         # A session may have made several commits while it held the task.
-        since_ms = 0 if change.commit else last_claim(task).at_ms
+        since_ms = 0 if change.commit else _work_began_ms(task)
         if os.path.isabs(repository) and (span := diffs.up_to(repository, commit, since_ms)):
             return span
     cause = f"the commit of {short_id(task.id)}, {commit[:7]}, is not in a repository here"
     raise GitError(cause, "Fetch it, and run this in that checkout.")
+
+
+def _work_began_ms(task: Task) -> int:
+    """A verdict is also about the commits of the rounds that were rejected."""
+    for report, _ in rejections(task)[:1]:
+        earlier = records(task)[: report.revision]
+        if claims := [record for record in earlier if record.text("to") == CLAIMED]:
+            return claims[-1].at_ms
+    return last_claim(task).at_ms

@@ -2,15 +2,17 @@
 
 import { refreshSoon } from "./acting.js";
 import { look } from "./api.js";
-import { commentsOn } from "./comments.js";
+import { commentsOn, feedback, forgetUnsentComments, unsentComments } from "./comments.js";
 import { sentence } from "./dialogs.js";
 import { drawFiles } from "./diff.js";
 import { h } from "./dom.js";
 
 let shown = { key: null };
+/** The commit that this card last showed, even if it has had none for a while since. */
+let lastCommit = "";
 
 function load(task, more) {
-  const loading = (shown = { key: `${task.id} ${task.commit}`, id: task.id, commit: task.commit, ...more });
+  const loading = (shown = { key: `${task.id} ${task.commit}`, commit: task.commit, ...more });
   // `of` makes the server refuse if the task has another commit by now.
   look("diff", { id: task.id, of: task.commit }).then(
     (diff) => (loading.diff = diff),
@@ -26,7 +28,8 @@ export const isReadyForVerdict = (task) =>
 
 export function changes(task) {
   if (shown.key !== `${task.id} ${task.commit}`) {
-    const isReplaced = shown.id === task.id && shown.commit && task.lane === "review";
+    const isReplaced = Boolean(lastCommit) && lastCommit !== task.commit && task.lane === "review";
+    lastCommit = task.commit || lastCommit;
     if (task.commit) load(task, { isReplaced });
     else shown = { key: `${task.id} `, isIdle: true };
   }
@@ -36,7 +39,7 @@ export function changes(task) {
   const comments = task.lane === "review" ? commentsOn(task).length : 0;
   return h("section", { key: "changes", "aria-label": "Changes" },
     h("h3", null, task.commit ? "Changes" : "Work so far", task.commit && h("code", null, task.commit.slice(0, 7))),
-    isReplaced && h("p.notice", { role: "alert", "data-lane": "review" }, "This change has replaced the one that you were reading."),
+    isReplaced && h("p.notice", { role: "status", "data-lane": "review" }, "This change has replaced the one that you were reading."),
     error && h("p.notice", { "data-lane": "dead" }, "The diff cannot be shown. ", sentence(error.message)),
     (error || !task.commit) && h("button", { onclick: again }, error ? "Try again" : isIdle ? "Show its files as they are now" : "Look again"),
     !isIdle && !diff && !error && h("p.muted", null, "Reading the diff…"),
@@ -62,4 +65,15 @@ export function fillChanges(task) {
   if (element && !element.firstChild && shown.diff) drawFiles(element, task, shown.diff);
 }
 
-export const forgetChanges = () => (shown = { key: null });
+export function unsent(task) {
+  const comments = unsentComments(task);
+  const discard = () => (forgetUnsentComments(task), refreshSoon());
+  return comments.length > 0 && h("section", { key: "unsent" },
+    h("h3", null, "Your comments that were not sent"),
+    h("pre.feedback", { tabindex: 0, role: "group", "aria-label": "Comments that were not sent" }, feedback(comments)),
+    h("button.quiet", { "data-acts": true, onclick: discard }, "Discard them"));
+}
+
+export function forgetChanges() {
+  [shown, lastCommit] = [{ key: null }, ""];
+}

@@ -4,7 +4,7 @@
 // first. And a button that changes something, marked `data-acts`, takes no click for a moment after
 // it has appeared, moved or been pressed.
 
-const REACTION_MS = 500;
+export const REACTION_MS = 500;
 const NEAR_PX = { mouse: 8, touch: 36 };
 const CONTROLS = "a, button, label, select, summary, .gutter";
 
@@ -24,8 +24,9 @@ function mark(button) {
   else button.removeAttribute("aria-disabled");
 }
 
-function hold(button) {
+export function hold(button) {
   readyAt.set(button, performance.now() + REACTION_MS);
+  mark(button);
   setTimeout(() => mark(button), REACTION_MS + 5);
 }
 
@@ -35,7 +36,7 @@ export function rearranging(change) {
   change();
   for (const button of acting()) {
     if (before.get(button) !== where(button)) hold(button);
-    mark(button);
+    else mark(button);
   }
 }
 
@@ -55,7 +56,6 @@ function unlessStray(event) {
     event.stopImmediatePropagation();
   } else if (button && event.type === "click") {
     hold(button);
-    mark(button);
   }
 }
 

@@ -28,13 +28,20 @@ onSubmit(form, async (force) => {
 }, "Send it as typed");
 byId("new").onclick = compose;
 
-/** Only what the person changed is sent, so an edit that someone else made meanwhile stays. */
+/**
+ * Only what the person changed is sent, so an edit that someone else made meanwhile stays. A draft
+ * keeps the `save` that it began with, which knows the revision that it was written against.
+ */
 export function edit(task, save) {
+  const draft = edits.get(task.id) ?? { values: {}, save };
   const stored = { ...task.fields, due: task.due ? localTime(task.due) : "" };
   const field = (name, label, input) => {
     input.name = name;
-    input.value = edits.get(task.id)?.[name] ?? stored[name];
-    input.oninput = () => edits.set(task.id, { ...edits.get(task.id), [name]: input.value });
+    input.value = draft.values[name] ?? stored[name];
+    input.oninput = () => {
+      draft.values[name] = input.value;
+      edits.set(task.id, draft);
+    };
     return h("label", null, label, input);
   };
   const text = (placeholder) => h("input", { autocomplete: "off", placeholder });
@@ -48,11 +55,13 @@ export function edit(task, save) {
         field("priority", "Priority", h("select", null, ["high", "normal", "low"].map((level) => h("option", null, level)))),
         field("after", "After", text("ids, or a group")),
         field("due", "Due", text("2h, or a date"))),
+      edits.has(task.id) && h("p.muted", null, "This has your earlier edits, which were not saved. ",
+        h("button", { type: "button", "data-close": true, onclick: () => edits.delete(task.id) }, "Discard them")),
     ],
     button: "Save",
     insist: "Save it as typed",
     async submit(_, force) {
-      await save({ ...edits.get(task.id), zone: zoneName(), force });
+      await draft.save({ ...draft.values, zone: zoneName(), force });
       edits.delete(task.id);
     },
   });

@@ -3,7 +3,7 @@
 import { complain } from "./acting.js";
 import { look } from "./api.js";
 import { LANES, avatar, chips, route, shortId, taskLink } from "./card.js";
-import { changes, fillChanges, forgetChanges, hasChanges, isReadyForVerdict } from "./changed.js";
+import { changes, fillChanges, forgetChanges, hasChanges, isReadyForVerdict, unsent } from "./changed.js";
 import { rearranging } from "./clicks.js";
 import { show } from "./dialogs.js";
 import { byId, h, patch, prose } from "./dom.js";
@@ -73,6 +73,8 @@ function content({ id, subject, task, posts, earlier }) {
       h("div.about", { tabindex: 0, autofocus: true },
         h("h2", { id: "detail-subject", dir: "auto" }, subject),
         task && facts(task),
+        task?.commit && h("button.to-changes", { onclick: () => dialog.querySelector(".work").scrollIntoView() }, "Go to its changes"),
+        task && unsent(task),
         task?.needsPerson && part("Why it needs you", h("div.outcome", { "data-lane": "dead" }, prose(task.needsPerson))),
         task?.outcome && part(task.lane === "dead" ? "Its last report" : "Outcome", h("div.outcome", { "data-lane": task.lane }, prose(task.outcome))),
         task?.html && part("Task", prose(task.html)),

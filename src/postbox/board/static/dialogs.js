@@ -1,10 +1,8 @@
 // Confirmation dialogs, forms that the server may refuse, and toasts.
 
-import { rearranging } from "./clicks.js";
+import { REACTION_MS, hold, rearranging } from "./clicks.js";
 import { byId, h, patch } from "./dom.js";
 import { icon } from "./icons.js";
-
-const drafts = new Map();
 
 export const sentence = (text) => text.replace(/^(?!postbox)[a-z](?=[a-z]* )/, (first) => first.toUpperCase());
 
@@ -16,8 +14,11 @@ export const show = (dialog) => rearranging(() => dialog.showModal());
  */
 export function onSubmit(form, submit, insist) {
   const problem = form.querySelector(".problem");
+  const confirm = form.querySelector("footer [data-acts]");
+  let warnedAt = -Infinity;
   async function attempt(force) {
-    if (form.ariaBusy) return;
+    // A second press overrules a warning, so by key too it must not come before that was read.
+    if (form.ariaBusy || performance.now() - warnedAt < REACTION_MS) return;
     form.ariaBusy = "true";
     // A quick answer should not make the form flicker.
     const slow = setTimeout(() => patch(problem, h("span.muted", null, "Waiting for the server…")), 300);
@@ -28,6 +29,10 @@ export function onSubmit(form, submit, insist) {
       const mayInsist = error.forceable && insist;
       patch(problem, sentence(mayInsist ? error.cause : error.message),
         mayInsist && h("button", { type: "button", "data-acts": true, onclick: () => attempt(true) }, insist));
+      if (error.revision && confirm) {
+        warnedAt = performance.now();
+        hold(confirm);
+      }
     }
     clearTimeout(slow);
     form.ariaBusy = null;
@@ -38,9 +43,11 @@ export function onSubmit(form, submit, insist) {
   };
 }
 
-/** One question. It ends when `submit` has succeeded, or the person has gone back. */
-export function ask({ title, about, content, label, field, button, danger, insist, submit }) {
-  const draft = `${title} ${about}`;
+/**
+ * One question. It ends when `submit` has succeeded, or the person has gone back. What is typed
+ * stays in this tab under the name `draft`.
+ */
+export function ask({ title, about, content, label, field, draft, button, danger, insist, submit }) {
   const input = label && h(field?.type ? "input" : "textarea", { rows: field?.type ? null : 3, autofocus: true, ...field });
   const form = h("form", null,
     h("h2", null, title),
@@ -52,13 +59,13 @@ export function ask({ title, about, content, label, field, button, danger, insis
       h("button", { type: "button", "data-close": true }, "Back"),
       button && h(danger ? "button.danger" : "button.primary", { "data-acts": true }, button)));
   const dialog = h("dialog.sheet", { "aria-label": title }, form);
-  if (input) {
-    input.value = drafts.get(draft) ?? "";
-    input.oninput = () => drafts.set(draft, input.value);
+  if (draft) {
+    input.value = sessionStorage[draft] ?? "";
+    input.oninput = () => (sessionStorage[draft] = input.value);
   }
   onSubmit(form, async (force) => {
     await submit(input?.value, force);
-    drafts.delete(draft);
+    delete sessionStorage[draft];
     dialog.close();
   }, insist);
   document.body.append(dialog);
@@ -89,5 +96,6 @@ function keepFocus() {
 }
 
 addEventListener("close", () => (keepInReach(), keepFocus()), true);
+addEventListener("popstate", () => document.querySelectorAll(".sheet[open]:not(:has([type=password]))").forEach((sheet) => sheet.close()));
 addEventListener("click", ({ target }) => target.closest("[data-close]")?.closest("dialog").close());
 addEventListener("mousedown", ({ target }) => target instanceof HTMLDialogElement && target.close());

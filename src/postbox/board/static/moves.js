@@ -10,13 +10,13 @@ import { follow, linkTo } from "./place.js";
 
 const seen = ({ id, revision, commit }) => ({ id, revision, commit });
 
-/** For a dialog. If the task has changed it says how, and a second press goes ahead all the same. */
+/** For a dialog. If the task has changed it says how, and a second press overrules that. */
 function action(name, task) {
   const given = seen(task);
   return (values) => act(name, { ...given, ...values }).catch((error) => {
     if (error.revision) {
       given.revision = error.revision;
-      error.message = `${error.cause}. Press the button again to go ahead all the same.`;
+      error.message = `${error.cause}. Press the button again if you still want this.`;
     }
     throw error;
   });
@@ -26,6 +26,15 @@ const retry = (task) => act("retry", seen(task)).catch(complain);
 
 function accept(task) {
   const unsent = commentsOn(task).length;
+  if (task.wouldNotLand) {
+    return ask({
+      title: "Finish it without landing its code?",
+      about: "It was moved here by hand, so no worker has checked its work. Done is final. To have it landed, reject it instead.",
+      button: "Accept without landing",
+      danger: true,
+      submit: () => act("accept", seen(task)),
+    });
+  }
   if (!unsent) return act("accept", seen(task)).catch(complain);
   return ask({
     title: "Accept it, and drop your comments?",
@@ -49,7 +58,7 @@ function move(send, changes) {
 }
 
 function reject(task) {
-  const [send, onLines] = [action("reject", task), feedback(task)];
+  const onLines = feedback(commentsOn(task));
   return ask({
     title: `Send it back to ${task.worker || task.to}`,
     about: task.subject,
@@ -57,7 +66,8 @@ function reject(task) {
     label: onLines ? "Anything else? (optional)" : "What should change?",
     field: { required: !onLines },
     button: "Reject",
-    submit: (text) => send({ text: `${text}\n\n${onLines}`.trim() }).then(() => forgetComments(task)),
+    draft: `reject ${task.id}`,
+    submit: (text) => act("reject", { ...seen(task), text: `${text}\n\n${onLines}`.trim() }).then(() => forgetComments(task)),
   });
 }
 
@@ -67,6 +77,7 @@ function cancel(task, wording) {
     title: "Cancel this task?",
     about: task.subject,
     label: "Reason (optional)",
+    draft: `cancel ${task.id}`,
     button: "Cancel it",
     danger: true,
     submit: (text) => send({ text }),
