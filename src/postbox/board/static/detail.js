@@ -102,7 +102,7 @@ const facts = (task) => [
   h("div.facts", null, route(task), h("span", null, "sent ", time("ago", task.created)),
     task.leaseEnd && h("span", { title: `Session ${task.holder}` }, "lease: ", time("left", task.leaseEnd)),
     task.claimed && !task.leaseEnd && h("span", null, "held while its session is open"),
-    chips({ ...task, group: "", landing: null }),
+    chips({ ...task, group: "", lines: "", landing: null }),
     task.group && h("a.link", { href: linkTo({ view: "plans", plan: task.group, card: "" }) }, `plan ${task.group}`),
     task.successor && h("a.link", { href: linkTo({ card: task.successor }) }, `replaced by ${shortId(task.successor)}`)),
   task.landing && h("p.notice.landing", { role: "status", "data-lane": task.landing.trouble ? "dead" : task.lane === "done" ? "done" : "doing" }, task.landing.text),

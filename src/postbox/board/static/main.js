@@ -26,10 +26,12 @@ function showFrame() {
 
 async function draw() {
   const view = current();
-  await Promise.all([showDetail(), view.load().then((data) => view === current() && view.show(byId("view"), data))]);
-  const [needs, beside] = await Promise.all([loadNeeds(), look("sidebar")]);
-  document.title = `${needs.count ? `(${needs.count}) ` : ""}${beside.name} · postbox`;
+  const [data, needs] = await Promise.all([view.load(), loadNeeds(), showDetail()]);
+  // On a narrow screen the list is above the view, which would jump if they were drawn apart.
   showNeeds(needs);
+  if (view === current()) view.show(byId("view"), data);
+  const beside = await look("sidebar");
+  document.title = `${needs.count ? `(${needs.count}) ` : ""}${beside.name} · postbox`;
   showSidebar(beside);
   showFilters(beside.choices);
   await showTrends();

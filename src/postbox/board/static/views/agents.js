@@ -96,7 +96,8 @@ const welcome = ({ path, editable }) =>
   h("div.welcome", { key: "agents" },
     h("b", null, "No roster yet"),
     h("p.muted", null, "A roster names agents that a model drives, and workers that run a client or a command. They take tasks from this mailbox while ", h("code", null, "postbox agent run"), " runs."),
-    h("p.muted", null, "It belongs at ", h("code", null, path), ". ", h("code", null, "--roster FILE"), " shows one that is elsewhere."),
+    h("p.muted", null, "It belongs at ", h("code", null, path)),
+    h("p.muted", null, h("code", null, "--roster FILE"), " shows one that is elsewhere."),
     editable ? h("button", { onclick: begin }, "Start from an example") : howToEdit());
 
 function begin() {
