@@ -288,6 +288,16 @@ def test_edits_with_hidden_values_are_saved_after_a_restart(shop, roster, visit)
     assert roster.read_text() == f"# New\n{ROSTER}{SERVERS}"
 
 
+def test_removing_postbox_removes_the_private_key(shop, roster, board):
+    board.api("file?name=agents.toml")
+    board.stop()
+    (key,) = shop.home.glob(".config/postbox/mailboxes/*/board-key")
+
+    shop.ok("lead", "setup", "--remove-all", "--apply")
+
+    assert not key.exists()
+
+
 def test_nothing_that_the_page_gets_confirms_a_guess_without_the_private_key(shop, roster, board):
     roster.write_text(f'{ROSTER}password = "1234"\n')
     first = board.api("file?name=agents.toml")

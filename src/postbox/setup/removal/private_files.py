@@ -18,6 +18,7 @@ _OURS = {
     "links.json": "the links; what they put on other machines stays there",
     "site.json": "this site's key, and the keys that it trusts",
     "*-token.json": "an access token",
+    "board-key": "the key with which the board hides secrets",
     "webhook-*.json": "a webhook's queue of posts",
     "webhook-*.secret": "a webhook's secret",
     "mail-*.secret": "a mail link's password",
