@@ -3,7 +3,6 @@
 import { complain } from "./acting.js";
 import { look } from "./api.js";
 import { LANES, avatar, chips, route, shortId, taskLink } from "./card.js";
-import { changes, fillChanges, forgetChanges, hasChanges, isReadyForVerdict, unsent } from "./changed.js";
 import { rearranging } from "./clicks.js";
 import { show } from "./dialogs.js";
 import { byId, h, patch, prose } from "./dom.js";
@@ -11,6 +10,7 @@ import { icon } from "./icons.js";
 import { offers } from "./moves.js";
 import { go, linkTo, place } from "./place.js";
 import { choose, isAnswering, showReply } from "./reply.js";
+import { changes, fillChanges, forgetChanges, hasChanges, isReadyForVerdict, unsent } from "./review.js";
 import { check, fillRuns, forgetRuns, runs } from "./runs.js";
 import { time } from "./times.js";
 
