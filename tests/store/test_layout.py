@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from postbox import LeaseNotOwned
+from postbox import LeaseNotOwned, WaitTimeout
 from postbox.desk import Desk
 from postbox.news.digest import HookRun
 from postbox.runtime.client_process import ClientProcess
@@ -33,6 +33,9 @@ def well_used(mailbox, open_box, clock, tmp_path):
     web.inbox(session="w")
     web.ack(message.id, session="w")
     web.reply(message.id, "Any time", session="w")
+    question = web.tell("lead", "What next?", session="w")
+    with pytest.raises(WaitTimeout):
+        web.wait_for_answer(question.id, timeout=0, session="w")
     web.acquire_lock("deploy", session="w")
     clock.advance("400d")
     lead.cleanup()

@@ -7,9 +7,9 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+from postbox.board.facts import Facts
 from postbox.board.request_data import RequestData
 from postbox.board.roster_files import RosterFiles
-from postbox.board.snapshot import Snapshot
 from postbox.config.settings import Config
 from postbox.desk import Desk
 from postbox.errors import ConfigError
@@ -29,13 +29,13 @@ class Boss:
         self.desk = Desk(config, identities=[BOSS], on_warning=self.warnings.append)
         self.desk.context.attended = True
         self.overview = Overview(self.desk.context)
-        self.snapshot = Snapshot(self.desk, self.overview)
+        self.facts = Facts(self.desk, self.overview)
         self._lock = threading.Lock()
 
     def run(self, handler: Callable[[Boss, Any], Data], given: Any) -> Data:
         with self._lock, self.desk.guard:
             self.warnings.clear()
-            self.snapshot = Snapshot(self.desk, self.overview)
+            self.facts = Facts(self.desk, self.overview)
             if not os.path.isdir(self.desk.directory):
                 cause = f"there is no mailbox at {self.desk.directory} any more"
                 raise ConfigError(cause, "Put it back, or start postbox board again.")

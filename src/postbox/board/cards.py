@@ -25,8 +25,8 @@ from postbox.verbs.diffing import reported_commit
 
 
 def card(boss: Boss, task: Task) -> Data:
-    snapshot, worker = boss.snapshot, "" if task.state in (READY, DEAD) else worker_of(task)
-    open_messages = [each for each in snapshot.open_messages.values() if each.thread == task.id]
+    facts, worker = boss.facts, "" if task.state in (READY, DEAD) else worker_of(task)
+    open_messages = [each for each in facts.open_messages.values() if each.thread == task.id]
     is_kept_open = bool(task.holder) and boss.desk.is_kept_by_client(task)
     return {
         "id": task.id,
@@ -36,7 +36,7 @@ def card(boss: Boss, task: Task) -> Data:
         "from": display(task.source),
         "to": display(task.target),
         "worker": worker and display(worker),
-        "workerDied": bool(task.holder) and snapshot.has_died(task.holder or ""),
+        "workerDied": bool(task.holder) and facts.has_died(task.holder or ""),
         "priority": one_line(task.priority, 20),
         "group": one_line(task.group or "", 200),
         "created": task.created_ms,
@@ -48,7 +48,7 @@ def card(boss: Boss, task: Task) -> Data:
         "attempts": task.attempts,
         "mostAttempts": task.envelope.fields.get("max_attempts") or DEFAULT_MAX_ATTEMPTS,
         "obstacle": _obstacle(boss, task),
-        "questions": sum(map(snapshot.is_question, open_messages)),
+        "questions": sum(map(facts.is_question, open_messages)),
         "sentBack": task.state in (READY, CLAIMED) and bool(rejections(task)),
         "deadReason": why_dead(task),
         "successor": successor_of(task),
@@ -97,7 +97,7 @@ def _obstacle(boss: Boss, task: Task) -> Data | None:
     blocker = boss.overview.blocker(obstacle.blocker) if obstacle.blocker else None
     return {
         "text": obstacle.text,
-        "stuck": obstacle.stuck or (bool(blocker) and task.id in boss.snapshot.stuck_ids),
+        "stuck": obstacle.stuck or (bool(blocker) and task.id in boss.facts.stuck_ids),
         "after": blocker and blocker.subject,
         "until": task.not_before_ms if obstacle.is_start_time else None,
     }

@@ -26,7 +26,7 @@ def look(boss: Boss, given: RequestData) -> Data:
 
     def in_bars(lane: str) -> list[list[Row]]:
         bars: list[list[Row]] = [[] for _ in range(count)]
-        ended = (*boss.snapshot.lanes[lane], *boss.overview.archived(lane, _LONGEST_MS))
+        ended = (*boss.facts.lanes[lane], *boss.overview.archived(lane, _LONGEST_MS))
         recent = {row.id: row for row in ended if start <= row.summary.changed_ms <= now_ms}
         for row in matching(boss, given, list(recent.values())):
             bars[(row.summary.changed_ms - start) // step].append(row)

@@ -34,7 +34,7 @@ def look(boss: Boss, given: RequestData) -> Data:
     thread = boss.desk.thread(given.text("id"))
     first, messages = thread[0], [part for part in thread if isinstance(part, Message)]
     # However long the thread, what waits for an answer is shown.
-    earlier = [each for each in messages[:-_MAX_POSTS] if each.id in boss.snapshot.open_messages]
+    earlier = [each for each in messages[:-_MAX_POSTS] if each.id in boss.facts.open_messages]
     posts = [_message(boss, message, render) for message in (*earlier, *messages[-_MAX_POSTS:])]
     data = {"id": first.id, "subject": first.subject, "earlier": len(messages) - len(posts)}
     data["writeTo"] = _other_party(first, messages)
@@ -106,7 +106,7 @@ def _without_subject(task: Task) -> str:
 
 
 def _message(boss: Boss, message: Message, render: Render) -> Data:
-    receipts, is_open = boss.desk.receipts(message.id), message.id in boss.snapshot.open_messages
+    receipts, is_open = boss.desk.receipts(message.id), message.id in boss.facts.open_messages
     return {
         "id": message.id,
         "at": message.created_ms,
@@ -118,7 +118,7 @@ def _message(boss: Boss, message: Message, render: Render) -> Data:
         "receipt": next(iter(receipts.values())) if len(receipts) == 1 else None,
         "answers": message.in_reply_to,
         "open": is_open,
-        "question": is_open and boss.snapshot.is_question(message),
+        "question": is_open and boss.facts.is_question(message),
     }
 
 

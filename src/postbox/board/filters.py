@@ -19,7 +19,7 @@ def read_ahead(boss: Boss) -> None:
     unread: list[Row] = []
 
     def find(boss: Boss, _: None) -> Data:
-        unread.extend(row for row in boss.snapshot.rows if not row.is_read)
+        unread.extend(row for row in boss.facts.rows if not row.is_read)
         return {}
 
     def read(boss: Boss, rows: list[Row]) -> Data:
@@ -44,6 +44,6 @@ def matching(boss: Boss, given: RequestData, rows: list[Row]) -> list[Row]:
     if priority := given.text("priority"):
         rows = [row for row in rows if PRIORITIES[row.summary.rank] == priority]
     if words := words_of(given.text("q")):
-        threads = boss.snapshot.thread_texts
+        threads = boss.facts.thread_texts
         rows = [r for r in rows if boss.overview.contains(r, words, threads.get(r.id, ""))]
     return rows

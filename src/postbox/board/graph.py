@@ -16,7 +16,7 @@ _MAX_NODES = 200
 
 
 def look(boss: Boss, given: RequestData) -> Data:
-    unsettled = [row for row in boss.snapshot.rows if row.summary.standing not in SETTLED]
+    unsettled = [row for row in boss.facts.rows if row.summary.standing not in SETTLED]
     blocking = {short_id(name.lower()) for row in unsettled for name in row.summary.blocked_by}
     linked = [row for row in unsettled if row.summary.blocked_by or short_id(row.id) in blocking]
     return picture(boss, matching(boss, given, linked))

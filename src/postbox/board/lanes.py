@@ -14,7 +14,7 @@ _FIRST, _MAX_CARDS = 25, 500
 
 
 def look(boss: Boss, given: RequestData) -> Data:
-    every, lanes = boss.snapshot.lanes, []
+    every, lanes = boss.facts.lanes, []
     for lane, in_lane in every.items():
         rows, shown = matching(boss, given, in_lane), min(given.number(lane) or _FIRST, _MAX_CARDS)
         if lane in (DONE, DEAD):

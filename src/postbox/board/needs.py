@@ -7,8 +7,8 @@ from itertools import chain, islice
 
 from postbox.board.boss import BOSS, Boss, Data
 from postbox.board.cards import landing
+from postbox.board.facts import MAX_MESSAGES
 from postbox.board.request_data import RequestData
-from postbox.board.snapshot import MAX_MESSAGES
 from postbox.model.activity import DIALOG, in_words, place_in_words
 from postbox.model.change import change_of
 from postbox.model.history import last_record, worker_of
@@ -35,23 +35,23 @@ _MAX_READ = 100
 
 
 def look(boss: Boss, given: RequestData) -> Data:
-    snapshot, shown = boss.snapshot, min(given.number("shown") or _FIRST, _MAX_ENTRIES)
-    messages = snapshot.open_messages.values()
-    asked = {message.id: message for message in messages if snapshot.is_question(message)}
+    facts, shown = boss.facts, min(given.number("shown") or _FIRST, _MAX_ENTRIES)
+    messages = facts.open_messages.values()
+    asked = {message.id: message for message in messages if facts.is_question(message)}
     questions = sorted(
         asked.values(),
-        key=lambda each: (not snapshot.is_awaited(each), BOSS not in each.recipients, each.id),
+        key=lambda each: (not facts.is_awaited(each), BOSS not in each.recipients, each.id),
     )
     mail = [message for message in messages if message.id not in asked]
     trouble = [*_sessions(boss), *_services(boss), *_left_for_a_person(boss), *_landings(boss)]
-    reviews = sorted(snapshot.lanes[REVIEW], key=lambda row: row.summary.changed_ms)
+    reviews = sorted(facts.lanes[REVIEW], key=lambda row: row.summary.changed_ms)
     entries = chain(
         (_message(question, "question") for question in questions),
         trouble,
         map(_review, filter(None, map(boss.overview.read, reviews))),
         (_message(message, "message") for message in mail),
     )
-    unread = max(len(snapshot.mail_ids) - MAX_MESSAGES, 0)
+    unread = max(len(facts.mail_ids) - MAX_MESSAGES, 0)
     count = len(messages) + len(trouble) + len(reviews) + unread
     return {
         "entries": list(islice(entries, shown)),
@@ -98,7 +98,7 @@ def _latest(boss: Boss, rows: Iterator[Row], max_age_ms: float) -> Iterator[Task
 
 
 def _left_for_a_person(boss: Boss) -> Iterator[Data]:
-    failed = (row for row in boss.snapshot.lanes[DEAD] if row.summary.just_lapsed_or_failed)
+    failed = (row for row in boss.facts.lanes[DEAD] if row.summary.just_lapsed_or_failed)
     for task in _latest(boss, failed, FAILURE_MS):
         if why := field_text(task, NEEDS_PERSON_FIELD):
             yield _of_task(
@@ -107,7 +107,7 @@ def _left_for_a_person(boss: Boss) -> Iterator[Data]:
 
 
 def _landings(boss: Boss) -> Iterator[Data]:
-    lanes = boss.snapshot.lanes
+    lanes = boss.facts.lanes
     waiting = (row for lane in (TODO, DOING) for row in lanes[lane] if row.summary.awaits_landing)
     unlanded = (row for row in lanes[DONE] if row.summary.standing == UNLANDED)
     # Nobody can clear the entry of a task that is done, so it goes after a day.
@@ -117,7 +117,7 @@ def _landings(boss: Boss) -> Iterator[Data]:
 
 
 def _sessions(boss: Boss) -> Iterator[Data]:
-    sessions = {each.id: each for agent in boss.snapshot.agents for each in agent.sessions}
+    sessions = {each.id: each for agent in boss.facts.agents for each in agent.sessions}
     waiting = activity.waiting_for_a_person(boss.desk.context, [*sessions.values()], None)
     for session, doing, held in waiting:
         name = display(session.address)
@@ -148,7 +148,7 @@ def _services(boss: Boss) -> Iterator[Data]:
             "tasks": _related(boss, [address_key(pause.target or "")]),
             "resume": pause.target or "",
         }
-    for service in boss.snapshot.services:
+    for service in boss.facts.services:
         is_obeying = service.addresses and all(
             pausing.is_paused(context, a) for a in service.addresses
         )
@@ -172,7 +172,7 @@ def _service(boss: Boss, service: Service) -> Data:
 
 def _related(boss: Boss, addresses: list[str]) -> list[Data]:
     """Their unfinished tasks, the one that was worked on last first."""
-    lanes = boss.snapshot.lanes
+    lanes = boss.facts.lanes
     rows = (r for lane in (DOING, TODO) for r in lanes[lane] if r.summary.target_key in addresses)
     ordered = sorted(rows, key=lambda row: (not row.summary.revision, -row.summary.changed_ms))
     return [_link(task) for task in map(boss.overview.read, ordered[:_MAX_RELATED]) if task]

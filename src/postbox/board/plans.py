@@ -24,7 +24,7 @@ _MAX_PLANS = 50
 
 def look(boss: Boss, given: RequestData) -> Data:
     groups: dict[str, list[Row]] = {}
-    for row in boss.snapshot.rows:
+    for row in boss.facts.rows:
         if row.summary.group:
             groups.setdefault(row.summary.group, []).append(row)
 
@@ -47,7 +47,7 @@ def look(boss: Boss, given: RequestData) -> Data:
 
 def _progress(boss: Boss, key: str, rows: list[Row], obstacles: Obstacles) -> Data:
     counts = Counter(obstacles.standing(row.summary) for row in rows)
-    stuck = boss.snapshot.stuck_ids if counts[BLOCKED] else set()
+    stuck = boss.facts.stuck_ids if counts[BLOCKED] else set()
     first = boss.overview.read(rows[0])
     return {
         "key": key,
@@ -89,7 +89,7 @@ def _pauses(boss: Boss, rows: list[Row]) -> Data:
     targets = {row.summary.target_key: row.summary.target for row in unfinished}
     local = {key: target for key, target in targets.items() if pausing.is_local(context, target)}
     own = {row.id for row in rows}
-    waiting = (row for row in boss.snapshot.rows if row.summary.location.state == READY)
+    waiting = (row for row in boss.facts.rows if row.summary.location.state == READY)
     return {
         "addresses": [
             {

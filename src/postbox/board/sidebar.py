@@ -20,20 +20,18 @@ _STATES = (DIALOG, WORKING, IDLE)
 
 
 def look(boss: Boss, given: RequestData) -> Data:
-    desk, snapshot = boss.desk, boss.snapshot
-    summaries, quarantined = [row.summary for row in snapshot.rows], boss.overview.quarantined()
+    desk, facts = boss.desk, boss.facts
+    summaries, quarantined = [row.summary for row in facts.rows], boss.overview.quarantined()
     folder, name = os.path.split(desk.directory)
     return {
         "name": os.path.basename(folder) if name.startswith(("_", ".")) else name,
         "directory": with_tilde(desk.directory),
-        "agents": [
-            _agent(boss, one) for one in snapshot.agents if address_key(one.address) != BOSS
-        ],
+        "agents": [_agent(boss, one) for one in facts.agents if address_key(one.address) != BOSS],
         "locks": [_lock(lock) for lock in desk.locks()],
         # Those that have trouble are under "Needs you".
         "services": [
             {"name": service_label(each.kind, each.name), "text": each.text}
-            for each in snapshot.services
+            for each in facts.services
             if each.ok
         ],
         "quarantined": quarantined[:_MAX_LISTED],
@@ -58,7 +56,7 @@ def _agent(boss: Boss, agent: Agent) -> Data:
         "description": agent.description,
         "sessions": len(agent.sessions),
         "state": first and in_words(first),
-        "died": key in boss.snapshot.orphaned_addresses,
+        "died": key in boss.facts.orphaned_addresses,
         "paused": pausing.is_paused(boss.desk.context, agent.address),
         "seen": agent.last_seen_ms,
         "tasks": [task.subject for task in agent.tasks],

@@ -63,7 +63,7 @@ def _targets(boss: Boss, given: RequestData) -> str:
     typed = given.text("to")
     if given.flag("force") or not any(len(name.split()) > 1 for name in _names(typed)):
         return typed
-    known, targets = {address_key(agent.address) for agent in boss.snapshot.agents}, []
+    known, targets = {address_key(agent.address) for agent in boss.facts.agents}, []
     for name in _names(typed):
         words = [name] if address_key(name) in known or name[0] in "/*?" else name.split()
         if len(words) > 1 and not known.issuperset(map(address_key, words)):

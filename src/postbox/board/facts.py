@@ -23,7 +23,7 @@ MAX_MESSAGES = 500
 _QUESTION_MARK = re.compile(r"\?(?![\w=&?.])|\uff1f")
 
 
-class Snapshot:
+class Facts:
     def __init__(self, desk: Desk, overview: Overview) -> None:
         self._desk, self._overview = desk, overview
 
