@@ -47,13 +47,14 @@ def test_a_double_click_on_a_card_only_opens_it_wherever_it_lands(shop, board, v
     shop.ok("api", "claim", task)
     shop.ok("api", "report", task, "Done")
     for width in (390, 1180, 1440):
-        page = visit(board.url, viewport={"width": width, "height": 800})
+        page = visit(f"{board.url}&lane=review", viewport={"width": width, "height": 800})
+        for opener in (need(page, "Judge me"), card(page, "Review", "Judge me")):
+            twice(page.mouse.click, middle(opener), 200, page)
 
-        twice(page.mouse.click, middle(need(page, "Judge me")), 200, page)
-
-        expect(page.get_by_role("dialog", name="Judge me")).to_be_visible()
-        expect(page.get_by_role("dialog")).to_have_count(1)
-        assert lane_of(shop, task) == "review"
+            expect(page.get_by_role("dialog", name="Judge me")).to_be_visible()
+            expect(page.get_by_role("dialog")).to_have_count(1)
+            assert lane_of(shop, task) == "review"
+            page.keyboard.press("Escape")
 
 
 def test_a_double_click_on_retry_does_not_start_the_task(shop, page):
