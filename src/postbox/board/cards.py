@@ -15,7 +15,7 @@ from postbox.model.history import last_claim, last_move, rejections, worker_of
 from postbox.model.lifecycle import successor_of
 from postbox.model.location import CLAIMED, DEAD, DONE, READY, REVIEW
 from postbox.model.names import display
-from postbox.model.notices import why_dead
+from postbox.model.notices import of_landing, why_dead
 from postbox.model.summary import summary_of
 from postbox.model.task import DEFAULT_MAX_ATTEMPTS, Task
 from postbox.model.text import one_line
@@ -64,25 +64,27 @@ def landing(boss: Boss, task: Task) -> Data | None:
     """How far its code is on the way to its branch. `trouble` means that a person must act."""
     change = change_of(task)
     branch = one_line(change.onto, 100) or "its branch"
+    is_waiting = task.state == READY and awaits_landing(task)
+    trouble = bool(of_landing(task, is_waiting and bool(landers_for(boss.desk.context, task))))
 
-    def state(label: str, text: str, *, trouble: bool = False) -> Data:
+    def state(label: str, text: str) -> Data:
         return {"label": label, "text": text, "trouble": trouble}
 
     if commit := task.landed_commit:
         return state("landed", f"Landed on {branch} as {commit[:7]}.")
     if is_unlanded(task):
-        return state("not landed", f"It is done, but its code is not on {branch}.", trouble=True)
-    if task.state not in (READY, CLAIMED) or not awaits_landing(task):
-        return None
-    if task.state == CLAIMED:
+        return state("not landed", f"It is done, but its code is not on {branch}.")
+    if task.state == CLAIMED and awaits_landing(task):
         is_sure = change.landing or change.stage == APPROVED or not task.needs_review
         return state("landing", f"It is being checked and landed on {branch}.") if is_sure else None
-    if waiting := one_line(change.text("waiting"), 700):
-        return state("cannot land", f"It waits to land on {branch}: {waiting}.", trouble=True)
-    if not landers_for(boss.desk.context, task):
-        nobody = f"no worker that lands is running for {display(task.target)}"
-        return state("cannot land", f"It waits to land on {branch}, and {nobody}.", trouble=True)
-    return state("waits to land", f"It waits for a worker to land it on {branch}.")
+    if not is_waiting:
+        return None
+    if not trouble:
+        return state("waits to land", f"It waits for a worker to land it on {branch}.")
+    if cause := one_line(change.text("waiting"), 700):
+        return state("cannot land", f"It waits to land on {branch}: {cause}.")
+    nobody = f"no worker that lands is running for {display(task.target)}"
+    return state("cannot land", f"It waits to land on {branch}, and {nobody}.")
 
 
 def _would_not_land(task: Task) -> bool:
