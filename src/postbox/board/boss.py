@@ -15,6 +15,7 @@ from postbox.desk import Desk
 from postbox.errors import ConfigError
 from postbox.model.history import has_moved_since
 from postbox.model.lanes import BOSS as BOSS
+from postbox.news.message_cache import MessageCache
 from postbox.news.overview import Overview
 
 Data = dict[str, Any]
@@ -29,13 +30,14 @@ class Boss:
         self.desk = Desk(config, identities=[BOSS], on_warning=self.warnings.append)
         self.desk.context.attended = True
         self.overview = Overview(self.desk.context)
-        self.facts = Facts(self.desk, self.overview)
+        self._messages = MessageCache(self.desk.context)
+        self.facts = Facts(self.desk, self.overview, self._messages)
         self._lock = threading.Lock()
 
     def run(self, handler: Callable[[Boss, Any], Data], given: Any) -> Data:
         with self._lock, self.desk.guard:
             self.warnings.clear()
-            self.facts = Facts(self.desk, self.overview)
+            self.facts = Facts(self.desk, self.overview, self._messages)
             if not os.path.isdir(self.desk.directory):
                 cause = f"there is no mailbox at {self.desk.directory} any more"
                 raise ConfigError(cause, "Put it back, or start postbox board again.")

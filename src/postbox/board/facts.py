@@ -10,6 +10,7 @@ from postbox.model.lanes import BOSS
 from postbox.model.location import DOING, TODO
 from postbox.model.message import Message
 from postbox.model.names import address_key
+from postbox.news.message_cache import MessageCache
 from postbox.news.overview import Overview, Row
 from postbox.talk import questions
 from postbox.talk.who import Agent
@@ -24,8 +25,8 @@ _QUESTION_MARK = re.compile(r"\?(?![\w=&?.])|\uff1f")
 
 
 class Facts:
-    def __init__(self, desk: Desk, overview: Overview) -> None:
-        self._desk, self._overview = desk, overview
+    def __init__(self, desk: Desk, overview: Overview, messages: MessageCache) -> None:
+        self._desk, self._overview, self._messages = desk, overview, messages
 
     @cached_property
     def lanes(self) -> dict[str, list[Row]]:
@@ -41,7 +42,7 @@ class Facts:
 
     @cached_property
     def thread_texts(self) -> dict[str, str]:
-        return self._overview.thread_texts()
+        return self._messages.thread_texts()
 
     @cached_property
     def agents(self) -> list[Agent]:
@@ -59,20 +60,20 @@ class Facts:
         return keys - {address_key(agent.address) for agent in self.agents if agent.sessions}
 
     @cached_property
-    def questions(self) -> list[Message]:
-        """Those whose senders wait for an answer, from the boss or from anyone else."""
+    def questions(self) -> dict[str, Message]:
+        """Those whose senders wait for an answer, from the boss or from anyone else, by id."""
         if not (asked := questions.unanswered(self._desk.context)):
-            return []
+            return {}
         # An agent that has finished its task no longer waits for what it asked about it.
         ended = {
             row.id: row.summary.changed_ms for row in self.rows if row.lane not in (TODO, DOING)
         }
-        return [
-            question
+        return {
+            question.id: question
             for question in asked
             if address_key(question.source or "") != BOSS
             and question.created_ms > ended.get(question.thread, 0)
-        ]
+        }
 
     @cached_property
     def mail_ids(self) -> list[str]:
@@ -82,16 +83,13 @@ class Facts:
     @cached_property
     def open_messages(self) -> dict[str, Message]:
         """What the boss can answer, by id: the questions, and then the newest mail."""
-        mail = self._overview.messages(self.mail_ids[::-1][:MAX_MESSAGES])
-        return {message.id: message for message in (*self.questions, *mail)}
+        mail = self._messages.messages(self.mail_ids[::-1][:MAX_MESSAGES])
+        return self.questions | {message.id: message for message in mail}
 
     def has_died(self, session: str) -> bool:
         dead = (service.process for service in self.services if service.has_died)
         return session.rpartition(".")[0] in dead
 
-    def is_awaited(self, message: Message) -> bool:
-        return any(message.id == each.id for each in self.questions)
-
     def is_question(self, message: Message) -> bool:
         """An agent in a terminal may ask and then end its turn, with no wait."""
-        return self.is_awaited(message) or bool(_QUESTION_MARK.search(message.body))
+        return message.id in self.questions or bool(_QUESTION_MARK.search(message.body))

@@ -40,7 +40,7 @@ def look(boss: Boss, given: RequestData) -> Data:
     asked = {message.id: message for message in messages if facts.is_question(message)}
     questions = sorted(
         asked.values(),
-        key=lambda each: (not facts.is_awaited(each), BOSS not in each.recipients, each.id),
+        key=lambda each: (each.id not in facts.questions, BOSS not in each.recipients, each.id),
     )
     mail = [message for message in messages if message.id not in asked]
     trouble = [*_sessions(boss), *_services(boss), *_left_for_a_person(boss), *_landings(boss)]
@@ -92,7 +92,8 @@ def _review(task: Task) -> Data:
 
 
 def _latest(boss: Boss, rows: Iterator[Row], max_age_ms: float) -> Iterator[Task]:
-    recent = (row for row in rows if boss.desk.now_ms() - row.summary.changed_ms < max_age_ms)
+    since_ms = boss.desk.now_ms() - max_age_ms
+    recent = (row for row in rows if row.summary.changed_ms > since_ms)
     ordered = sorted(recent, key=lambda row: -row.summary.changed_ms)
     return filter(None, map(boss.overview.read, ordered[:_MAX_READ]))
 

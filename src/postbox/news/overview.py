@@ -13,10 +13,8 @@ from postbox.model.location import (
     MESSAGES,
     READY,
     STATES,
-    Location,
     location_named,
 )
-from postbox.model.message import Message
 from postbox.model.names import ID_LENGTH, short_id
 from postbox.model.summary import Summary, summary_of
 from postbox.model.times import SECOND
@@ -41,7 +39,7 @@ if TYPE_CHECKING:
 _RELIST_MS = 10 * SECOND
 # With more new files than this, scanning the catalog is faster than reading each one.
 _MAX_DIRECT_READS = 200
-_MAX_KEPT_TEXT_LENGTH, _MAX_KEPT_REPLY_LENGTH = 8192, 65_536
+_MAX_KEPT_TEXT_LENGTH = 8192
 
 
 class Row:
@@ -68,8 +66,6 @@ class Overview:
         self._other_tenants: dict[str, set[str]] = {state: set() for state in STATES}
         self._pulses: dict[str, Pulse] = {}
         self._archived: dict[str, dict[str, Row | None]] = {DONE: {}, DEAD: {}}
-        self._replies: dict[str, tuple[str, str] | None] = {}
-        self._messages: dict[str, Message] = {}
 
     def rows(self) -> dict[str, list[Row]]:
         """The tasks in each lane as they are now, in no order. The archive is left out."""
@@ -129,30 +125,6 @@ class Overview:
         for task_id in stuck:  # The list grows as it is read.
             stuck += dependents.pop(short_id(task_id), ())
         return set(stuck)
-
-    def messages(self, ids: list[str]) -> list[Message]:
-        """A message never changes, so those of the last call are not read again."""
-        unread = (Location(MESSAGES, each) for each in ids if each not in self._messages)
-        known = self._messages | {t.id: Message(t) for t in reading.read_all(self._store, unread)}
-        self._messages = {each: known[each] for each in ids if each in known}
-        return list(self._messages.values())
-
-    def thread_texts(self) -> dict[str, str]:
-        """What a search can find in each thread's replies, by the id of the thread."""
-        store, known = self._store, self._replies
-
-        def read(name: str) -> tuple[str, str] | None:
-            location = location_named(MESSAGES, name)
-            if not (location and (stored := reading.read_listed(store, location))):
-                return None
-            return Message(stored).thread, searched_text(stored)[:_MAX_KEPT_REPLY_LENGTH]
-
-        names = store.disk.names(store.path(MESSAGES))
-        self._replies = {name: known[name] if name in known else read(name) for name in names}
-        threads: dict[str, list[str]] = {}
-        for thread, text in filter(None, self._replies.values()):
-            threads.setdefault(thread, []).append(text)
-        return {thread: "\n".join(texts) for thread, texts in threads.items()}
 
     def contains(self, row: Row, words: list[str], thread_text: str = "") -> bool:
         """Whether each of `words` is in the task or its thread, by the same rule as `search`."""
