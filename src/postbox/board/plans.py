@@ -74,8 +74,7 @@ def _spending(boss: Boss, rows: list[Row]) -> Data:
 def _runs_of_ended(boss: Boss, row: Row) -> list[Run]:
     """A run may end a moment after its task, as it does after a cancel."""
     known = _remembered_runs(boss, row)
-    known[:] = [run if run.text("ending") else runs.reread(boss.desk.context, run) for run in known]
-    return known
+    return [run if run.text("ending") else runs.reread(boss.desk.context, run) for run in known]
 
 
 @lru_cache(maxsize=8192)

@@ -43,9 +43,8 @@ def for_messages(
     first: bool,
 ) -> list[Answer]:
     inbox, answers = MessageInbox(context, reader), {}
-    # Each is marked only once, so that a question which a person has dismissed stays so.
-    asked, unmarked = Receipts.of_questions(context.store), {message.id for message in messages}
-    for pulse in waiting.polls(context, timeout_ms):
+    asked = Receipts.of_questions(context.store)
+    for earlier_looks, pulse in enumerate(waiting.polls(context, timeout_ms)):
         reader.watch(context, pulse, stamps.ACKS)
         for message in messages:
             if message.id in answers:
@@ -53,9 +52,9 @@ def for_messages(
             if answer := _answer(context, inbox, message):
                 answers[message.id] = answer
                 asked.discard(message.id)
-            elif message.id in unmarked:
+            elif not earlier_looks:
+                # It is marked only once, so that a question which a person has dismissed stays so.
                 asked.take(message.id)
-        unmarked = set()
         if len(answers) == len(messages) or (first and answers):
             for answer in answers.values():
                 if answer.reply:
