@@ -4,6 +4,8 @@ import { post } from "./api.js";
 import { toast } from "./dialogs.js";
 
 export const refreshSoon = () => dispatchEvent(new Event("stale"));
+/** Draws the open card again from the data that it has. */
+export const redraw = () => dispatchEvent(new Event("redraw"));
 
 export async function act(name, values) {
   try {

@@ -8,6 +8,7 @@ import { leaseBar, now, time } from "./times.js";
 export const LANES = { todo: "To do", doing: "Doing", review: "Review", done: "Done", dead: "Dead" };
 
 export const shortId = (id) => id.slice(-8);
+export const counted = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
 
 export function avatar(name) {
   const letters = [...name.toLowerCase()];
@@ -46,7 +47,7 @@ export function chips(task) {
   const chip = (tone, name, text) => h("span.chip", { "data-tone": tone }, name && icon(name), h("span", null, text));
   const open = task.lane !== "done" && task.lane !== "dead";
   const attempts = task.lane === "dead"
-    ? `${task.attempts} ${task.attempts === 1 ? "attempt" : "attempts"}`
+    ? counted(task.attempts, "attempt")
     : `attempt ${task.attempts + 1} of ${task.mostAttempts}`;
   return [
     task.questions > 0 && chip("ask", "question", task.questions === 1 ? "question" : `${task.questions} questions`),

@@ -1,6 +1,6 @@
 // The files of a diff, their lines, and the boxes for comments on them.
 
-import { complain } from "./acting.js";
+import { complain, redraw } from "./acting.js";
 import { look } from "./api.js";
 import { commentsOn, saveComment } from "./comments.js";
 import { h } from "./dom.js";
@@ -107,7 +107,7 @@ function commentBox({ task, index }, file, row, text, lines) {
   const place = now ? `${file.path}:${now}` : `${file.oldPath}:${old} (a line that was removed)`;
   const save = (typed) => {
     saveComment(task, { file: index, row, place, code: pieces.map(([, code]) => code).join(""), text: typed });
-    dispatchEvent(new Event("redraw"));
+    redraw();
   };
   const remove = () => {
     lines.focus({ preventScroll: true });

@@ -5,6 +5,7 @@ import { silenceMs } from "./api.js";
 import { versionAfter } from "./changes.js";
 import { sentence } from "./dialogs.js";
 import { byId, patch } from "./dom.js";
+import { sleep } from "./times.js";
 
 const RETRY_MS = 1000;
 const MAX_REST_MS = 100;
@@ -12,7 +13,6 @@ const HIDDEN_MS = 20_000;
 // The server answers even an idle page every five seconds.
 const MAX_SILENCE_MS = 8000;
 
-const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 let goodAt = null;
 let wake = () => {};
 
@@ -46,7 +46,7 @@ export async function stayLive(draw) {
       const began = performance.now();
       await refresh();
       // However busy the mailbox, the page pauses between refreshes.
-      await (document.hidden ? doze(HIDDEN_MS) : pause(Math.min(performance.now() - began, MAX_REST_MS)));
+      await (document.hidden ? doze(HIDDEN_MS) : sleep(Math.min(performance.now() - began, MAX_REST_MS)));
     } catch (error) {
       version = "";
       showState(error);
@@ -56,7 +56,7 @@ export async function stayLive(draw) {
   }
 }
 
-const doze = (ms) => Promise.race([pause(ms), new Promise((resolve) => (wake = resolve))]);
+const doze = (ms) => Promise.race([sleep(ms), new Promise((resolve) => (wake = resolve))]);
 
 function showState(error) {
   if (error && !error.reason) console.error(error);

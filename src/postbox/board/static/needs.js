@@ -58,7 +58,7 @@ function entry(need) {
     h("span.subject", { dir: "auto" }, title),
     text && h("span.latest", { dir: "auto" }, card ? text : sentence(text)),
   ];
-  return h("li.need", { key, "data-lane": lane, "data-kind": kind },
+  return h("li.need", { key, "data-lane": lane },
     card ? h("a.opens", { href: linkTo({ card }) }, content) : h("button.opens", { onclick: () => sheet(need) }, content),
     isMessage && h("button.quiet.square", {
       "aria-label": asks ? `Leave the question from ${who} to ${asks}` : `Acknowledge the message from ${who}`,

@@ -1,7 +1,7 @@
 // The reply box of an open card. It always shows which message it answers, and never changes that
 // under a person who is writing.
 
-import { act } from "./acting.js";
+import { act, redraw } from "./acting.js";
 import { onSubmit } from "./dialogs.js";
 import { byId, h, patch } from "./dom.js";
 import { icon } from "./icons.js";
@@ -29,7 +29,7 @@ export function choose(id) {
   answering = id;
   form.text.value = sessionStorage[draftKey()] ?? "";
   patch(form.querySelector(".problem"));
-  dispatchEvent(new Event("redraw"));
+  redraw();
   form.text.focus();
 }
 

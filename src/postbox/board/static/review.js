@@ -1,23 +1,24 @@
 // The Changes part of an open card. It fetches a task's diff once for each commit.
 
-import { refreshSoon } from "./acting.js";
+import { redraw, refreshSoon } from "./acting.js";
 import { look } from "./api.js";
 import { commentsOn, feedback, forgetUnsentComments, unsentComments } from "./comments.js";
 import { sentence } from "./dialogs.js";
 import { drawFiles } from "./diff.js";
 import { h } from "./dom.js";
 
-let shown = { key: null };
+/** What was fetched for the open card, and for which commit. */
+let shown = {};
 /** The commit that this card last showed, even if it has had none for a while since. */
 let lastCommit = "";
 
 function load(task, more) {
-  const loading = (shown = { key: `${task.id} ${task.commit}`, commit: task.commit, ...more });
+  const loading = (shown = { commit: task.commit, ...more });
   // `of` makes the server refuse if the task has another commit by now.
   look("diff", { id: task.id, of: task.commit }).then(
     (diff) => (loading.diff = diff),
     (error) => (loading.error = error),
-  ).then(() => dispatchEvent(new Event("redraw")));
+  ).then(redraw);
 }
 
 export const hasChanges = (task) => Boolean(task.commit || task.isInProgress);
@@ -27,11 +28,11 @@ export const isReadyForVerdict = (task) =>
   !task.commit || (shown.commit === task.commit && Boolean(shown.diff || shown.error?.reason === "git"));
 
 export function changes(task) {
-  if (shown.key !== `${task.id} ${task.commit}`) {
+  if (shown.commit !== task.commit) {
     const isReplaced = Boolean(lastCommit) && lastCommit !== task.commit && task.lane === "review";
     lastCommit = task.commit || lastCommit;
     if (task.commit) load(task, { isReplaced });
-    else shown = { key: `${task.id} `, isIdle: true };
+    else shown = { commit: "", isIdle: true };
   }
   if (!hasChanges(task)) return null;
   const { diff, error, isIdle, isReplaced } = shown;
@@ -75,5 +76,5 @@ export function unsent(task) {
 }
 
 export function forgetChanges() {
-  [shown, lastCommit] = [{ key: null }, ""];
+  [shown, lastCommit] = [{}, ""];
 }

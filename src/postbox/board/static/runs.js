@@ -1,11 +1,13 @@
 // The Runs part of an open card. One run at a time shows its output, as it comes.
 
+import { redraw } from "./acting.js";
 import { look } from "./api.js";
+import { counted } from "./card.js";
 import { toast } from "./dialogs.js";
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
 import { stop } from "./moves.js";
-import { span, time } from "./times.js";
+import { sleep, span, time } from "./times.js";
 
 const MAX_CHARACTERS = 512_000;
 const RETRY_MS = 1000;
@@ -17,7 +19,6 @@ let chosen;
 let isListingAll = false;
 let following = null;
 
-const redraw = () => dispatchEvent(new Event("redraw"));
 const choose = (name) => ((chosen = name), redraw());
 
 function openRun({ runs, lane }) {
@@ -64,7 +65,7 @@ function row({ name, title, client, ending, state, why, started, ended, turns, c
   return h("li", { key: name },
     h("button.run", { "aria-expanded": String(isOpen), "data-lane": tone, onclick: () => choose(isOpen ? "" : name) },
       icon(tone), h("b", null, title), h("span.state", null, state),
-      h("span.figures", null, [client, turns > 0 && `${turns} ${turns === 1 ? "turn" : "turns"}`, cost].filter(Boolean).map((figure) => `${figure} · `),
+      h("span.figures", null, [client, turns > 0 && counted(turns, "turn"), cost].filter(Boolean).map((figure) => `${figure} · `),
         ended ? span(ended - started, 2) : time("for", started))),
     why && h("p.why", null, why),
     isOpen && h("pre.output", { key: name, own: true, tabindex: 0, role: "group", "aria-label": `The output of ${title}` }));
@@ -102,10 +103,10 @@ async function follow(state, id, run) {
       append(element, unfinished, more);
       redraw();
       // However much it prints, the page gets time for other work.
-      await new Promise((resolve) => setTimeout(resolve, more.skipped ? 200 : 30));
+      await sleep(more.skipped ? 200 : 30);
     } catch (error) {
       if (error.reason === "no-such-task") return element.replaceChildren("This run is no longer kept.");
-      await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+      await sleep(RETRY_MS);
     }
   }
 }

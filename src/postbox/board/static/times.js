@@ -9,6 +9,7 @@ let skew = 0;
 export const setClock = (serverMs) => (skew = serverMs - Date.now());
 export const now = () => Date.now() + skew;
 export const zone = () => (DAY - new Date().getTimezoneOffset() * 60_000) % DAY;
+export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 export const zoneName = () => Intl.DateTimeFormat().resolvedOptions().timeZone;
 
 /** As a person here would type it, such as 2030-01-31 09:00. */

@@ -2,6 +2,7 @@
 
 import { act, complain } from "../acting.js";
 import { look } from "../api.js";
+import { counted } from "../card.js";
 import { ask } from "../dialogs.js";
 import { h, patch } from "../dom.js";
 import { linkTo, place } from "../place.js";
@@ -41,7 +42,7 @@ function whole(plan) {
     h("header", null,
       h("div", null, h("h2", { dir: "auto" }, name), h("p.muted", null, `${words}.`, stuck > 0 && ` ${stuck} cannot start without you.`)),
       figure(`${finished(plan)}/${total}`, "done"),
-      runs > 0 && figure(time, `in ${runs} ${runs === 1 ? "run" : "runs"}`),
+      runs > 0 && figure(time, `in ${counted(runs, "run")}`),
       cost && figure(cost, "spent")),
     bar(plan),
     h("div.actions", null,
