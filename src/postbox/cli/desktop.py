@@ -5,10 +5,10 @@ from __future__ import annotations
 import html
 import shutil
 import subprocess
-import sys
 
 from postbox.errors import PostboxError
 from postbox.model.text import one_line
+from postbox.runtime import macos
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,17 +16,12 @@ if TYPE_CHECKING:
 
 _GATHER_S, _MIN_INTERVAL_S, _TIMEOUT_S = 1.0, 5.0, 5.0
 _MAX_LINES = 4
-_APPLESCRIPT = (
-    "on run argv",
-    "display notification (item 2 of argv) with title (item 1 of argv)",
-    "end run",
-)
 
 
 class Desktop:
     def __init__(self, warn: Callable[[str], None]) -> None:
         self._warn = warn
-        self._program = "osascript" if sys.platform == "darwin" else "notify-send"
+        self._program = "osascript" if macos.is_macos() else "notify-send"
         if not shutil.which(self._program):
             fix = "Install it (on Debian and Ubuntu, apt install libnotify-bin), or drop --notify."
             raise PostboxError(f"--notify needs {self._program}, which is not on the PATH", fix)
@@ -53,7 +48,7 @@ class Desktop:
 
     def _command(self, title: str, body: str) -> list[str]:
         if self._program == "osascript":
-            return ["osascript", *(w for line in _APPLESCRIPT for w in ("-e", line)), title, body]
+            return macos.notification_command(title, body)
         # notify-send reads backslashes as escapes, and desktops read the body as markup.
         body = html.escape(body, quote=False).replace("\\", "\\\\")
         return ["notify-send", "--app-name=postbox", "--", title, body]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import select
 import sys
 import time
 
@@ -10,7 +9,7 @@ from postbox.cli.desktop import Desktop
 from postbox.model.names import address_key
 from postbox.model.text import service_label
 from postbox.news.follower import Follower
-from postbox.runtime import extras
+from postbox.runtime import extras, macos
 from postbox.verbs.spec import Call, Result
 from postbox.verbs.status import status as read_status
 
@@ -41,12 +40,11 @@ def watch(call: Call, group: str | None, session: str | None, *, notify: bool) -
 
 
 def _feed(view: _View) -> Iterator[dict[str, Any]]:
-    reader_gone, printed = select.poll(), None
-    reader_gone.register(sys.stdout, 0)
+    printed = None
     for _ in view.ticks():
         if view.data != printed:
             yield (printed := view.data)
-        if any(event & (select.POLLERR | select.POLLHUP) for _, event in reader_gone.poll(0)):
+        if macos.reader_has_left(sys.stdout.fileno()):
             raise BrokenPipeError
 
 

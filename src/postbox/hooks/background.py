@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import select
 import time
 
 from postbox.config.find import CONFIG_NAME, in_main_checkout
@@ -14,6 +13,7 @@ from postbox.errors import PostboxError
 from postbox.hooks import state_files
 from postbox.hooks.hook_input import HookInput
 from postbox.pulse import Pulse
+from postbox.runtime import macos
 
 _TICK_S = 0.15
 
@@ -36,16 +36,15 @@ class HookContext:
         pulse.watch(WakePermission.path_for(config.directory))
         pulse.watch(os.path.join(config.folder, CONFIG_NAME))
         permitted = WakePermission(config.directory).folders(self._kind)
-        is_permitted = in_main_checkout(config.folder) in permitted
+        folder = in_main_checkout(config.folder)
+        is_permitted = any(macos.is_same_path(folder, other) for other in permitted)
         if not is_permitted or load_config(self.hook.folder).directory != config.directory:
             raise StopWaiting
         return pulse
 
     def pause(self, seconds: float = _TICK_S) -> None:
         """Sleep. Raises StopWaiting if the client has exited or closed its end of our stderr."""
-        stderr = select.poll()
-        stderr.register(2, 0)
-        if stderr.poll(seconds * 1000):
+        if macos.reader_has_left(2, seconds):
             raise StopWaiting
         try:
             os.kill(self._client, 0)

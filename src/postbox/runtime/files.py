@@ -81,10 +81,7 @@ def _staging_path(path: str) -> str:
 
 
 def _sync(descriptor: int) -> None:
-    import fcntl
+    # A hook with nothing to do loads this module, and never syncs.
+    from postbox.runtime import macos
 
-    # On macOS, fsync leaves the bytes in the drive's own cache.
-    if hasattr(fcntl, "F_FULLFSYNC"):
-        fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
-    else:
-        os.fsync(descriptor)
+    macos.sync(descriptor)

@@ -6,7 +6,8 @@ This does not run `ps`, because slim images lack it and macOS sandboxes refuse t
 from __future__ import annotations
 
 import os
-import sys
+
+from postbox.runtime import macos
 
 
 class ProcessRow:
@@ -92,7 +93,7 @@ class MacProcesses:
 
 def processes() -> LinuxProcesses | MacProcesses:
     """A process that has ended, or that may not be inspected, has no row and no environment."""
-    return MacProcesses() if sys.platform == "darwin" else LinuxProcesses()
+    return MacProcesses() if macos.is_macos() else LinuxProcesses()
 
 
 def _read(path: str) -> bytes:
