@@ -14,6 +14,7 @@ import time
 from contextlib import contextmanager, suppress
 from importlib import import_module
 
+from postbox.context.agenda import SCHEDULES_JOB
 from postbox.desk import Desk
 from postbox.errors import PostboxError
 from postbox.model.times import MINUTE
@@ -68,6 +69,12 @@ def run_here(box: Desk, asked_for: Iterable[Job] | None = None) -> None:
     for worker in workers:
         if worker.error:
             raise worker.error
+
+
+def send_schedules(box: Desk) -> None:
+    """For a process that cannot write an agenda. Schedules need none to be sent only once."""
+    import_module(PARTS[SCHEDULES_JOB[0]]).prepare(box)
+    _take_turn(_open(box.directory), SCHEDULES_JOB, asked=True)
 
 
 def prepare(box: Desk) -> None:

@@ -16,7 +16,6 @@ from postbox.agents.supervisor import Supervisor
 from postbox.errors import ConfigError, MissingExtra, UsageError
 from postbox.model.text import one_line
 from postbox.runtime import extras
-from postbox.schedules import keeping
 from postbox.verbs.spec import Call, Result
 from postbox.work.service import serve
 from postbox.work.unit import NEVER_STOPS, printed_unit
@@ -51,7 +50,6 @@ def agent(
     with redirect_stdout(sys.stderr):
         supervisor = Supervisor(call.box.config, path, names, once, call.warn)
     sys.stdout = _EventsOnly(sys.stdout)
-    keeping.adopt(call.box)
     return serve(supervisor)
 
 

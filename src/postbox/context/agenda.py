@@ -1,12 +1,14 @@
 """Record when each job is next due, and start the process that runs due jobs.
 
 A job is a part of postbox plus a name, such as one link. Its entries are empty files in the user's
-private settings, so that nothing in a mailbox can cause a process to start:
+private settings, so that nothing in a mailbox can cause a link to run:
 
     due/<part>.<name>.at.<ms>.<token>          due at that time
     due/<part>.<name>.log.<position>.<token>   due once the audit log has left that position
 
-Entries are removed only after the work is done and the next are written, so a crash repeats work.
+A token begins with the time of its writing. Entries are removed only after the work is done and the
+next are written, so a crash repeats work. Schedules lie in the mailbox and only send tasks, so
+every user of the mailbox puts them on their own agenda.
 """
 
 from __future__ import annotations
@@ -14,10 +16,13 @@ from __future__ import annotations
 import fcntl
 import os
 
+from postbox.config.find import ancestors, first_line
 from postbox.model.names import file_key, from_file_key
-from postbox.model.times import SECOND
+from postbox.model.times import MINUTE, SECOND
+from postbox.pulse import ABSENT, UNSETTLED, settled, time_of
 from postbox.runtime import launch
 from postbox.store import audit, stamps
+from postbox.store.layout import SCHEDULES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,16 +33,22 @@ if TYPE_CHECKING:
 
 AT, LOG = "at", "log"
 ENTRY = "due-work"
+SCHEDULES_JOB = ("schedules", "all")
 # If a runner dies, the next one starts no sooner than this after the dead one started.
 _RESTART_MS = 10 * SECOND
 
 
 class AgendaEntry:
-    __slots__ = ("file", "job", "kind", "value")
+    __slots__ = ("file", "job", "kind", "value", "written_ms")
 
     def __init__(self, file: str) -> None:
-        part, name, self.kind, value, _ = file.split(".")
+        part, name, self.kind, value, token = file.split(".")
         self.file, self.job, self.value = file, (part, from_file_key(name) or ""), int(value)
+        self.written_ms = int(token.partition("r")[0] or 0)
+
+    def is_from_the_future(self, now_ms: int) -> bool:
+        """Whether the clock was set back since, in which case its time may be far too late."""
+        return self.kind == AT and self.written_ms > now_ms + MINUTE
 
 
 class Agenda:
@@ -50,6 +61,24 @@ class Agenda:
             stamps.touch(self._store, [stamps.EVERYONE])
         self._write(job, AT, at_ms)
 
+    def plan_schedules(self) -> None:
+        """Plan the next schedule, if anyone has changed the schedules since this was last done."""
+        changed_ns, seen = time_of(self._store.path(SCHEDULES)), f"{self._directory}/schedules.seen"
+        if changed_ns == ABSENT or first_line(seen) == str(changed_ns):
+            return
+        from postbox.runtime import files
+        from postbox.store.schedule_files import ScheduleFiles
+
+        is_settled = settled(changed_ns, self._store.clock.now_ms()) != UNSETTLED
+        if times := ScheduleFiles(self._store).times():
+            self.plan(SCHEDULES_JOB, min(times.values()))
+        if is_settled:
+            files.replace(self._new_path("schedules.seen"), b"%d" % changed_ns)
+
+    def can_be_written(self) -> bool:
+        nearest = next(filter(os.path.exists, ancestors(os.path.abspath(self._directory))))
+        return os.access(nearest, os.W_OK | os.X_OK)
+
     def follow_log(self, job: Job) -> None:
         """From now on, every event in the audit log makes the job due."""
         self._write(job, LOG, self.log_position())
@@ -61,7 +90,7 @@ class Agenda:
         found = []
         try:
             names = os.listdir(self._directory)
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
             return []
         for file in names:
             try:
@@ -77,7 +106,8 @@ class Agenda:
         """The jobs that are due now. `pulse` is set to wake when the next one falls due."""
         jobs, now_ms, position = set(), self._store.clock.now_ms(), self.log_position()
         for entry in self.entries():
-            if entry.value != position if entry.kind == LOG else entry.value <= now_ms:
+            is_due = entry.value != position if entry.kind == LOG else entry.value <= now_ms
+            if is_due or entry.is_from_the_future(now_ms):
                 jobs.add(entry.job)
             elif pulse and entry.kind == AT:
                 pulse.wake_at(entry.value)
@@ -116,6 +146,7 @@ class Agenda:
             os.close(lock)
 
     def start_if_due(self, pulse: Pulse | None, *, start: bool) -> None:
+        self.plan_schedules()
         if self.due(pulse) and self._store.disk.exists(self._store.root):
             if pulse:
                 pulse.wake_at(self._store.clock.now_ms() + _RESTART_MS)
@@ -125,7 +156,8 @@ class Agenda:
     def _write(self, job: Job, kind: str, value: int) -> None:
         from postbox.runtime import files
 
-        name = f"{job[0]}.{file_key(job[1])}.{kind}.{value}.r{os.urandom(8).hex()}"
+        token = f"{self._store.clock.now_ms()}r{os.urandom(8).hex()}"
+        name = f"{job[0]}.{file_key(job[1])}.{kind}.{value}.{token}"
         files.create(self._new_path(name))
         files.sync_directory(self._directory)
 

@@ -11,7 +11,7 @@ from postbox.model.change import awaits_landing
 from postbox.model.matching import CWD_GLOB, Audience
 from postbox.model.names import check_name, check_session
 from postbox.store import sessions
-from postbox.store.layout import AGENTS, BRIDGE, Store
+from postbox.store.layout import AGENTS, BRIDGE, SCHEDULES, Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -82,8 +82,10 @@ class Context:
         return Agenda(self.store, self._agenda_path())
 
     def start_due_work(self, pulse: Pulse | None = None) -> None:
-        """Start due work in the background. With nothing planned, this costs one system call."""
-        if os.access(self._agenda_path(), os.F_OK):
+        """Start due work in the background. With nothing planned, this costs two system calls."""
+        if os.access(self._agenda_path(), os.F_OK) or os.access(
+            self.store.path(SCHEDULES), os.F_OK
+        ):
             try:
                 self.agenda().start_if_due(pulse, start=self.starts_due_work)
             except OSError:

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
     from postbox.desk import Desk
 
-JOB = ("schedules", "all")
 MAX_SCHEDULES = 10_000
 
 
@@ -81,23 +80,13 @@ def add(
             return same
         if len(others) >= MAX_SCHEDULES:
             raise TooLarge(f"a mailbox holds at most {MAX_SCHEDULES} schedules", "Remove some.")
-        # Plan first: a needless run is harmless, but an unplanned schedule would never be sent.
-        box.agenda.plan(JOB, first_ms)
         task.path = ScheduleFiles(box.context.store).add(task.envelope, first_ms)
-        box.agenda.plan(JOB, first_ms)  # A runner may have used up the first entry already.
     return wanted
 
 
 def carried(task: Task) -> dict[str, str]:
     names = ("conversation", "sender_zone")
     return {name: text for name in names if (text := field_text(task, name))}
-
-
-def adopt(box: Desk) -> None:
-    """Plan a moved or restored mailbox's schedules; the agenda is stored outside the mailbox."""
-    with box.guard:
-        if (times := ScheduleFiles(box.context.store).times()) and not box.agenda.entries(JOB):
-            box.agenda.plan(JOB, min(times.values()))
 
 
 def every(box: Desk, warn: Callable[[str], None]) -> list[Schedule]:
@@ -128,7 +117,7 @@ def remove(box: Desk, typed: str) -> str:
             names = listed([short_id(schedule_id) for schedule_id in ids[:10]], "or")
             raise AmbiguousId(f'"{one_line(typed, 40)}" could be {names}', "Give more of the id.")
         ScheduleFiles(box.context.store).remove(ids[0])
-        box.agenda.plan(JOB, box.now_ms())  # The next run clears any error recorded for it.
+        box.forget_service(unclaimed.SERVICE, short_id(ids[0]))
     return ids[0]
 
 

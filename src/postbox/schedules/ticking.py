@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cache
 
 from postbox.config import settings
+from postbox.context.agenda import SCHEDULES_JOB
 from postbox.desk import Desk
 from postbox.errors import MissingExtra, PostboxError
 from postbox.model.names import short_id
@@ -32,6 +33,7 @@ def take_turn(box: Desk, name: str, asked: bool) -> int | None:
     # after its task is sent, so that reading finds what any process sent for an earlier occurrence.
     waiting = cache(lambda: unclaimed.by_session(box.context.store))
     with box.guard:
+        was_set_back = any(e.is_from_the_future(now_ms) for e in box.agenda.entries(SCHEDULES_JOB))
         for schedule_id, at_ms in files.times().items():
             try:
                 if at_ms <= now_ms and (task := files.read(schedule_id, at_ms)):
@@ -39,6 +41,10 @@ def take_turn(box: Desk, name: str, asked: bool) -> int | None:
                     if not (due.skip_if_waiting and session in waiting()):
                         _send_occurrence(box, due)
                     _advance(box, due, now_ms)
+                elif was_set_back and (task := files.read(schedule_id, at_ms)):
+                    # Its next time may have been worked out from a clock that was far ahead.
+                    if (later := Schedule(task, at_ms)).cron:
+                        _advance(box, later, now_ms)
             except PostboxError as error:
                 errors[short_id(schedule_id)] = str(error)
         for service in box.services():

@@ -10,7 +10,7 @@ from postbox.model.history import last_work
 from postbox.model.location import READY
 from postbox.model.names import display, short_id
 from postbox.model.task import field_flag
-from postbox.model.times import span
+from postbox.model.times import MINUTE, span
 from postbox.store import catalog, reading
 from postbox.store.schedule_files import ScheduleFiles
 from postbox.store.services import Service
@@ -26,6 +26,7 @@ SERVICE = "schedule"
 _SESSION_PREFIX = "schedule-"
 # With two waiting, the older one has gone unclaimed from one occurrence to the next.
 _SMALLEST_PILE = 2
+_MAX_UNSENT = 3
 
 
 def session_of(schedule_id: str) -> str:
@@ -47,7 +48,7 @@ def by_session(store: Store) -> dict[str, list[Summary]]:
 
 
 def piles(box: Desk) -> list[Service]:
-    """A line for `status` about each schedule that has several unclaimed tasks.
+    """A line for `status` about each schedule that has several unclaimed tasks, or is stuck.
 
     The lines are worked out on each call. One that a tick had recorded would outlast its pile,
     because the next tick may be a month away.
@@ -57,6 +58,7 @@ def piles(box: Desk) -> list[Service]:
     with box.guard:
         times = files.times()
         waiting = by_session(store) if times else {}
+        found += _unsent(box, times)
         for schedule_id, at_ms in times.items():
             pile = waiting.get(session_of(schedule_id), [])
             if len(pile) < _SMALLEST_PILE:
@@ -72,6 +74,18 @@ def piles(box: Desk) -> list[Service]:
                 text = _in_words(template, pile, box.now_ms())
                 found.append(Service(SERVICE, short_id(schedule_id), False, text, box.now_ms()))
     return found
+
+
+def _unsent(box: Desk, times: dict[str, int]) -> list[Service]:
+    """In a sandbox, a hook sends what is due, so a schedule is given a minute."""
+    late = [i for i, at_ms in times.items() if at_ms < box.now_ms() - MINUTE]
+    if not late or box.agenda.can_be_written():
+        return []
+    text = (
+        "it is overdue, and this process cannot plan it, as it cannot write in its HOME. To send "
+        "what is due: postbox sweep"
+    )
+    return [Service(SERVICE, short_id(i), False, text, times[i]) for i in late[:_MAX_UNSENT]]
 
 
 def _is_unclaimed(store: Store, summary: Summary) -> bool:

@@ -8,6 +8,7 @@ from postbox.model.location import READY, Location
 from postbox.model.names import is_id
 from postbox.model.task import Task
 from postbox.model.times import LAST_MS
+from postbox.store import stamps
 from postbox.store.layout import SCHEDULES, Store
 
 
@@ -40,7 +41,9 @@ class ScheduleFiles:
     def add(self, envelope: Envelope, at_ms: int) -> str:
         name = f"{envelope.fields['id']}.{at_ms}.md"
         text = serialize_envelope(envelope)
-        return self._store.write_small_file(text, SCHEDULES, name, sync=True)
+        path = self._store.write_small_file(text, SCHEDULES, name, sync=True)
+        stamps.touch(self._store, [stamps.EVERYONE])  # Each reader must plan to wake for it.
+        return path
 
     def advance(self, schedule_id: str, at_ms: int, next_ms: int) -> None:
         """Not synced: if a crash undoes it, the occurrence's key prevents a second send."""

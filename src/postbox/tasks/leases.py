@@ -7,7 +7,7 @@ from postbox.errors import LeaseNotOwned
 from postbox.model.history import last_claim, lasts_while_open
 from postbox.model.location import Location
 from postbox.model.task import Task, location_of
-from postbox.model.times import MAX_DURATION, MINUTE
+from postbox.model.times import DAY, MAX_DURATION, MINUTE
 from postbox.pulse import Pulse
 from postbox.store import audit, clients, commit, reading
 from postbox.store.layout import Store
@@ -53,7 +53,7 @@ def renew(context: Context, task_id: str, owner: str, ttl_ms: int | None) -> Tas
         if expires_ms <= location_of(task).expires_ms:
             return task
         try:
-            location = commit.renew(context.store, location_of(task), expires_ms)
+            location = set_expiry(context.store, location_of(task), expires_ms)
         except commit.Moved:
             hint = None
         else:
@@ -70,7 +70,7 @@ def keep_alive(context: Context, owner: str, pulse: Pulse) -> None:
         location = location_of(task)
         expires_ms = kept_until(context, location.expires_ms, length_ms(context.store, task), pulse)
         if expires_ms != location.expires_ms:
-            _set_expiry(context, location, expires_ms)
+            _try_expiry(context, location, expires_ms)
 
 
 def kept_until(context: Context, expires_ms: int, ttl_ms: int, pulse: Pulse) -> int:
@@ -87,11 +87,34 @@ def wind_down(context: Context, owner: str) -> None:
     expires_ms = context.now_ms() + AFTER_SESSION_MS
     for location in reading.claims(context.store):
         if location.session == owner and location.expires_ms > expires_ms:
-            _set_expiry(context, location, expires_ms)
+            _try_expiry(context, location, expires_ms)
 
 
-def _set_expiry(context: Context, location: Location, expires_ms: int) -> None:
+def set_expiry(store: Store, location: Location, expires_ms: int) -> Location:
+    """Raises Moved. A leap may be due to a wrong clock, so the file is given that clock's time."""
+    renewed = commit.renew(store, location, expires_ms)
+    if expires_ms > location.expires_ms + DAY:
+        try:
+            store.disk.set_time(store.path_of(renewed), store.clock.now_ms() * 1_000_000)
+        except FileNotFoundError:
+            pass  # The claim has ended.
+    return renewed
+
+
+def is_from_the_future(store: Store, task: Task) -> bool:
+    """Whether the lease is too long because the clock was ahead when it was taken or renewed."""
+    soon_ms = store.clock.now_ms() + DAY
+    if location_of(task).expires_ms <= soon_ms + length_ms(store, task):
+        return False
     try:
-        commit.renew(context.store, location, expires_ms)
+        renewed_ms = store.disk.time_of(task.path) // 1_000_000
+    except FileNotFoundError:
+        return False
+    return max(last_claim(task).at_ms or 0, renewed_ms) > soon_ms
+
+
+def _try_expiry(context: Context, location: Location, expires_ms: int) -> None:
+    try:
+        set_expiry(context.store, location, expires_ms)
     except commit.Moved:
         pass  # Another hook renewed it, or the claim has ended and a notice will say so.

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from postbox.errors import TooLarge
+from postbox.model.location import Location
+from postbox.model.sites import NEVER_MS
 from postbox.model.task import Task
+from postbox.model.times import DAY
 from postbox.pulse import Pulse
 from postbox.store import commit, reading
 from postbox.store.layout import Store
@@ -19,9 +22,15 @@ def sweep(store: Store, pulse: Pulse | None = None, deadline: float | None = Non
     swept = []
     for location in reading.claims(store):
         now_ms = store.clock.now_ms()
-        if location.expires_ms > now_ms or (deadline and store.clock.elapsed() > deadline):
+        # A longer lease is rare enough to be read, in case a clock that was ahead gave it.
+        is_long = now_ms + DAY < location.expires_ms < NEVER_MS
+        is_current = location.expires_ms > now_ms and not is_long
+        if is_current or (deadline and store.clock.elapsed() > deadline):
             if pulse:
                 pulse.wake_at(location.expires_ms)
+            continue
+        if is_long:
+            _shorten_if_wrong(store, location, pulse)
             continue
         from postbox.model.lifecycle import expire
         from postbox.tasks import leases
@@ -30,7 +39,8 @@ def sweep(store: Store, pulse: Pulse | None = None, deadline: float | None = Non
             continue
         try:
             if leases.is_kept_by_client(store, read[0]):
-                renewed = commit.renew(store, location, now_ms + leases.length_ms(store, read[0]))
+                expires_ms = now_ms + leases.length_ms(store, read[0])
+                renewed = leases.set_expiry(store, location, expires_ms)
                 if pulse:
                     pulse.wake_at(renewed.expires_ms)
             elif move := expire(read[0], now_ms):
@@ -39,6 +49,20 @@ def sweep(store: Store, pulse: Pulse | None = None, deadline: float | None = Non
             continue
     commit.clear_staging(store)
     return swept
+
+
+def _shorten_if_wrong(store: Store, location: Location, pulse: Pulse | None) -> None:
+    from postbox.tasks import leases
+
+    task = reading.read_listed(store, location)
+    if task and leases.is_from_the_future(store, task):
+        expires_ms = store.clock.now_ms() + leases.length_ms(store, task)
+        try:
+            commit.renew(store, location, expires_ms)
+        except commit.Moved:
+            return
+        if pulse:
+            pulse.wake_at(expires_ms)
 
 
 def sweep_in_passing(

@@ -76,7 +76,6 @@ def schedule(
 def _list(call: Call) -> Result:
     call.box.require()
     found = keeping.every(call.box, call.warn)
-    keeping.adopt(call.box)
     lines = [
         f"{short_id(s.id)}  {display(s.task.target)}  {_when(call, s)}: {s.task.subject}"
         for s in found

@@ -7,7 +7,6 @@ from postbox.model.location import DEAD, READY
 from postbox.model.names import short_id
 from postbox.model.text import count, listed, service_label
 from postbox.model.times import span
-from postbox.schedules import keeping
 from postbox.tasks import runs
 from postbox.verbs.spec import Call, Result
 
@@ -21,7 +20,10 @@ def sweep(call: Call) -> Result:
     box.context.starts_due_work = False
     box.require()
     runs.end_leftover_runs(box.context)
-    keeping.adopt(box)
+    if box.agenda.can_be_written():
+        box.agenda.plan_schedules()
+    else:
+        due.send_schedules(box)
     due.prepare(box)
     due.run_here(box)
     if swept := box.sweep():

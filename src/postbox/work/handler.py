@@ -6,7 +6,6 @@ import os
 import shutil
 
 from postbox.errors import UsageError
-from postbox.schedules import keeping
 from postbox.verbs.spec import Call, Result
 from postbox.verbs.texts import items
 from postbox.work.options import WorkOptions
@@ -54,7 +53,6 @@ def work(
     if print_unit:
         typed |= {"identities": ",".join(options.identities or ()), "tenant": call.tenant}
         return _unit(call, options, {**typed, "dir": call.box.directory})
-    keeping.adopt(call.box)
     return serve(CommandWorker(call.box.config, options, call.warn))
 
 
