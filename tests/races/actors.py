@@ -42,6 +42,8 @@ _FOLDED = (
     (leases, "renew"),
     (commit, "move"),
     (commit, "recover"),
+    (commit, "_is_elsewhere"),
+    (finding, "_latest"),
     (commit, "clear_staging"),
     (claiming, "sweep_in_passing"),
 )

@@ -138,9 +138,9 @@ def test_a_stray_copy_of_a_done_task_is_not_edited(lead, web, task, tmp_path):
     web.report(web.claim(task).task_id, "Fixed")
     shutil.copy(tmp_path / "backup", path)
 
-    with pytest.raises(WrongState, match="already done"):
+    with pytest.raises(WrongState, match="web finished it"):
         lead.edit(task, "New")
-    assert not path.exists() and lead.show(task).outcome == "Fixed"
+    assert lead.show(task).outcome == "Fixed"
 
 
 def test_a_new_blocker_holds_the_task_back(lead, web, task, warnings):

@@ -72,9 +72,9 @@ def test_nothing_is_told_while_any_task_can_still_move(lead, api, open_box, chai
 
 def test_a_sender_is_not_told_of_a_group_that_it_cancelled_or_has_waited_for(lead, api, chain):
     finish(api, 3)
-    lead.wait(group="night")
+    lead.wait(group="night", session="lead")
     for text in ("One", "Two"):
-        lead.cancel(lead.send("api", text, group="dropped").id)
+        lead.cancel(lead.send("api", text, group="dropped", session="lead").id, session="lead")
 
     assert told(lead) == []
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from postbox.errors import UsageError
+from postbox.errors import PostboxError, UsageError
 from postbox.mailbox.base import Base, optional_lease_ms, optional_ms
 from postbox.model.task import Claim, Task
 from postbox.tasks import moves
@@ -185,9 +185,15 @@ class Handoff(Base):
         """Finish a task. The outcome returns to its sender, with this folder's git position."""
         from postbox.tasks import finishing
 
-        with self._guard:
-            whole_id, owner = self._identify(task_id, session)
-            return finishing.report(self._context, whole_id, owner, outcome, attach)
+        try:
+            with self._guard:
+                whole_id, owner = self._identify(task_id, session)
+                return finishing.report(self._context, whole_id, owner, outcome, attach)
+        except PostboxError as refusal:
+            from postbox.tasks import unreported
+
+            unreported.keep_stranded(self._context, task_id, session, outcome, refusal)
+            raise
 
     def note(
         self, task_id: str, text: str, *, kind: str | None = None, session: str | None = None

@@ -258,7 +258,7 @@ def of_reservation(path: str, lock: Lock, now_ms: int) -> Notice:
 
 
 def of_quarantine(description: str) -> Notice:
-    brief = "an unreadable file was moved to quarantine/ (postbox doctor)"
+    brief = "a file was moved to quarantine/ (postbox doctor)"
     return Notice(QUARANTINED, None, f"QUARANTINED {description}.", brief)
 
 

@@ -10,7 +10,7 @@ from postbox.model.location import CLAIMED, DONE, MESSAGES, Location, location_n
 from postbox.model.names import ID_LENGTH
 from postbox.model.summary import FIELDS, Summary, summarise, summary_of
 from postbox.pulse import UNSETTLED, settled
-from postbox.store import reading
+from postbox.store import commit, copies, reading
 from postbox.store.cache_file import CacheFile
 
 TYPE_CHECKING = False
@@ -38,7 +38,9 @@ def scan(
 ) -> Iterator[Summary]:
     """Yield summaries in no order. Lines that contain none of the `needles` may be skipped."""
     if state == CLAIMED:
-        yield from map(summary_of, reading.read_all(store, reading.claims(store)))
+        claims = _claims_by_id(store)
+        held = (each for same in claims.values() for each in same if _holds(store, each, claims))
+        yield from map(summary_of, reading.read_all(store, held))
         return
     try:
         changed_ns = settled(store.disk.time_of(store.path(state)), store.clock.now_ms())
@@ -90,11 +92,14 @@ def _reconciled(
     if saving and len(unread) == files:
         cache.begin()
     fresh: list[str] = []
+    claims = _claims_by_id(store) if unread and state not in _UNCHANGING else None
     while unread:
         version = unread.pop()
         name = version.rpartition("\t")[0]
         if not (location := location_named(state, name)):
             reading.notice_stray(store, state, name)
+        elif claims is not None and not _holds(store, location, claims):
+            continue
         elif task := reading.read_listed(store, location):
             fresh.append("\t".join((version, *summarise(task), ".")))
             yield fresh[-1]
@@ -110,6 +115,25 @@ def _reconciled(
         fresh.append(cache.mark(trusted_ns))
     if saving and fresh:
         cache.add(fresh)
+
+
+def _claims_by_id(store: Store) -> dict[str, list[Location]]:
+    claims: dict[str, list[Location]] = {}
+    for location in reading.claims(store):
+        claims.setdefault(location.task_id, []).append(location)
+    return claims
+
+
+def _holds(store: Store, location: Location, claims: dict[str, list[Location]]) -> bool:
+    """False for a file that a backup brought back, though its task has gone on since."""
+    places = copies.places(store, location.task_id, claims.get(location.task_id, []))
+    if not (places[1:] and (found := copies.read(store, places))[1:]):
+        return True
+    try:
+        commit.settle(store, location.task_id)
+    except OSError:
+        pass  # A reader that may not write still leaves it out.
+    return found[0][0].path == store.path_of(location)
 
 
 def _versions(store: Store, state: str) -> set[str]:

@@ -11,6 +11,7 @@ from postbox.errors import MalformedEnvelope, TooLarge
 from postbox.model.envelope import MAX_FILE_BYTES, parse_envelope, serialize_envelope
 from postbox.model.location import (
     CLAIMED,
+    DONE,
     MESSAGES,
     READY,
     Location,
@@ -21,7 +22,7 @@ from postbox.model.location import (
 from postbox.model.names import is_id, short_id
 from postbox.model.task import Task, location_of
 from postbox.model.times import HOUR, SECOND
-from postbox.store import audit, stamps
+from postbox.store import audit, copies, stamps
 from postbox.store.layout import KEYS, MOVING, STAGING, Store
 from postbox.store.sites import outbound
 
@@ -115,18 +116,23 @@ def move(store: Store, task: Task, as_read: bytes, planned: Move) -> Task:
         raise TooLarge(f"{short_id(task.id)} has no room for more text", "Use a shorter text.")
     staged = stage(store, token, data)
 
-    deadline_ms = store.clock.now_ms() + min(store.lease_ms, MAX_MOVE_MS)
-    entry = PendingMove(source, destination, deadline_ms, token)
+    entry = _entry(store, source, destination, token)
     taken = store.path_of_pending(entry)
     change = stamps.Change(store, destination.state, source.state)
+    has_copies = False
     try:
         outbound.mark_if_remote(store, task, moved, token=token)
         rename(store, store.path_of(source), taken)  # the lock
+        is_elsewhere = _is_elsewhere(store, entry)
         if disk.read(taken, MAX_FILE_BYTES) != as_read:
             raise Moved  # The task was moved away and back since it was read.
+        if has_copies := is_elsewhere:  # The entry is still there, so the other file is a copy.
+            raise Moved
         disk.rename(staged, taken)  # the commit
     except (Moved, FileNotFoundError):
         recover(store, entry)
+        if has_copies:
+            settle(store, task.id)
         raise Moved from None
     except OSError:
         recover(store, entry)
@@ -145,6 +151,49 @@ def move(store: Store, task: Task, as_read: bytes, planned: Move) -> Task:
         _sync(store, task.id, destination.state, source.state)
     audit.record_move(store, task, moved)
     return moved
+
+
+def _entry(store: Store, source: Location, destination: Location, token: str) -> PendingMove:
+    deadline_ms = store.clock.now_ms() + min(store.lease_ms, MAX_MOVE_MS)
+    return PendingMove(source, destination, deadline_ms, token)
+
+
+def _is_elsewhere(store: Store, entry: PendingMove) -> bool:
+    """`.moving/` comes first, so that of two copies that move at once, one sees the other."""
+    task_id = entry.source.task_id
+    names = store.disk.names(store.path(MOVING))
+    if sum(name.startswith(task_id) for name in names) > 1 and entries(store, task_id)[1:]:
+        return True
+    return bool(copies.places(store, task_id))
+
+
+def settle(store: Store, task_id: str) -> None:
+    """Of several files with this id, keep the one that has come furthest. Safe at any time."""
+    for entry in entries(store, task_id):
+        recover(store, entry)
+    found = copies.read(store, copies.places(store, task_id))
+    for outdated, as_read in found[1:]:
+        if outdated.state == DONE:
+            continue  # One of the two is archived, and neither will move again.
+        location = location_of(outdated)
+        entry = _entry(store, location, location, store.disk.new_token())
+        taken = store.path_of_pending(entry)
+        try:
+            rename(store, outdated.path, taken)
+            # While this one is held, any other file is a second one, and not this one moved on.
+            is_copy = store.disk.exists(found[0][0].path)
+            if is_copy and store.disk.read(taken, MAX_FILE_BYTES) == as_read:
+                _set_aside(store, taken, location)
+        except FileNotFoundError:
+            pass
+        finally:
+            recover(store, entry)
+
+
+def _set_aside(store: Store, path: str, location: Location) -> None:
+    from postbox.store import quarantine
+
+    quarantine.keep_outdated(store, path, location)
 
 
 def _publish(store: Store, taken: str, destination: str) -> None:
@@ -189,9 +238,14 @@ def recover(store: Store, entry: PendingMove) -> None:
     disk, taken = store.disk, store.path_of_pending(entry)
     disk.unlink(store.path(STAGING, entry.token))  # the fence: the mover can no longer commit
     try:
-        location = resting_location(entry, disk.read(taken, MAX_FILE_BYTES))
+        location = resting_location(entry, data := disk.read(taken, MAX_FILE_BYTES))
+        path = store.path_of(location)
+        if disk.exists(path) and disk.read(path, MAX_FILE_BYTES) != data and disk.exists(taken):
+            # A backup brought back one of the two.
+            both = copies.read(store, [(location, path), (location, taken)])
+            _set_aside(store, taken if both and both[0][0].path == path else path, location)
         change = stamps.Change(store, location.state)
-        rename(store, taken, store.path_of(location))
+        rename(store, taken, path)
     except FileNotFoundError:
         return
     change.announce([stamps.EVERYONE])
@@ -267,8 +321,8 @@ def _sync(store: Store, task_id: str, *directories: str) -> None:
     if not store.durable:
         return
     try:
-        for directory in directories:
-            store.disk.sync_directory(store.path(directory))
+        for directory in dict.fromkeys(directories):
+            store.sync(store.path(directory))
     except OSError as error:
         store.warn(
             f"the change to {short_id(task_id)} was made, but may not survive a power loss "

@@ -17,7 +17,7 @@ from postbox.model.location import (
 )
 from postbox.model.names import ID_LENGTH
 from postbox.model.task import Task
-from postbox.store import commit, reading
+from postbox.store import commit, copies, reading
 from postbox.store.layout import ARCHIVE, MOVING, Store
 
 # This order cannot miss a task that moves forward. One that moves back can evade a whole pass.
@@ -46,13 +46,24 @@ def find(store: Store, task_id: str, hint: Location | None = None) -> Found | No
     for _ in range(_MAX_PASSES):
         try:
             if found := _look_everywhere(store, task_id):
-                return found
+                return _latest(store, found)
             passes += 1
         except FileNotFoundError:
             passes = 0  # It was seen, and then it moved.
         if passes == _PASSES:
             break
     return None
+
+
+def _latest(store: Store, found: Found) -> Found:
+    """A backup may have brought back an earlier copy, in a place that is searched first."""
+    if found.entry or found.task.state == DONE:
+        return found
+    places = copies.places(store, found.task.id)
+    if places[1:]:
+        for task, data in copies.read(store, places)[:1]:
+            return Found(task, data, archived=copies.is_archived(store, task))
+    return found
 
 
 def ids_ending(store: Store, ending: str) -> list[str]:

@@ -127,6 +127,7 @@ class Store:
         """The mtime of `.agents/` when it was last listed, and the address keys found in it."""
         self.unconfirmed: dict[tuple[str, str], list[str]] | None = None
         """Set by a front end: the receipts to write once its output has been delivered."""
+        self._unsynced: dict[str, None] | None = None
         self._opened = False
         self._complete = False
 
@@ -195,8 +196,13 @@ class Store:
         return path
 
     def sync(self, directory: str) -> None:
-        if self.durable:
+        if self._unsynced is not None:
+            self._unsynced[directory] = None
+        elif self.durable:
             self.disk.sync_directory(directory)
+
+    def sharing_syncs(self) -> SharedSyncs:
+        return SharedSyncs(self)
 
     def read_small_file(self, *names: str) -> str | None:
         """Read a small metadata file. Returns None if it is missing."""
@@ -269,3 +275,24 @@ class Store:
                 f"the mailbox {self.root} has format {version}, newer than this postbox reads",
                 "Upgrade: claude plugin update postbox@postbox, or uv tool upgrade claude-postbox",
             )
+
+
+class SharedSyncs:
+    """A block whose directory syncs are made when it ends, once each. Blocks may nest.
+
+    Nothing done inside may be acknowledged, or be relied on to reach the disk in order, before
+    then. The store must belong to one thread.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._is_outermost = store, store._unsynced is None
+
+    def __enter__(self) -> None:
+        if self._is_outermost:
+            self._store._unsynced = {}
+
+    def __exit__(self, *error: object) -> None:
+        if self._is_outermost:
+            directories, self._store._unsynced = self._store._unsynced, None
+            for directory in directories or ():
+                self._store.sync(directory)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from postbox.errors import AlreadyClaimed, Blocked, Command, Fix, NotAddressed
 from postbox.model import lifecycle
-from postbox.model.location import DONE, READY, Location
+from postbox.model.location import READY, Location
 from postbox.model.names import display, short_id
 from postbox.model.refusals import OTHER_WORK
 from postbox.model.task import Claim, Task, location_of
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from postbox.context.context import Context
     from postbox.model.matching import Audience
     from postbox.pulse import Pulse
-    from postbox.store.layout import Store
     from postbox.tasks.active_pauses import ActivePauses
     from postbox.tasks.shortlist import Shortlist
 
@@ -112,7 +111,6 @@ def _in_turn(context: Context, shortlist: Shortlist) -> Iterator[str]:
 
 
 def require_claimable(context: Context, task: Task, audience: Audience | None) -> None:
-    refuse_resurrected(context.store, task)
     if "@" in task.target:
         from postbox.tasks.addressing import require_here
 
@@ -140,15 +138,3 @@ def require_unblocked(context: Context, task: Task, *, ignore_start_time: bool =
         if obstacle.stuck and obstacle.blocker:
             fix = Fix("To queue that again: ", Command("retry", short_id(obstacle.blocker)))
         raise Blocked(f"{short_id(task.id)} {obstacle.text}", fix, id=task.id)
-
-
-def refuse_resurrected(store: Store, task: Task) -> None:
-    """Quarantine a finished task that a backup restored: a report would overwrite its outcome."""
-    exists = store.disk.exists
-    if exists(store.path_of(Location(DONE, task.id))) and exists(task.path):
-        from postbox.store import quarantine
-
-        why = "it is a copy of a task in done/"
-        quarantine.move_aside(store, task.state, location_of(task).name, why)
-        cause = f"{short_id(task.id)} is already done"
-        raise AlreadyClaimed(cause, OTHER_WORK, id=task.id, state=DONE)

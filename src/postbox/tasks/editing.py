@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from postbox.errors import AlreadyClaimed, UsageError, WrongState
+from postbox.errors import UsageError
 from postbox.model import edits
 from postbox.model.envelope import Envelope, serialize_envelope
 from postbox.model.lifecycle import Move
-from postbox.model.location import READY
 from postbox.model.names import address_key, short_id
 from postbox.model.task import Task
 from postbox.model.text import require_text
 from postbox.model.times import due_ms, iso, moment_ms
-from postbox.tasks import claiming, cycles, moves, posting, sending
+from postbox.tasks import cycles, moves, posting, sending
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -79,8 +78,6 @@ def commit(
 
     def plan(task: Task) -> Move | None:
         moves.require_revision(task, revision)
-        if task.state == READY:
-            _refuse_stray_copy(context, task)
         move = edits.edit(task, context.actor(owner), fields, body)
         if move and (body is not None or not _SHORT_FIELDS.issuperset(fields)):
             _check_size(context, task.envelope, move.envelope)
@@ -100,13 +97,6 @@ def _blockers(context: Context, task_id: str, after: Iterable[str]) -> dict[str,
             cause = f"that would make a cycle: {short_id(task_id)} would wait for itself"
             raise UsageError(cause, "Name other tasks.", id=task_id)
     return blockers
-
-
-def _refuse_stray_copy(context: Context, task: Task) -> None:
-    try:
-        claiming.refuse_resurrected(context.store, task)
-    except AlreadyClaimed as error:
-        raise WrongState(error.cause, "For more work, send a new task.", **error.details) from None
 
 
 def _check_size(context: Context, before: Envelope, after: Envelope) -> None:

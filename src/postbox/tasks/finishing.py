@@ -8,7 +8,6 @@ from postbox.model import lifecycle
 from postbox.model.envelope import serialize_envelope
 from postbox.model.history import last_work
 from postbox.model.lifecycle import Actor, Move
-from postbox.model.names import short_id
 from postbox.model.task import NOTE_KINDS, Task
 from postbox.model.text import listed, one_line
 from postbox.store import commit
@@ -52,7 +51,6 @@ def _is_for(context: Context, task: Task, owner: str) -> bool:
     from postbox.tasks import addressing, claiming
 
     addressing.require_here(context.store, task)
-    claiming.refuse_resurrected(context.store, task)
     audience = claiming.enforced_audience(context, owner)
     return not audience or audience.accepts(task.target) or lifecycle.returns_to(task, owner)
 
@@ -118,19 +116,7 @@ def finish(
         return moves.change(context, task_id, attempt, LeaseNotOwned, hint)
     except LeaseNotOwned as refusal:
         if text:
-            _save_refused_text(context, seen[-1], owner, verb, text, refusal)
+            from postbox.tasks import unreported
+
+            unreported.keep_late(context, seen[-1], owner, verb, text, refusal)
         raise
-
-
-def _save_refused_text(
-    context: Context, task: Task, owner: str, verb: str, text: str, refusal: LeaseNotOwned
-) -> None:
-    from postbox.store import refused
-
-    show = Command("show", short_id(task.id))
-    try:
-        refusal.details["kept"] = refused.keep(context.store, task, owner, verb, text)
-        said = Fix("Your text is kept: ", show)
-    except OSError as error:
-        said = Fix(f"Your text could not be kept ({error.strerror})")
-    refusal.fix = said if refusal.fix.endswith(str(show)) else Fix(said, ". ", refusal.fix)

@@ -6,13 +6,13 @@ from postbox.errors import Blocked, Command, Fix, Flag, UsageError
 from postbox.model import lanes, lifecycle
 from postbox.model.change import is_unlanded
 from postbox.model.lifecycle import Move
-from postbox.model.location import DEAD, DOING, DONE, LANES, READY, REVIEW, TODO
+from postbox.model.location import DEAD, DOING, DONE, LANES, REVIEW, TODO
 from postbox.model.matching import Audience
 from postbox.model.names import address_key, short_id
 from postbox.model.summary import summary_of
 from postbox.model.task import Task, location_of
 from postbox.model.text import listed, one_line, require_text
-from postbox.tasks import addressing, claiming, moves
+from postbox.tasks import addressing, moves
 from postbox.tasks.delivery import record_seen
 from postbox.tasks.obstacles import Obstacles, finished_blockers, whole_id
 from postbox.tasks.posting import accepted_text
@@ -89,8 +89,6 @@ def _change(
 ) -> Task:
     def checked(task: Task) -> Move | None:
         moves.require_revision(task, revision)
-        if task.state in (READY, REVIEW):
-            claiming.refuse_resurrected(context.store, task)
         return plan(task)
 
     task = moves.change(context, task_id, checked)

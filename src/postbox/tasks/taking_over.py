@@ -36,7 +36,6 @@ def make_next_move(
             is_free = force or reader.sent(summary_of(task))
             audience = None if is_free else claiming.enforced_audience(context, reader.owner)
             addressing.require_here(context.store, task)
-            claiming.refuse_resurrected(context.store, task)
             claiming.require_addressed(context, task, audience, take_over=True)
             # A person need not sit out a worker's backoff.
             claiming.require_unblocked(context, task, ignore_start_time=True)

@@ -1,0 +1,55 @@
+"""Several files with one id, as when a backup is unpacked over a live mailbox, and which one holds.
+
+A task that is moving can be seen in two places too, so only `commit.settle` acts on what is found.
+"""
+
+from __future__ import annotations
+
+from postbox.errors import MalformedEnvelope
+from postbox.model.envelope import MAX_FILE_BYTES
+from postbox.model.location import DEAD, DONE, READY, REVIEW, Location
+from postbox.model.task import Task
+from postbox.store import reading
+from postbox.store.layout import ARCHIVE
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from postbox.store.layout import Store
+
+_PLACES = [(state, state) for state in (READY, REVIEW, DONE, DEAD)]
+_PLACES += [(f"{ARCHIVE}/{state}", state) for state in (DONE, DEAD)]
+
+
+def places(
+    store: Store, task_id: str, claims: list[Location] | None = None
+) -> list[tuple[Location, str]]:
+    """Each location and path at which a file with this id rests. `claims` saves a listing."""
+    claims = reading.claims(store, task_id) if claims is None else claims
+    found = [(claim, store.path_of(claim)) for claim in claims]
+    for directory, state in _PLACES:
+        if store.disk.exists(path := f"{store.root}/{directory}/{task_id}.md"):
+            found.append((Location(state, task_id), path))
+    return found
+
+
+def read(store: Store, found: list[tuple[Location, str]]) -> list[tuple[Task, bytes]]:
+    """The tasks at these places and their bytes. The first holds, and the others are outdated."""
+    tasks = []
+    for location, path in found:
+        try:
+            data = store.disk.read(path, MAX_FILE_BYTES)
+            tasks.append((reading.task_from(store, location, path, data), data))
+        except FileNotFoundError:
+            continue
+        except MalformedEnvelope:
+            reading.read_at(store, location)  # That quarantines it.
+    return sorted(tasks, key=lambda each: _progress(each[0]), reverse=True)
+
+
+def _progress(task: Task) -> tuple[bool, int, int, int]:
+    """Done is final. Otherwise a move adds a record, a note adds a note, and a renewal time."""
+    return task.state == DONE, len(task.history), len(task.notes), task.expires_ms or 0
+
+
+def is_archived(store: Store, task: Task) -> bool:
+    return task.path.startswith(store.path(ARCHIVE, ""))

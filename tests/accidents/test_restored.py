@@ -1,0 +1,165 @@
+"""A backup is unpacked over a live mailbox, or the mailbox loses a task that someone works on."""
+
+import itertools
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from postbox import LeaseNotOwned, NotClaimable, PostboxError
+from postbox.store.disk import Disk
+
+
+def back_up(shop):
+    assert shop.execute(["tar", "cf", "backup.tar", "_briefs"], ".").code == 0
+
+
+def unpack(shop):
+    assert shop.execute(["tar", "xf", "backup.tar"], ".").code == 0
+
+
+def test_a_second_report_is_refused_and_kept(shop):
+    task_id = shop.send("lead", "api", "Add GET /health")
+    shop.ok("api", "claim", task_id)
+    back_up(shop)
+    shop.ok("api", "report", task_id, "FIRST")
+    unpack(shop)
+
+    second = shop.run("api", "report", task_id, "SECOND")
+
+    assert second.code == 4 and "SECOND" in Path(second.json["kept"]).read_text()
+    assert shop.ok("lead", "show", task_id).json["outcome_ref"] == "FIRST"
+    assert shop.files("claimed") == []
+
+
+def test_status_names_all_outdated_copies_in_one_line_with_the_command_that_clears_them(shop):
+    ids = [shop.send("lead", "api", f"Task {number}") for number in range(3)]
+    back_up(shop)
+    for task_id in ids:
+        shop.ok("lead", "cancel", task_id)
+    unpack(shop)
+
+    status = shop.ok("lead", "status").json
+
+    assert (status["counts"]["ready"], status["counts"]["dead"]) == (0, 3)
+    (notice,) = status["attention"]
+    subprocess.run(notice["text"].rpartition("to clear it: ")[2][:-1], shell=True, check=True)
+    assert shop.ok("lead", "status").json["attention"] == []
+
+
+@pytest.mark.parametrize("loss", ["task", "mailbox"])
+def test_a_report_on_what_is_gone_keeps_its_text(shop, loss):
+    task_id = shop.send("lead", "api", "Add GET /health")
+    shop.ok("api", "claim", task_id)
+    shutil.rmtree(shop.mailbox / "claimed" if loss == "task" else shop.mailbox)
+
+    ran = shop.run("api", "report", task_id[-8:], "An hour of work")
+
+    assert ran.json["kept"] in ran.refused(6 if loss == "task" else 1)
+    assert "An hour of work" in Path(ran.json["kept"]).read_text()
+    assert shop.mailbox.exists() == (loss == "task")
+
+
+def life(box, clock, task_id):
+    """Each step leaves the task in another place, or further on in the same one."""
+    yield
+    for step in (
+        lambda: box.claim(task_id, session="one"),
+        lambda: box.note(task_id, "Half done", session="one"),
+        lambda: box.renew(task_id, session="one", ttl="90d"),
+        lambda: box.release(task_id, session="one"),
+        lambda: box.cancel(task_id, session="lead"),
+        lambda: (clock.advance("60d"), box.cleanup()),
+        lambda: box.retry(task_id),
+        lambda: box.claim(task_id, session="two"),
+        lambda: box.report(task_id, "The outcome", session="two"),
+        lambda: box.accept(task_id, session="lead"),
+        lambda: (box.inbox(session="lead"), clock.advance("60d"), box.cleanup()),
+    ):
+        step()
+        yield
+
+
+@pytest.mark.parametrize("first_call", ["status", "claim", "claim_next", "report"])
+def test_whichever_two_moments_meet_the_later_holds(box, open_box, clock, mailbox, first_call):
+    task_id = box.send("web", "text", review=True, session="lead").id
+    moments = []
+    for _ in life(box, clock, task_id):
+        path = Path(box.show(task_id).path)
+        moments.append((path, path.read_bytes(), box.show(task_id), clock.now_ms()))
+    assert {path.parent.parent.name for path, *_ in moments} == {"mailbox", "archive"}
+
+    for (old_path, old, *_), (path, data, task, now_ms) in itertools.combinations(moments, 2):
+        if old_path == path or old == data:
+            continue
+        for file in mailbox.rglob(f"{task_id}*.md"):
+            file.unlink()
+        old_path.write_bytes(old)
+        path.write_bytes(data)
+        clock._now_ms, caller = now_ms, open_box()
+
+        assert caller.show(task_id).history == task.history
+        try:
+            if first_call == "status":
+                assert sum(caller.status().counts.values()) == (path.parent.parent == mailbox)
+            elif first_call == "claim":
+                assert caller.claim(task_id, session="three") and task.state == "ready"
+            elif first_call == "claim_next":
+                assert bool(caller.claim_next(session="three")) == (task.state == "ready")
+            else:
+                assert caller.report(task_id, "Other", session="one") and task.holder == "one"
+        except NotClaimable:
+            assert task.state != "ready"
+        except LeaseNotOwned:
+            assert task.holder != "one"
+        after = caller.show(task_id)
+        assert after.history[: len(task.history)] == task.history and after.notes == task.notes
+
+
+def test_a_move_that_the_backup_caught_half_way_does_not_replace_what_came_after(
+    box, open_box, clock, mailbox, tmp_path
+):
+    class BackedUpDisk(Disk):
+        def rename(self, source, destination):
+            if "/.moving/" in source:
+                shutil.copytree(mailbox / ".moving", tmp_path / "moving")
+            super().rename(source, destination)
+
+    task_id = box.send("web", "text", review=True).id
+    box.claim(task_id)
+    open_box(_disk=BackedUpDisk()).report(task_id, "Rejected work")
+    box.reject(task_id, "No")
+    box.report(box.claim(task_id).task_id, "Good work")
+    shutil.copytree(tmp_path / "moving", mailbox / ".moving", dirs_exist_ok=True)
+    clock.advance("1m")
+
+    box.sweep()
+
+    assert box.show(task_id).outcome == "Good work"
+
+
+def test_of_two_copies_that_are_reported_at_once_one_outcome_is_accepted(box, open_box, mailbox):
+    task_id = box.send("web", "text").id
+    earlier = Path(box.claim(task_id, session="one").task.path)
+    backup = earlier.read_bytes()
+    box.release(task_id, session="one")
+    box.claim(task_id, session="two")
+    accepted, restores = [], [earlier]
+
+    def report(caller, session):
+        try:
+            accepted.append(caller.report(task_id, f"By {session}", session=session).outcome)
+        except PostboxError as refusal:
+            assert f"By {session}" in Path(refusal.details["kept"]).read_text()
+
+    class InterruptedDisk(Disk):
+        def rename(self, source, destination):
+            if "/.tmp/" in source and "/.moving/" in destination and restores:
+                restores.pop().write_bytes(backup)
+                report(open_box(), "one")
+            super().rename(source, destination)
+
+    report(open_box(_disk=InterruptedDisk()), "two")
+
+    assert accepted == [box.show(task_id).outcome] == ["By two"]
