@@ -1,7 +1,14 @@
 """Checks side by side, conflicts, and changes that meet."""
 
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 from support.repositories import Repo, events, until
 from support.waiting import eventually
+
+from postbox.repository.merge_queue import QueuePlace
+from postbox.runtime import files
 
 
 def together(number):
@@ -22,6 +29,28 @@ def test_checks_run_side_by_side_each_on_the_changes_ahead(repo, shop):
     assert [checked[tree] for tree in trees] == ["1", "2", "3"] and len(checked) == 3
     assert sorted(path.name for path in (shop.home / "met").iterdir()) == ["1", "2", "3"]
     assert worker.poll() is other.poll() is None
+
+
+def test_of_two_changes_that_join_at_once_the_later_sees_the_earlier(tmp_path, monkeypatch):
+    replace, has_looked_or_waits, later = files.replace, threading.Event(), []
+
+    def join_and_look():
+        ahead = QueuePlace(str(tmp_path)).ahead()
+        has_looked_or_waits.set()
+        return ahead
+
+    def replace_once_the_other_has_had_its_turn(path, data):
+        monkeypatch.setattr(files, "replace", replace)
+        later.append(pool.submit(join_and_look))
+        assert has_looked_or_waits.wait(60)
+        replace(path, data)
+
+    monkeypatch.setattr(files, "replace", replace_once_the_other_has_had_its_turn)
+    monkeypatch.setattr(time, "sleep", lambda _: has_looked_or_waits.set())
+    with ThreadPoolExecutor() as pool:
+        earlier = QueuePlace(str(tmp_path))
+
+    assert (len(earlier.ahead()), len(later[0].result())) == (0, 1)
 
 
 def test_those_behind_a_failed_check_are_checked_again_without_it(repo, shop):

@@ -12,6 +12,7 @@ from contextlib import suppress
 from postbox.config.find import first_line
 from postbox.landing.speculation import QueueEntry
 from postbox.model.change import commit_id
+from postbox.repository.file_lock import FileLock
 from postbox.runtime import files
 
 _SILENT_S, _ABANDONED_S = 3, 600
@@ -22,9 +23,16 @@ class QueuePlace:
 
     def __init__(self, directory: str) -> None:
         self._directory = directory
-        self._name = f"{time.time_ns():020}.{os.urandom(4).hex()}"
         self._entry: QueueEntry | None = None
-        self.publish(QueueEntry())
+        # Changes join one at a time, or a later one could look before this one's file is there.
+        # A worker that was paused with the lock would soon count as silent, so it is not awaited.
+        joining = FileLock(f"{directory}/.lock")
+        joining.acquire(_SILENT_S)
+        try:
+            self._name = f"{time.time_ns():020}.{os.urandom(4).hex()}"
+            self.publish(QueueEntry())
+        finally:
+            joining.release()
 
     def publish(self, entry: QueueEntry) -> None:
         if entry != self._entry:
