@@ -1,8 +1,9 @@
 import io
+import json
 
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.representer import SafeRepresenter
@@ -65,6 +66,21 @@ def test_text_that_looks_like_something_else_stays_text_for_every_reader(text):
 @given(documents(any_text, any_text))
 def test_every_reader_reads_back_what_we_write(fields):
     assert_all_read(write(fields), fields)
+
+
+@quick
+@given(documents(joined(PIECES), joined(PIECES)), st.sampled_from([None, 2, "\t"]))
+def test_a_json_object_is_read_whole_and_no_part_of_it_is_copied(fields, indent):
+    text = json.dumps(fields, indent=indent, ensure_ascii=False) + "\n"
+    assume("Infinity" not in text)
+
+    assert read_fields(text) == (fields, {})
+
+
+@pytest.mark.parametrize("text", ['{"a": 1}\nb: 2\n', '{"a": 1}: 2\n', '{"a": 1\n', "{a: 1, a: 2}"])
+def test_a_json_object_must_be_all_of_the_front_matter(text):
+    with pytest.raises(FrontMatterError):
+        read(text)
 
 
 def test_ordinary_values_are_written_as_a_person_would():

@@ -31,6 +31,16 @@ def test_an_envelope_reads_the_same_however_it_was_saved(box, task, mark, line_e
     assert box.report(task.id, "fixed").body == task.body
 
 
+def test_front_matter_may_be_one_json_object(box, task):
+    header = '{"target": "product:web", "Subject": "Fix the footer", "mine": {"a": [1]}}'
+    Path(task.path).write_text(f"---\n{header}\n---\n\nIt overlaps.\n")
+
+    assert [listed.subject for listed in box.inbox().ready] == ["Fix the footer"]
+    box.claim(task.id)
+    box.report(task.id, "fixed")
+    assert box.show(task.id).envelope.fields["mine"] == {"a": [1]}
+
+
 def test_a_hand_edit_is_read_as_it_was_meant(box, task):
     edit(task, "status: ready", "Subject: Fix: login page\npriority: HIGH\nstatus: done\nmine: [1]")
 

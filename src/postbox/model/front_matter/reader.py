@@ -47,6 +47,8 @@ def read_fields(
     indent, content = source.next_content()
     if indent < 0:
         return {}, {}
+    if content[0] == "{":
+        return _read_braces(source, content), {}  # No part of it can stand as a line of its own.
     starts: list[tuple[int, str | None]] = []
     values = _read_mapping(source, content, indent, 1, starts)
     if source.row < source.end:
@@ -57,6 +59,14 @@ def read_fields(
     if not _is_printable(text):
         spelling = {key: field for key, field in spelling.items() if _is_printable(field)}
     return values, spelling
+
+
+def _read_braces(source: Source, content: str) -> Any:
+    """Read front matter that is one flow mapping, as JSON is."""
+    values = _read_leaf(source, content, -1, 1, False)
+    if source.next_content()[0] >= 0:
+        raise source.error("text follows the closing brace; move it inside")
+    return values
 
 
 def _is_printable(text: str) -> bool:
