@@ -31,6 +31,7 @@ services:
     profiles: [board]
     command: [board]
     # The board listens on 127.0.0.1 only, which a published port cannot reach.
+    # Docker Desktop needs "Enable host networking" for this: see docs/containers.md.
     network_mode: host
     volumes:
       - mailbox:/mailbox
