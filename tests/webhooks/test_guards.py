@@ -200,6 +200,23 @@ def test_a_link_of_an_unknown_kind_is_listed_as_trouble(shop, add, receiver):
     assert not row["ok"] and "its kind is not" in row["text"]
 
 
+def test_a_mac_whose_python_trusts_nobody_is_told_so(new_receiver, tmp_path, monkeypatch):
+    own, other = tmp_path / "localhost.pem", tmp_path / "other.pem"
+    own.write_bytes(_certificate_and_key("localhost"))
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(own)
+    url = f"https://localhost:{new_receiver().start(tls).port}"
+    monkeypatch.setattr("sys.platform", "darwin")
+    monkeypatch.setenv("SSL_CERT_FILE", str(other))
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path / "certs"))
+
+    with pytest.raises(transport.Failure, match=r"Python 3\.\d+/Install Certificates\.command"):
+        post(url)
+    other.write_bytes(_certificate_and_key("other"))
+    with pytest.raises(transport.Failure, match="certificate verify failed"):
+        post(url)
+
+
 def _certificate_and_key(host):
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.timezone.utc)
     name, day = x509.Name.from_rfc4514_string(f"CN={host}"), datetime.timedelta(1)

@@ -52,7 +52,7 @@ def real_path(path: str | os.PathLike[str]) -> str:
 
 
 def folded(path: str) -> str:
-    """One spelling for all that APFS takes for the same name, whatever their case and accents."""
+    """One spelling for all that APFS takes for the same name, in any case or Unicode form."""
     if path.isascii():
         return path.lower()
     from unicodedata import normalize
@@ -69,23 +69,15 @@ def is_same_path(one: str, other: str) -> bool:
         return False
 
 
-def ignores_case(path: str) -> bool:
-    """Whether the disk on which this absolute path is, or would be, takes `a` and `A` for one name.
+def path_key(path: str) -> str:
+    """One spelling for all that this absolute path's own disk takes for the same name."""
+    if _ignores_case(path):
+        return folded(path)
+    if path.isascii() or not is_macos():
+        return path
+    from unicodedata import normalize
 
-    It tries a name nearby in the other case, as such disks are also mounted on Linux.
-    """
-    while True:
-        try:
-            with os.scandir(path) as entries:
-                for entry in entries:
-                    if (other := os.fsencode(entry.name).swapcase()) != os.fsencode(entry.name):
-                        twin = f"{path}/{os.fsdecode(other)}"
-                        is_there = os.path.lexists(twin)
-                        return is_there and os.path.samestat(os.lstat(entry), os.lstat(twin))
-        except OSError:
-            pass
-        if path == (path := os.path.dirname(path)):
-            return False
+    return normalize("NFC", path)  # Even APFS's case-sensitive form ignores how accents are coded.
 
 
 def is_protected(path: str) -> bool:
@@ -113,6 +105,17 @@ def reader_has_left(descriptor: int, wait_s: float = 0) -> bool:
     return False
 
 
+def certificate_advice() -> str:
+    """What to do if Python trusts no authority because it is python.org's build, or else ""."""
+    import ssl
+
+    paths = ssl.get_default_verify_paths()
+    if not is_macos() or paths.cafile or (paths.capath and os.listdir(paths.capath)):
+        return ""
+    script = "/Applications/Python {}.{}/Install Certificates.command".format(*sys.version_info)
+    return f'this Python has no root certificates: run "{script}", or set SSL_CERT_FILE'
+
+
 def notification_command(title: str, body: str) -> list[str]:
     """The texts are arguments of the script, so they are never run as code."""
     return ["osascript", *(word for line in _NOTIFY for word in ("-e", line)), title, body]
@@ -132,3 +135,22 @@ def _as_on_disk(path: str) -> str:
         above, name = os.path.split(path)
         return os.path.join(_as_on_disk(above), name) if name else path
     return os.fsdecode(answer.partition(b"\0")[0])
+
+
+def _ignores_case(path: str) -> bool:
+    """Whether the disk on which this absolute path is, or would be, takes `a` and `A` for one name.
+
+    It tries a name nearby in the other case, as such disks are also mounted on Linux.
+    """
+    while True:
+        try:
+            with os.scandir(path) as entries:
+                for entry in entries:
+                    if (other := os.fsencode(entry.name).swapcase()) != os.fsencode(entry.name):
+                        twin = f"{path}/{os.fsdecode(other)}"
+                        is_there = os.path.lexists(twin)
+                        return is_there and os.path.samestat(os.lstat(entry), os.lstat(twin))
+        except OSError:
+            pass
+        if path == (path := os.path.dirname(path)):
+            return False

@@ -12,6 +12,7 @@ from postbox import __version__
 from postbox.errors import UsageError
 from postbox.links.webhook.addresses import Endpoint, refusal
 from postbox.model.times import SECOND
+from postbox.runtime import macos
 
 CONNECT_S, ANSWER_S = 5, 15
 _OVERLOADED = (429, 502, 503, 504)
@@ -96,6 +97,8 @@ def _cause(error: Exception) -> str:
     """Never quotes the receiver's response, which would reach a model through `status`."""
     if isinstance(error, UsageError):
         return error.cause
+    if isinstance(error, ssl.SSLCertVerificationError) and (advice := macos.certificate_advice()):
+        return advice
     if isinstance(error, OSError):
         return error.strerror or str(error)
     return "its answer is not HTTP"
