@@ -73,7 +73,7 @@ def acquire(context: Context, me: Reader, name: str, globs: list[str], ttl_ms: i
     _refuse_overlap(context, me, globs)
     for _ in range(commit.ATTEMPTS):
         held = _read(context, name)
-        if held and _is_mine(held, me) and globs in ([], held.paths):
+        if held and _is_mine(held, me) and (not globs or paths.are_same(held.paths, globs)):
             return renew(context, me, name, ttl_ms)
         if held and held.expires_ms > context.now_ms():
             raise _held_error(context, me, held)

@@ -7,6 +7,7 @@ import os
 from postbox.errors import UsageError
 from postbox.model.lock import Lock, globs_overlap
 from postbox.model.names import check_name
+from postbox.runtime import macos
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ def absolute(typed: str | Iterable[str], cwd: str) -> list[str]:
 
 def overlapping(locks: Iterable[Lock], globs: list[str]) -> list[Lock]:
     """Return the locks that reserve any path that these globs cover."""
-    return [k for k in locks if any(globs_overlap(a, b) for a in globs for b in k.paths)]
+    return [k for k in locks if any(_overlap(a, b) for a in globs for b in k.paths)]
 
 
 def covering(locks: Iterable[Lock], path: str, cwd: str) -> list[Lock]:
@@ -35,8 +36,22 @@ def covering(locks: Iterable[Lock], path: str, cwd: str) -> list[Lock]:
 
 def are_among(reserved: list[str], globs: list[str]) -> bool:
     """Ignores a trailing `/**`: a folder may have been made or removed since it was reserved."""
-    named = {glob.removesuffix("/**") for glob in globs}
-    return bool(reserved) and all(glob.removesuffix("/**") in named for glob in reserved)
+    named = {macos.path_key(glob).removesuffix("/**") for glob in globs}
+    held = {macos.path_key(glob).removesuffix("/**") for glob in reserved}
+    return bool(held) and held <= named
+
+
+def are_same(reserved: list[str], globs: list[str]) -> bool:
+    return set(map(macos.path_key, reserved)) == set(map(macos.path_key, globs))
+
+
+def _overlap(one: str, other: str) -> bool:
+    """The disk is asked only if the answer depends on it."""
+    if globs_overlap(one, other):
+        return True
+    if not globs_overlap(macos.folded(one), macos.folded(other)):
+        return False
+    return globs_overlap(macos.path_key(one), macos.path_key(other))
 
 
 def _glob(typed: str, cwd: str) -> str:
