@@ -80,6 +80,11 @@ def path_key(path: str) -> str:
     return normalize("NFC", path)  # Even APFS's case-sensitive form ignores how accents are coded.
 
 
+def is_finder_file(name: str) -> bool:
+    """Finder's notes on a folder, or a file's attributes on a disk that cannot hold them."""
+    return name == ".DS_Store" or name.startswith("._")
+
+
 def is_protected(path: str) -> bool:
     """Whether a program needs the user's consent to use `path`, which a service cannot ask for."""
     if not is_macos():
