@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from postbox.config import caller
+from postbox.errors import Announced
 from postbox.mailbox import Mailbox
 from postbox.mailbox.base import optional_ms
 from postbox.store.layout import ATTACHMENTS, GITIGNORE
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from postbox.store.memory import Memory
     from postbox.store.services import Service
     from postbox.tasks.sending import SendOptions
+    from postbox.tasks.status import Status
     from postbox.tasks.waiting import Awaited
 
 
@@ -144,12 +146,55 @@ class Desk(Mailbox):
         services.forget(self._context.store, kind, name)
 
     def services(self) -> list[Service]:
-        from postbox.context.site_key import missing_key_status
         from postbox.store import services
         from postbox.tasks import pausing
 
-        derived = [*pausing.status_lines(self._context), *missing_key_status(self._context)]
+        derived = [*self.lost_settings(), *pausing.status_lines(self._context)]
         return [*derived, *services.known(self._context.store)]
+
+    def lost_settings(self) -> list[Service]:
+        """The line that says why the private settings do not fit the mailbox, if they do not."""
+        from postbox.context.place import Place
+        from postbox.context.site_key import missing_key_status
+
+        return Place(self._context).troubles() or missing_key_status(self._context)
+
+    def checked_status(
+        self, group: str | None, session: str | None
+    ) -> tuple[Status, list[Service]]:
+        """`status`, and a line if another Unix user's files, or the caller's, are in the way."""
+        from postbox.context import owners
+        from postbox.store.services import Service
+
+        store, warnings = self._context.store, list[str]()
+        warn, store.warn = store.warn, warnings.append
+        try:
+            overview = self.status(group, session=session)
+        finally:
+            store.warn = warn
+            for warning in warnings:
+                warn(warning)
+        # A file that cannot be read is left out with a warning, so only then is it worth a search.
+        has_reason = any(not isinstance(warning, Announced) for warning in warnings)
+        if not (mixup := (owners.search if has_reason else owners.of_mailbox)(store.root)):
+            return overview, []
+        line = Service("user", "user", False, f"{mixup.cause}. {mixup.advice}", self.now_ms())
+        line.advise(mixup.command)
+        return overview, [line]
+
+    def remember_place(self, *, afresh: bool = False) -> None:
+        """Record the mailbox among the private settings, so that a move or a loss is noticed."""
+        from postbox.context.place import Place
+
+        try:
+            Place(self._context).remember(afresh=afresh)
+        except OSError:
+            pass  # A sandboxed caller cannot write there.
+
+    def move_folders(self, moved: dict[str, str]) -> None:
+        from postbox.store import agents
+
+        agents.move_folders(self._context.store, moved)
 
     def introduce(self, session: str | None = None) -> None:
         from postbox.tasks.introductions import introduce
@@ -233,6 +278,8 @@ class Desk(Mailbox):
         from postbox.tasks import sending
 
         sending.require_content(body, options)
+        if not self.exists():
+            self._context.refuse_if_folder_moved()
         if sending.names_several(to):
             return self.send_each(to, body, **options)
         return [self.send(to, body, **options)]

@@ -79,6 +79,7 @@ def send_schedules(box: Desk) -> None:
 
 def prepare(box: Desk) -> None:
     """Call this first: a part may replace the bundled CLI's process with the installed command."""
+    box.remember_place()
     for part in {entry.job[0] for entry in box.agenda.entries()} & PARTS.keys():
         with suppress(PostboxError):  # Running the job will report the error.
             import_module(PARTS[part]).prepare(box)

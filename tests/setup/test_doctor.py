@@ -86,7 +86,7 @@ def test_a_task_in_two_places_keeps_the_further_one(wired, task, mend):
     wired.ok("api", "claim", task.stem)
     wired.ok("api", "report", task.stem, "Fixed")
     task.write_bytes(data)
-    mend("api", "is in 2 places")
+    mend("api", "earlier copies")
     assert wired.files("done") and not wired.files("ready")
 
 
@@ -119,7 +119,11 @@ def test_a_mailbox_that_git_tracks_or_would_is_named(wired, task, git, mend):
     git(".", "init")
     git(".", "add", "--force", ".")
     mend("api", "git tracks")
+    (wired.root / ".git/info/exclude").unlink()
+    mend("api", "git does not ignore")
+    (wired.root / ".git/info/exclude").unlink()
     (wired.mailbox / ".gitignore").unlink()
+    shutil.rmtree(wired.mailbox / ".git")
     mend("api", "git does not ignore")
 
 

@@ -46,8 +46,8 @@ def test_every_byte_is_as_before_and_the_mailbox_keeps_its_tasks(site, git, save
     assert contents(site, "remote.git") == before
     assert planned["removed"] == done["removed"] and planned["left"] == done["left"]
     assert left(done) == [str(site.mailbox)]
-    assert site.ok(".", "show", task, "--dir", site.mailbox).json["state"] == "ready"
     assert "nothing to remove" in postbox("setup", "--remove-all").out
+    assert site.ok(".", "show", task, "--dir", site.mailbox).json["state"] == "ready"
 
 
 def test_a_dry_run_changes_nothing_and_the_guess_leads_to_it(wired):
@@ -94,6 +94,11 @@ def test_folders_are_found_from_anywhere_on_every_mailbox_and_tenant(site):
         ("unknown", "five"),
     ):
         site.ok(folder, "wire", ".", "--mailbox", f"../{box}", *flags, "--apply")
+    # Earlier releases kept no record of a mailbox, so only the user's other files lead to one.
+    for record in site.home.glob(".config/postbox/mailboxes/*/mailbox.json"):
+        record.unlink()
+        if not any(record.parent.iterdir()):
+            record.parent.rmdir()
     site.ok("sandboxed", "setup", "--gemini")
     projects = {str(site.root / name): {} for name in ("opened", "deleted")}
     (site.home / ".claude.json").write_text(json.dumps({"projects": projects}))

@@ -253,7 +253,7 @@ def test_a_restored_copy_in_review_cannot_replace_an_accepted_outcome(lead, repo
     lead.accept(reported.id, "Good")
     copy.write_bytes(backup)
 
-    assert any("is in 2 places" in p.problem for p in Desk(mailbox).health().problems([]))
+    assert any("earlier copies" in p.problem for p in Desk(mailbox).health().problems([]))
     with pytest.raises(WrongState, match="already accepted"):
         lead.reject(reported.id, "No")
     assert lead.show(reported.id).history[-1]["note"] == "Good"

@@ -187,7 +187,7 @@ def test_a_link_can_be_verified_and_removed_with_all_that_it_kept(shop, receiver
 
     assert [post.json["type"] for post in receiver.posts] == ["ping", "ping"]
     assert shop.ok("lead", "status").json["services"] == []
-    assert list(Path(added["secretFile"]).parent.glob("*.*")) == []
+    assert [p.name for p in Path(added["secretFile"]).parent.glob("*.*")] == ["mailbox.json"]
 
 
 def test_a_link_of_an_unknown_kind_is_listed_as_trouble(shop, add, receiver):

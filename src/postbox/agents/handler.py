@@ -50,6 +50,7 @@ def agent(
     with redirect_stdout(sys.stderr):
         supervisor = Supervisor(call.box.config, path, names, once, call.warn)
     sys.stdout = _EventsOnly(sys.stdout)
+    call.box.remember_place()
     return serve(supervisor)
 
 

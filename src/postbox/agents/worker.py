@@ -11,12 +11,12 @@ from postbox.agents.assignment import Assignment
 from postbox.agents.job import AgentJob
 from postbox.agents.loaded_roster import LoadedRoster
 from postbox.config.settings import Config
-from postbox.desk import Desk
 from postbox.model.names import address_key
 from postbox.model.task import Claim
 from postbox.model.text import count, listed
 from postbox.talk import who
 from postbox.tasks.delegating import Delegation
+from postbox.work.following import FollowingDesk
 from postbox.work.lease import FAILED, NEEDS_PERSON, POSTPONED, REPORTED
 from postbox.work.recall import Recall
 from postbox.work.service import BEST_EFFORT, Worker
@@ -91,7 +91,7 @@ class AgentWorker(Worker):
 
     def _new_job(self, claim: Claim) -> Callable[[], tuple[str, str]]:
         member = self._loaded.members[address_key(claim.task.target)]
-        box = Desk(self._box.config, identities=[member.name], on_warning=self._warn)
+        box = FollowingDesk(self._box.config, self._mailbox, self._warn, [member.name])
         work = Assignment(box, claim, self._loaded.roster, member)
         recall = Recall(box, claim, [member.name], self._abandon)
         job = AgentJob(work, self._loaded.toolset, recall, self._warn)

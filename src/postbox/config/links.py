@@ -9,7 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_SUBJECT = "links"
+SUBJECT = "links"
 
 
 class Link:
@@ -26,6 +26,10 @@ class Link:
         self.tenant = tenant
         self.settings = settings
 
+    def serves(self, tenant: str | None) -> bool:
+        """A link that was added with no tenant carries every tenant's tasks, so each has it."""
+        return tenant is None or self.tenant in (None, tenant)
+
 
 def is_link_name(name: str) -> bool:
     return 0 < len(name) <= 40 and not name.strip("abcdefghijklmnopqrstuvwxyz0123456789-_")
@@ -33,12 +37,12 @@ def is_link_name(name: str) -> bool:
 
 def read_links(mailbox: str) -> dict[str, Link]:
     private, links = Private(mailbox), {}
-    for name, fields in private.read(_SUBJECT).items():
+    for name, fields in private.read(SUBJECT).items():
         fields = fields if isinstance(fields, dict) else {}
         kind, url, settings = fields.get("kind"), fields.get("url"), fields.get("settings", {})
         is_whole = isinstance(kind, str) and isinstance(url, str) and isinstance(settings, dict)
         if not (is_whole and is_link_name(name)):
-            cause = f"{private.path(_SUBJECT)}: {name[:40]!r} is not a link"
+            cause = f"{private.path(SUBJECT)}: {name[:40]!r} is not a link"
             raise ConfigError(cause, "Correct that entry, or delete it and add the link again.")
         links[name] = Link(name, str(kind), str(url), fields.get("tenant"), settings)
     return links
@@ -47,4 +51,4 @@ def read_links(mailbox: str) -> dict[str, Link]:
 def write_links(mailbox: str, links: dict[str, Link]) -> None:
     keys = ("kind", "url", "tenant", "settings")
     entries = {name: {key: getattr(link, key) for key in keys} for name, link in links.items()}
-    Private(mailbox).write(_SUBJECT, entries)
+    Private(mailbox).write(SUBJECT, entries)

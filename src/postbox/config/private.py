@@ -9,6 +9,7 @@ import os
 
 from postbox.errors import ConfigError
 from postbox.model.names import file_key
+from postbox.runtime import macos
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,27 +20,29 @@ class Private:
     """A directory that only the user can read, with a JSON file per subject."""
 
     def __init__(self, mailbox: str) -> None:
-        home = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
-        self.directory = f"{home}/postbox/mailboxes/{file_key(os.path.realpath(mailbox))}"
+        self.mailbox = macos.real_path(mailbox)
+        self.directory = _directory_of(self.mailbox)
+        # Earlier releases went by the spelling that was typed, which on a Mac may be another.
+        if macos.is_macos() and not os.path.exists(self.directory):
+            if os.path.exists(_directory_of(typed := os.path.realpath(mailbox))):
+                self.mailbox, self.directory = typed, _directory_of(typed)
+
+    @classmethod
+    def of_real_path(cls, mailbox: str) -> Private:
+        """For a path that was a mailbox's, and may be a link now."""
+        private = cls.__new__(cls)
+        private.mailbox, private.directory = mailbox, _directory_of(mailbox)
+        return private
+
+    def has_settings(self) -> bool:
+        """Whether it holds more than an agenda, which any schedule brings."""
+        return os.path.isdir(self.directory) and bool({*os.listdir(self.directory)} - {"due"})
 
     def path(self, subject: str) -> str:
         return f"{self.directory}/{subject}.json"
 
     def read(self, subject: str) -> dict[str, Any]:
-        """Empty if there is no such file."""
-        path, fix = self.path(subject), "Correct the file, or delete it."
-        if not os.path.exists(path):
-            return {}
-        import json
-
-        try:
-            with open(path, "rb") as file:
-                settings = json.load(file)
-        except (ValueError, RecursionError) as error:
-            raise ConfigError(f"{path} is not JSON ({error})", fix) from None
-        if not isinstance(settings, dict):
-            raise ConfigError(f"{path} should hold one JSON object", fix)
-        return settings
+        return read_settings(self.path(subject))
 
     def write(self, subject: str, settings: dict[str, Any]) -> None:
         """Write the file atomically, or delete it if `settings` is empty."""
@@ -52,3 +55,30 @@ class Private:
             files.replace(path, json.dumps(settings, indent=2).encode() + b"\n", sync=True)
         else:
             files.remove(path)
+
+
+def root() -> str:
+    """It has a directory for each mailbox."""
+    home = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    return f"{home}/postbox/mailboxes"
+
+
+def _directory_of(mailbox: str) -> str:
+    return f"{root()}/{file_key(mailbox)}"
+
+
+def read_settings(path: str) -> dict[str, Any]:
+    """Empty if there is no such file."""
+    if not os.path.exists(path):
+        return {}
+    import json
+
+    fix = "Correct the file, or delete it."
+    try:
+        with open(path, "rb") as file:
+            settings = json.load(file)
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"{path} is not JSON ({error})", fix) from None
+    if not isinstance(settings, dict):
+        raise ConfigError(f"{path} should hold one JSON object", fix)
+    return settings

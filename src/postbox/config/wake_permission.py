@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from postbox.config.private import Private
 from postbox.errors import ConfigError
+from postbox.runtime import macos
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,19 +37,23 @@ class WakePermission:
 
     def grant(self, kind: str, folders: Iterable[str], *, save: bool = True) -> list[str]:
         """Returns the folders that did not have the permission yet."""
-        new = [folder for folder in folders if folder not in self.folders(kind)]
+        new = [folder for folder in folders if not _is_among(folder, self.folders(kind))]
         if new and save:
             self._save({kind: self.folders(kind) + new})
         return new
 
     def withdraw(self, folders: Iterable[str], *, save: bool = True) -> list[str]:
         """Withdraw every kind of permission. Returns the folders that had any."""
-        had = [folder for folder in folders if any(folder in self.folders(k) for k in KINDS)]
+        had = [f for f in folders if any(_is_among(f, self.folders(k)) for k in KINDS)]
         if had and save:
-            self._save({k: [f for f in self.folders(k) if f not in had] for k in KINDS})
+            self._save({k: [f for f in self.folders(k) if not _is_among(f, had)] for k in KINDS})
         return had
 
     def _save(self, changed: dict[str, list[str]]) -> None:
         merged = {**self._settings, **changed}
         self._settings = {key: value for key, value in merged.items() if value != []}
         self._private.write(SUBJECT, self._settings)
+
+
+def _is_among(folder: str, folders: list[str]) -> bool:
+    return any(macos.is_same_path(folder, other) for other in folders)

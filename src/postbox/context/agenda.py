@@ -146,7 +146,6 @@ class Agenda:
             os.close(lock)
 
     def start_if_due(self, pulse: Pulse | None, *, start: bool) -> None:
-        self.plan_schedules()
         if self.due(pulse) and self._store.disk.exists(self._store.root):
             if pulse:
                 pulse.wake_at(self._store.clock.now_ms() + _RESTART_MS)

@@ -87,7 +87,10 @@ class Context:
             self.store.path(SCHEDULES), os.F_OK
         ):
             try:
-                self.agenda().start_if_due(pulse, start=self.starts_due_work)
+                agenda = self.agenda()
+                if self.starts_due_work:
+                    agenda.plan_schedules()
+                agenda.start_if_due(pulse, start=self.starts_due_work)
             except OSError:
                 pass  # Either a runner is running, or the work stays due for the next process.
 
@@ -101,6 +104,11 @@ class Context:
             except OSError:
                 pass  # The sync will run at its usual time.
 
+    def move_to(self, directory: str) -> None:
+        """Go on with the same mailbox, which was renamed."""
+        self.config.directory = self.store.root = directory
+        self._agenda_directory = ""
+
     def _agenda_path(self) -> str:
         if not self._agenda_directory:
             self._agenda_directory = f"{Private(self.store.root).directory}/due"
@@ -113,12 +121,20 @@ class Context:
         """Raise ConfigError if the mailbox does not exist, rather than treating it as empty."""
         if self.store.open():
             return
+        self.refuse_if_folder_moved()
         root, origin = self.store.root, self.config._origin
         if origin:
             fix = Fix("Correct the path; a first ", Command("send"), " makes a new mailbox.")
             raise ConfigError(f"there is no mailbox at {root}, which {origin} names", fix)
         cause = f"{self.config.cwd} is not wired to a mailbox"
         raise ConfigError(cause, "Run postbox wire (in Claude Code, /postbox:wire), or pass --dir.")
+
+    def refuse_if_folder_moved(self) -> None:
+        """For a caller whose mailbox is missing. Nobody would read a new one at that path."""
+        from postbox.context.place import Place
+
+        for trouble in Place(self).troubles():
+            raise ConfigError(trouble.text)
 
     def session(self, session: str | None) -> str:
         return check_session(self.default_session if session is None else session)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import errno
 import os
-import sys
 
 from postbox.config.clients import OTHER_CLIENTS
 from postbox.errors import ConfigError, PostboxError, StorageError
 from postbox.model.text import one_line
+from postbox.runtime import macos
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     from typing import TypeVar
 
     Item = TypeVar("Item")
-
-PROTECTED_FOLDERS = "Documents, Desktop and Downloads"
 
 
 class Guard:
@@ -47,13 +45,17 @@ def explain(error: OSError, root: str) -> PostboxError:
         cause = f"there is no room to write in {root} ({error.strerror})"
         return StorageError(cause, "Nothing was changed; free some space and try again.")
     if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+        from postbox.context import owners
+
+        if mixup := error.errno != errno.EROFS and owners.of_path(str(error.filename), root):
+            return StorageError(mixup.cause, f"{mixup.advice}: {mixup.command}")
         cause = f"this process may not use the mailbox {root} ({error.strerror})"
         in_sandbox = f"In a client's sandbox, have this run outside it: {sandbox_command()}"
         fix = f"Allow writing to that directory. {in_sandbox}"
-        if error.errno == errno.EPERM and is_protected_by_macos(root):
+        if error.errno == errno.EPERM and macos.is_protected(root):
             fix = (
-                f"macOS denies {PROTECTED_FOLDERS} to a launchd service: move the mailbox, or "
-                f"give Python Full Disk Access. {in_sandbox}"
+                f"macOS denies {macos.PROTECTED_FOLDERS} to a launchd service: move the mailbox, "
+                f"or give Python Full Disk Access. {in_sandbox}"
             )
         return StorageError(cause, fix)
     if error.errno == errno.ENOTDIR and error.filename == root:
@@ -68,10 +70,3 @@ def sandbox_command(for_claude: str = "postbox wire --allow --apply") -> str:
         if os.environ.get(client.session_variable or client.marker_variable):
             return f"postbox setup --{client.name}"
     return for_claude
-
-
-def is_protected_by_macos(path: str) -> bool:
-    """Whether a program needs the user's consent to use `path`, which a service cannot ask for."""
-    inside = os.path.relpath(os.path.realpath(path), os.path.realpath(os.path.expanduser("~")))
-    is_inside = inside.partition("/")[0].lower() in ("documents", "desktop", "downloads")
-    return is_inside and sys.platform == "darwin"

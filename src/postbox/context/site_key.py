@@ -17,12 +17,12 @@ def site_without_key(context: Context) -> str:
 
 
 def missing_key_status(context: Context) -> list[Service]:
-    """Links are stored under the mailbox's path, so a moved mailbox would silently lose them."""
+    """For a copy, another home folder, or a move that `Place` has no record of."""
     store = context.store
     if not (site_names.known(store) and (site := site_without_key(context))):
         return []
     text = (
-        f"nothing syncs, as its key and links are not in {Private(store.root).directory}. If you "
-        "moved the mailbox, rename its old settings folder to that; otherwise add the link again."
+        f"nothing syncs, as its key and links are not in {Private(store.root).directory}. Add the "
+        "link again or, if you moved the mailbox, run: postbox wire --moved-from OLD_PATH --apply"
     )
     return [Service("site", site, False, text, store.clock.now_ms())]

@@ -126,6 +126,10 @@ def replace(path: str, data: bytes, mode: int = 0o666) -> None:
         os.replace(staged, path)
 
 
+def rename(source: str, destination: str) -> None:
+    os.rename(source, destination)
+
+
 def remove(path: str) -> None:
     """If `path` is a symlink, this removes the link and not its target."""
     with suppress(FileNotFoundError):

@@ -14,6 +14,8 @@ _REMOTE = re.compile(
     r"|curlftpfs|gvfsd-fuse|kio-fuse|onedriver|google-drive-ocamlfuse|drivefs|dfsfuse.*|kbfs"
     r"|remote"
 )
+# How a container or a virtual machine sees a folder of its host. `flock` need not hold across it.
+_SHARED = ("fakeowner", "virtiofs", "grpcfuse", "osxfs")
 _SYNCED_NAMES = {
     "Dropbox": r"/Dropbox( \([^/]*\))?/|/Library/CloudStorage/Dropbox",
     "iCloud Drive": r"/Library/Mobile Documents/|/iCloud ?Drive/",
@@ -36,6 +38,8 @@ def danger(path: str, mounts: dict[str, str]) -> str | None:
     kind = kind_of(path, mounts)
     if _REMOTE.fullmatch(kind.removeprefix("fuse.")):
         return f"is on a network file system ({kind})"
+    if kind.removeprefix("fuse.") in _SHARED:
+        return f"is in a folder that is shared with a virtual machine ({kind})"
     service = _syncing_service(os.path.realpath(path))
     return f"is synced by {service}" if service else None
 

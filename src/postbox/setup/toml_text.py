@@ -91,6 +91,14 @@ class TomlText:
             return self.with_table(keys[:-1], {keys[-1]: value})
         return self._inserted(siblings[0].end, [_line(keys[len(siblings[0].table) :], value)])
 
+    def with_setting(self, key: str, value: object) -> str:
+        """Set a key of postbox's own file, which may spell it in capitals or with hyphens."""
+        for statement in self._statements:
+            if statement.value and ".".join(statement.keys).lower().replace("-", "_") == key:
+                start, end = statement.value
+                return self._text[:start] + _literal(value) + self._text[end:]
+        return self._inserted(int(self._text.startswith("\ufeff")), [_line((key,), value)])
+
     def without_item(self, keys: Keys, item: str) -> str:
         found = self._assignment(keys)
         tokens = _TOKEN.finditer(self._text, *found.value) if found and found.value else ()

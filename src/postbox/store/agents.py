@@ -49,6 +49,14 @@ def folders(store: Store) -> list[str]:
     return sorted({store.read_record(AGENTS, name).get("folder", "") for name in names} - {""})
 
 
+def move_folders(store: Store, moved: dict[str, str]) -> None:
+    """Give the records of every tenant their folders' new paths."""
+    for name in [name for name in store.disk.names(store.path(AGENTS)) if "." not in name]:
+        fields = store.read_record(AGENTS, name)
+        if folder := moved.get(fields.get("folder", "")):
+            store.write_record({**fields, "folder": folder}, AGENTS, name)
+
+
 def keys(store: Store) -> list[str]:
     """Every address key, read from file names alone so that a large broadcast stays fast."""
     changed_ns = settled(time_of(store.path(AGENTS)), store.clock.now_ms())

@@ -49,6 +49,20 @@ class Health:
         disk, staging = self._store.disk, self._store.path(STAGING)
         return rename_proof.find_fault(disk, staging if disk.exists(staging) else self._store.root)
 
+    def sync_fault(self) -> str | None:
+        """Sync a file and a directory as a send does. Returns the system's words if that fails."""
+        disk, staging = self._store.disk, self._store.path(STAGING)
+        directory = staging if disk.exists(staging) else self._store.root
+        disk.create(path := f"{directory}/{disk.new_token()}")
+        try:
+            disk.append(path, b"\n", sync=True)
+            disk.sync_directory(directory)
+        except OSError as error:
+            return error.strerror
+        finally:
+            disk.unlink(path)
+        return None
+
     def closed_directories(self) -> list[str]:
         """The directories that this process cannot write to, because of mode, mount or sandbox."""
         disk, root = self._store.disk, self._store.root
@@ -77,7 +91,9 @@ class Health:
             back = quote(self._store.path(file.state if file.state in STATES else READY))
             fix = f"{edit(file.path)} && mv -n {quote(file.path)} {back}"
             fix = f"rm {quote(file.path)}" if file.state.startswith(BRIDGE) else fix
-            yield Problem(WARNING, f"{file.path} is in quarantine because {file.problem}", fix)
+            fix = f"rm -r {quote(file.path)}" if file.state == quarantine.OUTDATED else fix
+            why = "has" if file.state == quarantine.OUTDATED else "is in quarantine because"
+            yield Problem(WARNING, f"{file.path} {why} {file.problem}", fix)
 
     def _loose_permissions(self) -> Iterator[Problem]:
         root = self._store.root
@@ -101,19 +117,15 @@ class Health:
     def _copies(self) -> Iterator[Problem]:
         store, strays = self._store, []
         seen: set[str] = set()
-        locations: dict[str, list[Location]] = {}  # only of ids that are there twice
+        doubles: set[str] = set()
         for state in _PROGRESS:
             for name in store.disk.names(store.path(state)):
-                if not (location := location_named(state, name)):
-                    strays += [(state, name)] if reading.is_copy(name) else []
-                elif location.task_id in seen:
-                    locations[location.task_id] = []
-                else:
-                    seen.add(location.task_id)
-        for state in _PROGRESS if locations else ():
-            for name in sorted(store.disk.names(store.path(state))):
-                if name[:ID_LENGTH] in locations and (location := location_named(state, name)):
-                    locations[location.task_id].append(location)
+                if location := location_named(state, name):
+                    (doubles if location.task_id in seen else seen).add(location.task_id)
+                elif reading.is_copy(name):
+                    strays.append((state, name))
+        for task_id in doubles:
+            commit.settle(store, task_id)  # What it sets aside is listed with the quarantine.
         for state, name in sorted(strays):
             path, task_id = store.path(state, name), name[:ID_LENGTH]
             problem, fix = f"{path} is a copy, such as sync tools leave", f"rm {quote(path)}"
@@ -122,13 +134,6 @@ class Health:
                 problem += ", and its original is gone"
                 fix = f"mv -n {quote(path)} {quote(original)}"
             yield Problem(WARNING, problem, fix)
-        for found in locations.values():
-            # A task that moved during the listing was seen twice, but is not in both now.
-            paths = list(filter(store.disk.exists, map(store.path_of, found))) if found[1:] else []
-            if paths[1:]:
-                problem = f"{short_id(found[0].task_id)} is in {len(paths)} places: {listed(paths)}"
-                moves = (f"mv {quote(path)} {quote(path + '.old')}" for path in paths[:-1])
-                yield Problem(WARNING, problem, " && ".join(moves))
 
     def _unanswered(self, own: Iterable[str]) -> Iterator[Problem]:
         records = (*agents.known(self._store), *site_names.everyone(self._store))

@@ -35,7 +35,7 @@ _CORE = "core"  # The tasks themselves. Made and synced before the first write.
 _RECORD = "record"  # The only copy of someone's work, or of a promise. Synced when it is made.
 _INFO = "info"  # Known addresses, receipts and logs. A power cut may lose the newest.
 _HINT = "hint"  # A cache or a hint, which may be deleted at any time.
-_FILE = "file"  # The only kind that is not a directory. Written when the mailbox is made.
+_FILE = "file"  # The only kind that is not a directory. Written once.
 
 NAMES: dict[str, tuple[str, str]] = {}
 """Every name at the top of a mailbox, with the module that owns it and its durability."""
@@ -90,6 +90,7 @@ REPEATS = _row(".repeats", "postbox.store.repeats", _HINT)
 TURNS = _row(".turns", "postbox.store.turns", _HINT)
 FORMAT = _row(".format", "postbox.store.layout", _FILE)
 GITIGNORE = _row(".gitignore", "postbox.store.layout", _FILE)
+MAILBOX_ID = _row(".id", "postbox.store.mailbox_id", _FILE)
 VACANCIES = "vacancies"  # A directory in BRIDGE.
 
 _ALWAYS = [name for name, (_, durability) in NAMES.items() if durability == _CORE]

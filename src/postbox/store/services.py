@@ -27,7 +27,7 @@ class Service:
     was last known to run: nothing records the time of its death.
     """
 
-    __slots__ = ("addresses", "at_ms", "has_died", "kind", "name", "ok", "process", "text")
+    __slots__ = ("addresses", "at_ms", "fix", "has_died", "kind", "name", "ok", "process", "text")
 
     def __init__(self, kind: str, name: str, ok: bool, text: str, at_ms: int) -> None:
         self.kind = kind
@@ -39,6 +39,11 @@ class Service:
         self.process = ""
         """A worker's name, with which the names of its sessions begin."""
         self.has_died = False
+        self.fix = ""
+
+    def advise(self, command: str) -> None:
+        """End the text with the command that mends the trouble."""
+        self.text, self.fix = f"{self.text}: {command}", command
 
 
 def record(
@@ -91,7 +96,8 @@ def known(store: Store) -> list[Service]:
             ):
                 continue
             service.has_died, service.ok = True, False
-            service.text = f"died without a clean stop. Its last status was: {text}"
+            if not text.startswith("stopped"):
+                service.text = f"died without a clean stop. Its last status was: {text}"
         found.append(service)
     return sorted(found, key=lambda service: (service.ok, service.kind, service.name))
 

@@ -8,7 +8,6 @@ from typing import Any
 
 from postbox import due
 from postbox.config.links import Link, is_link_name, read_links, write_links
-from postbox.context.site_key import missing_key_status
 from postbox.desk import Desk
 from postbox.errors import ConfigError, MissingExtra, UsageError
 from postbox.links import kinds
@@ -50,8 +49,12 @@ def link(
     if url or any(flags.values()) or (which and name):
         raise UsageError(f"link {action} takes only a name", "See postbox link --help.")
     links = _chosen(box, which or name, just_one=action == "remove")
-    for lost in missing_key_status(box.context) if action == "sync" and not links else ():
-        raise ConfigError(f"this is the site {lost.name}, but {lost.text.rstrip('.')}")
+    for lost in () if links else box.lost_settings():
+        if action != "list":
+            raise ConfigError(f"{service_label(lost.kind, lost.name)}: {lost.text}")
+        call.warn(f"{service_label(lost.kind, lost.name)}: {lost.text}")
+    if not links and (hidden := _of_other_tenants(box)):
+        call.warn(f"there is no link.{hidden}")
     if action == "remove":
         return _remove(box, links[0])
     if action == "list":
@@ -93,12 +96,15 @@ def _add(box: Desk, kind: str, url: str | None, name: str | None, flags: dict[st
         links = read_links(box.directory)
         if new.name in links:
             fix = f"Give this one another --name, or first run postbox link remove {new.name}"
+            if not links[new.name].serves(box.config.tenant):
+                fix += f" --tenant {links[new.name].tenant}"
             raise UsageError(f"there is a link called {new.name} already", fix)
         if len(links) >= _MAX_LINKS:
             raise UsageError(f"a mailbox has at most {_MAX_LINKS} links", "Remove one.")
         details = kinds.load(new).add(desk_for(box, new), new, **own_flags)
         box.agenda.follow_log(job)
         write_links(box.directory, {**links, new.name: new})
+    box.remember_place()
     row, advice = _status_row(box, new), details.pop("advice", [])
     lines = [f"Added the {kind} link {new.name}: {row['where']}", *advice]
     return Result(lambda: {**row, **details, "ok": True}, lambda: lines)
@@ -119,14 +125,23 @@ def _remove(box: Desk, old: Link) -> Result:
 
 
 def _chosen(box: Desk, name: str | None, *, just_one: bool) -> list[Link]:
-    tenant = box.config.tenant
-    links = {n: e for n, e in read_links(box.directory).items() if tenant in (None, e.tenant)}
+    links = {n: e for n, e in read_links(box.directory).items() if e.serves(box.config.tenant)}
     fix = f"This mailbox has {listed(list(links))}." if links else "This mailbox has none."
+    fix += _of_other_tenants(box)
     if name is not None and name.lower() not in links:
         raise UsageError("there is no link of that name", fix)
     if name is None and just_one and len(links) != 1:
         raise UsageError("name the link to remove", fix)
     return list(links.values()) if name is None else [links[name.lower()]]
+
+
+def _of_other_tenants(box: Desk) -> str:
+    """A sentence to append, if the caller's tenant hides any link."""
+    tenant, links = box.config.tenant, read_links(box.directory).values()
+    if not (others := sorted({str(link.tenant) for link in links if not link.serves(tenant)})):
+        return ""
+    flags = listed([f"--tenant {one_line(other)}" for other in others], "or")
+    return f" That is for the tenant {tenant}; for other links, add {flags}."
 
 
 def _status_row(box: Desk, link: Link) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from postbox.context import place
 from postbox.errors import UsageError
 from postbox.model.activity import WORKING, place_in_words
 from postbox.model.change import awaits_landing, is_unlanded
@@ -39,7 +40,10 @@ def status(call: Call, *, group: str | None, session: str | None, markdown: bool
     box.introduce(session)
     reader = box.reader(session)
     address = reader.address
-    overview, services = box.status(group, session=session), [*piles(box), *box.services()]
+    overview, mixups = box.checked_status(group, session)
+    services = [*mixups, *piles(box), *box.services()]
+    if not (mixups or any(service.kind == place.SERVICE for service in services)):
+        box.remember_place()
     summary = None
     if group is not None:
         from postbox.verbs.group_summary import GroupSummary

@@ -550,6 +550,7 @@ _SET_UP = (
             Option("status-line", "", "show what needs you in Claude Code's status line"),
             Option("no-status-line", "", "take that out again"),
             Option("remove", "", "take the folders off their mailbox, and undo all of the above"),
+            Option("moved-from", "PATH", "where the mailbox, or FOLDER, was; mend what names it"),
             Option("apply", "", "make the changes"),
         ),
         json_when_piped=False,
@@ -600,7 +601,8 @@ _SET_UP = (
         (),
         (
             Option("integrations", "", "also check that each client will hear of news"),
-            Option("repair", "", "first move aside whatever has damaged a lock"),
+            Option("repair", "", "first mend damaged locks, and accept a mailbox made anew"),
+            Option("roster", "FILE", "check this roster and its keys, in place of your own"),
         ),
     ),
     Verb(

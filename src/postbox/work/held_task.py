@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from postbox.desk import Desk
 from postbox.errors import LeaseNotOwned, NoSuchTask, PostboxError
 from postbox.model.names import display
 from postbox.model.task import Claim
@@ -17,6 +16,7 @@ from postbox.runtime import git
 from postbox.tasks import runs
 from postbox.work import lease
 from postbox.work.conclusion import Conclusion
+from postbox.work.following import FollowingDesk
 from postbox.work.options import WorkOptions
 from postbox.work.recall import Recall
 
@@ -29,11 +29,30 @@ class CannotRun(PostboxError):
     """Any task would fare the same for now, so this one is given back and the worker pauses."""
 
 
+class _FollowingRecorder(runs.RunRecorder):
+    """Output comes between the mailbox's operations, and must not be lost to a move either."""
+
+    def __init__(
+        self, box: FollowingDesk, task_id: str, worker: str, fields: dict[str, Any]
+    ) -> None:
+        super().__init__(box.context, task_id, worker, fields)
+        self._follow = box.follow
+
+    def _write(self, write: Callable[..., None], *arguments: object) -> None:
+        self._follow()
+        super()._write(write, *arguments)
+
+
 class HeldTask:
     """`worker` names the process."""
 
     def __init__(
-        self, box: Desk, claim: Claim, options: WorkOptions, worker: str, abandon: threading.Event
+        self,
+        box: FollowingDesk,
+        claim: Claim,
+        options: WorkOptions,
+        worker: str,
+        abandon: threading.Event,
     ) -> None:
         self.box, self.claim, self.options, self.worker = box, claim, options, worker
         self.id, self.abandon = claim.task_id, abandon
@@ -92,7 +111,7 @@ class HeldTask:
         return lease.hand_to_person(self.box, self.claim, why, why, need)
 
     def begin_run(self, fields: dict[str, Any]) -> runs.RunRecorder:
-        return runs.RunRecorder(self.box.context, self.id, self.worker, fields)
+        return _FollowingRecorder(self.box, self.id, self.worker, fields)
 
     def environment(self, folder: str) -> dict[str, str]:
         inherited = dict(os.environ)

@@ -23,12 +23,14 @@ from postbox.work import prompts, resuming
 from postbox.work.drivers.driver import Driver, RunRequest
 from postbox.work.endings import UNUSABLE, Ending, judge
 from postbox.work.held_task import CannotRun, HeldTask, WorkerStopped
-from postbox.work.lease import LOST, PAUSED, RELEASED, JobEnd
+from postbox.work.lease import LOST, PAUSED, RELEASED, JobEnd, hand_to_person
 from postbox.work.pace import MAX_BACKOFF_MS
 from postbox.work.running import RunLimits, SupervisedRun
 from postbox.work.workplaces.folder import Workplace
 
 _TRY_AGAIN_S = 2
+# A value of `needs_person`.
+_MOVED = "project-moved"
 
 
 class CommandJob:
@@ -91,13 +93,25 @@ class CommandJob:
                 break
         answer = "\n\n".join(self._answers) if self._options.client else self._own_report
         result = self._retry_on_storage_error(
-            lambda: self._conclusion.conclude(ending, answer, driver, recorder, self._place.deliver)
+            lambda: self._conclusion.conclude(ending, answer, driver, recorder, self._deliver)
         )
         recorder.retry_close()
         if self._messages and ending.kind == endings.FINISHED:
             with suppress(PostboxError, OSError):
                 self._messages.acknowledge()
         return result
+
+    def _deliver(self, outcome: str, files: list[str], denial: str) -> JobEnd:
+        """If the project was renamed, the work cannot be checked or committed, but must be kept."""
+        needs_folder = self._options.check or self._options.uses_worktrees
+        if not (needs_folder and self._box.mailbox.has_moved) or os.path.isdir(
+            self._box.config.cwd
+        ):
+            return self._place.deliver(outcome, files, denial)
+        why = "the project was moved during the run, so its work is neither checked nor committed"
+        where = f" Its files are in {self._place.folder}." if self._options.uses_worktrees else ""
+        note = f"{why}.{where} Its outcome was:\n{outcome}"
+        return hand_to_person(self._box, self._claim, why, note, _MOVED)
 
     def _begin_run(self, session: str) -> runs.RunRecorder | None:
         fields = {

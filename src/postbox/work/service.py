@@ -23,7 +23,7 @@ from typing import Protocol
 
 from postbox.config.settings import Config
 from postbox.desk import Desk
-from postbox.errors import PostboxError, StorageError, WaitTimeout
+from postbox.errors import ConfigError, PostboxError, StorageError, WaitTimeout
 from postbox.model.names import short_id
 from postbox.model.task import Claim
 from postbox.model.text import count, one_line
@@ -33,6 +33,7 @@ from postbox.talk import who
 from postbox.tasks import pausing
 from postbox.tasks.active_pauses import ActivePauses
 from postbox.verbs.spec import Result
+from postbox.work.following import FollowingDesk, OpenMailbox
 from postbox.work.lease import FAILED, NEEDS_PERSON, PAUSED, POSTPONED, RELEASED, TICK_S
 
 GRACE_S = 20
@@ -68,12 +69,13 @@ class Worker(ABC):
         self.found_nothing_at = 0.0
         """When it last began a look, with no job running, that started none. Monotonic."""
         self._job_ended_at, self._is_finishing = 0.0, False
-        self._box, self._warn = Desk(config, on_warning=warn), warn
+        self._mailbox, self._warn = OpenMailbox(config.directory), warn
+        self._box = FollowingDesk(config, self._mailbox, warn)
         self._name = f"{self._NAME}-{os.urandom(4).hex()}"
         self._running_jobs = 0
         self._pause_status = ""
         """What it says about a person's pause, while there is one."""
-        self._announced_ms = 0
+        self._announced_ms, self._title = 0, self._NAME
         self._changed = threading.Condition()
         self._events: SimpleQueue[dict[str, str | None] | BaseException | None] = SimpleQueue()
         self._abandon_at: float | None = None
@@ -136,7 +138,7 @@ class Worker(ABC):
             dispatcher.join()
 
     def _takes_tasks(self) -> bool:
-        return self._abandon_at is None and not self._is_finishing
+        return self._abandon_at is None and not (self._is_finishing or self._mailbox.has_moved)
 
     def _dispatch(self) -> None:
         try:
@@ -152,9 +154,29 @@ class Worker(ABC):
                 while not self._changed.wait_for(lambda: not self._running_jobs, TICK_S):
                     if self._abandon_at is not None and time.monotonic() >= self._abandon_at:
                         self._abandon.set()
+            self._box.follow()
             with BEST_EFFORT:
                 self._withdraw_presence()
+            if self._mailbox.has_moved:
+                self._events.put(self._stopped_by_move())
             self._events.put(None)
+
+    def _stopped_by_move(self) -> ConfigError:
+        """Its folder, its repository and its private settings are all known by their old paths."""
+        cause = f"stopped, as its mailbox was moved to {self._box.directory}"
+        error = ConfigError(cause, "Run postbox status there, and then start it again.")
+        with BEST_EFFORT:
+            # The process is about to end, so this line goes when another worker takes its place.
+            text = "stopped, as its mailbox was moved. Start it again."
+            self._box.record_service(
+                self._SERVICE,
+                self._title,
+                text,
+                ok=False,
+                process=self._name,
+                addresses=self._addresses,
+            )
+        return error
 
     def _take_one(self) -> None:
         running, may_start, claim = self._running_jobs, False, None
@@ -212,7 +234,7 @@ class Worker(ABC):
         return f"{how}: {pausing.in_words(causes)}. To go on: {pausing.resume_command(causes)}"
 
     def _announce(self, title: str, text: str, *, ok: bool) -> None:
-        self._announced_ms = self._box.now_ms()
+        self._announced_ms, self._title = self._box.now_ms(), title
         who.open_session(self._box.context, self._name, self._addresses, self._HARNESS)
         self._box.record_service(
             self._SERVICE, title, text, ok=ok, process=self._name, addresses=self._addresses

@@ -7,9 +7,9 @@ import re
 import sys
 from collections.abc import Sequence
 
-from postbox.context.guard import PROTECTED_FOLDERS, is_protected_by_macos
 from postbox.errors import UsageError
-from postbox.runtime import launch
+from postbox.runtime import launch, macos
+from postbox.runtime.macos import PROTECTED_FOLDERS
 from postbox.verbs.spec import Call, Result
 from postbox.work.service import GRACE_S
 
@@ -28,9 +28,9 @@ def printed_unit(
     name = "postbox-" + (re.sub(r"[^a-z0-9]+", "-", title.lower()).strip("-") or "worker")
     # A service starts with a minimal PATH, so pass on this shell's, but no other variable.
     path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
-    folder, write = call.box.config.cwd, launchd if sys.platform == "darwin" else systemd
+    folder, write = call.box.config.cwd, launchd if macos.is_macos() else systemd
     text = write(name, [*launch.own_command(), *words], folder, path, keys)
-    for used in filter(is_protected_by_macos, dict.fromkeys((folder, call.box.directory, *paths))):
+    for used in filter(macos.is_protected, dict.fromkeys((folder, call.box.directory, *paths))):
         call.warn(
             f"macOS denies a launchd service {PROTECTED_FOLDERS}, so it could not use {used}. "
             f"Move that elsewhere, or give Full Disk Access to {os.path.realpath(sys.executable)}"

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from postbox.config.settings import Config
-from postbox.desk import Desk
 from postbox.errors import PostboxError
 from postbox.model.change import APPROVED, FINISHED, LANDER_PREFIX, awaits_landing, change_of
 from postbox.model.location import READY
@@ -22,6 +21,7 @@ from postbox.tasks.groups import GroupProgress
 from postbox.tasks.status import landers_for
 from postbox.work.companions import KeepAwake, Watchdog
 from postbox.work.drivers.plain import client_in
+from postbox.work.following import FollowingDesk
 from postbox.work.held_task import HeldTask
 from postbox.work.job import CommandJob
 from postbox.work.lease import FAILED, NEEDS_PERSON, PAUSED, REPORTED
@@ -45,7 +45,9 @@ class CommandWorker(Worker):
         self._options, self._title = options, options.title(self._box.address)
         self._addresses = options.addresses(self._box.address)
         slots = range(1, options.concurrency + 1)
-        self._slots = {f"{self._name}.{n}": Desk(config, on_warning=warn) for n in slots}
+        self._slots = {
+            f"{self._name}.{n}": FollowingDesk(config, self._mailbox, warn) for n in slots
+        }
         self._free = list(self._slots)
         self._pace = Pace(options.per_hour, options.breaker, options.backoff_ms)
         self._status, self._ok = "", True

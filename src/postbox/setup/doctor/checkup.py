@@ -4,24 +4,33 @@ from __future__ import annotations
 
 import errno
 import os
-import zlib
-from shlex import quote
+from shlex import join, quote
+from typing import TYPE_CHECKING
 
 from postbox.config import caller, find
 from postbox.config.load import load_config
 from postbox.config.settings import Config
+from postbox.context import owners, place
 from postbox.context.guard import explain, sandbox_command
 from postbox.desk import Desk
 from postbox.errors import Announced, ConfigError
+from postbox.links.kinds import KINDS
 from postbox.model.problems import ERROR, UNSAFE, WARNING, Problem, edit
-from postbox.setup import file_systems
+from postbox.model.text import service_label
+from postbox.setup import file_systems, hazards
 from postbox.setup.doctor import mail_logins, roster_checks, surroundings
 from postbox.setup.wire import members
+from postbox.tasks import pausing
 from postbox.verbs import worktrees
+
+if TYPE_CHECKING:
+    from postbox.store.services import Service
 
 
 class Checkup:
-    def __init__(self, cwd: str, directory: str | None, tenant: str | None) -> None:
+    def __init__(
+        self, cwd: str, directory: str | None, tenant: str | None, roster: str | None
+    ) -> None:
         self.problems: list[Problem] = []
         self.mailbox: str | None = None
         self.file_system: str | None = None
@@ -34,7 +43,8 @@ class Checkup:
             self._examine(config, wired=bool(directory) or find.is_wired(cwd))
             self.problems += surroundings.hook_problems(self._folders, config.directory)
             self.problems += surroundings.permission_problems(self._folders, config.directory)
-            self.problems += roster_checks.problems(config.directory)
+            roster = roster and os.path.normpath(os.path.join(cwd, os.path.expanduser(roster)))
+            self.problems += roster_checks.problems(config.directory, roster)
         self.problems += surroundings.python_problems()
 
     def _settings(self, directory: str | None, tenant: str | None) -> Config | None:
@@ -54,14 +64,17 @@ class Checkup:
     def _examine(self, config: Config, *, wired: bool) -> None:
         root, mounts = config.directory, file_systems.read_mounts()
         self.file_system = file_systems.kind_of(root, mounts)
-        if danger := file_systems.danger(root, mounts):
-            problem = f"{root} {danger}, where two machines could claim the same task"
-            self._add(UNSAFE, problem, _move_command(root, mounts))
+        self.problems += hazards.sharing_problems(root, mounts)
+        if mixup := owners.search(root):
+            self._add(ERROR, f"{mixup.cause}. {mixup.advice}", mixup.command)
+            return  # Every other check would fail for this reason, or leave more such files.
         box = Desk(config, on_warning=self._add_warning)
         try:
             if box.exists():
                 self._try_disk(box, mounts)
                 self._check_contents(box)
+            elif moved := box.lost_settings():
+                self.problems += (_of_service(each, box, ERROR) for each in moved)
             elif wired:
                 origin = config._origin or "the caller"
                 fix = f"mkdir -p -m 700 {quote(os.path.realpath(root))}"
@@ -80,6 +93,9 @@ class Checkup:
             if closed := box.health().closed_directories():
                 raise OSError(errno.EACCES, f"it cannot write in {closed[0]}", closed[0])
             self._try_rename(box, mounts)
+            if box.config.durability != "fast" and (why := box.health().sync_fault()):
+                problem = f"the disk refuses to sync {box.directory} ({why}), so every send fails"
+                self._add(ERROR, problem, hazards.move_command(box.directory, mounts))
         except OSError as error:
             self._add_os_error(error, box.config)
 
@@ -88,18 +104,27 @@ class Checkup:
         self.proven = not fault
         if fault:
             problem = f"rename is not atomic in {box.directory}: {fault}"
-            self._add(UNSAFE, problem, _move_command(self.mailbox or box.directory, mounts))
+            self._add(UNSAFE, problem, hazards.move_command(self.mailbox or box.directory, mounts))
 
     def _check_contents(self, box: Desk) -> None:
         if box.health().is_in_use():
             self.problems += box.health().problems(caller.identities(box.config))
-            self.problems += surroundings.git_problems(box.directory)
+            self.problems += hazards.git_problems(box.directory)
             self.problems += worktrees.problems(box)
-        self.problems += surroundings.folder_problems(box)
         self.problems += mail_logins.problems(box)
+        self._check_services(box)
         for folder in dict.fromkeys(agent.folder for agent in box.agents() if agent.folder):
             if members.examine(folder, box.directory).state == members.WIRED:
                 self._folders.append(folder)
+
+    def _check_services(self, box: Desk) -> None:
+        # A pause is what somebody asked for, and a mail link has just been tried.
+        down = [s for s in box.services() if not s.ok and s.kind not in (pausing.SERVICE, "mail")]
+        for service in down:
+            is_down = service.kind in (*KINDS, "agent")
+            self.problems.append(_of_service(service, box, ERROR if is_down else WARNING))
+        if not any(service.kind == place.SERVICE for service in down):
+            self.problems += surroundings.folder_problems(box)
 
     def _add_os_error(self, error: OSError, config: Config) -> None:
         root = os.path.realpath(config.directory)
@@ -121,6 +146,14 @@ class Checkup:
             self.problems.append(Problem(level, problem, fix))
 
 
+def _of_service(service: Service, box: Desk, level: str) -> Problem:
+    """The same trouble that `status` shows."""
+    words = ["link", "sync", service.name] if service.kind in KINDS else ["status"]
+    text = service.text.removesuffix(f": {service.fix}")
+    fix = service.fix or join(["postbox", *words, "--dir", box.directory])
+    return Problem(level, f"{service_label(service.kind, service.name)}: {text}", fix)
+
+
 def _access_fix(path: str, config: Config) -> str:
     """Return a command that grants access. If owner and mode are fine, a sandbox is the cause."""
     status = os.stat(next(filter(os.path.exists, find.ancestors(path))))
@@ -130,14 +163,3 @@ def _access_fix(path: str, config: Config) -> str:
     if status.st_mode & 0o700 != 0o700:
         return f"chmod -R u+rwX {root}"
     return sandbox_command(surroundings.wire_command(config.folder, config.directory, "--allow"))
-
-
-def _move_command(root: str, mounts: dict[str, str]) -> str:
-    """Return a command that moves the mailbox. It leaves a symlink, so settings stay valid."""
-    home = os.path.expanduser("~/.local/share/postbox")
-    if file_systems.danger(home, mounts):
-        home = f"/var/tmp/postbox-{os.getuid()}"
-    old = os.path.realpath(root)
-    new = quote(f"{home}/{os.path.basename(old)}-{zlib.crc32(os.fsencode(old)):08x}")
-    step = f"mv {quote(old)} {new}" if os.path.exists(old) else f"mkdir -m 700 {new}"
-    return f"mkdir -p {quote(home)} && {step} && ln -s {new} {quote(old)}"

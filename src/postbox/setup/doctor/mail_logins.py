@@ -17,7 +17,7 @@ from postbox.runtime.launch import own_command
 
 def problems(box: Desk) -> Iterator[Problem]:
     for link in read_links(box.directory).values():
-        if link.kind == "mail" and box.config.tenant in (None, link.tenant):
+        if link.kind == "mail" and link.serves(box.config.tenant):
             if error := _login_error(box, link):
                 fix = f"postbox link verify {link.name} --dir {quote(box.directory)}"
                 yield Problem(ERROR, f"the mail link {link.name} is down: {error}", fix)

@@ -1,4 +1,4 @@
-"""Check the user's own roster for a mailbox, and the API keys that it needs."""
+"""Check a roster, by default the user's own for a mailbox, and the API keys that it needs."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ from postbox.model.problems import ERROR, WARNING, Problem, edit
 from postbox.runtime import extras
 
 
-def problems(mailbox: str) -> Iterator[Problem]:
-    path = files.own_roster(mailbox)
-    if not os.path.lexists(path):
+def problems(mailbox: str, named: str | None) -> Iterator[Problem]:
+    path = named or files.own_roster(mailbox)
+    if not (named or os.path.lexists(path)):
         return
     is_bundled = bool(sys.flags.no_site)
     installed = extras.installed_command() if is_bundled else None

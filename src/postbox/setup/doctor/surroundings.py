@@ -1,4 +1,4 @@
-"""Check what a mailbox depends on: its folders, their hooks, git and Python."""
+"""Check what a mailbox depends on: its folders, their hooks and Python."""
 
 from __future__ import annotations
 
@@ -9,13 +9,13 @@ import sys
 from collections.abc import Iterable, Iterator
 from shlex import quote
 
-from postbox.config.find import CONFIG_NAME, ancestors
+from postbox.config.find import CONFIG_NAME
 from postbox.desk import Desk
-from postbox.errors import ConfigError, GitError
+from postbox.errors import ConfigError
 from postbox.model.names import display
 from postbox.model.problems import WARNING, Problem, edit
 from postbox.model.text import listed
-from postbox.runtime import git
+from postbox.runtime import macos
 from postbox.setup import clients, hook_lines
 from postbox.setup.clients import claude
 from postbox.setup.wire import members
@@ -34,7 +34,11 @@ def folder_problems(box: Desk) -> Iterator[Problem]:
     for agent in box.agents():
         if agent.folder:
             addresses.setdefault(agent.folder, []).append(agent.address)
+    sees_any = any(map(os.path.isdir, addresses))
     for folder, names in addresses.items():
+        # In a container, or on another machine's backup, a folder is not gone but out of sight.
+        if not (sees_any and os.path.isdir(os.path.dirname(folder))):
+            continue
         member = members.examine(folder, box.directory)
         lost = [n for n in names if not (member.state == members.WIRED and member.answers_to(n))]
         if not lost:
@@ -45,6 +49,8 @@ def folder_problems(box: Desk) -> Iterator[Problem]:
             why, fix = f"{folder} has no {CONFIG_NAME}", wire_command(folder, box.directory)
         elif member.state == members.BROKEN:
             fix = edit(os.path.join(folder, CONFIG_NAME))
+        elif member.state == members.MISSING:
+            why += ". If it was moved, run postbox doctor there instead"
         elif member.state == members.WIRED:
             why = f"{folder} no longer has that address"
         yield Problem(WARNING, f"nobody reads what is sent to {name}: {why}", fix)
@@ -82,37 +88,16 @@ def permission_problems(folders: Iterable[str], mailbox: str) -> Iterator[Proble
             yield Problem(WARNING, problem, wire_command(folder, mailbox, "--allow"))
 
 
-def git_problems(mailbox: str) -> Iterator[Problem]:
-    mailbox = os.path.realpath(mailbox)
-    above, name = os.path.split(mailbox)
-    if not any(os.path.exists(os.path.join(folder, ".git")) for folder in ancestors(above)):
-        return
-    if _git_lists(above, name):
-        problem = f"git tracks files in {mailbox}, so a checkout can bring finished tasks back"
-        yield Problem(WARNING, problem, f"git -C {quote(above)} rm -rqf --cached -- {quote(name)}")
-    if _git_lists(above, name, "--others", "--exclude-standard"):
-        fix = f"echo '*' >> {quote(os.path.join(mailbox, '.gitignore'))}"
-        yield Problem(WARNING, f"git does not ignore {mailbox}", fix)
-
-
 def python_problems() -> Iterator[Problem]:
     if _hooks_find_python():
         return
     python = shutil.which("python3")
     found = f"{python} is older, or does not run" if python else "there is none on the PATH"
-    fix = "xcode-select --install" if sys.platform == "darwin" else "sudo apt install python3"
+    fix = "xcode-select --install" if macos.is_macos() else "sudo apt install python3"
     beside = os.path.dirname(sys.executable)
     if os.path.exists(os.path.join(beside, "python3")):
         fix = f'export PATH={quote(beside)}:"$PATH"'
     yield Problem(WARNING, f"the plugin's hooks need python3, 3.9 or later, and {found}", fix)
-
-
-def _git_lists(folder: str, name: str, *flags: str) -> bool:
-    words = ["--literal-pathspecs", "ls-files", "--error-unmatch", *flags, "--", name]
-    try:
-        return git.run(words, folder, timeout_s=_TIMEOUT_S).code == 0
-    except GitError:
-        return False
 
 
 def _hooks_find_python() -> bool:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import os
 
-from postbox.config import find
+from postbox.config import find, private
 from postbox.config.load import folder_config
-from postbox.config.private import Private
 from postbox.config.settings import Config
 from postbox.desk import Desk
 from postbox.errors import ConfigError
@@ -80,12 +79,8 @@ class Whereabouts:
                     self._add_folder(folder)
 
 
-def private_root() -> str:
-    return os.path.dirname(Private("/").directory)
-
-
 def private_directories() -> list[str]:
-    return children(private_root())
+    return children(private.root())
 
 
 def mailbox_of(private_directory: str) -> str:

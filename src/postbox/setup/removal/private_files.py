@@ -6,6 +6,7 @@ import os
 from fnmatch import fnmatchcase
 from shlex import join
 
+from postbox.config.private import root as private_root
 from postbox.repository.file_lock import FileLock
 from postbox.setup.install.ledger import config_home
 from postbox.setup.removal import finding
@@ -14,6 +15,7 @@ from postbox.setup.removal.inventory import Inventory
 # What postbox makes among a mailbox's private settings. Anything else is the user's: a roster
 # lies there, and so may its knowledge and its tools.
 _OURS = {
+    "mailbox.json": "the record by which a moved or lost mailbox is noticed",
     "wake.json": "the permission to wake sessions",
     "links.json": "the links; what they put on other machines stays there",
     "site.json": "this site's key, and the keys that it trusts",
@@ -43,7 +45,7 @@ def remove(inventory: Inventory) -> None:
             continue
         with inventory.trying(private):
             _remove_of_mailbox(inventory, private)
-    inventory.prune(finding.private_root())
+    inventory.prune(private_root())
 
 
 def list_the_rest(inventory: Inventory) -> None:

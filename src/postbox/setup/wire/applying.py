@@ -12,7 +12,7 @@ from postbox.model.names import address_key
 from postbox.runtime.packages import dump_toml
 from postbox.setup import edits
 from postbox.setup.clients import claude
-from postbox.setup.wire.members import FAILED, NEW, MemberFolder
+from postbox.setup.wire.members import FAILED, NEW, MemberFolder, path_from
 from postbox.setup.wire.plan import WirePlan
 from postbox.talk import who
 
@@ -33,6 +33,7 @@ def wire_folders(plan: WirePlan, match: str = ROLE) -> None:
             if member.state == NEW:
                 _write_config(plan, member, match)
         _register(plan)
+        plan.box.remember_place()
 
 
 def change_settings(
@@ -59,9 +60,8 @@ def change_settings(
 
 
 def _write_config(plan: WirePlan, member: MemberFolder, match: str) -> None:
-    relative = os.path.relpath(plan.mailbox, member.folder)
     values: dict[str, str | int | bool | list[str]] = {
-        "handoff_dir": f"./{relative}" if relative.startswith("~") else relative,
+        "handoff_dir": path_from(member.folder, plan.mailbox),
         "tenant_id": plan.box.config.tenant or "default",
         "target_match": match,
         "identities": member.addresses,

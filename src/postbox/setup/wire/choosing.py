@@ -9,6 +9,7 @@ from postbox.config import find
 from postbox.errors import UsageError
 from postbox.model.location import CLAIMED, READY
 from postbox.model.names import address_key
+from postbox.runtime import macos
 from postbox.setup.wire.members import is_same, is_within
 
 _IGNORED = ("node_modules", "__pycache__")
@@ -17,7 +18,7 @@ _PROJECT_MARKS = (".git", "CLAUDE.md", "AGENTS.md")
 
 def resolve(cwd: str, path: str) -> str:
     """This expands `~`, because a slash command's arguments do not pass through a shell."""
-    return os.path.realpath(os.path.join(cwd, os.path.expanduser(path)))
+    return macos.real_path(os.path.join(cwd, os.path.expanduser(path)))
 
 
 class Exclusions:
@@ -29,7 +30,7 @@ class Exclusions:
         self.unused = list(words)
 
     def __contains__(self, folder: str) -> bool:
-        name, real = address_key(os.path.basename(folder)), os.path.realpath(folder)
+        name, real = address_key(os.path.basename(folder)), macos.real_path(folder)
         matching = [
             word
             for word in self._words

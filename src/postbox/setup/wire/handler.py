@@ -7,10 +7,12 @@ import shlex
 
 from postbox.config import find, settings
 from postbox.config.load import load_config, working_directory
+from postbox.config.private import Private
 from postbox.config.settings import Config
 from postbox.desk import Desk
 from postbox.errors import ConfigError, UsageError
 from postbox.model.names import check_name
+from postbox.setup import file_systems, hazards
 from postbox.setup.wire import applying, members, status_setting, unwiring, waking
 from postbox.setup.wire.choosing import Exclusions, resolve
 from postbox.setup.wire.plan import Choice, WirePlan
@@ -35,6 +37,7 @@ def wire(
     status_line: bool,
     no_status_line: bool,
     remove: bool,
+    moved_from: str | None,
     apply: bool,
 ) -> Result:
     if parent == "" or "" in (folders or ()):
@@ -43,6 +46,12 @@ def wire(
         raise UsageError("--no-status-line undoes --status-line", "Drop one or the other.")
     wake_flags = waking.asked_for(wake=wake, teams=teams, no_wake=no_wake)
     cwd = _cwd(call)
+    if moved_from is not None:
+        others = (parent, exclude, allow, with_hooks, wake_flags, status_line, no_status_line)
+        if any(others) or remove or (folders or [])[1:]:
+            fix = "Give at most one folder, --mailbox and --apply."
+            raise UsageError("--moved-from does nothing else", fix)
+        return _mend_move(_box(call, cwd, mailbox), cwd, moved_from, folders, apply)
     excluded = Exclusions(cwd, items(exclude) or [])
     choice = Choice(cwd, folders or [], parent and resolve(cwd, parent), excluded)
     if remove:
@@ -63,6 +72,8 @@ def wire(
     _warn_of_unused(call, choice)
     if apply:
         applying.wire_folders(plan)
+    if plan.joining:
+        _warn_of_dangers(call, plan)
     changes = applying.change_settings(plan, allow=allow, hooks=with_hooks, save=apply)
     report = WireReport(plan, changes, applied=apply, allowed=allow, in_client=call.in_client)
     for flag in wake_flags:
@@ -92,7 +103,27 @@ def init(
         call.warn(f"{path} is left as it is; to change its addresses or matching, edit it")
     plan.add(member)
     applying.wire_folders(plan, asked.target_match)
+    _warn_of_dangers(call, plan)
     return WireReport(plan, [], applied=True, allowed=False, in_client=call.in_client).result()
+
+
+def _mend_move(box: Desk, cwd: str, typed: str, folders: list[str] | None, apply: bool) -> Result:
+    from postbox.setup.wire.moving import Relocation
+
+    if not typed.strip():
+        raise UsageError("--moved-from is empty", "Give the old path; postbox status names it.")
+    # The old path may be a link to the new one by now, so it is first tried as it was typed.
+    old = os.path.normpath(os.path.join(cwd, os.path.expanduser(typed)))
+    if not os.path.isdir(Private.of_real_path(old).directory):
+        old = os.path.realpath(old)
+    return Relocation(box, old, resolve(cwd, folders[0]) if folders else None, apply=apply).run()
+
+
+def _warn_of_dangers(call: Call, plan: WirePlan) -> None:
+    """The README's first steps never run `doctor`."""
+    sharing = hazards.sharing_problems(plan.mailbox, file_systems.read_mounts())
+    for found in (*sharing, *hazards.cleaning_problems(plan.mailbox)):
+        call.warn(f"{found.problem}. To prevent that: {found.fix}")
 
 
 def _warn_of_unused(call: Call, choice: Choice) -> None:

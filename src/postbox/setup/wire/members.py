@@ -12,6 +12,7 @@ from postbox.errors import ConfigError, UsageError
 from postbox.model.matching import is_glob
 from postbox.model.names import address_key, display
 from postbox.model.text import is_one_line
+from postbox.runtime import macos
 
 NEW, WIRED, ELSEWHERE, BROKEN = "new", "wired", "elsewhere", "broken"
 MISSING, SKIPPED, FAILED = "missing", "skipped", "failed"
@@ -49,15 +50,21 @@ def examine(folder: str, mailbox: str) -> MemberFolder:
     return MemberFolder(folder, WIRED, caller.identities(config))
 
 
+def path_from(folder: str, mailbox: str) -> str:
+    """The value of `handoff_dir`."""
+    relative = os.path.relpath(mailbox, folder)
+    return f"./{relative}" if relative.startswith("~") else relative
+
+
 def is_same(one: str, other: str) -> bool:
     try:
         return os.path.samefile(one, other)
     except OSError:
-        return os.path.realpath(one) == os.path.realpath(other)
+        return macos.real_path(one) == macos.real_path(other)
 
 
 def is_within(folder: str, outer: str) -> bool:
-    return os.path.realpath(outer) in ancestors(os.path.realpath(folder))
+    return macos.real_path(outer) in ancestors(macos.real_path(folder))
 
 
 def naming_error(member: MemberFolder) -> str | None:

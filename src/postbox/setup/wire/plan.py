@@ -9,6 +9,7 @@ from postbox.config.find import CONFIG_NAME, in_main_checkout
 from postbox.desk import Desk
 from postbox.errors import UsageError
 from postbox.model.names import check_name
+from postbox.runtime import macos
 from postbox.setup.wire import choosing, members, worktrees
 from postbox.setup.wire.choosing import Exclusions
 from postbox.setup.wire.members import NEW, SKIPPED, WIRED, MemberFolder
@@ -69,7 +70,7 @@ class WirePlan:
             if folder not in choice.excluded:
                 self._add_once(in_main_checkout(folder) if os.path.isdir(folder) else folder)
         found = choosing.children(choice.parent, self.mailbox) if choice.parent else []
-        found = [os.path.realpath(folder) for folder in found if folder not in choice.excluded]
+        found = [macos.real_path(folder) for folder in found if folder not in choice.excluded]
         linked = [folder for folder in found if in_main_checkout(folder) != folder]
         for folder in found:
             if folder not in linked:

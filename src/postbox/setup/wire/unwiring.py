@@ -10,6 +10,7 @@ from postbox.config.load import folder_config
 from postbox.config.settings import Config
 from postbox.desk import Desk
 from postbox.errors import PostboxError
+from postbox.runtime import macos
 from postbox.runtime.packages import load_toml
 from postbox.setup import edits, hook_entries
 from postbox.setup.clients import claude
@@ -37,7 +38,7 @@ def chosen(choice: Choice) -> list[str]:
     """Unlike wiring, this includes the caller's own folder only if no other is given."""
     folders = [choosing.resolve(choice.cwd, path) for path in choice.named]
     if choice.parent:
-        found = [*map(os.path.realpath, choosing.children(choice.parent, "")), choice.parent]
+        found = [*map(macos.real_path, choosing.children(choice.parent, "")), choice.parent]
         folders += filter(_has_config, found)
     elif not folders:
         folders.append(os.path.dirname(find.find_config(choice.cwd) or f"{choice.cwd}/"))
@@ -114,6 +115,7 @@ def _clear_settings(path: str, mailbox: str, save: bool) -> bool:
 def _forget_addresses(config: Config) -> None:
     """Unregister the folder's addresses. A shared one passes to another folder that has it."""
     box = Desk(config)
+    box.context.starts_due_work = False  # That would write private settings again.
     with box.guard:
         known = box.agents() if box.exists() else []
         folders = {agent.folder for agent in known} - {"", config.folder}
