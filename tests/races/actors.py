@@ -147,6 +147,9 @@ class _Run:
             self._call("require_directory", path)  # It may not have been made yet.
         return 0
 
+    def times_of(self, path: str) -> tuple[int, int]:
+        return self.time_of(path), 0
+
     def create(self, path: str, data: bytes = b"", *, sync: bool = False) -> None:
         if path.startswith(_STAGING):
             self._call("create", path, data)

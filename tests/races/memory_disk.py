@@ -38,9 +38,11 @@ class MemoryDisk:
             raise _error(errno.EFBIG, path)
         return data
 
-    def pages(self, path: str) -> Iterator[bytes]:
-        if data := self._data(path):
-            yield data
+    def pages(self, path: str, start: int = 0, end: int | None = None) -> Iterator[bytes]:
+        data = self._data(path)
+        yield (first := data[: data.find(b"\n") + 1 or None])
+        if rest := data[max(start, len(first)) : end]:
+            yield rest
 
     def part(self, path: str, start: int, size: int) -> bytes:
         data = self._data(path)
@@ -63,6 +65,12 @@ class MemoryDisk:
 
     def time_of(self, path: str) -> int:
         return self._inode(path).time_ns
+
+    def times_of(self, path: str) -> tuple[int, int]:
+        return self.time_of(path), self.time_of(path)
+
+    def extent_of(self, path: str) -> tuple[int, int]:
+        return self.time_of(path), len(self._inode(path).data or b"")
 
     def require_directory(self, path: str) -> None:
         if self._inode(path).data is not None:

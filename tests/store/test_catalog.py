@@ -88,5 +88,5 @@ def test_the_cache_does_not_grow_with_work_that_has_passed_through(box, mailbox)
         for task in box.inbox().ready:
             box.cancel(task.id)
 
-    (cache,) = (mailbox / ".cache").glob("ready*")
+    (cache,) = (mailbox / ".cache").glob("ready.summaries*")
     assert cache.read_text().count("\n") < 200

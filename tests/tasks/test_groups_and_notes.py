@@ -1,6 +1,8 @@
 import pytest
 
-from postbox import Blocked, LeaseNotOwned, NoSuchTask, UsageError
+from postbox import Blocked, LeaseNotOwned, NoSuchTask, UsageError, parse_envelope
+from postbox.pulse import Pulse
+from postbox.store.disk import Disk
 
 
 def test_one_send_to_several_makes_one_task_each_in_one_group(box):
@@ -88,3 +90,50 @@ def test_a_glob_with_a_comma_is_one_target(box):
 
 def test_the_library_may_send_a_task_with_no_text(box):
     assert box.send("api").body == ""
+
+
+def test_a_note_parses_few_of_the_earlier_ones_and_keeps_them_all(lead, web, monkeypatch):
+    task_id = lead.send("web", "Fix it\n\nnotes:\n  - at: the body").id
+    texts = ["Plain", "Two\n\nparagraphs", "  - at: x\n    kind: outcome\nrev: y", "---\n'\""] * 10
+    for text in texts[:8]:
+        lead.note(task_id, text)
+    web.claim(task_id)
+    parsed = []
+    monkeypatch.setattr(
+        "postbox.store.reading.parse_envelope",
+        lambda data: parsed.append(envelope := parse_envelope(data)) or envelope,
+    )
+
+    for number, text in enumerate(texts[8:], 9):
+        noted = web.note(task_id, text, kind="outcome" if number % 3 else "progress")
+        assert noted.resume == ("finalize" if number % 3 else "replay")
+
+    assert max(len(envelope.fields["notes"]) for envelope in parsed) <= 2
+    assert [note["text"] for note in noted.notes] == [text.lstrip("\n") for text in texts]
+    assert noted.envelope == lead.show(task_id).envelope
+    assert web.note(task_id, texts[-1], kind="outcome").repeated
+
+
+def test_a_wait_for_a_large_group_does_not_look_at_every_task_at_every_move(
+    open_box, lead, web, monkeypatch
+):
+    ids = [lead.send("web", f"Part {number}", group="night").id for number in range(200)]
+    web.cancel(ids[0])
+
+    def one_move_for_each_poll(context, timeout_ms):
+        for task_id in ids[1:]:
+            web.report(web.claim(task_id).task_id, "Done")
+            yield Pulse(context.now_ms())
+
+    class CountingDisk(Disk):
+        calls = 0
+
+        def exists(self, path):
+            self.calls += 1
+            return super().exists(path)
+
+    monkeypatch.setattr("postbox.tasks.waiting.polls", one_move_for_each_poll)
+    counting = CountingDisk()
+
+    assert len(open_box("lead", _disk=counting).wait(group="night")) == 200
+    assert counting.calls < 200 * 60

@@ -108,7 +108,8 @@ class Handoff(Base):
         with self._guard:
             ids = InboxIds(self._context, session, identities, cwd, as_source, unseen or mark)
             messages = MessageInbox(self._context, ids.message_reader)
-            return Inbox(ids, list(messages.listed(unseen=unseen, mark=mark)), mark=mark)
+            listed = messages.listed(messages.waiting(unseen=unseen), mark=mark)
+            return Inbox(ids, list(listed), mark=mark)
 
     def show(self, task_id: str) -> Task:
         """Return a task in any state, without claiming it or marking it as seen."""
@@ -309,11 +310,15 @@ class Handoff(Base):
 
     def cleanup(self, *, delete: bool = False) -> Cleanup:
         """Archive what ended longer ago than `retention`. Only `delete` removes anything."""
+        from postbox.store import cache_file
         from postbox.tasks import retention
 
         with self._guard:
             self._context.open()
-            return retention.clean_up(self._context, delete=delete)
+            counts = retention.clean_up(self._context, delete=delete)
+            if counts.deleted:  # The index has their text, and the others would pile up.
+                cache_file.discard(self._context.store, "search", "audit", "bookmark")
+            return counts
 
     def hold(self, claim: Claim, *, retry: bool = False) -> Hold:
         """A context manager that renews the claim, and fails the task if its block raises.

@@ -59,6 +59,17 @@ class Envelope:
         copy._spelling = self._spelling
         return copy
 
+    def appended(self, key: str, item: dict[str, str]) -> Envelope:
+        """A copy with one more item in a list. The earlier ones need not be spelled anew."""
+        earlier = self.fields.get(key)
+        items = [*earlier, item] if type(earlier) is list else [item]
+        copy = self.updated({key: items})
+        value, spelling = self._spelling.get(key, (None, ""))
+        if value is earlier and spelling.startswith(f"{key}:\n  - "):
+            spelling += write_field(key, [item]).partition("\n")[2]
+            copy._spelling = {**self._spelling, key: (items, spelling)}
+        return copy
+
 
 def serialize_envelope(envelope: Envelope) -> str:
     """The text of the envelope's file."""

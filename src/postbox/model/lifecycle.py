@@ -285,8 +285,8 @@ def _said(actor: Actor, kind: str, text: str) -> dict[str, str]:
 
 
 def _make_note(task: Task, actor: Actor, said: dict[str, str], fields: dict[str, Any]) -> Move:
-    notes = [*task.notes, {"at": iso(actor.now_ms), **said}]
-    return Move(location_of(task), task.envelope.updated({"notes": notes, **fields}))
+    noted = task.envelope.appended("notes", {"at": iso(actor.now_ms), **said})
+    return Move(location_of(task), noted.updated(fields))
 
 
 def _attached(task: Task, files: list[str]) -> dict[str, Any]:

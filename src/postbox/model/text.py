@@ -77,3 +77,11 @@ def service_label(kind: str, name: str, ok: bool = True) -> str:
 def with_tilde(path: str) -> str:
     home = os.path.expanduser("~")
     return "~" + path[len(home) :] if path.startswith(home + "/") else path
+
+
+def lines_with(page: bytes, needle: bytes) -> list[bytes]:
+    """The whole lines that contain `needle`, found without splitting the others."""
+    lines, end = [], 0
+    while (at := page.find(needle, end)) >= 0 and (end := page.find(b"\n", at) + 1):
+        lines.append(page[page.rfind(b"\n", 0, at) + 1 : end - 1])
+    return lines

@@ -16,7 +16,7 @@ from postbox.news.pending import News, PendingNotice
 from postbox.pulse import MAX_AGE_MS, Pulse
 from postbox.runtime.client_process import ClientProcess
 from postbox.store import clients, lock_files, presence, sessions, stamps
-from postbox.store.catalog import OutOfTime
+from postbox.store.index import OutOfTime
 from postbox.store.receipts import Receipts
 from postbox.talk.message_inbox import MessageInbox
 from postbox.tasks import leases

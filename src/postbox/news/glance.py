@@ -10,6 +10,7 @@ from postbox.context.reader import Reader, target_needles
 from postbox.model.location import DEAD, DONE, MESSAGES, READY, STATES
 from postbox.model.names import file_key
 from postbox.model.progress import LANDING
+from postbox.model.summary import Summary
 from postbox.model.times import SECOND
 from postbox.pulse import Pulse
 from postbox.store import layout, stamps
@@ -75,13 +76,20 @@ class Glance:
 
     def _count_outcomes(self) -> int:
         """The dead are watched too, as one stays in `attention` until its sender has seen it."""
-        reader, deliveries, unseen = self._reader, Deliveries(self._store), 0
-        for state in (DONE, DEAD):
-            for summary in listing.summaries(self._context, state, reader.sent_needles()):
-                if reader.sent(summary):
-                    self._watch_receipts(layout.DELIVERED, summary.source_key)
-                    unseen += state == DONE and deliveries.is_owed(summary, summary.marker, 0)
-        return unseen
+        reader, deliveries = self._reader, Deliveries(self._store)
+
+        def is_unseen(summary: Summary) -> bool:
+            if not reader.sent(summary):
+                return False
+            self._watch_receipts(layout.DELIVERED, summary.source_key)
+            return deliveries.is_owed(summary, summary.marker, 0)
+
+        wanted, question = reader.sent_needles(), ("unseen", reader.owner)
+        return sum(
+            state == DONE
+            for state in (DONE, DEAD)
+            for _ in listing.outstanding(self._context, state, wanted, is_unseen, question)
+        )
 
     def _watch_receipts(self, directory: str, key: str) -> None:
         self._pulse.watch(self._store.path(directory, file_key(key)))

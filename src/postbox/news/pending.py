@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 
+from postbox.context.reader import needles
 from postbox.model import notices
 from postbox.model.activity import WORKING
 from postbox.model.history import CANCELLED, MOVED, TAKEN_OVER, records
@@ -12,7 +13,7 @@ from postbox.model.notices import Notice
 from postbox.model.progress import BLOCKED
 from postbox.model.times import HOUR
 from postbox.store import quarantine, reading
-from postbox.store.catalog import OutOfTime
+from postbox.store.index import OutOfTime
 from postbox.store.receipts import Receipts
 from postbox.tasks import activity, listing, others_moves
 from postbox.tasks.delivery import Deliveries
@@ -79,32 +80,52 @@ class News:
         reader = self._reader
         found: list[PendingNotice] = []
         groups: dict[str, tuple[SentGroup, list[PendingNotice]]] = {}
+        question = ("news", reader.owner, sorted(reader.message_keys), of_groups)
+        bookmark, is_complete = listing.bookmark_for(self._context, *question), True
         for state in STATES:
-            wanted = reader.news_needles(state)
+            wanted, place = reader.news_needles(state), bookmark if state == DONE else None
             try:
-                for summary in listing.summaries(self._context, state, wanted, deadline):
-                    about = self._about(summary)
+                for summary in listing.summaries(self._context, state, wanted, deadline, place):
+                    about = list(self._about(summary))
+                    if about and place:
+                        place.hold()
                     if of_groups and summary.group and reader.sent(summary):
                         group, outcomes = groups.setdefault(summary.group, (SentGroup(), []))
                         group.add(summary)
-                        for pending in about:
-                            if pending.kind == notices.STUCK:
-                                group.last = group.last or summary
-                            (outcomes if pending.kind == notices.DONE else found).append(pending)
+                        if any(pending.kind == notices.STUCK for pending in about):
+                            group.last = group.last or summary
+                        outcomes += [pending for pending in about if pending.kind == notices.DONE]
+                        about = [pending for pending in about if pending.kind != notices.DONE]
                     found += about
                     if len(found) > 10 * most:
                         found = self._first(found, most)
             except OutOfTime:
                 self._pulse.wake_at(0)
-                of_groups = False
+                is_complete = False
+        if is_complete and bookmark.start:
+            self._add_earlier_members({key: group for key, (group, _) in groups.items()})
         for key, (group, outcomes) in groups.items():
-            if of_groups and (ending := self._ending_of(key, group)):
+            if is_complete and (ending := self._ending_of(key, group)):
                 found.append(ending)
                 if len(outcomes) > max_outcomes:
                     self._group_endings[ending.marker][1].extend(outcomes)
                     continue
             found += outcomes
+        if is_complete and not self._group_endings:
+            bookmark.save()
         return self._first(found, most)
+
+    def _add_earlier_members(self, groups: dict[str, SentGroup]) -> None:
+        """Those before the bookmark were seen, so they cannot make an old ending news."""
+
+        def may_be_news(group: SentGroup) -> bool:
+            is_owed = group.last and self._deliveries.is_owed(group.last, group.last.marker, 0)
+            return not group.is_busy and bool(is_owed or self._now_ms - group.changed_ms < FRESH_MS)
+
+        if keys := {key for key, group in groups.items() if may_be_news(group)}:
+            for summary in listing.summaries(self._context, DONE, needles(keys)):
+                if summary.group in keys and self._reader.sent(summary):
+                    groups[summary.group].add(summary)
 
     def _ending_of(self, key: str, group: SentGroup) -> PendingNotice | None:
         last, marker = group.last, group.marker

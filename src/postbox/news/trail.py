@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from postbox.store import audit_index
 from postbox.store.audit import Tail
 
 TYPE_CHECKING = False
@@ -15,13 +16,13 @@ _POLL_S = 0.1
 
 
 def events(context: Context, item_id: str | None, *, follow: bool) -> Iterator[dict[str, Any]]:
-    tail = Tail(context.store)
+    store, tail = context.store, Tail(context.store)
     while True:
-        for event in tail.events():
+        for event in audit_index.about(store, item_id) if item_id and not follow else tail.events():
             if isinstance(event, dict) and context.sees(str(event.get("tenant"))):
                 if item_id in (None, event.get("id")):
                     yield event
         if not follow:
             return
         context.start_due_work()
-        context.store.clock.sleep(_POLL_S)
+        store.clock.sleep(_POLL_S)

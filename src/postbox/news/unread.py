@@ -7,6 +7,7 @@ from postbox.context.reader import Reader, needles
 from postbox.model.location import DEAD, DONE, READY, REVIEW
 from postbox.model.matching import Audience
 from postbox.model.names import address_key
+from postbox.model.summary import Summary
 from postbox.talk.message_inbox import MessageInbox
 from postbox.tasks import listing
 from postbox.tasks.delivery import Deliveries
@@ -21,11 +22,17 @@ def count(context: Context, key: str) -> int:
         address_key(summary.target) == key and not obstacles.before(summary)
         for summary in listing.summaries(context, READY, wanted)
     )
+
+    def is_unseen(summary: Summary) -> bool:
+        is_in_review = summary.location.state == REVIEW
+        return summary.source_key == key and (
+            is_in_review or deliveries.is_owed(summary, summary.marker, 0)
+        )
+
     outcomes = sum(
-        summary.source_key == key
-        and (state == REVIEW or deliveries.is_owed(summary, summary.marker, 0))
+        1
         for state in (REVIEW, DONE, DEAD)
-        for summary in listing.summaries(context, state, wanted)
+        for _ in listing.outstanding(context, state, wanted, is_unseen, "unread")
     )
     no_session = "/"
     reader = Reader(Audience([key]), [key], no_session, no_session)

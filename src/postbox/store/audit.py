@@ -24,7 +24,7 @@ from postbox.store.layout import AUDIT, Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterable, Iterator
     from typing import Any
 
 
@@ -102,6 +102,17 @@ def rotated(store: Store) -> list[str]:
     return [store.path(AUDIT, n) for n in names if n.endswith(".jsonl") and n[:1].isdigit()]
 
 
+def events_in(lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:
+    import json
+
+    for line in lines:
+        # A line that a full disk cut short runs into the next one.
+        try:
+            yield json.loads(line[max(0, line.rfind(b'{"at": "')) :])
+        except (ValueError, RecursionError):
+            continue
+
+
 class Tail:
     """Reads new events, across rotations. `read` holds its offsets, which the caller may save."""
 
@@ -110,14 +121,7 @@ class Tail:
         self.read = {} if read is None else read
 
     def events(self) -> Iterator[dict[str, Any]]:
-        import json
-
-        for line in self._lines():
-            # A line that a full disk cut short runs into the next one.
-            try:
-                yield json.loads(line[max(0, line.rfind(b'{"at": "')) :])
-            except (ValueError, RecursionError):
-                continue
+        return events_in(self._lines())
 
     def skip_to_end(self) -> None:
         for _ in self._lines():

@@ -1,4 +1,4 @@
-"""The file behind a catalog. Failing to read or write it only costs time."""
+"""The file behind an index. Failing to read or write it only costs time."""
 
 from __future__ import annotations
 
@@ -8,60 +8,99 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
+HEADER_BYTES = len("#\tr0123456789abcdef\n")
+_MAX_MARK, _FINGERPRINTED = 128, 1024
 
-# Raise this when the line format changes, so that two releases can share a mailbox.
-_LINE_FORMAT = 7
-_HEADER = len("#\tr0123456789abcdef\n")
+
+class Mark:
+    """While it is the last line, the file has each name of that version of its directory, once."""
+
+    __slots__ = ("journal_offset", "unlisted_since_ms", "version")
+
+    def __init__(self, version: str, journal_offset: int, unlisted_since_ms: int = 0) -> None:
+        self.version = version
+        self.journal_offset = journal_offset
+        self.unlisted_since_ms = unlisted_since_ms
+        """When the journal was first taken in place of a listing, or 0."""
 
 
 class CacheFile:
-    """Append-only. The first line is this copy's token, so a mark is valid in no other copy."""
+    """Append-only, and seen as it was when this was made, with this writer's own additions.
 
-    def __init__(self, store: Store, state: str) -> None:
-        self._store = store
-        self._path = store.path(CACHE, f"{state}.{_LINE_FORMAT}")
-        self._copy = self._part(0, _HEADER)[2:-1]
+    The first line is this copy's token, so a mark or a bookmark is valid in no other copy.
+    """
 
-    def pages(self) -> Iterator[bytes]:
+    def __init__(self, store: Store, name: str) -> None:
+        self._store, self._path = store, store.path(CACHE, name)
+        self.copy, self.size, self._is_behind = "", 0, False
         try:
-            yield from self._store.disk.pages(self._path)
-        except OSError:
-            return
-
-    def mark(self, time_ns: int) -> str:
-        """While this line is last, it says that the cache matches the directory at that mtime."""
-        return f"#\t{self._copy}\t{time_ns}"
-
-    def is_marked(self, time_ns: int) -> bool:
-        ending = f"\n{self.mark(time_ns)}\n"
-        return bool(self._copy) and self._part(-len(ending), len(ending)) == ending
-
-    def begin(self) -> None:
-        if not self._copy.startswith("r"):
-            self.replace(())
-
-    def add(self, lines: list[str]) -> None:
-        try:
-            # The leading newline ends any line that a killed writer left unfinished.
-            self._store.disk.append(self._path, "\n".join(("", *lines, "")).encode())
+            self.copy = self._part(0, HEADER_BYTES)[2:-1]
+            self.size = store.disk.extent_of(self._path)[1]
         except OSError:
             pass
 
-    def replace(self, pages: Iterable[str]) -> None:
+    def pages(self, start: int = 0) -> Iterator[bytes] | None:
+        """None if the file is gone, or another copy has taken its place."""
+        pages = self._store.disk.pages(self._path, max(start, HEADER_BYTES), self.size)
+        try:
+            is_same = next(pages, b"") == f"#\t{self.copy}\n".encode()
+        except OSError:
+            return None
+        return pages if is_same else None
+
+    def mark(self) -> Mark | None:
+        try:
+            ending = self._part(max(0, self.size - _MAX_MARK), min(self.size, _MAX_MARK))
+            sign, copy, version, offset, since_ms = ending.split("\n")[-2].split("\t")
+            mark = Mark(version, int(offset), int(since_ms))
+        except (OSError, ValueError, IndexError):
+            return None
+        return mark if (sign, copy, ending[-1]) == ("#", self.copy, "\n") else None
+
+    def fingerprint(self, offset: int) -> str:
+        """It differs if a power cut took lines from before `offset`, and others came instead."""
+        import zlib
+
+        if not 0 < offset <= self.size:
+            raise ValueError(offset)
+        before = self._part(max(0, offset - _FINGERPRINTED), min(offset, _FINGERPRINTED))
+        return f"{self.copy}.{zlib.crc32(before.encode()):08x}"
+
+    def add(self, lines: list[str], mark: Mark | None = None) -> bool:
+        """False once another writer has added to it, as that one may have added the same lines."""
+        if mark:
+            words = ("#", self.copy, mark.version, mark.journal_offset, mark.unlisted_since_ms)
+            lines = [*lines, "\t".join(map(str, words))]
+        # The leading newline ends any line that a killed writer left unfinished.
+        data = "\n".join(("", *lines, "")).encode(errors="replace")
+        try:
+            is_added = not self._is_behind and self._store.disk.extend(self._path, self.size, data)
+        except OSError:
+            is_added = False
+        self.size += len(data) * is_added
+        self._is_behind = not is_added
+        return is_added
+
+    def replace(self, pages: Iterable[str]) -> bool:
         disk, token = self._store.disk, self._store.disk.new_token()
         staged = self._store.path(STAGING, token)
         try:
             self._store.directory(CACHE)
-            disk.create(staged, f"#\t{token}\n".encode())
+            size = disk.append(staged, f"#\t{token}\n".encode())
             for page in pages:
-                disk.append(staged, page.encode())
+                size = disk.append(staged, page.encode())
             disk.rename(staged, self._path)
         except OSError:
-            return  # A sweep removes the staged file.
-        self._copy = token
+            return False  # A sweep removes the staged file.
+        self.copy, self.size, self._is_behind = token, size, False
+        return True
 
     def _part(self, start: int, size: int) -> str:
-        try:
-            return self._store.disk.part(self._path, start, size).decode(errors="replace")
-        except OSError:
-            return ""
+        return self._store.disk.part(self._path, start, size).decode(errors="replace")
+
+
+def discard(store: Store, *kinds: str) -> None:
+    """Remove the caches that have one of these words in their name."""
+    for name in store.disk.names(store.path(CACHE)):
+        if not {*kinds}.isdisjoint(name.split(".")):
+            store.disk.unlink(store.path(CACHE, name))

@@ -5,7 +5,8 @@ from __future__ import annotations
 import errno
 import os
 import stat
-import sys
+
+from postbox.runtime import macos
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,11 +34,15 @@ class Disk:
         finally:
             os.close(descriptor)
 
-    def pages(self, path: str) -> Iterator[bytes]:
-        """A file of any length, in pieces that end with a line."""
+    def pages(self, path: str, start: int = 0, end: int = 1 << 62) -> Iterator[bytes]:
+        """A file's first line, then its bytes from `start` to `end`, in pieces of whole lines."""
         with open(os.open(path, os.O_RDONLY | _SAFE_OPEN), "rb") as file:
-            while page := file.read(_CHUNK):
-                yield page + file.readline()
+            yield (first := file.readline())
+            at = file.seek(max(start, len(first)))
+            while at < end and (page := file.read(min(_CHUNK, end - at))):
+                page += file.readline(end - at - len(page))
+                at += len(page)
+                yield page
 
     def new_lines(self, path: str, read: dict[str, int]) -> Iterator[bytes]:
         """Yield the complete lines after this file's offset in `read`, and advance that offset.
@@ -96,6 +101,14 @@ class Disk:
     def time_of(self, path: str) -> int:
         return os.lstat(path).st_mtime_ns
 
+    def times_of(self, path: str) -> tuple[int, int]:
+        """The mtime, which anyone can set, and the ctime, which nobody can."""
+        status = os.lstat(path)
+        return status.st_mtime_ns, status.st_ctime_ns
+
+    def inode_of(self, path: str) -> int:
+        return os.lstat(path).st_ino
+
     def extent_of(self, path: str) -> tuple[int, int]:
         """A file's mtime and size."""
         status = os.lstat(path)
@@ -126,6 +139,14 @@ class Disk:
     def append(self, path: str, data: bytes, *, sync: bool = False) -> int:
         """Returns the file's new length."""
         return self._write(path, os.O_APPEND, data, sync)
+
+    def extend(self, path: str, size: int, data: bytes) -> bool:
+        """Append only if the file has that size, and nobody else is extending it."""
+        import fcntl
+
+        with open(os.open(path, os.O_WRONLY | os.O_APPEND | _SAFE_OPEN), "ab") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return os.fstat(file.fileno()).st_size == size and file.write(data) == len(data)
 
     def open_lock(self, path: str) -> int:
         """A descriptor for a bridge to `flock`."""
@@ -176,7 +197,7 @@ class Disk:
     def sync_directory(self, path: str) -> None:
         descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
         try:
-            _sync(descriptor)
+            macos.sync(descriptor)
         finally:
             os.close(descriptor)
 
@@ -186,17 +207,7 @@ class Disk:
             while data:
                 data = data[os.write(descriptor, data) :]
             if sync:
-                _sync(descriptor)
+                macos.sync(descriptor)
             return os.lseek(descriptor, 0, os.SEEK_END) if mode == os.O_APPEND else 0
         finally:
             os.close(descriptor)
-
-
-def _sync(descriptor: int) -> None:
-    if sys.platform == "darwin":
-        import fcntl
-
-        # On macOS, fsync leaves the bytes in the drive's own cache.
-        fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
-    else:
-        os.fsync(descriptor)

@@ -22,6 +22,9 @@ from postbox.store.layout import ARCHIVE, MOVING, Store
 
 # This order cannot miss a task that moves forward. One that moves back can evade a whole pass.
 _ORDER = (READY, MOVING, CLAIMED, MOVING, REVIEW, MOVING, DONE, DEAD)
+_HISTORY = (DONE, MESSAGES, f"{ARCHIVE}/{DONE}", f"{ARCHIVE}/{DEAD}")
+# A directory of this size has, or once had, some thousands of names.
+_WORTH_AN_INDEX = 128 << 10
 _PASSES = 3
 _MAX_PASSES = 30
 
@@ -69,13 +72,24 @@ def _latest(store: Store, found: Found) -> Found:
 def ids_ending(store: Store, ending: str) -> list[str]:
     start, found = ID_LENGTH - len(ending), set()
     for _ in range(_PASSES):
-        for directory in (*_ORDER, MESSAGES, f"{ARCHIVE}/{DONE}", f"{ARCHIVE}/{DEAD}"):
-            for name in store.disk.names(store.path(directory)):
+        for directory in (*_ORDER, *_HISTORY[1:]):
+            for name in _names(store, directory, ending):
                 if name.startswith(ending, start) and _names_a_task(directory, name):
                     found.add(name[:ID_LENGTH])
         if found:
             break
     return sorted(found)
+
+
+def _names(store: Store, directory: str, ending: str) -> list[str]:
+    """Those that lack the ending may be left out."""
+    disk, path = store.disk, store.path(directory)
+    if directory in _HISTORY and disk.exists(path) and disk.extent_of(path)[1] > _WORTH_AN_INDEX:
+        from postbox.store.index import Index
+
+        lines = Index(store, directory, "names.1", 0, lambda _: []).lines([f"{ending}.md"])
+        return [line.partition("\t")[0] for line in lines]
+    return disk.names(path)
 
 
 def _names_a_task(directory: str, name: str) -> bool:

@@ -56,6 +56,21 @@ def read_listed(store: Store, location: Location) -> Task | None:
     return found[0] if found else None
 
 
+def read_abridged(store: Store, location: Location) -> tuple[Task, bytes] | None:
+    """Like `read_at`, but with only the task's latest notes. None if it needs a whole reading."""
+    from postbox.model import abridged
+
+    path = store.path_of(location)
+    try:
+        text, earlier = abridged.cut((data := store.disk.read(path, MAX_FILE_BYTES)).decode())
+        if not earlier:
+            return None
+        abridged.put_back(task := task_from(store, location, path, text.encode()), earlier)
+    except (OSError, ValueError, LookupError, MalformedEnvelope):
+        return None
+    return task, data
+
+
 def read_all(store: Store, locations: Iterable[Location]) -> Iterator[Task]:
     """Lazily read the tasks that are still at these locations."""
     return filter(None, (read_listed(store, location) for location in locations))

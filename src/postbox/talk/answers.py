@@ -81,11 +81,10 @@ def for_tasks(
 
     def is_asked(pulse: Pulse) -> bool:
         reader.watch(context, pulse)
-        threads = set(awaited.ids)
         asked[:] = sorted(
             summary.location.task_id
             for summary in inbox.addressed()
-            if summary.group in threads
+            if summary.group in awaited
             and f"{summary.location.task_id}.waited" not in inbox.shown
             and (inbox.is_open(summary) or _is_acked_unanswered(context, inbox, summary))
         )

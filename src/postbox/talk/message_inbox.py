@@ -14,7 +14,7 @@ from postbox.tasks import listing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Callable, Iterable, Iterator
 
     from postbox.context.context import Context
     from postbox.context.reader import Reader
@@ -30,39 +30,53 @@ class MessageInbox:
         self._context, self._store, self._reader = context, context.store, reader
         keys = reader.message_keys
         self._acknowledged = {key: Receipts.acknowledged_by(context.store, key) for key in keys}
+        self._needles = [f",{key}," for key in keys]
         self.shown = Receipts.of_session(context.store, reader.session)
 
-    def addressed(self, needle: str = "", deadline: float | None = None) -> Iterator[Summary]:
-        """Yield the reader's messages in no order, except those that its own session wrote."""
+    def addressed(self, needle: str = "") -> Iterator[Summary]:
+        """The reader's messages in no order, except those that its own session wrote."""
+        found = listing.summaries(self._context, MESSAGES, [needle] if needle else self._needles)
+        return filter(self._is_addressed, found)
+
+    def _is_addressed(self, summary: Summary) -> bool:
         reader = self._reader
-        needles = [needle] if needle else [f",{key}," for key in reader.message_keys]
-        for summary in listing.summaries(self._context, MESSAGES, needles, deadline):
-            if not reader.wrote(summary) and not reader.message_keys.isdisjoint(summary.recipients):
-                yield summary
+        return not (reader.wrote(summary) or reader.message_keys.isdisjoint(summary.recipients))
+
+    def _ids(
+        self, test: Callable[[Summary], bool], name: str, deadline: float | None = None
+    ) -> list[str]:
+        def is_wanted(summary: Summary) -> bool:
+            return self._is_addressed(summary) and test(summary)
+
+        question = name, self._reader.session
+        found = listing.outstanding(
+            self._context, MESSAGES, self._needles, is_wanted, question, deadline
+        )
+        return sorted(summary.location.task_id for summary in found)
 
     def is_open(self, summary: Summary) -> bool:
         keys = self._reader.message_keys.intersection(summary.recipients)
         return any(summary.location.task_id not in self._acknowledged[key] for key in keys)
 
-    def waiting(self) -> list[str]:
-        """Return the ids of the unacknowledged messages, the oldest first."""
-        return sorted(each.location.task_id for each in self.addressed() if self.is_open(each))
+    def waiting(self, *, unseen: bool = False) -> list[str]:
+        """The ids of the unacknowledged messages, the oldest first, or of those not yet shown."""
+        return [i for i in self._ids(self.is_open, "waiting") if not (unseen and i in self.shown)]
 
     def unshown(self, open_since_ms: int | None = None, deadline: float | None = None) -> list[str]:
         fresh_ms = max(open_since_ms or self._context.now_ms(), self._context.now_ms() - _FRESH_MS)
-        return sorted(
-            summary.location.task_id
-            for summary in self.addressed("", deadline)
-            if (summary.changed_ms > fresh_ms or self.is_open(summary))
-            and summary.location.task_id not in self.shown
-        )
+
+        def is_unshown(summary: Summary) -> bool:
+            is_news = summary.changed_ms > fresh_ms or self.is_open(summary)
+            return is_news and summary.location.task_id not in self.shown
+
+        return self._ids(is_unshown, f"unshown since {open_since_ms}", deadline)
 
     def read(self, ids: Iterable[str]) -> Iterator[Message]:
         return map(Message, reading.read_all(self._store, (Location(MESSAGES, i) for i in ids)))
 
-    def listed(self, *, unseen: bool, mark: bool, deliver: bool = True) -> Iterator[Message]:
-        """`unseen` skips what this session was shown, and `mark` records the rest as shown."""
-        for message in self.read(i for i in self.waiting() if not (unseen and i in self.shown)):
+    def listed(self, ids: Iterable[str], *, mark: bool, deliver: bool = True) -> Iterator[Message]:
+        """`mark` records each message as shown to the session, and `deliver` as read."""
+        for message in self.read(ids):
             if not mark or self.shown.take(message.id):
                 yield message
                 if deliver:

@@ -8,9 +8,10 @@ from postbox.model import lifecycle
 from postbox.model.envelope import serialize_envelope
 from postbox.model.history import last_work
 from postbox.model.lifecycle import Actor, Move
+from postbox.model.location import READY, Location
 from postbox.model.task import NOTE_KINDS, Task
 from postbox.model.text import listed, one_line
-from postbox.store import commit
+from postbox.store import commit, reading
 from postbox.tasks import leases, moves
 from postbox.tasks.posting import accepted_text
 
@@ -59,13 +60,23 @@ def note(context: Context, task_id: str, owner: str, typed: str, kind: str | Non
     if kind is not None and (kind := kind.strip().lower()) not in NOTE_KINDS:
         cause = f'"{one_line(kind, 40)}" is not a kind of note'
         raise UsageError(cause, f"Use {listed([*NOTE_KINDS], 'or')}.")
-    if not accepted_text(context, typed):
+    if not (text := accepted_text(context, typed)):
         raise UsageError("the note has no text", Fix("Add it: ", Command("note", "ID", '"TEXT"')))
 
     def plan(task: Task, actor: Actor, text: str) -> Move | None:
         usual = "progress" if task.holder else lifecycle.ADDITION
         return lifecycle.note(task, actor, kind or usual, text)
 
+    location = leases.last_seen(context, task_id) or Location(READY, task_id)
+    if (read := reading.read_abridged(context.store, location)) and context.sees(read[0].tenant):
+        from postbox.model.abridged import Unabridged
+
+        try:
+            if move := plan(read[0], context.actor(owner), text):
+                context.own_claims.pop(task_id, None)
+                return Unabridged(commit.move(context.store, *read, move))
+        except (commit.Moved, LeaseNotOwned):
+            pass  # The usual way finds out why, and keeps the text.
     return finish(context, task_id, owner, typed, "note", plan)
 
 

@@ -20,10 +20,11 @@ if TYPE_CHECKING:
 class SentGroup:
     """What a scan has seen of the tasks that one reader sent in a group."""
 
-    __slots__ = ("changed_ms", "is_busy", "last", "size")
+    __slots__ = ("_ids", "changed_ms", "is_busy", "last")
 
     def __init__(self) -> None:
-        self.size = self.changed_ms = 0
+        self._ids: set[str] = set()  # Two are enough to know that there are several.
+        self.changed_ms = 0
         self.is_busy = False
         self.last: Summary | None = None
         """The task that ended last, or if none has, one that is stuck. It names the notice."""
@@ -31,7 +32,8 @@ class SentGroup:
     def add(self, summary: Summary) -> None:
         if summary.standing == SUPERSEDED:
             return
-        self.size += 1
+        if len(self._ids) < 2:
+            self._ids.add(summary.location.task_id)
         self.changed_ms = max(self.changed_ms, summary.changed_ms)
         self.is_busy |= summary.location.state in (CLAIMED, REVIEW)
         if summary.location.state in (DONE, DEAD):
@@ -40,7 +42,7 @@ class SentGroup:
     @property
     def marker(self) -> str:
         """Empty if the group cannot have ended, or is one task, which has its own notice."""
-        may_have_ended = self.size > 1 and not self.is_busy
+        may_have_ended = len(self._ids) > 1 and not self.is_busy
         return f"{self.last.marker}.group" if self.last and may_have_ended else ""
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import deque
+
 from postbox.context.context import Context
 from postbox.context.reader import needles
 from postbox.errors import Command, Fix, NoSuchTask, UsageError
@@ -92,7 +94,7 @@ class GroupProgress:
         self._context, self._name, self._will_be_taken = context, name, will_be_taken
         self._will_be_judged: Callable[[Task], bool] = lambda task: False
         self._for_landing = context.lands
-        self._unfinished = require_members(context, name, superseded=False)[::-1]
+        self._unfinished = deque(require_members(context, name, superseded=False))
 
     @classmethod
     def for_sender(
@@ -120,16 +122,22 @@ class GroupProgress:
         if self._any_can_move():
             return True
         found = summaries(self._context, self._name)  # It may have grown.
-        self._unfinished = [i for i in reversed(found) if found[i].standing != SUPERSEDED]
+        self._unfinished = deque(i for i in found if found[i].standing != SUPERSEDED)
         return self._any_can_move()
 
     def _any_can_move(self) -> bool:
-        store = self._context.store
-        while self._unfinished and state_of(store, self._unfinished[-1]) == DONE:
-            self._unfinished.pop()
+        """It goes on from the task that last could, and leaves those that cannot for the end."""
+        store, unfinished = self._context.store, self._unfinished
         checked: set[str] = set()
         obstacles = Obstacles(store, for_landing=self._for_landing)
-        return any(self._can_move(each, checked, obstacles) for each in reversed(self._unfinished))
+        for _ in range(len(unfinished)):
+            if state_of(store, unfinished[0]) == DONE:
+                unfinished.popleft()
+            elif self._can_move(unfinished[0], checked, obstacles):
+                return True
+            else:
+                unfinished.rotate(-1)
+        return False
 
     def _can_move(self, member: str, checked: set[str], obstacles: Obstacles) -> bool:
         """Whether the task, or one that it waits for, is claimed or waits only for a worker."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from postbox.context.reader import Reader, needles, target_needles
 from postbox.model.history import records
 from postbox.model.location import CLAIMED, DEAD, DONE, READY, REVIEW, Location
-from postbox.model.names import address_key
+from postbox.model.names import ID_LENGTH, address_key
 from postbox.model.notices import LOST, MOVED
 from postbox.model.summary import summary_of
 from postbox.model.times import DAY
@@ -18,13 +18,16 @@ from postbox.tasks.sweeping import sweep_in_passing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Callable, Iterable, Iterator
 
     from postbox.context.context import Context
     from postbox.model.message import Message
     from postbox.model.notices import Notice
     from postbox.model.summary import Summary
     from postbox.model.task import Task
+
+    # Its kind, task id and revision, the key to deliver it to, the task's place, and its time.
+    OthersMove = tuple[str, str, int, str, Location, int]
 
 # An outcome or a notice stays in the inbox until it was seen, and at least this long.
 RECENT_MS = DAY
@@ -51,6 +54,7 @@ class InboxIds:
         self._deliveries = Deliveries(context.store)
         self.obstacles = Obstacles(context.store)
         self.ids: dict[str, list[str]] = {name: [] for name in (READY, "waiting", *_RESULTS)}
+        """A result's id is followed by the time of its last move."""
 
         as_other = identities is not None or cwd is not None
         if as_other:
@@ -64,8 +68,7 @@ class InboxIds:
         # Asking for one sender's results is no question about the caller's own work.
         self._worker = self.message_reader if as_other or as_source is None else None
         self._is_own = not as_other
-        self._moves: list[tuple[str, str, int, str, Location]] = []
-        """For each notice: its kind, task id, revision, the key to deliver it to, and the place."""
+        self.moves: list[OthersMove] = []
         if as_source is None or reader.audience.keys is not None:
             self._collect_tasks(reader)
         if as_source is not None:
@@ -74,15 +77,28 @@ class InboxIds:
             self._collect_own_results(reader)
         if self._worker:
             for state in (CLAIMED, *(_RESULTS if as_other and as_source is None else ())):
-                for _ in self._summaries(state, []):
-                    pass
+                self._results(state, [], lambda _: False, "moves")
         self.held = leases.held_by(context, reader.owner)
         self.quarantined = quarantine.contents(context.store)
 
-    def read(self, section: str, *, mark: bool = False, deliver: bool = True) -> Iterator[Task]:
+    def in_reading_order(self, section: str) -> list[str]:
+        """Tasks as they would be claimed, and results the newest first."""
+        ids = self.ids[section]
+        if section not in _RESULTS:
+            return ids
+        return sorted(ids, key=lambda each: int(each[ID_LENGTH:]))[::-1]
+
+    def read(
+        self,
+        section: str,
+        ids: Iterable[str] | None = None,
+        *,
+        mark: bool = False,
+        deliver: bool = True,
+    ) -> Iterator[Task]:
         """`mark` records each task as shown to the session, and `deliver` as seen by its sender."""
-        state = section if section in _RESULTS else READY
-        locations = (Location(state, task_id) for task_id in self.ids[section])
+        state, ids = section if section in _RESULTS else READY, ids or self.ids[section]
+        locations = (Location(state, each[:ID_LENGTH]) for each in ids)
         for task in reading.read_all(self._context.store, locations):
             if mark and self._seen and section != "waiting":
                 if not self._seen.take(summary_of(task).marker):
@@ -93,10 +109,12 @@ class InboxIds:
                 if self._speaks_for_any or self._reader.sent(summary_of(task)):
                     self._deliveries.record(summary_of(task))
 
-    def notices(self, *, mark: bool = False, deliver: bool = True) -> Iterator[Notice]:
+    def notices(
+        self, moves: Iterable[OthersMove] | None = None, *, mark: bool = False, deliver: bool = True
+    ) -> Iterator[Notice]:
         """What others did to the reader's work, lost claims first. The flags are as for `read`."""
         now_ms = self._context.now_ms()
-        for kind, task_id, number, key, location in sorted(self._moves, key=lambda m: m[:3]):
+        for kind, task_id, number, key, location, _ in moves or sorted(self.moves, key=_by_kind):
             marker = others_moves.marker(task_id, number, kind)
             task = reading.read_listed(self._context.store, location)
             notice = task and others_moves.notice(task, number, kind, now_ms)
@@ -110,24 +128,42 @@ class InboxIds:
             if deliver and self._is_own:
                 self._deliveries.to(key).add(marker)
 
-    def _summaries(self, state: str, wanted: list[str] | None) -> Iterator[Summary]:
+    def _results(
+        self, state: str, wanted: list[str], is_listed: Callable[[Summary], bool], name: str
+    ) -> list[str]:
         """Notices are collected in passing, since a second scan would cost as much again."""
-        if self._worker and wanted is not None:
-            wanted = [*wanted, *others_moves.needles(self._worker)]
-        for summary in listing.summaries(self._context, state, wanted):
-            if self._worker and not summary.is_uneventful:
-                self._collect_moves(self._worker, summary)
-            yield summary
+        found = []
 
-    def _collect_moves(self, reader: Reader, summary: Summary) -> None:
+        def is_outstanding(summary: Summary) -> bool:
+            if (is_result := is_listed(summary)) and self._is_unseen(summary.marker):
+                found.append(f"{summary.location.task_id}{summary.changed_ms}")
+            return self._collect_moves(summary) or is_result
+
+        question = "inbox", name, self._reader.owner, self._reader.address
+        wanted = self._with_moves(wanted)
+        for _ in listing.outstanding(self._context, state, wanted, is_outstanding, question):
+            pass
+        return sorted(found)
+
+    def _with_moves(self, wanted: list[str]) -> list[str]:
+        return [*wanted, *others_moves.needles(self._worker)] if self._worker else wanted
+
+    def _collect_moves(self, summary: Summary) -> bool:
+        """Returns whether any is owed, even if this session has seen it."""
+        if not (reader := self._worker) or summary.is_uneventful:
+            return False
+        task_id, is_any_owed = summary.location.task_id, False
         ended, is_loss = others_moves.ended_claim(reader, summary)
         found = [(MOVED, *move) for move in others_moves.to_tell(reader, summary, ended)]
         if is_loss:  # The summary has no time for a loss, so `notices` checks that again.
             found.append((LOST, ended, address_key(reader.address), summary.changed_ms))
         for kind, number, key, at_ms in found:
-            marker = others_moves.marker(summary.location.task_id, number, kind)
-            if self._is_owed(marker, key, at_ms) and self._is_unseen(marker):
-                self._moves.append((kind, summary.location.task_id, number, key, summary.location))
+            marker = others_moves.marker(task_id, number, kind)
+            if self._is_owed(marker, key, at_ms):
+                is_any_owed = True
+                if self._is_unseen(marker):
+                    self.moves.append((kind, task_id, number, key, summary.location, at_ms))
+        return is_any_owed
 
     def _is_owed(self, marker: str, key: str, at_ms: int) -> bool:
         is_recent = self._context.now_ms() - at_ms < RECENT_MS
@@ -138,7 +174,10 @@ class InboxIds:
 
     def _collect_tasks(self, reader: Reader) -> None:
         audience, ready, waiting = reader.audience, self.ids["ready"], self.ids["waiting"]
-        for summary in self._summaries(READY, target_needles(audience)):
+        wanted = target_needles(audience)
+        wanted = None if wanted is None else self._with_moves(wanted)
+        for summary in listing.summaries(self._context, READY, wanted):
+            self._collect_moves(summary)
             if audience.accepts(summary.target) and self._is_unseen(summary.marker):
                 ids = waiting if self.obstacles.before(summary) else ready
                 ids.append(f"{summary.rank}{summary.location.task_id}")
@@ -148,24 +187,25 @@ class InboxIds:
                 ids[index] = ranked[1:]  # Drop the rank in place, to save memory.
 
     def _collect_results_of(self, key: str) -> None:
+        def is_listed(summary: Summary) -> bool:
+            return summary.source_key == key
+
         for state in _RESULTS:
-            self.ids[state] = sorted(
-                summary.location.task_id
-                for summary in self._summaries(state, needles([key]))
-                if summary.source_key == key and self._is_unseen(summary.marker)
-            )
+            self.ids[state] = self._results(state, needles([key]), is_listed, "all")
 
     def _collect_own_results(self, reader: Reader) -> None:
-        for state in _RESULTS:
-            self.ids[state] = sorted(
-                summary.location.task_id
-                for summary in self._summaries(state, reader.sent_needles())
-                if reader.sent(summary)
-                and (
-                    state == REVIEW or self._deliveries.is_owed(summary, summary.marker, RECENT_MS)
-                )
-                and self._is_unseen(summary.marker)
+        def is_listed(summary: Summary) -> bool:
+            return reader.sent(summary) and (
+                summary.location.state == REVIEW
+                or self._deliveries.is_owed(summary, summary.marker, RECENT_MS)
             )
+
+        for state in _RESULTS:
+            self.ids[state] = self._results(state, reader.sent_needles(), is_listed, "own")
+
+
+def _by_kind(move: OthersMove) -> tuple[str, str, int]:
+    return move[:3]
 
 
 class Inbox:

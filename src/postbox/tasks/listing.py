@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from postbox.model.location import CLAIMED, READY
 from postbox.store import catalog, reading
+from postbox.store.bookmarks import Bookmark
 from postbox.tasks.obstacles import Obstacles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
 
     from postbox.context.context import Context
     from postbox.model.summary import Summary
@@ -17,11 +18,40 @@ if TYPE_CHECKING:
 
 
 def summaries(
-    context: Context, state: str, wanted: list[str] | None, deadline: float | None = None
+    context: Context,
+    state: str,
+    wanted: list[str] | None,
+    deadline: float | None = None,
+    bookmark: Bookmark | None = None,
 ) -> Iterator[Summary]:
-    found = catalog.scan(context.store, state, wanted, deadline)
+    found = catalog.scan(context.store, state, wanted, deadline, bookmark)
     tenant = context.config.tenant
     return found if tenant is None else (summary for summary in found if summary.tenant == tenant)
+
+
+def bookmark_for(context: Context, *question: object) -> Bookmark:
+    return Bookmark(context.store, context.config.tenant, *question)
+
+
+def outstanding(
+    context: Context,
+    state: str,
+    wanted: list[str],
+    is_outstanding: Callable[[Summary], bool],
+    question: object,
+    deadline: float | None = None,
+) -> Iterator[Summary]:
+    """The summaries that pass the test, at a cost that follows what is new.
+
+    A done task or a message that has once failed it is not tried again. So `question` and `wanted`
+    together must name all that the test depends on, apart from receipts and the passing of time.
+    """
+    bookmark = bookmark_for(context, question, state, sorted(wanted))
+    for summary in summaries(context, state, wanted, deadline, bookmark):
+        if is_outstanding(summary):
+            bookmark.hold()
+            yield summary
+    bookmark.save()
 
 
 def watch_due_times(context: Context, pulse: Pulse) -> None:

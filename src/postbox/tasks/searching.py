@@ -4,22 +4,25 @@ from __future__ import annotations
 
 from postbox.errors import UsageError
 from postbox.model.history import records
-from postbox.model.location import MESSAGES, STATES, location_named
+from postbox.model.location import CLAIMED, MESSAGES, STATES, Location, location_named
 from postbox.model.message import Message, recipients
 from postbox.model.names import ID_LENGTH, address_key, display
 from postbox.model.text import listed, one_line
 from postbox.model.times import moment_ms
 from postbox.store import archive, finding, reading
+from postbox.store.index import Index
 from postbox.store.layout import ARCHIVE, Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Callable, Iterable, Iterator
 
     from postbox.context.context import Context
     from postbox.model.task import Task
     from postbox.model.times import Moment
 
+# It counts as white space, so no word, phrase or address has it.
+_APART = "\x1f"
 _QUOTES = '"“”„'
 # A quote inside a word, as in 5" or key="value", is a part of that word.
 _TERM = rf"[{_QUOTES}]([^{_QUOTES}]*)[{_QUOTES}]?|\S+"
@@ -56,28 +59,52 @@ class Query:
         for listing in sorted(self._listings(store), reverse=True):
             task = None if listing[:ID_LENGTH] == previous else _read(store, listing)
             previous = listing[:ID_LENGTH]
-            if task and self._accepts(task):
+            if task and task.state in self._states and self._accepts(_columns(task)):
                 yield Message(task) if task.state == MESSAGES else task
 
     def _listings(self, store: Store) -> Iterator[str]:
+        """`name/directory` for each file that may match."""
         for state in self._states:
+            if state == CLAIMED:
+                yield from (f"{location.name}/{state}" for location in reading.claims(store))
+                continue
             for directory in (state, f"{ARCHIVE}/{state}"):
-                for name in store.disk.names(store.path(directory)):
-                    if location_named(state, name):
+                for line in _index(store, directory).lines(self._needles()):
+                    name, _, *columns, _ = line.split("\t")
+                    if self._accepts(columns):
                         yield f"{name}/{directory}"
 
-    def _accepts(self, task: Task) -> bool:
-        if not self._context.sees(task.tenant) or task.state not in self._states:
+    def _needles(self) -> list[str] | None:
+        """Every match has each word, so the longest one rules out the most."""
+        words = [word for term in self._words for word in term.split()]
+        longest = max(words, key=len, default=self._source or self._target)
+        return [longest] if longest else None
+
+    def _accepts(self, columns: list[str]) -> bool:
+        tenant, source, targets, created_ms, text = columns
+        if not self._context.sees(tenant) or (self._source and source != self._source):
             return False
-        if self._source and address_key(task.source or "") != self._source:
+        if self._target and self._target not in targets.split(_APART):
             return False
-        if self._target and self._target not in (address_key(task.target), *recipients(task)):
+        if self._since_ms is not None and int(created_ms) < self._since_ms:
             return False
-        if self._since_ms is not None and task.created_ms < self._since_ms:
+        if self._until_ms is not None and int(created_ms) > self._until_ms:
             return False
-        if self._until_ms is not None and task.created_ms > self._until_ms:
-            return False
-        return not self._words or has_all(searched_text(task), self._words)
+        return has_all(text, self._words)
+
+
+def _index(store: Store, directory: str) -> Index:
+    def describe(location: Location) -> list[str] | None:
+        task = _reader_of(directory)(store, location)
+        return _columns(task) if task else None
+
+    return Index(store, directory, "search.1", 5, describe)
+
+
+def _columns(task: Task) -> list[str]:
+    targets = _APART.join((address_key(task.target), *recipients(task)))
+    text = searched_text(task).replace("\n", _APART)
+    return [task.tenant, address_key(task.source or ""), targets, str(task.created_ms), text]
 
 
 class _Phrase(str):
@@ -139,12 +166,15 @@ def _read(store: Store, listing: str) -> Task | None:
     location = location_named(directory[-1], name)
     if not location:
         return None
-    read = archive.read if directory[0] == ARCHIVE else reading.read_listed
-    task = read(store, location)
+    task = _reader_of(directory[0])(store, location)
     if task or store.disk.exists(store.path(*directory, name)):
         return task
     found = finding.find(store, location.task_id)  # It moved after it was listed.
     return found.task if found else None
+
+
+def _reader_of(directory: str) -> Callable[[Store, Location], Task | None]:
+    return archive.read if directory.startswith(ARCHIVE) else reading.read_listed
 
 
 def _folded(text: str) -> str:

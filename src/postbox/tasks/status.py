@@ -14,7 +14,7 @@ from postbox.model.summary import Summary, summary_of
 from postbox.model.task import NEEDS_PERSON_FIELD, Task, field_text
 from postbox.model.times import DAY
 from postbox.store import finding, presence, quarantine, reading
-from postbox.tasks import activity, listing
+from postbox.tasks import activity, listing, tally
 from postbox.tasks.delivery import Deliveries
 from postbox.tasks.groups import check_group, require_members
 from postbox.tasks.obstacles import obstacles_for, way_out
@@ -59,13 +59,19 @@ def status(context: Context, session: str | None, group: str | None) -> Status:
     if group is None:
         locations = []
         for state, limit in SHOWN.items():
+            if state == DONE:
+                standings, latest = tally.of_done(context, limit)
+                found.counts[DONE] = sum(standings.values())
+                found.progress.update(standings)
+                locations += latest
+                continue
             first: list[tuple[int, str, Location]] = []
             for summary in listing.summaries(context, state, None):
                 count(summary)
                 first.append((*_order(summary), summary.location))
                 if len(first) > 20 * limit:
                     first = _least(first, limit)
-                if state != DONE and (reader.audience.keys is None or reader.sent(summary)):
+                if reader.audience.keys is None or reader.sent(summary):
                     problems.consider(summary)
                 elif state == DEAD and reader.audience.accepts(summary.target):
                     problems.consider_need(summary)

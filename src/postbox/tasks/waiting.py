@@ -35,6 +35,8 @@ if TYPE_CHECKING:
 
 # How late a time-out, a lapsed lease or a start time may be noticed.
 _TICK_S = 0.25
+# While so many tasks still move, a look at them all is followed by a pause this many times as long.
+_MANY, _PAUSE_FACTOR = 50, 50
 
 
 def polls(context: Context, timeout_ms: int | None) -> Iterator[Pulse]:
@@ -80,7 +82,11 @@ class Awaited:
         """Returns whether a group has gained a task, or had one replaced."""
         members = (require_members(self._context, name, superseded=False) for name in self.groups)
         before, self.ids = self.ids, [*dict.fromkeys(chain(self.named, *members))]
+        self._id_set = set(self.ids)
         return self.ids != before
+
+    def __contains__(self, task_id: str) -> bool:
+        return task_id in self._id_set
 
 
 def for_tasks(
@@ -108,6 +114,11 @@ def for_tasks(
         sweep_in_passing(store, pulse)
         # Ask this before the tasks are read, so that none is missed that ends in between.
         is_halted = bool(progress) and not any(each.can_go_on() for each in progress)
+        if progress and not (is_halted or first) and context.now_ms() < tracker.next_update_ms:
+            # Nothing has ended the wait, and to read a large group at every move is quadratic.
+            pulse.wake_at(tracker.next_update_ms)
+            if not (interrupt and interrupt(pulse)):
+                continue
         tracker.update()
         if (is_halted or tracker.is_over(first) or tracker.has_replaced()) and awaited.refresh():
             tracker.update()
@@ -140,6 +151,7 @@ class _Tracker:
         self._as_last_read: dict[str, Task] = {}
         self._stuck: dict[str, str] = {}
         self._warned: set[str] = set()
+        self.next_update_ms = 0
 
     def has_ended(self, task: Task) -> bool:
         awaits_verdict = task.state == REVIEW and self._reader.sent(summary_of(task))
@@ -155,6 +167,7 @@ class _Tracker:
 
     def update(self) -> None:
         store, ids = self._context.store, self._awaited.ids
+        started = store.clock.elapsed()
         obstacles, self.blocked, self._stuck = Obstacles(store), [], {}
         # Someone else may have given the verdict since, or retried or replaced a group's task.
         may_change = (REVIEW, DEAD) if self._awaited.groups else (REVIEW,)
@@ -170,6 +183,9 @@ class _Tracker:
                 self.blocked.append(task := self._read(task_id))  # An edit may have freed it.
                 if (obstacle := obstacles.before(task)) and obstacle.stuck:
                     self._stuck[task_id] = obstacle.text
+        if len(ids) >= _MANY:
+            pause_s = (store.clock.elapsed() - started) * _PAUSE_FACTOR
+            self.next_update_ms = self._context.now_ms() + int(pause_s * SECOND)
 
     def warn_of_stuck(self) -> None:
         for task_id, obstacle in self._stuck.items():

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from postbox.errors import Command, Fix, NoSuchTask, UsageError
 from postbox.model.change import WORKING, change_of, is_unlanded
-from postbox.model.history import RELEASED, last_report, lasts_while_open, rejections, setbacks
+from postbox.model.history import last_report, lasts_while_open, setbacks
 from postbox.model.location import READY, REVIEW
 from postbox.model.names import display, short_id
 from postbox.model.notices import uncommitted_in_words, where_work_is
 from postbox.model.text import listed
 from postbox.model.times import clock_time
+from postbox.verbs.background import background_lines
 from postbox.verbs.spec import Call, Result
 from postbox.verbs.texts import files, items, text_of
 from postbox.verbs.views import (
     attachment_lines,
     fenced,
-    labelled,
     moved_data,
-    note_lines,
     task_data,
 )
 
@@ -193,7 +192,7 @@ def claim_lines(call: Call, held: Claim) -> Iterator[str]:
     task = held.task
     opening = "You already hold" if task.repeated else "Claimed"
     yield f"{opening} {short_id(task.id)} from {display(task.source)}{how_long_held(call, task)}"
-    yield from brief_lines(held)
+    yield from brief_lines(held, is_bounded=True)
     yield from filter(None, [where_work_is(task)])
 
 
@@ -206,7 +205,9 @@ def how_long_held(call: Call, task: Task) -> str:
     return f", until {clock_time(task.expires_ms or 0, call.box.now_ms())}."
 
 
-def brief_lines(held: Claim, *, for_script: bool = False) -> Iterator[str]:
+def brief_lines(
+    held: Claim, *, for_script: bool = False, is_bounded: bool = False
+) -> Iterator[str]:
     """Everything that the task's worker needs: its text, blockers' outcomes, history and notes.
 
     A script parses the text, and so gets it with no bar before its lines.
@@ -215,16 +216,8 @@ def brief_lines(held: Claim, *, for_script: bool = False) -> Iterator[str]:
     if task.envelope.fields.get("subject"):
         yield f"Subject: {task.subject}"
     yield task.body if for_script else fenced(task.body)
-    for blocker in held.blockers:
-        who = last_report(blocker).actor
-        yield labelled(f"After {short_id(blocker.id)} ({who})", blocker.outcome or "(no outcome)")
-    for record in setbacks(task):
-        if record.text("note") or record.reason != RELEASED:
-            yield labelled(f"Earlier ({record.actor})", record.text("note") or record.reason)
-    for sent_back, verdict in rejections(task):
-        yield labelled(f"Reported ({sent_back.actor})", sent_back.text("outcome_ref") or "(none)")
-        yield labelled(f"Rejected ({verdict.actor})", verdict.text("note") or "(no feedback)")
-    yield from (*note_lines(task), *attachment_lines(task))
+    yield from background_lines(held, is_bounded=is_bounded)
+    yield from attachment_lines(task)
     # The worker has refused the outcome that such a task's agent stored.
     if task.resume in _RESUMING and (task.resume, change_of(task).stage) != ("finalize", WORKING):
         yield f"Resume: {task.resume}. {_RESUMING[task.resume]}"
