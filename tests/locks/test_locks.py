@@ -94,7 +94,7 @@ def test_doctor_mends_a_damaged_lock_and_leaves_a_live_holder(shop, damage):
     directory = shop.mailbox / ".locks" / "orchestrator"
     (held,) = directory.iterdir()
     if damage == "stray":
-        (directory / ".DS_Store").touch()
+        (directory / "notes.txt").touch()
     elif damage == "garbled":
         held.write_bytes(b"\xff")
     else:

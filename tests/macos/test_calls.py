@@ -33,6 +33,14 @@ def test_a_volume_without_the_full_sync_gets_fsync(mac, tmp_path, code):
     assert mac.calls == ["full", "fsync"] * 2
 
 
+def test_a_task_can_be_sent_on_such_a_volume(mac, open_box, warnings):
+    mac.full_sync_error = errno.ENOTSUP
+
+    open_box(durability="full").send("web", "Fix the login page")
+
+    assert (mac.calls[-2:], warnings) == (["full", "fsync"], [])
+
+
 @pytest.mark.parametrize("code", [errno.EIO, errno.ENOSPC])
 def test_a_sync_that_really_failed_is_not_hidden(mac, tmp_path, code):
     mac.full_sync_error = code

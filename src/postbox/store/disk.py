@@ -70,11 +70,12 @@ class Disk:
             os.close(descriptor)
 
     def names(self, directory: str) -> list[str]:
-        """What a directory holds; nothing, if it is missing."""
+        """What a directory holds, apart from Finder's files; nothing, if it is missing."""
         try:
-            return os.listdir(directory)
+            names = os.listdir(directory)
         except FileNotFoundError:
             return []
+        return [name for name in names if name[0] != "." or not macos.is_finder_file(name)]
 
     def subdirectories(self, directory: str) -> dict[str, bool]:
         """Each name in a directory, and whether it is a directory (and not a link to one)."""
@@ -173,7 +174,12 @@ class Disk:
         os.link(source, destination)
 
     def rename(self, source: str, destination: str) -> None:
-        os.rename(source, destination)
+        try:
+            os.rename(source, destination)
+        except OSError as error:
+            if not _cleared_finder_files(destination, error):
+                raise
+            os.rename(source, destination)
 
     def unlink(self, path: str) -> None:
         """Remove a file, unless someone else just did."""
@@ -189,7 +195,12 @@ class Disk:
             pass
 
     def remove_directory(self, path: str) -> None:
-        os.rmdir(path)
+        try:
+            os.rmdir(path)
+        except OSError as error:
+            if not _cleared_finder_files(path, error):
+                raise
+            os.rmdir(path)
 
     def set_time(self, path: str, time_ns: int) -> None:
         os.utime(path, ns=(time_ns, time_ns), follow_symlinks=False)
@@ -211,3 +222,18 @@ class Disk:
             return os.lseek(descriptor, 0, os.SEEK_END) if mode == os.O_APPEND else 0
         finally:
             os.close(descriptor)
+
+
+def _cleared_finder_files(directory: str, error: OSError) -> bool:
+    """Remove Finder's files if they alone keep a directory from being replaced or removed."""
+    if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
+        return False
+    try:
+        names = os.listdir(directory)
+        if not all(map(macos.is_finder_file, names)):
+            return False
+        for name in names:
+            os.unlink(f"{directory}/{name}")
+    except FileNotFoundError:
+        pass
+    return True
