@@ -102,7 +102,7 @@ def test_an_outcome_that_the_journal_lacks_is_found(
     shutil.copytree(mailbox, tmp_path / "backup")
     with monkeypatch.context() as patch:
         if accident != "unpacked backup":
-            patch.setattr(journal.Arrival, "record", lambda *_: None)
+            patch.setattr(journal.JournalLine, "write", lambda *_: None)
         if accident == "another tool":
             patch.setattr("postbox.store.stamps.Change.announce", lambda *_: None)
         missed = finish("missed")

@@ -42,7 +42,7 @@ def send(store: Store, task: Task, data: bytes) -> None:
     store.prepare()
     for attempt in reversed(range(ATTEMPTS)):
         staged = stage(store, store.disk.new_token(), data)
-        change, arrival = stamps.Change(store, task.state), journal.Arrival(store, task.state)
+        change, line = stamps.Change(store, task.state), journal.JournalLine(store, task.state)
         try:
             rename(store, staged, task.path)
             break
@@ -52,7 +52,7 @@ def send(store: Store, task: Task, data: bytes) -> None:
             if error.errno != errno.ENOENT or not attempt:
                 raise
     change.announce(stamps.concerned(task))
-    arrival.record(location_of(task).name)
+    line.write(location_of(task).name)
     _sync(store, task.id, task.state)
     audit.record_sent(store, sending_event(task), task)
 
@@ -139,7 +139,7 @@ def move(store: Store, task: Task, as_read: bytes, planned: Move) -> Task:
         recover(store, entry)
         raise
 
-    arrival = journal.Arrival(store, destination.state)
+    line = journal.JournalLine(store, destination.state)
     try:
         _publish(store, taken, moved.path)
     except OSError as error:
@@ -150,7 +150,7 @@ def move(store: Store, task: Task, as_read: bytes, planned: Move) -> Task:
         _sync(store, task.id, MOVING, source.state)
     else:
         change.announce(stamps.concerned(moved, task.holder))
-        arrival.record(destination.name)
+        line.write(destination.name)
         _sync(store, task.id, destination.state, source.state)
     audit.record_move(store, task, moved)
     return moved

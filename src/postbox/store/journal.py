@@ -26,8 +26,8 @@ def version_of(times: tuple[int, int]) -> str:
     return f"{times[0]}.{times[1]}"
 
 
-class Arrival:
-    """Create this just before the rename, and call `record` once the directory is sealed."""
+class JournalLine:
+    """Create this just before the rename, and call `write` once the directory is sealed."""
 
     __slots__ = ("_before", "_directory", "_store")
 
@@ -39,7 +39,7 @@ class Arrival:
             except OSError:
                 pass
 
-    def record(self, name: str) -> None:
+    def write(self, name: str) -> None:
         if not self._before:
             return
         disk, path = self._store.disk, _path(self._store, self._directory)
