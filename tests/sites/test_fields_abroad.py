@@ -68,7 +68,8 @@ def fill(site, directory, item_id, **overrides):
 
 
 def item_for(site):
-    [item] = json.loads(site.coming[-1].splitlines()[1])["items"]
+    mail = [parcel for parcel in map(wire.unseal, site.coming) if parcel.kind == "mail"]
+    [item] = mail[-1].content()["items"]
     return item
 
 
@@ -105,7 +106,8 @@ def test_a_task_crosses_with_the_fields_that_the_table_names_and_no_other(laptop
     sent = fill(laptop, "ready", task, blocked_by=[blocker])
 
     laptop.sync()
-    assert item_for(cloud).keys() == keys_on_the_wire(table.TASK, table.ROUND) | {"round", "move"}
+    of_the_round = {"round", "began", "move", "mailbox"}
+    assert item_for(cloud).keys() == keys_on_the_wire(table.TASK, table.ROUND) | of_the_round
     cloud.sync()
 
     arrived = assert_arrived(cloud, "ready", sent, table.TASK, table.ROUND)

@@ -8,7 +8,8 @@ from itertools import count
 
 import pytest
 
-from postbox import PostboxError
+from postbox import NoSuchTask, PostboxError
+from postbox.links import bridged
 from postbox.store.disk import Disk
 
 STATES = ("ready", "claimed", "review", "done", "dead")
@@ -44,8 +45,12 @@ class DyingDisk(Disk):
         super().unlink(path)
 
 
+def tasks_at(site):
+    return [site.lead.show(path.name[:36]) for path in site.files(*STATES)]
+
+
 def picture(site):
-    tasks = (site.lead.show(path.name[:36]) for path in site.files(*STATES))
+    tasks = tasks_at(site)
     return (
         [
             (t.id, t.state, t.outcome, len(t.history), len(t.notes), len(t.attachments))
@@ -211,7 +216,7 @@ def test_whatever_is_edited_an_accepted_outcome_answers_the_last_text(
         if turn % 20 == 0:
             tasks.append(laptop.lead.send(f"web@{dice.choice(sites[1:]).name}", f"Task {turn}").id)
         with suppress(PostboxError):
-            verb = dice.choice([*at_home, *[claim, report] * 4])
+            verb = dice.choice([*at_home, *[claim, report] * 6])
             verb(dice.choice(sites[1:]), dice.choice(tasks[-3:]))
         site = dice.choice(sites)
         parcels = [*site.coming, *dice.sample(site.ever_sent, 2)]
@@ -228,6 +233,89 @@ def test_whatever_is_edited_an_accepted_outcome_answers_the_last_text(
         assert task.outcome in (None, f"For: {task.body}")
         copy = world.sites[task.target.partition("@")[2]].web.show(task.id)
         assert (copy.state, copy.body, copy.priority) == (task.state, task.body, task.priority)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_restores_copies_and_moves_lose_no_report_and_end_in_agreement(world, seed):
+    del world.sites["runner"]
+    dice, tasks, accepted, reports = random.Random(seed), [], {}, set()
+    sites = dict(world.sites)
+    backups = {name: [site.back_up()] for name, site in sites.items()}
+
+    def report(task):
+        with suppress(PostboxError):
+            sites["cloud"].web.claim(task)
+        body = sites["cloud"].web.show(task).body
+        sites["cloud"].web.report(task, text := f"Outcome {turn} for: {body}")
+        reports.add(text)
+
+    def befall(name, accident):
+        site = sites[name]
+        if accident == "back up":
+            backups[name].append(site.back_up())
+        elif accident == "move":
+            site.move()
+        elif accident == "copy":
+            # Both act as the site for a while, and then the user keeps one of them.
+            pair = [site, site.copied()]
+            for each in dice.choices([*pair, *sites.values()], k=8):
+                each.lead.tell(f"web@{'cloud' if each.name == 'laptop' else 'laptop'}", "Hello")
+                each.try_to_sync()
+            sites[name] = dice.choice(pair)
+            world.sites = dict(sites)
+        else:
+            site.restore(dice.choice(backups[name][-2:]), accident)
+        if accident not in ("back up", "move"):
+            # Only what the cloud still has as an outcome can be sent again.
+            there = {task.outcome for task in tasks_at(sites["cloud"])}
+            reports.intersection_update(there)
+            if name == "laptop":
+                accepted.clear()
+
+    def sync(site):
+        if site.try_to_sync().error:
+            bridged.keep_this_copy(site.lead)
+
+    for turn in range(120):
+        laptop, cloud = sites.values()
+        if turn % 6 == 0:
+            tasks.append(laptop.lead.send("web@cloud", f"Task {turn}").id)
+        verb, *words = dice.choice(
+            [(laptop.lead.cancel,), (laptop.lead.retry,), (laptop.lead.edit, f"Text {turn}")]
+            + [(cloud.web.claim,), (report,), (cloud.web.release,), (cloud.web.fail,)] * 2
+        )
+        with suppress(PostboxError):
+            verb(dice.choice(tasks[-4:]), *words)
+        if turn % 8 == 7:
+            accidents = [*["back up"] * 4, "replaced", "unpacked", "elsewhere", "move", "copy"]
+            befall(dice.choice(list(sites)), dice.choice(accidents))
+        site = dice.choice(list(sites.values()))
+        parcels = [*site.coming, *dice.sample(site.ever_sent, 2)]
+        site.coming[:] = dice.sample(parcels, len(parcels) * 7 // 8)
+        for each in sites.values():
+            each.clock.advance("20s")
+        sync(site)
+        for done in sites["laptop"].files("done"):
+            assert accepted.setdefault(done.stem, done.read_bytes()) == done.read_bytes()
+    for site in [*sites.values()] * 4:
+        site.clock.advance("2m")
+        site.coming += world.rosters.values()
+        sync(site)
+    world.settle()
+
+    laptop, cloud = sites.values()
+    at_home = [*laptop.files(*STATES), *laptop.directory.glob("refused/*/*")]
+    texts = "".join(path.read_text() for path in at_home)
+    assert reports and [text for text in reports if text not in texts] == []
+    assert not [path for site in sites.values() for path in site.directory.glob("quarantine/*+*")]
+    for task in tasks_at(laptop):
+        assert task.outcome is None or task.outcome.endswith(f"for: {task.body}")
+        if task.state in ("ready", "claimed"):
+            copy = cloud.web.show(task.id)
+            assert (copy.state, copy.body) == (task.state, task.body)
+        elif task.dead_reason != "failed":  # The site where it failed may always try again.
+            with suppress(NoSuchTask):
+                assert cloud.web.show(task.id).state in ("done", "dead")
 
 
 def test_a_sync_reads_nothing_old(world, laptop, cloud):

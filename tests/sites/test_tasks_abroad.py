@@ -326,3 +326,30 @@ def test_the_home_hears_that_a_task_needs_a_person_and_then_who_took_it_over(
 
     done = laptop.lead.show(held)
     assert (done.outcome, done.envelope.fields["needs_person"]) == ("Fixed by hand", None)
+
+
+def test_cleanup_deletes_nothing_that_another_site_has_yet_to_hear_of(world, laptop, cloud, held):
+    finished = laptop.lead.send("web@cloud", "And this").id
+    world.settle()
+    laptop.lead.cancel(held, session="lead")
+    cloud.web.report(cloud.web.claim(finished).task_id, "Done")
+    for site in (laptop, cloud):
+        site.clock.advance("400d")
+        assert site.lead.cleanup(delete=True).deleted == 0
+    world.settle()
+
+    assert cloud.web.show(held).dead_reason == "cancelled"
+    assert laptop.lead.show(finished).outcome == "Done"
+    assert laptop.lead.cleanup(delete=True).deleted == 1
+
+
+def test_an_outcome_is_kept_though_its_cancelled_task_was_deleted(world, laptop, cloud, held):
+    laptop.lead.cancel(held, session="lead")
+    laptop.sync()
+    laptop.clock.advance("400d")
+    assert laptop.lead.cleanup(delete=True).deleted == 1
+    cloud.web.report(held, "All done", session="worker")
+    world.settle()
+
+    [kept] = laptop.directory.glob(f"refused/{held}/*")
+    assert "All done" in kept.read_text()

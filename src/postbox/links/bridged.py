@@ -105,6 +105,13 @@ def trust(box: Desk, links: list[Link], typed: list[str]) -> None:
         box.agenda.plan((PART, link.name), box.now_ms())
 
 
+def keep_this_copy(box: Desk) -> None:
+    """Makes this mailbox the site again, if it has stopped because a copy of it runs."""
+    site_store = SiteStore(box.context)
+    with site_store.exclusively():
+        site_store.continuity.replace_rival()
+
+
 def watch(box: Desk, links: list[Link]) -> Iterator[tuple[Route, SyncResult]]:
     """Syncs the links continuously. Meanwhile, events start no other process for them."""
     from postbox.sites.parcels import watching

@@ -87,6 +87,7 @@ FIELDS = (
     Field("home", LINE, "the site that sent this copy of a task", UNCHECKED),
     Field("pooled", FLAG, "this site drew it from a pool", UNCHECKED),
     Field("home_round", COUNT, "the round that the copy is in", UNCHECKED),
+    Field("home_began", LINE, "when that round began, as its home wrote it", UNCHECKED),
     Field("home_revision", COUNT, "how many moves the copy had when the round began", UNCHECKED),
     Field("home_files", COUNT, "how many attachments it had when the round began", UNCHECKED),
 )

@@ -9,6 +9,8 @@ from postbox.model.summary import Summary, summary_of
 from postbox.model.task import Task, plan_of
 from postbox.store import archive, catalog, commit, finding, purge, reading
 from postbox.store.receipts import Receipts
+from postbox.store.sites import outbound
+from postbox.store.sites.ledger import SiteLedger
 from postbox.tasks import listing
 from postbox.tasks.delivery import Deliveries
 
@@ -58,10 +60,12 @@ def clean_up(context: Context, *, delete: bool) -> Cleanup:
 def _prune_archive(context: Context, before_ms: int, counts: Cleanup, *, delete: bool) -> None:
     store, deliveries, deleted = context.store, Deliveries(context.store), set()
     blockers, sessions = _blockers_in_use(context), Receipts.of_every_session(context.store)
+    untold = _untold(context)
     for state in (DONE, DEAD):
         for task in archive.tasks(store, state):
             summary = summary_of(task)
-            if not context.sees(task.tenant) or summary.changed_ms >= before_ms:
+            is_needed = summary.changed_ms >= before_ms or task.id in untold
+            if is_needed or not context.sees(task.tenant):
                 continue
             # The Node tool kept receipts per session only, so any session's receipt counts.
             receipts = [deliveries.to(summary.source_key), *(sessions if summary.foreign else ())]
@@ -76,6 +80,8 @@ def _prune_archive(context: Context, before_ms: int, counts: Cleanup, *, delete:
             else:
                 counts.deletable += 1
     for message in reading.read_all(store, _settled_messages(context, before_ms)):
+        if message.id in untold:
+            continue
         if delete:
             purge.delete(store, message, None)
             deleted.add(message.id)
@@ -84,6 +90,11 @@ def _prune_archive(context: Context, before_ms: int, counts: Cleanup, *, delete:
     counts.deleted = len(deleted)
     if deleted:
         purge.delete_receipts(store, deleted)
+
+
+def _untold(context: Context) -> set[str]:
+    """The ids that another site has, and whose last change is not yet packed for it."""
+    return set(filter(SiteLedger(context.store).get, outbound.marks(context.store)))
 
 
 def _leads_to_replacement(context: Context, task: Task) -> bool:

@@ -1,4 +1,4 @@
-"""`link sync --watch` and `link verify --trust`, which apply only to links between sites."""
+"""The flags of `link sync` and `link verify` that apply only to links between sites."""
 
 from __future__ import annotations
 
@@ -34,6 +34,11 @@ def watch(box: Desk, links: list[Link]) -> Result:
 
 def trust(box: Desk, links: list[Link], typed: list[str]) -> None:
     bridged.trust(box, _between_sites(links, "--trust"), typed)
+
+
+def keep_this_copy(box: Desk, links: list[Link]) -> None:
+    _between_sites(links, "--this-copy")
+    bridged.keep_this_copy(box)
 
 
 def with_own_site(box: Desk, links: list[Link], report: Result) -> Result:

@@ -31,6 +31,7 @@ def link(
     url: str | None,
     name: str | None,
     watch: bool,
+    this_copy: bool,
     trust: list[str] | None,
     **flags: Any,
 ) -> Result:
@@ -41,6 +42,8 @@ def link(
         raise UsageError("link needs an action first", f"Use {listed(list(_ACTIONS), 'or')}.")
     if (watch and action != "sync") or (trust and action != "verify"):
         raise UsageError("--watch is for link sync, and --trust for link verify", "Drop it.")
+    if this_copy and action != "sync":
+        raise UsageError("--this-copy is for link sync", "Drop it.")
     box = call.box
     box.require()
     box.context.starts_due_work = False
@@ -61,6 +64,8 @@ def link(
         return _report([_status_row(box, each) for each in links], fail_if_down=False)
     for each in links:
         kinds.require_extra(each)
+    if this_copy:
+        bridging.keep_this_copy(box, links)
     if watch:
         return bridging.watch(box, links)
     if trust:

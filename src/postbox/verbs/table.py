@@ -504,6 +504,7 @@ _CONNECT = (
             Option("name", "NAME", "add: what to call it (default: its kind)"),
             Option("site", "NAME", "add: this mailbox's name to other sites (default: host name)"),
             Option("watch", "", "sync: keep syncing until interrupted"),
+            Option("this-copy", "", "sync: be the site here, and stop any other copy of it"),
             Option("trust", "SITE=KEY", "verify: trust this site's key; SITE= revokes", many=True),
             Option("creds", "FILE", "nats: a .creds file, or a user's NKey seed"),
             Option("tls-ca", "FILE", "nats, mail: the CA that signed the server's certificate"),

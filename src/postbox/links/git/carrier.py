@@ -14,11 +14,13 @@ from collections.abc import Iterator
 from postbox.links.git.clone import Clone, blob_id
 from postbox.model.sites import is_site
 from postbox.sites.parcels.carrier import MAIL, RECEIPT, ROSTER, Carrier, LinkDown, Parcel
+from postbox.store.sites.parcels import ParcelDir
 
 BRANCHES = "refs/heads/postbox/"
 # Refs in the clone: each branch as last fetched, as last processed, and the commit being built.
 _FETCHED, _TAKEN, _NEXT = "refs/fetched/", "refs/taken/", "refs/next"
 _REFSPEC = f"+{BRANCHES}*:{_FETCHED}*"
+_READ = "read"
 _MAX_PUSHES = 5
 _FULL_PUSH_BYTES = 64 << 20
 
@@ -27,12 +29,15 @@ class GitCarrier(Carrier):
     # The branch records what was sent, so every pass can be given all outstanding parcels.
     resend_after_s = 0.0
 
-    def __init__(self, url: str, site: str, directory: str, keys: str, *, afresh: bool) -> None:
-        """`afresh` reads every parcel again, for a mailbox that may be newer than the clone.
+    def __init__(
+        self, url: str, site: str, directory: str, keys: str, in_mailbox: ParcelDir
+    ) -> None:
+        """`in_mailbox` keeps a digest of what was read, as the mailbox may be new or restored.
 
-        So does a change to the file `keys`, since a parcel that was refused may now be trusted.
+        If the clone disagrees, every parcel is read again. So it is after a change to the file
+        `keys`, since a parcel that was refused may now be trusted.
         """
-        self._afresh, self._keys, self._keys_seen = afresh, keys, ""
+        self._in_mailbox, self._keys, self._keys_seen = in_mailbox, keys, ""
         self._url, self._site, self._clone = url, site, Clone(directory)
         self._fetched: dict[str, str] = {}
         self._taken: dict[str, str] = {}
@@ -42,7 +47,7 @@ class GitCarrier(Carrier):
         self._clone.prepare()
         self._fetch()
         self._keys_seen = str(os.stat(self._keys).st_mtime_ns)
-        if self._afresh or not self._clone.is_marked(self._keys_seen):
+        if self._in_mailbox.read(_READ) != self._digest(self._taken):
             self._taken = {s: head for s, head in self._taken.items() if s == self._site}
         self._moved = {s: head for s, head in self._fetched.items() if self._taken.get(s) != head}
         own = self._fetched.get(self._site)
@@ -84,11 +89,15 @@ class GitCarrier(Carrier):
                 self._moved.pop(self._site, None)
 
     def settle(self) -> None:
-        self._afresh = False
         self._clone.point({_TAKEN + site: head for site, head in self._moved.items()})
-        self._clone.mark(self._keys_seen)
+        if (digest := self._digest(self._taken | self._moved)) != self._in_mailbox.read(_READ):
+            self._in_mailbox.put({_READ: digest}, sync=False)
         if self._moved:
             self._clone.tidy()
+
+    def _digest(self, heads: dict[str, str]) -> bytes:
+        others = sorted(f"{s} {heads.get(s)}" for s in self._fetched if s != self._site)
+        return blob_id(" ".join([self._keys_seen, *others]).encode()).encode()
 
     def _fetch(self) -> None:
         self._clone.git("fetch", "-q", "--prune", "--no-tags", "--", self._url, _REFSPEC)

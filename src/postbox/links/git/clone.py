@@ -53,12 +53,6 @@ class Clone:
                 if name.endswith(".lock"):
                     os.unlink(f"{folder}/{name}")  # noqa: TID251
 
-    def mark(self, name: str) -> None:
-        os.makedirs(f"{self._directory}/marks/{name}", exist_ok=True)
-
-    def is_marked(self, name: str) -> bool:
-        return os.path.exists(f"{self._directory}/marks/{name}")
-
     def refs(self) -> dict[str, str]:
         lines = self.git("for-each-ref", "--format=%(refname) %(objectname)").splitlines()
         return dict(line.decode(errors="replace").split(" ") for line in lines)

@@ -52,9 +52,9 @@ def remove(box: Desk, link: Link) -> None:
 def connect(box: Desk, link: Link, site: str) -> Carrier:
     from postbox.links.git.carrier import GitCarrier
 
-    knows_nobody = not SiteStore(box.context).reached_by(link.name)
+    in_mailbox = SiteStore(box.context).dirs.times(link.name)
     keys = Private(box.directory).path("site")
-    return GitCarrier(link.url, site, _clone(box, link), keys, afresh=knows_nobody)
+    return GitCarrier(link.url, site, _clone(box, link), keys, in_mailbox)
 
 
 def _clone(box: Desk, link: Link) -> str:

@@ -31,6 +31,7 @@ _FOLDER_S, _MAILBOX_S = 300.0, 15.0
 
 
 class MailCarrier(Carrier):
+    keeps_rosters = False
     poll_s = 2.0
 
     def __init__(self, box: Desk, link: Link) -> None:

@@ -7,8 +7,9 @@ from postbox.model.change import CHANGE_FIELD, WORKING, change_of, is_landing
 from postbox.model.fields import ROUND, TASK
 from postbox.model.history import ACCEPTED, CANCELLED, MOVED, RETRIED, SUPERSEDED, last_record
 from postbox.model.lifecycle import Actor, Move, assignee, make_move
-from postbox.model.location import DEAD, DOING, DONE, READY, REVIEW, Location
+from postbox.model.location import DEAD, DOING, DONE, MESSAGES, READY, REPORTED, REVIEW, Location
 from postbox.model.message import POSTBOX
+from postbox.model.sites import split
 from postbox.model.task import (
     DEFAULT_MAX_ATTEMPTS,
     Task,
@@ -17,6 +18,7 @@ from postbox.model.task import (
     location_of,
     untouched_fields,
 )
+from postbox.model.text import one_line
 from postbox.sites.items import payload
 from postbox.sites.items.home import KEPT_TEXTS, OPEN, POOLED, pooled_field
 from postbox.sites.items.item import PROGRESS, ParcelItem
@@ -26,12 +28,14 @@ from postbox.tasks import moves
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from postbox.context.context import Context
     from postbox.store.layout import Store
 
 _GIVEN_BACK = "No worker here was free, so it went back to the pool."
+_WITHDRAWAL_UNDONE = "Its home was restored from before it withdrew this."
 # A copy has these only if its task has, or had.
 _OPTIONAL = ("subject", "priority", "due")
 _CARRIED = ("at", "to", "by", "address", "holder", "outcome_ref", *KEPT_TEXTS)
@@ -50,37 +54,58 @@ def new(store: Store, item: ParcelItem, *, pooled: bool) -> Task:
     return task
 
 
-def update(context: Context, item: ParcelItem, told: str, *, pooled: bool) -> None:
-    """Applies a `task` item: a later round requeues the copy, and the same round adds notes.
+def entry_for(store: Store, item: Task) -> dict[str, Any]:
+    """The ledger's entry for what came from another site, or none.
 
-    `told` is the last `news` that was sent home. A new round would erase any later news, so it is
-    put off while a landing is under way or untold. The home repeats it in answer to that news.
+    A backup that is unpacked over a mailbox takes back the ledger's lines, and leaves the files.
+    """
+    has_arrived = field_text(item, "sent" if item.state == MESSAGES else "home")
+    site = has_arrived and site_names.of(store, item.source or "")
+    return {"from": site, "round": _number(item, "home_round")} if site else {}
+
+
+def update(
+    context: Context,
+    item: ParcelItem,
+    is_told: Callable[[Task], bool],
+    *,
+    pooled: bool,
+    is_home_restored: bool,
+) -> bool:
+    """Applies a `task` item: another round requeues the copy, and the same round adds notes.
+
+    A new round would erase any news that the home was not told, so it is put off while a landing is
+    under way or a report is untold. The home repeats it in answer to that news. Returns False then.
     """
     store = context.store
 
     def plan(task: Task) -> Move | None:
-        if item.number("round") > _number(task, "home_round"):
-            if _is_landing_now(task) or (task.landed_commit and news(task) != told):
+        has_report = any(record.get("to") in REPORTED for record in _own_moves(task))
+        if _is_another_round(task, item):
+            if _is_landing_now(task) or (has_report and not is_told(task)):
                 return None
             return _next_round(store, task, item, pooled)
         if was_given_back(task):
             fields = {"dead_reason": None, **pooled_field(task, pooled)}
             return _made_at_home(store, task, _move_in(item), READY, RETRIED, fields)
+        is_withdrawn = task.state == DEAD and VIA in last_record(task).fields
+        if is_home_restored and is_withdrawn and not has_report:
+            return _revived(store, task, pooled)
         notes = payload.with_notes(store, task.notes, item)
         if task.state not in OPEN or len(notes) == len(task.notes):
             return None
         return Move(location_of(task), task.envelope.updated({"notes": notes}))
 
-    moves.change(context, item.id, plan)
+    return not _is_another_round(moves.change(context, item.id, plan), item)
 
 
 def withdraw(context: Context, item: ParcelItem) -> Task:
     """Leaves a copy that is landing. The home answers its next move with a new withdrawal."""
 
     def plan(task: Task) -> Move | None:
-        if task.state in (DONE, DEAD) or _number(task, "home_round") > item.number("round"):
+        if task.state in (DONE, DEAD) or (task.state == REVIEW and item.flag("if_open")):
             return None
-        if _is_landing_now(task):
+        if _is_landing_now(task) or _is_ahead(task, item):
             return None
         move = item.part("move")
         reason = move.line("reason")
@@ -106,10 +131,15 @@ def was_given_back(task: Task) -> bool:
     return (task.state, last.session, last.text("note")) == (DEAD, POSTBOX, _GIVEN_BACK)
 
 
-def news(task: Task) -> str:
-    """A token that changes whenever there is more to report home, or "" if there is nothing."""
+def news(task: Task, epochs: str) -> str:
+    """A token that changes whenever there is more to report home, or "" if there is nothing.
+
+    After a restore even an untouched copy is news, as its home may have it as claimed.
+    """
     steps, notes = len(_own_moves(task)), len(_own_notes(task))
-    return f"{_number(task, 'home_round')}.{steps}.{notes}" if steps or notes else ""
+    return (
+        f"{_number(task, 'home_round')}.{steps}.{notes}{epochs}" if steps or notes or epochs else ""
+    )
 
 
 def progress(store: Store, task: Task) -> dict[str, Any]:
@@ -118,13 +148,32 @@ def progress(store: Store, task: Task) -> dict[str, Any]:
         "kind": PROGRESS,
         "id": task.id,
         "round": _number(task, "home_round"),
-        "mailbox": site_names.own_mailbox(store),
+        "began": field_text(task, "home_began"),
+        **({} if task.state in OPEN else {"about": _about(task)}),
         "records": steps,
         "attempts": task.attempts,
         "dead_reason": task.dead_reason,
         "notes": payload.notes_of(_own_notes(task)),
         "files": payload.files_of(store, task.attachments[_number(task, "home_files") :]),
     }
+
+
+def _about(task: Task) -> dict[str, str]:
+    """What a home that has lost the task needs, in order to tell its sender."""
+    names = {"source": split(task.source or "")[0], "target": task.target}
+    return {**names, "tenant": task.tenant, "subject": one_line(task.subject, 80)}
+
+
+def _is_ahead(task: Task, item: ParcelItem) -> bool:
+    """A restored home counts its rounds anew, so only the ledger can tell that its item is old."""
+    return not item.mailbox.epoch and _number(task, "home_round") > item.number("round")
+
+
+def _is_another_round(task: Task, item: ParcelItem) -> bool:
+    if _number(task, "home_round") != item.number("round"):
+        return not _is_ahead(task, item)
+    began = field_text(task, "home_began")
+    return bool(item.mailbox.epoch and began) and began != item.line("began")
 
 
 def _next_round(store: Store, task: Task, item: ParcelItem, pooled: bool) -> Move:
@@ -140,6 +189,14 @@ def _next_round(store: Store, task: Task, item: ParcelItem, pooled: bool) -> Mov
     requeued = Task(move.envelope.updated({}, body), move.destination, task.path)
     check_schedule(requeued)
     return Move(move.destination, requeued.envelope)
+
+
+def _revived(store: Store, task: Task, pooled: bool) -> Move:
+    """The move is this site's own, so that the home hears of it after any claim in the round."""
+    actor = Actor(POSTBOX, "", store.clock.now_ms())
+    details = {"reason": RETRIED, "note": _WITHDRAWAL_UNDONE}
+    fields = {"dead_reason": None, **pooled_field(task, pooled), **_reopened_change(task)}
+    return make_move(task, Location(READY, task.id), actor, details, fields)
 
 
 def _move_in(item: ParcelItem) -> ParcelItem:
@@ -190,6 +247,7 @@ def _round(
         "attachments": files,
         "home": item.site,
         "home_round": item.number("round"),
+        **({"home_began": began} if (began := item.line("began")) or "home_began" in had else {}),
         "home_revision": revision,
         "home_files": len(files),
     }

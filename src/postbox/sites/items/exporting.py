@@ -5,14 +5,13 @@ from __future__ import annotations
 from functools import cache, partial
 
 from postbox.errors import MalformedEnvelope
-from postbox.model.history import last_record, was_reworded
-from postbox.model.location import MESSAGES, READY, STATES
+from postbox.model.history import was_reworded
+from postbox.model.location import DEAD, MESSAGES, READY, STATES
 from postbox.model.sites import POOL
 from postbox.model.summary import summary_of
 from postbox.model.times import MINUTE
 from postbox.sites.items import copies, home, messages, payload
 from postbox.sites.items.item import ACK
-from postbox.sites.items.payload import VIA
 from postbox.store import catalog
 from postbox.store.sites import outbound, site_names
 from postbox.tasks.delivery import Deliveries
@@ -24,11 +23,13 @@ if TYPE_CHECKING:
     from typing import Any
 
     from postbox.model.task import Task
+    from postbox.sites.items.continuity import Continuity
     from postbox.store.layout import Store
     from postbox.store.sites.ledger import SiteLedger
 
 # The ledger stores `<round>.<notes>.<mailbox>` for each site told, or this after a withdrawal.
-_OVER = "over"
+# Like all that it stores of what was told, either ends with `Continuity.epochs`.
+OVER = "over"
 # How long to skip an item that cannot be sent yet, so that many of them do not slow the rest.
 _DEFER_S = 1.0
 _MAX_IDS, _MAX_BYTES = 200, 8 << 20
@@ -64,8 +65,8 @@ class Batch:
 
 
 class Exports:
-    def __init__(self, store: Store, ledger: SiteLedger) -> None:
-        self._store, self._ledger = store, ledger
+    def __init__(self, store: Store, ledger: SiteLedger, continuity: Continuity) -> None:
+        self._store, self._ledger, self._continuity = store, ledger, continuity
         self._deferred: dict[str, tuple[list[str], float]] = {}
         self.is_settling = False
         """Whether a move was still in progress, so that another pass should follow shortly."""
@@ -114,7 +115,7 @@ class Exports:
             if not item:
                 batch.marks += paths if age_ms > MINUTE else []
                 return
-        entry = self._ledger.get(item_id)
+        entry = self._ledger.get(item_id) or copies.entry_for(store, item)
         if "from" in entry:
             self._tell_home(batch, item, entry)
         elif not self._tell_sites(batch, item, entry):
@@ -125,10 +126,12 @@ class Exports:
     def _tell_home(self, batch: Batch, item: Task, entry: dict[str, Any]) -> None:
         store, site = self._store, entry["from"]
         by = messages.acknowledgers(store, item) if item.state == MESSAGES else []
-        news = str(len(by) or "") if item.state == MESSAGES else copies.news(item)
+        epochs = self._continuity.epochs(site)
+        acknowledged = f"{len(by)}{epochs}" if by else ""
+        news = acknowledged if item.state == MESSAGES else copies.news(item, epochs)
         if news and news != entry.get("told"):
             ack = {"kind": ACK, "id": item.id, "by": by}
-            batch.add(site, item, ack if by else copies.progress(store, item))
+            batch.add(site, item, ack if by else self._with_token(copies.progress(store, item)))
             batch.entries[item.id] = {**entry, "told": news}
         if item.state not in (*home.OPEN, MESSAGES):
             batch.ended.append(item)
@@ -153,46 +156,59 @@ class Exports:
         wanted = messages.sites_of(self._store, message)
         reached = {site for site in wanted if self._is_reached(site, message.tenant)}
         for site in reached:
-            if not told.get(site):
+            if told.get(site) != (version := f"sent{self._continuity.epochs(site)}"):
                 batch.add(site, message, messages.item_for(self._store, message, site))
-                told[site] = "sent"
+                told[site] = version
         return wanted == reached
 
     def _tell_of_task(
         self, batch: Batch, task: Task, told: dict[str, str], first_round: int
     ) -> bool:
         to_site = site_names.of(self._store, task.target) if task.state in home.OPEN else ""
-        round_ = str(home.round_of(task))
+        round_, epochs = str(home.round_of(task)), self._continuity.epochs
+
+        def withdraw_from(site: str) -> None:
+            batch.add(site, task, self._with_token(home.withdrawal(task, site)))
+            told[site] = OVER + epochs(site)
+
         for site, version in told.items():
-            is_current = version.partition(".")[0] == round_
-            if version == _OVER or site == to_site != POOL or (to_site == POOL and is_current):
+            last_told = version.partition(".")[0]
+            # No withdrawal could end an undone round and leave round 0, which may yet be drawn.
+            is_wanted = site == to_site != POOL or (to_site == POOL and round_ in (last_told, "0"))
+            if is_wanted or version == OVER + epochs(site):
                 continue
             if site == POOL:
-                batch.left_pool.append(f"{task.id}.{version}")
-            elif last_record(task).text(VIA) == site and task.state not in home.OPEN:
-                continue  # That site ended the task, so it needs no withdrawal.
-            else:
-                batch.add(site, task, home.withdrawal(task))
-            told[site] = _OVER
+                batch.left_pool.append(f"{task.id}.{last_told}")
+                told[site] = OVER + epochs(site)
+            elif not home.knows_its_end(task, site, self._continuity.token_of(site)):
+                withdraw_from(site)
+            elif task.state == DEAD and last_told != round_:
+                # The site may be back in an earlier round. It can still revive this one.
+                withdraw_from(site)
+                told[site] = round_
         if not to_site:
             return True
         version = round_
         if to_site != POOL:
             version += f".{len(home.notes_for(task, to_site))}.{self._mailbox_at(to_site)}"
+        version += epochs(to_site)
         if told.get(to_site) != version:
             if to_site != POOL and not self._is_reached(to_site, task.tenant):
                 return False
             # A pool's earlier offer was withdrawn above, but a named site may still have its copy.
-            last_told = told.get(to_site, _OVER).partition(".")[0]
-            is_outdated = round_ != "0" and last_told not in (_OVER, round_)
+            last_told = told.get(to_site, OVER).partition(".")[0]
+            is_outdated = round_ != "0" and last_told not in (OVER, round_)
             if task.state == READY and self._obstacles.before(task):
                 if is_outdated:
-                    batch.add(to_site, task, home.withdrawal(task))
-                    told[to_site] = _OVER
+                    withdraw_from(to_site)
                 return False
-            batch.add(to_site, task, home.offer(self._store, task, to_site, first_round))
+            offer = home.offer(self._store, task, to_site, first_round)
+            batch.add(to_site, task, self._with_token(offer))
             if is_outdated and was_reworded(task, first_round):
                 # This ends the old copy on a site that refuses the edit. Any other ignores it.
-                batch.add(to_site, task, home.withdrawal(task))
+                withdraw_from(to_site)
             told[to_site] = version
         return True
+
+    def _with_token(self, item: dict[str, Any]) -> dict[str, Any]:
+        return {**item, "mailbox": str(self._continuity.own)}

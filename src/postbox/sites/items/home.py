@@ -2,9 +2,14 @@
 
 Every move made at home begins a new *round*. The site with the copy always reports all its moves in
 the round so far, so a repeated or late parcel adds nothing. Moves of older rounds are refused.
+
+A restore may undo moves at either site. So a move is known again by what it says, not by its place,
+and a round by its number together with the time at which it began.
 """
 
 from __future__ import annotations
+
+from itertools import dropwhile, takewhile
 
 from postbox.errors import MalformedEnvelope
 from postbox.model import fields as table
@@ -13,6 +18,8 @@ from postbox.model.change import LANDED
 from postbox.model.history import (
     EDITED,
     MOVED,
+    RELEASED,
+    HistoryRecord,
     last_record,
     last_report,
     records,
@@ -21,6 +28,7 @@ from postbox.model.history import (
 )
 from postbox.model.lifecycle import Actor, Move
 from postbox.model.location import CLAIMED, DEAD, READY, REPORTED, REVIEW, STATES, Location
+from postbox.model.mailbox_token import MailboxToken
 from postbox.model.message import POSTBOX
 from postbox.model.names import short_id
 from postbox.model.sites import NEVER_MS, POOL, qualified, split
@@ -44,10 +52,23 @@ if TYPE_CHECKING:
 OPEN = (READY, CLAIMED)
 POOLED = "pooled"
 KEPT_TEXTS = ("reason", "note", "branch", "commit", LANDED, "uncommitted", NEEDS_PERSON_FIELD)
+_UNDONE = "Its site was restored from a backup, or copied."
 
 
 def round_of(task: Task) -> int:
     return max((r.revision for r in records(task) if VIA not in r.fields), default=0)
+
+
+def knows_its_end(task: Task, site: str, mailbox: MailboxToken) -> bool:
+    """Whether the site ended the task itself, and so needs no withdrawal.
+
+    A restored site may have forgotten its report. If it forgot a failure, it may as well go on.
+    """
+    last = last_record(task)
+    is_forgotten = mailbox.is_later_than(MailboxToken.read(last.text("mailbox")))
+    return last.text(VIA) == site and (
+        task.state == DEAD or (task.state in REPORTED and not is_forgotten)
+    )
 
 
 def notes_for(task: Task, site: str) -> list[dict[str, Any]]:
@@ -70,6 +91,8 @@ def offer(store: Store, task: Task, site: str, first_round: int) -> dict[str, An
         "max_attempts": task.envelope.fields.get("max_attempts"),  # Null, not 0, if it is absent.
         "target": split(task.target)[0],
         "round": round_,
+        "began": _began(task, round_),
+        **({"claimed": True} if task.state == CLAIMED else {}),
         "move": [move] if was_reworded(task, first_round) else move,
         **_move_before_edits(task, round_),
         "notes": payload.notes_of([*_background(store, task), *notes_for(task, site)]),
@@ -77,14 +100,20 @@ def offer(store: Store, task: Task, site: str, first_round: int) -> dict[str, An
     }
 
 
-def withdrawal(task: Task) -> dict[str, Any]:
+def withdrawal(task: Task, site: str) -> dict[str, Any]:
     """Builds a `withdrawal` item, which ends every round up to the one that it names."""
     round_ = round_of(task)
-    ended = max(0, round_ - (task.state in OPEN))
+    was_ended_there = last_record(task).text(VIA) == site
+    may_go_on = task.state in OPEN or (task.state == DEAD and was_ended_there)
+    ended = max(0, round_ - may_go_on)
     move = _move(task, round_)
     if move.get("reason") == EDITED:
         move["note"] = "It was edited, so this version is no longer wanted."
-    return {"kind": WITHDRAWAL, "id": task.id, "round": ended, "move": move}
+    item = {"kind": WITHDRAWAL, "id": task.id, "round": ended, "move": move}
+    if task.state in REPORTED and was_ended_there:
+        note = "It was reported before this site was restored or copied."
+        item |= {"move": {"by": POSTBOX, "note": note}, "if_open": True}
+    return item
 
 
 def retargeted(task: Task, target: str, now_ms: int) -> Move:
@@ -97,6 +126,10 @@ def retargeted(task: Task, target: str, now_ms: int) -> Move:
 def pooled_field(task: Task, pooled: bool) -> dict[str, Any]:
     """Sets or clears `pooled`. A task that was never drawn from a pool does not gain the field."""
     return {POOLED: pooled or None} if pooled or POOLED in task.envelope.fields else {}
+
+
+def _began(task: Task, round_: int) -> str:
+    return records(task)[round_ - 1].text("at") if round_ else ""
 
 
 def _move(task: Task, round_: int) -> dict[str, str]:
@@ -131,43 +164,91 @@ def _background(store: Store, task: Task) -> list[dict[str, Any]]:
     return [{**author, "kind": lifecycle.ADDITION, "text": text} for text in texts]
 
 
-def take_progress(context: Context, item: ParcelItem) -> list[ParcelItem]:
-    """Applies a copy's moves. Returns those that are too late, and keeps their outcomes."""
+def take_progress(
+    context: Context, item: ParcelItem, mailbox: MailboxToken
+) -> tuple[Task, list[ParcelItem]]:
+    """Applies a copy's moves. Returns those that are too late, and keeps their outcomes.
+
+    `mailbox` is the latest token of the copy's site.
+    """
     store, steps = context.store, item.parts("records")
     if any(step.line("to") not in STATES for step in steps):
         raise MalformedEnvelope("one of its moves leads to no known state")
 
     def plan(task: Task) -> Move | None:
-        return _next_move(store, task, item, steps) if _is_current(store, task, item) else None
+        if not is_current(store, task, item):
+            return None
+        new = _missing(task, item, steps)
+        if not mailbox.is_later_than(item.mailbox):
+            new = new or _undoing(task, item, steps)
+        elif not any(step.line("to") in REPORTED for step in new):
+            new = []  # The site has forgotten these moves, so only an outcome still counts.
+        return _next_move(store, task, item, new)
 
     task = moves.change(context, item.id, plan)
-    late = [] if _is_current(store, task, item) else steps[_applied_count(task, item) :]
-    for step in late:
+    late = [] if is_current(store, task, item) else _missing(task, item, steps)
+    keep_outcomes(store, task, late)
+    return task, late
+
+
+def keep_outcomes(store: Store, task: Task, steps: list[ParcelItem]) -> None:
+    for step in steps:
         if step.text("outcome_ref"):
             refused.keep(store, task, step.session("by"), "report", step.text("outcome_ref"))
-    return late
 
 
-def _is_current(store: Store, task: Task, item: ParcelItem) -> bool:
+def is_current(store: Store, task: Task, item: ParcelItem) -> bool:
     if site_names.of(store, task.target) not in (item.site, POOL):
         return False
     # Only the site where the task died can revive it without a new round.
     may_move = task.state in OPEN or (task.state, last_record(task).text(VIA)) == (DEAD, item.site)
-    return may_move and round_of(task) == item.number("round")
+    return may_move and is_of_this_round(task, item)
 
 
-def _applied_count(task: Task, item: ParcelItem) -> int:
-    """Counts the moves from the item's mailbox and round that are already in the history."""
-    count, origin = 0, (item.site, item.line("mailbox"))
-    for record in task.history[item.number("round") :]:
-        if VIA not in record:
-            break
-        count += (record[VIA], record.get("mailbox", "")) == origin
-    return count
+def is_of_this_round(task: Task, item: ParcelItem) -> bool:
+    round_ = round_of(task)
+    return round_ == item.number("round") and item.line("began") in ("", _began(task, round_))
 
 
-def _next_move(store: Store, task: Task, item: ParcelItem, steps: list[ParcelItem]) -> Move | None:
-    new = steps[_applied_count(task, item) :]
+def _taken(task: Task, item: ParcelItem) -> list[HistoryRecord]:
+    """The records of the item's round that came from its mailbox, in any epoch."""
+    in_round = takewhile(lambda r: VIA in r.fields, records(task)[item.number("round") :])
+    return [
+        record
+        for record in in_round
+        if record.text(VIA) == item.site
+        and MailboxToken.read(record.text("mailbox")).origin == item.mailbox.origin
+    ]
+
+
+def _missing(task: Task, item: ParcelItem, steps: list[ParcelItem]) -> list[ParcelItem]:
+    """The steps from the first that the history lacks."""
+    taken = iter(_taken(task, item))
+    return list(dropwhile(lambda step: any(_is_record_of(r, step) for r in taken), steps))
+
+
+def _is_record_of(record: HistoryRecord, step: ParcelItem) -> bool:
+    """A report may have gone to review here, and the records of 0.7.0 have no `sent`."""
+    ends = {record.text("to"), step.line("to")}
+    return (
+        (len(ends) == 1 or ends.issubset(REPORTED))
+        and record.text("sent") in ("", step.line("at"))
+        and record.session == step.session("by").strip()
+        and record.text("outcome_ref") == step.text("outcome_ref")
+    )
+
+
+def _undoing(task: Task, item: ParcelItem, steps: list[ParcelItem]) -> list[ParcelItem]:
+    """The step that puts the task where its copy is, if a restore has undone later moves there."""
+    last = last_record(task)
+    was_moved_before = item.mailbox.is_later_than(MailboxToken.read(last.text("mailbox")))
+    release = {"to": READY, "by": POSTBOX, "reason": RELEASED, "note": _UNDONE}
+    step = steps[-1] if steps else ParcelItem(release, item.site)
+    is_undone = was_moved_before and last.text(VIA) == item.site and step.line("to") != task.state
+    return [step] if is_undone else []
+
+
+def _next_move(store: Store, task: Task, item: ParcelItem, new: list[ParcelItem]) -> Move | None:
     notes = payload.with_notes(store, task.notes, item)
     if not new and len(notes) == len(task.notes):
         return None
@@ -202,6 +283,8 @@ def _replayed(store: Store, task: Task, item: ParcelItem, step: ParcelItem, at_m
         fields["dead_reason"] = item.line("dead_reason") or None if state == DEAD else None
     if item.line("mailbox"):
         details["mailbox"] = item.line("mailbox")
+    if step.line("at"):
+        details["sent"] = step.line("at")
     if step.line("holder"):
         details["holder"] = step.session("holder")
     elif task.state == state == CLAIMED:  # Another site or mailbox has it now.

@@ -6,13 +6,14 @@ from functools import partial
 
 from postbox.errors import MalformedEnvelope
 from postbox.model.history import FAILED, last_record, was_reworded
-from postbox.model.location import DEAD, MESSAGES
+from postbox.model.location import DEAD, MESSAGES, REPORTED
 from postbox.model.message import POSTBOX
 from postbox.model.sites import POOL, split
 from postbox.model.summary import summary_of
 from postbox.model.task import Task, field_text
 from postbox.model.text import one_line
-from postbox.sites.items import copies, home, late_landing, messages, payload
+from postbox.sites.items import copies, home, late_reports, messages, payload
+from postbox.sites.items.exporting import OVER
 from postbox.sites.items.item import (
     ACK,
     MESSAGE,
@@ -36,15 +37,16 @@ if TYPE_CHECKING:
 
     from postbox.context.context import Context
     from postbox.model.lifecycle import Move
+    from postbox.sites.items.continuity import Continuity
     from postbox.store.sites.ledger import SiteLedger
 
 
 class Imports:
     """Call `take` for each item, then `finish`. Repeated or reordered items are harmless."""
 
-    def __init__(self, context: Context, ledger: SiteLedger) -> None:
+    def __init__(self, context: Context, ledger: SiteLedger, continuity: Continuity) -> None:
         self._context, self._store, self._ledger = context, context.store, ledger
-        self._arrivals = Arrivals(context.store, ledger)
+        self._arrivals, self._continuity = Arrivals(context.store, ledger), continuity
 
     def recover(self) -> None:
         self._arrivals.recover()
@@ -59,7 +61,7 @@ class Imports:
             TASK: partial(self._task, pooled=pooled),
             WITHDRAWAL: self._withdrawal,
             MESSAGE: self._message,
-            PROGRESS: self._progress,
+            PROGRESS: partial(self._progress, tenant=tenant),
             ACK: self._acknowledgement,
         }
         if not (handler := handlers.get(item.line("kind"))):
@@ -105,48 +107,83 @@ class Imports:
             self.finish()
 
     def _task(self, item: ParcelItem, *, pooled: bool) -> None:
-        entry, round_ = self._from_its_site(item), item.number("round")
-        if entry and round_ < entry["round"]:
+        entry = self._from_its_site(item)
+        if entry and _order_of(item) < _order_in(entry):
             return
+        is_home_restored = bool(entry) and item.mailbox.epoch > entry.get("epoch", 0)
+        epochs, is_taken = self._continuity.epochs(item.site), True
         if entry and self._copy(item):
-            copies.update(self._context, item, entry.get("told", ""), pooled=pooled)
-            self._ledger.put(item.id, {**entry, "round": round_})
-        elif not entry or round_ > entry["round"]:
-            self._arrivals.stage(copies.new(self._store, item, pooled=pooled), item.site, round_)
+            is_taken = copies.update(
+                self._context,
+                item,
+                lambda copy: entry.get("told") == copies.news(copy, epochs),
+                pooled=pooled,
+                is_home_restored=is_home_restored,
+            )
+            if is_taken:
+                self._ledger.put(item.id, {**entry, **_entry_for(item)})
+        elif not entry or _order_of(item) > _order_in(entry):
+            self._arrivals.stage(copies.new(self._store, item, pooled=pooled), _entry_for(item))
+        if not is_taken or is_home_restored or (epochs and item.flag("claimed")):
+            outbound.mark(self._store, item.id)
 
     def _withdrawal(self, item: ParcelItem) -> None:
         """A withdrawal may arrive before its task. The ledger entry then blocks that task."""
         entry = self._from_its_site(item)
+        if entry and _order_of(item) < _order_in(entry):
+            return
         if entry and self._copy(item):
             copy = copies.withdraw(self._context, item)
             if VIA in last_record(copy).fields:  # The sender ended it, so needs no notice.
                 Deliveries(self._store).record(summary_of(copy))
-        round_ = max(item.number("round"), entry.get("round", 0))
-        self._ledger.put(item.id, {**entry, "from": item.site, "round": round_})
+        self._ledger.put(item.id, {**entry, **_entry_for(item)})
 
     def _message(self, item: ParcelItem) -> None:
         if not self._from_its_site(item):
             message = messages.new(self._store, item, lambda id_: self._shares(item.site, id_))
-            self._arrivals.stage(message, item.site, 0)
+            self._arrivals.stage(message, {"from": item.site, "round": 0})
 
-    def _progress(self, item: ParcelItem) -> None:
+    def _progress(self, item: ParcelItem, tenant: str | None = None) -> None:
         told = self._told_to_its_site(item)
         task = payload.look_up(self._store, item.id)
         if not task:
-            return  # Deleted long after it ended.
+            self._progress_of_missing_task(item, told, tenant)
+            return
         if task.state == MESSAGES:
             raise MalformedEnvelope("it reports on a message")
-        late = home.take_progress(self._context, item)
+        mailbox = self._continuity.token_of(item.site)
+        task, late = home.take_progress(self._context, item, mailbox)
         for step in late:
-            message = late_landing.message_about(self._context, task, step)
-            if message and not self._ledger.get(message.id):
-                self._arrivals.stage(message, item.site, 0)
-        if POOL in told or late:
+            self._tell_once(late_reports.about_landing(self._context, task, step), item.site)
+        is_behind = not home.is_of_this_round(task, item) or (
+            task.state not in home.OPEN and not home.knows_its_end(task, item.site, mailbox)
+        )
+        if POOL in told or late or is_behind:
             # The site may need a withdrawal, or the current round once more. If the task has
             # ended, the other sites may need a withdrawal too.
             now_told = {**told, item.site: str(item.number("round"))}
             self._ledger.put(item.id, {**self._ledger.get(item.id), "to": now_told})
             outbound.mark(self._store, item.id)
+
+    def _progress_of_missing_task(
+        self, item: ParcelItem, told: dict[str, str], tenant: str | None
+    ) -> None:
+        """Either `cleanup` deleted it, or another mailbox of this site sent it."""
+        task, steps = late_reports.missing_task(item), item.parts("records")
+        is_unknown = not self._ledger.get(item.id)
+        was_withdrawn = told.get(item.site, "").startswith(OVER)
+        if is_unknown or was_withdrawn or (item.site in told and item.mailbox.epoch):
+            home.keep_outcomes(self._store, task, steps)
+        if is_unknown and task.source and tenant in (None, task.tenant):
+            payload.local(self._store, task.source)
+            ends = [step for step in steps if step.line("to") in REPORTED][:1]
+            for step in ends or [step for step in steps[-1:] if step.line("to") == DEAD]:
+                message = late_reports.about_missing_task(self._context, task, item, step)
+                self._tell_once(message, item.site)
+
+    def _tell_once(self, message: Task | None, site: str) -> None:
+        if message and not self._ledger.get(message.id):
+            self._arrivals.stage(message, {"from": site, "round": 0})
 
     def _acknowledgement(self, item: ParcelItem) -> None:
         self._told_to_its_site(item)
@@ -162,15 +199,19 @@ class Imports:
     def _from_its_site(self, item: ParcelItem) -> dict[str, Any]:
         """Returns the ledger entry (empty for a new id). Refuses an id that is not the site's."""
         entry = self._ledger.get(item.id)
-        if entry.get("from") != item.site and (entry or payload.look_up(self._store, item.id)):
+        here = None if entry else payload.look_up(self._store, item.id)
+        entry = copies.entry_for(self._store, here) if here else entry
+        if entry.get("from") != item.site and (entry or here):
             raise MalformedEnvelope("its id is that of something else here")
         return entry
 
     def _told_to_its_site(self, item: ParcelItem) -> dict[str, str]:
         told: dict[str, str] = self._ledger.get(item.id).get("to", {})
-        # An unknown id was sent by an earlier mailbox of this site, so it is ignored, not refused.
-        if {item.site, POOL}.isdisjoint(told) and payload.look_up(self._store, item.id):
-            raise MalformedEnvelope(f"it is about something that was never sent to {item.site}")
+        # An unknown id was sent by another mailbox of this site, so it is not refused.
+        if {item.site, POOL}.isdisjoint(told) and (here := payload.look_up(self._store, item.id)):
+            # A restored mailbox cannot know to whom it sent its own tasks after the backup.
+            if not self._continuity.own.epoch or copies.entry_for(self._store, here):
+                raise MalformedEnvelope(f"it is about something that was never sent to {item.site}")
         return told
 
     def _shares(self, site: str, item_id: str) -> bool:
@@ -179,3 +220,17 @@ class Imports:
             return True
         here = payload.look_up(self._store, item_id)
         return site_names.of(self._store, here.target) == site if here else not entry
+
+
+def _entry_for(item: ParcelItem) -> dict[str, Any]:
+    epoch, round_ = _order_of(item)
+    return {"from": item.site, "round": round_, **({"epoch": epoch} if epoch else {})}
+
+
+def _order_of(item: ParcelItem) -> tuple[int, int]:
+    """Any round of a restored home is later than all that it began before."""
+    return item.mailbox.epoch, item.number("round")
+
+
+def _order_in(entry: dict[str, Any]) -> tuple[int, int]:
+    return entry.get("epoch", 0), entry["round"]

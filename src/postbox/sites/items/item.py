@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from postbox.errors import MalformedEnvelope
 from postbox.model import sites
+from postbox.model.mailbox_token import MailboxToken
 from postbox.model.names import MAX_SESSION_BYTES, is_id
 from postbox.model.text import is_one_line, one_line, trim, unix_lines
 
@@ -30,6 +31,10 @@ class ParcelItem:
         if not is_id(item_id := self.line("id")):
             raise MalformedEnvelope(f'its id, "{one_line(item_id, 40)}", is not one')
         return item_id
+
+    @property
+    def mailbox(self) -> MailboxToken:
+        return MailboxToken.read(self.line("mailbox"))
 
     def text(self, key: str) -> str:
         value = self.fields.get(key) or ""
@@ -70,6 +75,9 @@ class ParcelItem:
 
     def lines(self, key: str) -> list[str]:
         return [ParcelItem({key: value}, self.site).line(key) for value in self._list(key)]
+
+    def numbers(self, key: str) -> list[int]:
+        return [ParcelItem({key: value}, self.site).number(key) for value in self._list(key)]
 
     def _list(self, key: str) -> list[object]:
         values = self.fields.get(key) or []

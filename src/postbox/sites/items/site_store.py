@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from postbox.context.context import Context
 from postbox.model.names import file_key, from_file_key
 from postbox.model.task import DEFAULT_TENANT
+from postbox.sites.items.continuity import Continuity
 from postbox.sites.items.exporting import Exports
 from postbox.sites.items.importing import Imports
 from postbox.sites.items.pooled import Pooled
@@ -38,8 +39,9 @@ class SiteStore:
         self._store = store = self._context.store
         store.is_bridge = True
         ledger = SiteLedger(store)
-        self.exports = Exports(store, ledger)
-        self.imports = Imports(self._context, ledger)
+        self.continuity = Continuity(store, ledger, lambda: self.exports.mark_all(0))
+        self.exports: Exports = Exports(store, ledger, self.continuity)
+        self.imports = Imports(self._context, ledger, self.continuity)
         self.pooled = Pooled(self._context, caller.store)
         self.dirs = ParcelDirs(store)
         self.clock = store.clock
@@ -48,6 +50,7 @@ class SiteStore:
     def exclusively(self) -> Iterator[None]:
         """Locks out other bridges, and first finishes any import that a killed bridge left."""
         with self.lock("border"):
+            self.continuity.load()
             self.imports.recover()
             yield
 
@@ -73,11 +76,11 @@ class SiteStore:
         except BlockingIOError:
             return True
 
+    def is_there(self) -> bool:
+        return self._store.disk.exists(self._store.path(BRIDGE))
+
     def name_site(self, site: str) -> None:
         site_names.set_own(self._store, site)
-
-    def mailbox(self) -> str:
-        return site_names.own_mailbox(self._store)
 
     def busy_directories(self) -> list[str]:
         """The directories that gain a file when there may be more to send or to draw."""

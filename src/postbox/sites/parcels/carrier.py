@@ -12,7 +12,8 @@ delay or reorder any parcel, and never needs to look inside one. There are three
   that parcel is sent again and answered again.
 - `ROSTER` is for `EVERYONE`, and a site's newest replaces its older ones. A site is reachable only
   over links that it was heard on, so a carrier should keep the newest for sites that join later.
-  It is sent when it changes, and again when a new site appears.
+  It is sent when it changes, and again when a new site appears. A restored site learns from the
+  rosters that it is behind, so a carrier should give them again to one that may have missed them.
 
 One pass of a sync calls `receive`, `draw`, `send` and `settle`, from one thread, and no other
 process makes a pass over that link meanwhile. Any of them may raise `LinkDown`, and the process may
@@ -70,6 +71,8 @@ class Carrier:
     """Whether it carries parcels for `POOL`."""
     is_instant = False
     """Whether it is so fast that a watch should use more CPU to notice changes sooner."""
+    keeps_rosters = True
+    """Whether a site can read the newest rosters again, so that it is worth echoing in them."""
     resend_after_s = 60.0
     """How long to wait for a receipt before resending. With 0, every pass resends everything."""
     poll_s = 5.0

@@ -71,6 +71,14 @@ class ParcelIntake:
                     self.take(data)
                     held.remove(file)
 
+    def require_no_rival(self) -> None:
+        if self._site_store.continuity.has_rival:
+            raise LinkDown(
+                f"a copy of this mailbox is the site {self._identity.site} too, so this one has "
+                "stopped syncing",
+                "To be the site here and stop the other, run: postbox link sync --this-copy",
+            )
+
     def _admit(self, parcel: SignedParcel, data: bytes) -> None:
         own = self._identity.site
         if parcel.key != self._identity.key_of(parcel.sender):
@@ -86,12 +94,16 @@ class ParcelIntake:
         content = ParcelItem(parcel.content(), parcel.sender)
         if parcel.sender == own:
             if parcel.kind == ROSTER:
-                self._outbox.adopt_roster(data)
+                self._site_store.continuity.hear_own_roster(content)
+                self.require_no_rival()
+                self._outbox.adopt_roster(self._identity, data, content.number("version"))
             for item in content.parts("items") if parcel.to == POOL else ():
                 self._site_store.imports.take_back(item)
                 self.totals.items += 1
             return
-        self._record_site(parcel, content)
+        is_new_roster = self._record_site(parcel, content)
+        self._site_store.continuity.hear(content, own, is_new_roster=is_new_roster)
+        self.require_no_rival()
         if parcel.kind == MAIL:
             self._take_mail(parcel, content, data)
         elif parcel.kind == RECEIPT:
@@ -99,11 +111,12 @@ class ParcelIntake:
         stem = parcel.sender if parcel.kind == ROSTER else f"{parcel.sender}+{parcel.name}"
         self._dirs.received.put({f"{stem}+{parcel.kind}": data}, sync=False)
 
-    def _record_site(self, parcel: SignedParcel, content: ParcelItem) -> None:
+    def _record_site(self, parcel: SignedParcel, content: ParcelItem) -> bool:
+        """Returns whether the parcel is a site roster of a higher version."""
         links, name = self._site_store.links_to(parcel.sender), self._link.name
         heard = links.get(name) or {"version": 0, "agents": [], "tenant": self._link.tenant}
         self.totals.met_a_site |= name not in links
-        if parcel.kind == ROSTER and content.number("version") > heard["version"]:
+        if is_new := parcel.kind == ROSTER and content.number("version") > heard["version"]:
             keys = ("tenant", "address", "harness", "description")
             agents = [{key: agent.line(key) for key in keys} for agent in content.parts("agents")]
             if (mailbox := content.line("mailbox")) != heard.get("mailbox"):
@@ -114,6 +127,7 @@ class ParcelIntake:
             heard |= {"mailbox": mailbox, "agents": agents}
         if heard != links.get(name):
             self._site_store.remember_site(parcel.sender, {**links, name: heard})
+        return is_new
 
     def _take_mail(self, parcel: SignedParcel, content: ParcelItem, data: bytes) -> None:
         items, refused = content.parts("items"), []
@@ -128,7 +142,8 @@ class ParcelIntake:
         if refused:
             self._set_aside(data, f"part of it was refused: {refused[0]['why']}")
         if parcel.to != POOL:
-            payload = json.dumps({"items": len(items), "refused": refused})
+            numbering = self._site_store.continuity.number(parcel.sender)
+            payload = json.dumps({"items": len(items), "refused": refused, **numbering})
             receipt = wire.seal(self._identity, RECEIPT, parcel.sender, parcel.name, payload)
             answer = Parcel(RECEIPT, parcel.sender, parcel.name, lambda: receipt)
             self.totals.receipts[parcel.sender, parcel.name] = answer

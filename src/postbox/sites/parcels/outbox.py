@@ -16,6 +16,7 @@ from postbox.errors import MalformedEnvelope
 from postbox.model.names import address_key
 from postbox.model.times import DAY, SECOND
 from postbox.runtime.packages import new_id
+from postbox.sites.items.continuity import Continuity
 from postbox.sites.items.item import ACK, TASK, ParcelItem
 from postbox.sites.items.site_store import SiteStore
 from postbox.sites.parcels import wire
@@ -27,6 +28,7 @@ from postbox.store.sites.parcels import ParcelDir, pool_key
 
 FULL_BYTES = 500 << 10
 _FILE = re.compile(r"([a-z0-9._-]+)\+([a-z0-9.-]+)\+\d+(?:\+([\w%=-]+)\+([\w%=-]+))?", re.ASCII)
+_MIN_ECHO_PAUSE_MS = 5 * SECOND
 _ROSTER, _UNSENT, _SCANNED = "roster", "roster-unsent", "scanned"
 
 
@@ -36,7 +38,7 @@ class Outbox:
     def __init__(self, site_store: SiteStore, link: Link, carrier: Carrier) -> None:
         self._site_store, self._dirs, self._carrier = site_store, site_store.dirs, carrier
         self._sent, self._own = self._dirs.sent(link.name), self._dirs.times(link.name)
-        self._tenant = link.tenant
+        self._link, self._tenant = link.name, link.tenant
         self._backlog = UnsentParcels(site_store.dirs, self._sent)
 
     @property
@@ -51,7 +53,10 @@ class Outbox:
             site_store.exports.mark_all(scanned_ms - DAY if scanned_ms else 0)
             dirs.own.stamp(_SCANNED)
         for batch in site_store.exports.batches(thorough=thorough):
-            packed = (_packed(identity, *bound, items) for bound, items in batch.items.items())
+            packed = (
+                _packed(site_store.continuity, identity, *to, items)
+                for to, items in batch.items.items()
+            )
             self._backlog.put({file: data for of_site in packed for file, data in of_site})
             self._backlog.end_offers(batch.left_pool)
             batch.settle()
@@ -100,38 +105,48 @@ class Outbox:
                         refusal = ParcelItem({**about, "why": why}, site)
                         self._site_store.imports.take_refusal(refusal)
                     rest = [item for item in items if item["kind"] != TASK]
-                    outbox.put(dict(_packed(identity, site, tasks[0]["tenant"], rest)))
+                    continuity, tenant = self._site_store.continuity, tasks[0]["tenant"]
+                    outbox.put(dict(_packed(continuity, identity, site, tenant, rest)))
                     outbox.remove(file)
 
-    def roster(self, identity: Identity, *, again: bool) -> dict[str, Parcel]:
+    def roster(self, identity: Identity, *, again: bool, thorough: bool) -> dict[str, Parcel]:
         """Returns the site roster, if its current version still has to be sent on this link."""
-        own, site_store = self._own, self._site_store
-        current = {"mailbox": site_store.mailbox(), "agents": site_store.roster(self._tenant)}
-        try:
-            opened = wire.unseal(own.read(_ROSTER))
-            last = opened.content() if opened.key == identity.key else {}
-        except MalformedEnvelope:
-            last = {}
+        own, site_store, continuity = self._own, self._site_store, self._site_store.continuity
+        current = {"mailbox": str(continuity.own), "agents": site_store.roster(self._tenant)}
+        sites = site_store.reached_by(self._link) if self._carrier.keeps_rosters else ()
+        echo = continuity.echoes(*sorted(sites))
+        last = self._last_roster(identity)
         is_stale = any(last.get(key) != value for key, value in current.items())
+        # Every site reads each version, so a watch sends the fewer for an echo, the more there are.
+        age_ms = abs(site_store.clock.now_ms() - last.get("version", 0))
+        if thorough or age_ms >= max(_MIN_ECHO_PAUSE_MS, len(sites) * SECOND):
+            is_stale |= last.get("echo", {}) != echo
         if again or is_stale:
             own.stamp(_UNSENT)
         if is_stale:
             # Use the time, so that a new mailbox under an old site name gets a higher version.
             version = max(last.get("version", 0) + 1, site_store.clock.now_ms())
-            payload = json.dumps({"version": version, **current})
+            payload = json.dumps({"version": version, **current, "echo": echo})
             own.put({_ROSTER: wire.seal(identity, ROSTER, EVERYONE, _ROSTER, payload)})
         if _UNSENT not in own and self._carrier.resend_after_s:
             return {}
         return {_ROSTER: Parcel(ROSTER, EVERYONE, _ROSTER, partial(own.read, _ROSTER))}
 
-    def adopt_roster(self, roster: bytes) -> None:
+    def adopt_roster(self, identity: Identity, roster: bytes, version: int) -> None:
         """Keeps our own roster from the link, so that the next version is higher on any clock."""
-        if _ROSTER not in self._own or _UNSENT in self._own:
+        if _UNSENT in self._own or version > self._last_roster(identity).get("version", 0):
             self._own.put({_ROSTER: roster})
 
     def has_new_roster(self, identity: Identity) -> bool:
-        self.roster(identity, again=False)
+        self.roster(identity, again=False, thorough=True)
         return _UNSENT in self._own
+
+    def _last_roster(self, identity: Identity) -> dict[str, Any]:
+        try:
+            opened = wire.unseal(self._own.read(_ROSTER))
+            return opened.content() if opened.key == identity.key else {}
+        except MalformedEnvelope:
+            return {}
 
     def _overdue(self, sent: Iterable[str]) -> Iterable[str]:
         now_ms, wait_ms = self._site_store.clock.now_ms(), self._carrier.resend_after_s * SECOND
@@ -159,10 +174,12 @@ def _tag(tenant: str) -> str:
 
 
 def _packed(
-    identity: Identity, site: str, tenant: str, items: list[dict[str, Any]]
+    continuity: Continuity, identity: Identity, site: str, tenant: str, items: list[dict[str, Any]]
 ) -> Iterator[tuple[str, bytes]]:
     def sealed(name: str, texts: list[str], pool: str = "") -> tuple[str, bytes]:
-        data = wire.seal(identity, MAIL, site, name, f'{{"items": [{", ".join(texts)}]}}')
+        # The pool's parcels have no serial, as nobody would echo it.
+        more = json.dumps({"mailbox": str(continuity.own)} if pool else continuity.number(site))
+        data = wire.seal(identity, MAIL, site, name, f'{{"items": [{", ".join(texts)}], {more[1:]}')
         return f"{site}+{name}+{len(texts)}{pool}", data
 
     texts: list[str] = []

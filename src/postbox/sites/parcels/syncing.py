@@ -9,7 +9,7 @@ from postbox.config.links import Link, read_links
 from postbox.desk import Desk
 from postbox.errors import ConfigError, PostboxError
 from postbox.model.text import count, listed
-from postbox.model.times import MINUTE, SECOND, span
+from postbox.model.times import DAY, MINUTE, SECOND, span
 from postbox.sites.items.site_store import SiteStore
 from postbox.sites.parcels.carrier import Carrier
 from postbox.sites.parcels.identity import Identity
@@ -24,6 +24,7 @@ _CHORES_S_PER_PARCEL = 0.0005
 _RECORD_MS = 5 * SECOND
 _MIN_PAUSE_MS, _MAX_PAUSE_MS = 5 * SECOND, MINUTE
 _CONTACT, _TRAFFIC = "contact", "traffic"
+_RENEWED = "This mailbox was restored or copied; the other sites send again what it lacks."
 
 
 @dataclass
@@ -85,13 +86,19 @@ class Route:
         result.sent, result.received = result.sent + own.sent, totals.items + own.received
         self._others = own.reaches
         remarks = {**self._held_back, **own.remarks, **({aside: True} if totals.set_aside else {})}
+        if abs(self.site_store.clock.now_ms() - self.site_store.continuity.renewed_ms) < DAY:
+            remarks[_RENEWED] = False
         result.remarks, result.needs_someone = tuple(remarks), any(remarks.values())
         with suppress(OSError):  # A full disk must not end a watch.
-            self._record(result, totals.met_a_site)
+            if self.site_store.is_there():  # Or the record would make a new mailbox.
+                self._record(result, totals.met_a_site)
         return result
 
     def sync_while_linked(self, *, thorough: bool) -> SyncResult:
         """Syncs for a watch. `link remove` waits for this pass, so no pass undoes a removal."""
+        if not self.site_store.is_there():
+            fix = "If it was moved, run this command again in its new place."
+            raise ConfigError(f"the mailbox {self._desk.directory} is gone", fix)
         with self.site_store.keeping_link(self.name):
             now = read_links(self._desk.directory).get(self.name)
             if not now or (now.url, now.tenant) != (self._link.url, self._link.tenant):
@@ -118,6 +125,8 @@ class Route:
             self._identity = Identity(self._desk.directory)
         intake = ParcelIntake(site_store, self._outbox, self._identity, self._link, totals)
         with site_store.exclusively():
+            intake.require_no_rival()
+            token = site_store.continuity.own
             if chores:
                 site_store.name_site(self._identity.site)
             # Pack first, or a task's next round would overwrite the progress of its last one.
@@ -130,6 +139,8 @@ class Route:
         if drawn := self.carrier.draw():
             with site_store.exclusively():
                 intake.take(*drawn)
+        # To a mailbox that has just taken a new token, every site is new.
+        totals.met_a_site |= site_store.continuity.own != token
 
     def _hand_over(self, totals: SyncTotals, thorough: bool, chores: bool) -> int:
         site_store, outbox, due = self.site_store, self._outbox, {}
@@ -137,7 +148,7 @@ class Route:
             if totals.items or totals.met_a_site:
                 outbox.pack(self._identity, thorough=thorough or totals.met_a_site)
             if chores:
-                due = outbox.roster(self._identity, again=totals.met_a_site)
+                due = outbox.roster(self._identity, again=totals.met_a_site, thorough=thorough)
                 self._sites = self._reached()
                 self._held_back = held_back(site_store, self._identity, self.name)
             due |= outbox.due(self._sites, again=chores)

@@ -14,6 +14,8 @@ from postbox.store.layout import BRIDGE, Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from postbox.model.task import Task
     from postbox.store.sites.ledger import SiteLedger
 
@@ -27,11 +29,12 @@ class Arrivals:
         self._store, self._ledger = store, ledger
         self.staged: dict[str, tuple[str, Task]] = {}
 
-    def stage(self, task: Task, site: str, round_: int) -> None:
-        store = self._store
+    def stage(self, task: Task, entry: dict[str, Any]) -> None:
+        """`entry` is its line in the ledger."""
+        store, round_ = self._store, entry["round"]
         path = f"{store.directory(BRIDGE, ARRIVING)}/{task.id}.{round_}.{task.state}"
         store.disk.create(path, serialize_envelope(task.envelope).encode(), sync=store.durable)
-        self._ledger.put(task.id, {"from": site, "round": round_})
+        self._ledger.put(task.id, entry)
         self.staged[task.id] = path, task
 
     def publish(self) -> None:

@@ -1,7 +1,7 @@
 """The ids exchanged with other sites. Cleanup keeps them, so a late replay recreates nothing.
 
 Each file holds the ids with one prefix, which were all created within a few hours. It is
-append-only, and an id's last line wins. Only the holder of the bridge's lock may use it.
+append-only, and an id's last line wins. Only the holder of the bridge's lock may write it.
 """
 
 from __future__ import annotations
@@ -38,6 +38,10 @@ class SiteLedger:
 
     def discard_unwritten(self) -> None:
         self._unwritten = {}
+
+    def forget_read(self) -> None:
+        """A restore may have put shorter files in the place of those that were read."""
+        self._pages = {}
 
     def write(self, *, sync: bool) -> None:
         store, pages = self._store, dict[str, list[str]]()

@@ -29,9 +29,12 @@ def set_own(store: Store, site: str) -> None:
 def own_mailbox(store: Store) -> str:
     """A token that distinguishes mailboxes that have used this site name. Only for the bridge."""
     if not (token := (store.read_small_file(BRIDGE, _MAILBOX) or "").strip()):
-        token = store.disk.new_token()
-        store.write_small_file(f"{token}\n", BRIDGE, _MAILBOX, sync=True)
+        set_own_mailbox(store, token := store.disk.new_token())
     return token
+
+
+def set_own_mailbox(store: Store, token: str) -> None:
+    store.write_small_file(f"{token}\n", BRIDGE, _MAILBOX, sync=True)
 
 
 def mailbox_at(store: Store, site: str) -> str:
