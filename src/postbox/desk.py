@@ -146,11 +146,15 @@ class Desk(Mailbox):
         services.forget(self._context.store, kind, name)
 
     def services(self) -> list[Service]:
+        from postbox.config.links import read_links
         from postbox.store import services
         from postbox.tasks import pausing
 
-        derived = [*self.lost_settings(), *pausing.status_lines(self._context)]
-        return [*derived, *services.known(self._context.store)]
+        lost, known = self.lost_settings(), services.known(self._context.store)
+        if lost and not read_links(self.directory):
+            # A link that no longer runs must not go on saying that all is well.
+            known = [service for service in known if service.process or not service.ok]
+        return [*lost, *pausing.status_lines(self._context), *known]
 
     def lost_settings(self) -> list[Service]:
         """The line that says why the private settings do not fit the mailbox, if they do not."""

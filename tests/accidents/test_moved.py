@@ -60,7 +60,10 @@ def test_a_site_keeps_its_key_and_a_remote_that_moved_with_it(user, tmp_path):
     key = user.installed(".", "link", "add", "git", "hub.git", "--site", "laptop").json["key"]
     user.installed("lead", "link", "sync")
     user.move("store")
+    user.send("lead", "api@cloud", "Fix the login page")
 
+    assert "cancel" not in str(user.problems("lead"))
+    assert len(user.ok("lead", "status").json["services"]) == 1
     (advice,) = user.troubles("lead")
     user.follow("lead", advice)
 

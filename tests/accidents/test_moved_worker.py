@@ -1,5 +1,6 @@
 """The project is renamed while a worker runs in it."""
 
+import json
 import os
 
 import pytest
@@ -68,3 +69,19 @@ def test_an_idle_worker_stops_and_a_new_one_takes_its_place_in_status(user, work
     user.follow("lead", next(text for text in user.troubles("lead") if "--moved-from" in text))
     work()
     eventually(lambda: user.troubles("lead") == [], 60)
+
+
+def test_a_roster_that_moves_with_the_project_stops_in_the_same_way(user):
+    command = json.dumps(["sh", "-c", SCRIPT, str(user.home)])
+    tables = (
+        f'[workers.{name}]\nfolder = "{name}"\ncommand = {command}\n' for name in ("api", "lead")
+    )
+    (user.root / "agents.toml").write_text("".join(tables))
+
+    with user.start("api", "agent", "run", "--roster", "../agents.toml") as roster:
+        try:
+            task = rename_during_the_run(user, roster)
+        finally:
+            roster.kill()
+
+    assert task["status"] == "done"

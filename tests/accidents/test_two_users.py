@@ -81,6 +81,14 @@ def test_what_root_wrote_is_named_and_can_be_taken_back(run):
     assert run(ANN, "postbox doctor").json["problems"] == []
 
 
+def test_a_volume_that_root_provides_is_the_users_all_the_same(run):
+    run(ROOT, "mkdir -p volume/lost+found && chmod 777 volume")
+
+    assert run(ANN, "postbox status --dir volume").json["services"] == []
+    run(ANN, "postbox send api Hello --dir volume")
+    assert run(ANN, "postbox doctor --dir volume").code == 0
+
+
 def test_a_mailbox_that_root_made_in_a_users_project_can_be_handed_over(run):
     run(ROOT, "postbox init")
 

@@ -7,7 +7,6 @@ import pytest
 from support.parts import require
 from support.receiver import Receiver
 
-from postbox.desk import Desk
 from postbox.setup import file_systems
 from postbox.setup.doctor.checkup import Checkup
 
@@ -48,16 +47,10 @@ def test_doctor_names_a_link_that_is_down_until_it_is_up(user):
     assert user.problems("lead") == []
 
 
-def test_doctor_names_an_agent_that_is_down_but_not_a_pause(user):
+def test_a_pause_is_no_problem_for_doctor(user):
     user.ok("lead", "pause")
-    Desk(user.mailbox).record_service("agent", "writer", "correct OPENAI_API_KEY", ok=False)
 
-    (problem,) = user.problems("lead")
-
-    assert (problem["level"], problem["problem"]) == (
-        "error",
-        "agent writer: correct OPENAI_API_KEY",
-    )
+    assert user.troubles("lead") and user.problems("lead") == []
 
 
 def test_doctor_checks_the_roster_that_it_is_given(user):

@@ -23,6 +23,7 @@ from postbox.model.times import iso
 from postbox.pulse import time_of
 from postbox.runtime import extras
 from postbox.runtime.relay import relayed
+from postbox.work.following import FollowingDesk, OpenMailbox
 from postbox.work.lease import TICK_S
 from postbox.work.service import BEST_EFFORT, Worker
 from postbox.work.worker import CommandWorker
@@ -53,7 +54,7 @@ class Supervisor:
         self, config: Config, path: str, names: list[str], once: bool, warn: Callable[[str], None]
     ) -> None:
         self._path, self._names, self._once, self._warn = path, names, once, warn
-        self._box = Desk(config, on_warning=warn)
+        self._box = FollowingDesk(config, OpenMailbox(config.directory), warn)
         self._events: SimpleQueue[dict[str, str | None] | BaseException | None] = SimpleQueue()
         self._wanted: dict[str, _Entry] = {}
         self._running: list[_Entry] = []
@@ -85,6 +86,8 @@ class Supervisor:
             self._start_wanted()
             while self._running:
                 time.sleep(TICK_S)
+                # After a move each worker stops by itself, and none may start at the old paths.
+                self._is_stopping |= self._box.mailbox.has_moved
                 if time_of(self._path) != self._read_at and not self._is_stopping:
                     self._reload()
                 self._collect_ended()
@@ -186,8 +189,11 @@ class Supervisor:
                 self._report_error(entry.name, entry.error)
 
     def _report_error(self, name: str, error: Exception) -> None:
-        if not self._running and all(entry.thread for entry in self._wanted.values()):
+        has_moved = self._box.mailbox.has_moved
+        if not self._running and (has_moved or all(e.thread for e in self._wanted.values())):
             raise error  # No other worker is left, so it is the error of the whole command.
+        if has_moved:
+            return
         why = str(error) if isinstance(error, PostboxError) else repr(error)
         text = f"stopped until the roster is saved again: {why}"
         event = {"at": iso(self._box.now_ms()), "event": "ended", "id": None}
@@ -203,6 +209,7 @@ class Supervisor:
 
     def _show_trouble(self, name: str, text: str) -> None:
         """Show `text` in `status`. An empty text clears it."""
+        self._box.follow()
         with BEST_EFFORT:
             if text:
                 self._box.record_service("agent", name, text, ok=False)

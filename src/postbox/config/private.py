@@ -35,8 +35,9 @@ class Private:
         return private
 
     def has_settings(self) -> bool:
-        """Whether it holds more than an agenda, which any schedule brings."""
-        return os.path.isdir(self.directory) and bool({*os.listdir(self.directory)} - {"due"})
+        """Whether it holds more than an agenda and the mailbox's record, which come unasked."""
+        names = os.listdir(self.directory) if os.path.isdir(self.directory) else []
+        return bool({*names} - {"due", "mailbox.json"})
 
     def path(self, subject: str) -> str:
         return f"{self.directory}/{subject}.json"

@@ -7,7 +7,7 @@ import pwd
 from shlex import quote
 
 from postbox.config.find import ancestors
-from postbox.store.layout import FORMAT
+from postbox.store.layout import FORMAT, NAMES
 
 
 class Mixup:
@@ -35,7 +35,10 @@ def of_path(path: str, root: str) -> Mixup | None:
 
 def of_mailbox(root: str) -> Mixup | None:
     """The mailbox's user is whoever made it, even in a directory that a group may write in."""
-    made = next(filter(os.path.exists, (f"{root}/{FORMAT}", root)), None)
+    made = f"{root}/{FORMAT}"
+    if not os.path.exists(made):
+        # It is closed to this user, or else it is still empty and belongs to nobody yet.
+        made = root if os.path.exists(root) and not os.access(root, os.W_OK | os.X_OK) else ""
     if not made or (owner := os.stat(made).st_uid) == os.geteuid():
         return None
     me, user = _name(os.geteuid()), quote(_name(owner))
@@ -54,6 +57,8 @@ def search(root: str) -> Mixup | None:
     if mixup := of_mailbox(root):
         return mixup
     for directory, directories, files in os.walk(root):
+        if directory == root:  # A volume of its own has root's lost+found, for example.
+            directories[:], files[:] = NAMES.keys() & directories, NAMES.keys() & files
         for path in (f"{directory}/{name}" for name in (*directories, *files)):
             try:
                 if os.lstat(path).st_uid != os.geteuid():

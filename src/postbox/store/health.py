@@ -31,7 +31,7 @@ from postbox.store import (
     reading,
     rename_proof,
 )
-from postbox.store.layout import BRIDGE, STAGING, Store
+from postbox.store.layout import BRIDGE, NAMES, STAGING, Store
 from postbox.store.sites import site_names
 
 _PROGRESS = (READY, CLAIMED, REVIEW, DEAD, DONE)
@@ -66,7 +66,8 @@ class Health:
     def closed_directories(self) -> list[str]:
         """The directories that this process cannot write to, because of mode, mount or sandbox."""
         disk, root = self._store.disk, self._store.root
-        inside = [f"{root}/{name}" for name, real in disk.subdirectories(root).items() if real]
+        found = disk.subdirectories(root)
+        inside = [f"{root}/{name}" for name in NAMES.keys() & found if found[name]]
         return [path for path in (root, *sorted(inside)) if not disk.may_change(path)]
 
     def repair_locks(self) -> list[str]:
@@ -78,7 +79,7 @@ class Health:
     def command_to_forget(self, addresses: Iterable[str]) -> str:
         return "rm " + " ".join(quote(agents.path_of(self._store, name)) for name in addresses)
 
-    def problems(self, own: Iterable[str]) -> Iterator[Problem]:
+    def problems(self, own: Iterable[str], *, has_links: bool = True) -> Iterator[Problem]:
         """`own` are the caller's addresses, which count as known."""
         yield from self._loose_permissions()
         yield from self._unfinished()
@@ -86,7 +87,8 @@ class Health:
         for directory in lock_files.damaged(self._store):
             fix = f"postbox doctor --repair --dir {quote(self._store.root)}"
             yield Problem(WARNING, f"the lock {directory} is damaged, so nobody can take it", fix)
-        yield from self._unanswered(own)  # Runs first, as it may quarantine files in ready/.
+        # This runs first, as it may quarantine files in ready/.
+        yield from self._unanswered(own, has_links and bool(site_names.known(self._store)))
         for file in quarantine.contents(self._store):
             back = quote(self._store.path(file.state if file.state in STATES else READY))
             fix = f"{edit(file.path)} && mv -n {quote(file.path)} {back}"
@@ -135,7 +137,8 @@ class Health:
                 fix = f"mv -n {quote(path)} {quote(original)}"
             yield Problem(WARNING, problem, fix)
 
-    def _unanswered(self, own: Iterable[str]) -> Iterator[Problem]:
+    def _unanswered(self, own: Iterable[str], hears_sites: bool) -> Iterator[Problem]:
+        """Only a site that hears from the others can tell who is there."""
         records = (*agents.known(self._store), *site_names.everyone(self._store))
         known = [record.address for record in records]
         keys = set(map(address_key, (*known, *own)))
@@ -144,7 +147,8 @@ class Health:
             # Any session answers to its own id, and with no known address anybody may take a task.
             by_glob = is_glob(task.target) and agents.any_reads_globs(self._store)
             open_to_some = not known or by_glob or task.target.startswith("session:")
-            is_remote = site_names.of(self._store, task.target) == POOL or person_at(task.target)
+            site = site_names.of(self._store, task.target)
+            is_remote = site == POOL or (site and not hears_sites) or person_at(task.target)
             if not (open_to_some or is_remote or task.target_key in keys):
                 waiting.setdefault(task.target, []).append(task.location.task_id)
         for target, ids in sorted(waiting.items()):

@@ -12,6 +12,7 @@ from postbox.config.load import load_config
 from postbox.config.settings import Config
 from postbox.context import owners, place
 from postbox.context.guard import explain, sandbox_command
+from postbox.context.site_key import site_without_key
 from postbox.desk import Desk
 from postbox.errors import Announced, ConfigError
 from postbox.links.kinds import KINDS
@@ -108,7 +109,8 @@ class Checkup:
 
     def _check_contents(self, box: Desk) -> None:
         if box.health().is_in_use():
-            self.problems += box.health().problems(caller.identities(box.config))
+            own, has_links = caller.identities(box.config), not site_without_key(box.context)
+            self.problems += box.health().problems(own, has_links=has_links)
             self.problems += hazards.git_problems(box.directory)
             self.problems += worktrees.problems(box)
         self.problems += mail_logins.problems(box)

@@ -60,7 +60,7 @@ class Relocation:
             # This comes last, so that `status` names the command until all of it is done.
             if self._apply:
                 Place(self._box.context).remember(afresh=True)
-                taking_along.forget(self._old)
+                taking_along.forget(Private.of_real_path(self._old))
         return Result(self._data, self._lines)
 
     def _check_mailbox(self) -> None:

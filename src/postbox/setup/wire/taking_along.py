@@ -43,10 +43,10 @@ def take(old: str, new: str, is_replaced: bool, *, save: bool) -> tuple[list[str
     return [name for name in names if f"{source.directory}/{name}" not in left], left
 
 
-def forget(old: str) -> None:
-    source = Private.of_real_path(old)
-    files.remove(source.path(place.SUBJECT))
-    edits.remove_if_empty(source.directory)
+def forget(private: Private) -> None:
+    """Remove the record of the mailbox, and the directory if that was all."""
+    files.remove(private.path(place.SUBJECT))
+    edits.remove_if_empty(private.directory)
 
 
 def _merge(source: Private, goal: Private, subject: str) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from postbox.config import caller, find
 from postbox.config.load import folder_config
+from postbox.config.private import Private
 from postbox.config.settings import Config
 from postbox.desk import Desk
 from postbox.errors import PostboxError
@@ -14,7 +15,7 @@ from postbox.runtime import macos
 from postbox.runtime.packages import load_toml
 from postbox.setup import edits, hook_entries
 from postbox.setup.clients import claude
-from postbox.setup.wire import choosing, members, status_setting, waking, worktrees
+from postbox.setup.wire import choosing, members, status_setting, taking_along, waking, worktrees
 from postbox.setup.wire.members import FAILED, SKIPPED
 from postbox.setup.wire.plan import Choice
 from postbox.talk import who
@@ -126,6 +127,9 @@ def _forget_addresses(config: Config) -> None:
                 who.register_folder(box.context, address, successors[0].folder)
             else:
                 who.forget_folder(box.context, address)
+        private = Private(box.directory)
+        if not (who.wired_folders(box.context) or private.has_settings()):
+            taking_along.forget(private)
 
 
 def _remove_config(path: str, save: bool) -> str:
