@@ -11,6 +11,7 @@ import tempfile
 import agents
 import board
 import fleet
+import history
 import hook_line
 import importing
 import landing
@@ -36,6 +37,12 @@ PARTS = {
     "fast": library.fast,
     "durable": library.durable,
     "draining": library.draining,
+    "news": history.hook,
+    "history": history.verbs,
+    "search": history.search,
+    "backlog": history.backlog,
+    "notes": history.notes,
+    "group": history.group,
     "planning": planning.applying,
     "waiting": waiting.latency,
     "webhooks": webhooks.sends,

@@ -65,6 +65,7 @@ class Scene:
         config = 'handoff_dir = "../_briefs"\nidentities = ["product:me", "session:me"]\n'
         (self.folder / ".postbox.toml").write_text(config)
         self.others = Mailbox(self.mailbox, durability="fast", dedupe=False)
+        self.finished = []
 
     def send(self, target, source="product:boss"):
         return self.others.send(target, BODY, source=source, session="boss", force=True).id
@@ -73,6 +74,7 @@ class Scene:
         task_id = self.send(target, source)
         self.others.claim(task_id, session="other")
         self.others.report(task_id, "Added on branch health", session="other")
+        self.finished.append(task_id)
 
     def fill(self, mine, ready, done):
         for number in range(done):
