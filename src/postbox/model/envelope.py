@@ -59,7 +59,7 @@ class Envelope:
         copy._spelling = self._spelling
         return copy
 
-    def appended(self, key: str, item: dict[str, str]) -> Envelope:
+    def appended(self, key: str, item: dict[str, Any]) -> Envelope:
         """A copy with one more item in a list. The earlier ones need not be spelled anew."""
         earlier = self.fields.get(key)
         items = [*earlier, item] if type(earlier) is list else [item]
@@ -69,6 +69,13 @@ class Envelope:
             spelling += write_field(key, [item]).partition("\n")[2]
             copy._spelling = {**self._spelling, key: (items, spelling)}
         return copy
+
+    def spell_out(self) -> None:
+        """Keep each field's text, so that a later move spells only what it changes."""
+        self._spelling = spelling = self._spelling.copy()
+        for key, value in self.fields.items():
+            if not (read := spelling.get(key)) or read[0] is not value:
+                spelling[key] = value, write_field(key, value)
 
 
 def serialize_envelope(envelope: Envelope) -> str:

@@ -339,6 +339,5 @@ def make_move(
         record["holder"] = task.holder
     if NEEDS_PERSON_FIELD in details or NEEDS_PERSON_FIELD in task.envelope.fields:
         fields = {**fields, NEEDS_PERSON_FIELD: details.get(NEEDS_PERSON_FIELD)}
-    history = [*task.history, {**record, **details}]
-    fields = {"status": destination.state, **fields, "status_history": history}
-    return Move(destination, task.envelope.updated(fields, body))
+    changed = task.envelope.updated({"status": destination.state, **fields}, body)
+    return Move(destination, changed.appended("status_history", {**record, **details}))

@@ -112,6 +112,7 @@ def move(store: Store, task: Task, as_read: bytes, planned: Move) -> Task:
     disk, source, destination = store.disk, location_of(task), planned.destination
     token = disk.new_token()
     moved = Task(planned.envelope.updated({"rev": token}), destination, store.path_of(destination))
+    moved.envelope.spell_out()
     data = serialize_envelope(moved.envelope).encode()
     if len(data) > MAX_FILE_BYTES:
         raise TooLarge(f"{short_id(task.id)} has no room for more text", "Use a shorter text.")

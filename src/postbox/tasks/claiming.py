@@ -36,7 +36,7 @@ def claim(
         return lifecycle.claim(task, context.actor(owner), ttl_ms)
 
     try:
-        task = moves.change(context, task_id, plan, AlreadyClaimed)
+        task = moves.change(context, task_id, plan, AlreadyClaimed, Location(READY, task_id))
     except AlreadyClaimed:
         # There is no daemon, so the caller must sweep a lapsed claim before it can take the task.
         if all(c.expires_ms > context.now_ms() for c in reading.claims(context.store, task_id)):
