@@ -11,6 +11,7 @@ from support.shop import Shop
 from support.watchers import start_watcher
 
 from postbox import LockHeld, Mailbox
+from postbox.config.private import Private
 from postbox.runtime import macos
 
 COMPOSED, DECOMPOSED = "caf\u00e9.md", "cafe\u0301.md"
@@ -110,3 +111,13 @@ def test_a_folder_that_was_wired_under_another_spelling_is_woken(shop):
 
     with watcher.stderr:
         assert watcher.wait(60) == 2
+
+
+@on_linux
+def test_a_mailbox_has_one_set_of_private_settings(shop, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(shop.home))
+    Mac(monkeypatch)
+
+    Private(str(shop.mailbox)).write("links", {"git": {}})
+
+    assert Private(f"{shop.root.parent}/SHOP/_Briefs").read("links") == {"git": {}}
