@@ -1,7 +1,10 @@
 """Work off a queue under SIGKILL, SIGSTOP, a stepped clock and a full disk, then audit it.
 
-Linux only: it needs `unshare`, as root or with user namespaces. The mailbox lies in memory, at
-about 10 kB a task. The machine's own clock is never changed.
+Meanwhile tasks are edited, reviewed and landed, and the mailbox is restored, copied and moved.
+
+Linux only: it needs git and `unshare`, as root or with user namespaces. The mailbox, its backup
+and up to five copies lie in memory, each at about 10 kB a task.
+The machine's own clock is never changed.
 """
 
 from __future__ import annotations
