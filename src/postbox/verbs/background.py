@@ -1,4 +1,4 @@
-"""What a task's worker should know beside its text: blockers' outcomes, earlier tries and notes."""
+"""What a task's worker should know beside its text: blockers' outcomes, notes and the like."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from postbox.model.history import RELEASED, last_report, rejections, setbacks
 from postbox.model.names import short_id
 from postbox.model.text import listed
 from postbox.verbs.room import MAX_CHARACTERS, Room
-from postbox.verbs.views import labelled, note_lines
+from postbox.verbs.views import attachment_lines, labelled, note_lines
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -63,4 +63,5 @@ def _sections(held: Claim) -> dict[str, list[str]]:
             )
         ],
         "notes": note_lines(task),
+        "attachments": attachment_lines(task),
     }

@@ -14,7 +14,6 @@ from postbox.verbs.background import background_lines
 from postbox.verbs.spec import Call, Result
 from postbox.verbs.texts import files, items, text_of
 from postbox.verbs.views import (
-    attachment_lines,
     fenced,
     moved_data,
     task_data,
@@ -217,7 +216,6 @@ def brief_lines(
         yield f"Subject: {task.subject}"
     yield task.body if for_script else fenced(task.body)
     yield from background_lines(held, is_bounded=is_bounded)
-    yield from attachment_lines(task)
     # The worker has refused the outcome that such a task's agent stored.
     if task.resume in _RESUMING and (task.resume, change_of(task).stage) != ("finalize", WORKING):
         yield f"Resume: {task.resume}. {_RESUMING[task.resume]}"
