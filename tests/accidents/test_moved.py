@@ -155,11 +155,13 @@ def test_a_folder_that_moved_down_sends_into_no_new_mailbox(user):
     assert not (user.root / "apps/_briefs").exists()
     assert refusal == user.run("apps/lead", "status").refused(1)
     assert refusal.strip().endswith(user.problems("apps/lead")[0]["fix"])
-    user.follow("apps/lead", refusal)
+    said = user.follow("apps/lead", refusal)
 
     task = user.send("apps/lead", "api", "Fix the login page")
     assert user.ok("api", "claim", "--next").json["id"] == task
     assert user.problems("apps/lead") == []
+    assert not list(user.home.rglob("wake.json"))  # A clone could have passed for the folder.
+    user.follow("apps/lead", next(line for line in said.splitlines() if "--wake" in line))
     (wake,) = user.home.rglob("wake.json")
     assert json.loads(wake.read_text()) == {"wake": [str(user.root / "apps/lead")]}
 

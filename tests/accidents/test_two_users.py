@@ -89,6 +89,13 @@ def test_a_volume_that_root_provides_is_the_users_all_the_same(run):
     assert run(ANN, "postbox doctor --dir volume").code == 0
 
 
+def test_a_link_to_a_directory_of_roots_is_not_to_be_handed_over(run):
+    run(ROOT, "mkdir ../system && chmod 755 ../system && ln -s ../system _briefs")
+
+    assert "chown" not in run(ANN, "postbox send api Hello").refused(1)
+    assert "chown" not in run(ANN, "postbox doctor").out
+
+
 def test_a_mailbox_that_root_made_in_a_users_project_can_be_handed_over(run):
     run(ROOT, "postbox init")
 

@@ -83,9 +83,8 @@ class Context:
 
     def start_due_work(self, pulse: Pulse | None = None) -> None:
         """Start due work in the background. With nothing planned, this costs two system calls."""
-        if os.access(self._agenda_path(), os.F_OK) or os.access(
-            self.store.path(SCHEDULES), os.F_OK
-        ):
+        schedules = self.store.path(SCHEDULES)
+        if os.access(self._agenda_path(), os.F_OK) or os.access(schedules, os.F_OK):
             try:
                 agenda = self.agenda()
                 if self.starts_due_work:

@@ -23,6 +23,8 @@ def of_path(path: str, root: str) -> Mixup | None:
         return None
     if mixup := of_mailbox(root):
         return mixup
+    if not os.path.exists(f"{root}/{FORMAT}"):
+        return None
     theirs = next((p for p in ancestors(path) if os.path.lexists(p)), root)
     if root not in ancestors(theirs) or (owner := os.lstat(theirs).st_uid) == os.geteuid():
         return None
@@ -42,7 +44,8 @@ def of_mailbox(root: str) -> Mixup | None:
     if not made or (owner := os.stat(made).st_uid) == os.geteuid():
         return None
     me, user = _name(os.geteuid()), quote(_name(owner))
-    if owner == 0 and (host := os.stat(os.path.dirname(root)).st_uid):
+    # A cloned mailbox may be a link to a directory of the system's, which must stay root's.
+    if owner == 0 and (host := os.stat(os.path.dirname(os.path.realpath(root))).st_uid):
         cause = f"root has made {root} in a folder of another user, and its files are private"
         return Mixup(cause, "To hand it over", _giving(root, host))
     return Mixup(

@@ -157,11 +157,9 @@ def _of_service(service: Service, box: Desk, level: str) -> Problem:
 
 
 def _access_fix(path: str, config: Config) -> str:
-    """Return a command that grants access. If owner and mode are fine, a sandbox is the cause."""
+    """Return a command that grants access. If the mode is fine, a sandbox is the cause."""
     status = os.stat(next(filter(os.path.exists, find.ancestors(path))))
     root = quote(os.path.realpath(config.directory))
-    if status.st_uid != os.getuid():
-        return f"sudo chown -R {os.getuid()} {root}"
     if status.st_mode & 0o700 != 0o700:
         return f"chmod -R u+rwX {root}"
     return sandbox_command(surroundings.wire_command(config.folder, config.directory, "--allow"))

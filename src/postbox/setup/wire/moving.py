@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from shlex import join
 from typing import Any
 
 from postbox.config.find import CONFIG_NAME, ancestors
@@ -149,7 +150,13 @@ class Relocation:
         permission = WakePermission(self._mailbox)
         lost = {k: [f for f in permission.folders(k) if self._now_at(f) != f] for k in KINDS}
         for kind, folders in lost.items():
-            permission.grant(kind, dict.fromkeys(map(self._now_at, folders)), save=self._apply)
+            moved = [*dict.fromkeys(map(self._now_at, folders))]
+            if not self._is_folder:
+                permission.grant(kind, moved, save=self._apply)
+            elif moved:
+                # A folder has no id, so a clone with the same settings could pass for this one.
+                command = join(["postbox", "wire", *moved, f"--{kind}", "--apply"])
+                self._advice.append(f"To turn --{kind} on again: {command}")
         if permission.withdraw([f for kind in KINDS for f in lost[kind]], save=self._apply):
             self._changes.append("the permission to wake sessions")
 
