@@ -79,8 +79,9 @@ def send_schedules(box: Desk) -> None:
 
 def prepare(box: Desk) -> None:
     """Call this first: a part may replace the bundled CLI's process with the installed command."""
-    box.remember_place()
-    for part in {entry.job[0] for entry in box.agenda.entries()} & PARTS.keys():
+    if entries := box.agenda.entries():
+        box.remember_place()  # An earlier release, which made no record, may have planned them.
+    for part in {entry.job[0] for entry in entries} & PARTS.keys():
         with suppress(PostboxError):  # Running the job will report the error.
             import_module(PARTS[part]).prepare(box)
 
