@@ -418,13 +418,13 @@ def test_a_site_installed_anew_gets_its_open_tasks_once_its_key_is_trusted(tmp_p
 
 def test_a_moved_mailbox_says_so_and_goes_on_with_its_old_settings(tmp_path, pair):
     laptop, cloud = pair
-    old, moved = laptop.private, ("--dir", laptop.mailbox.rename(tmp_path / "moved"))
+    moved = ("--dir", laptop.mailbox.rename(tmp_path / "moved"))
     laptop.ok("lead", "send", "web@cloud", "Hello", *moved)
 
-    assert "nothing syncs" in laptop.run("lead", "link", "sync", *moved).refused(1)
+    assert "was moved here" in laptop.run("lead", "link", "sync", *moved).refused(1)
     lost = laptop.ok("lead", "status", *moved).json["services"][0]
     assert not lost["ok"]
-    old.rename(re.search(r"not in (\S+)\. ", lost["text"])[1])
+    laptop.ok("lead", *lost["text"].rpartition(": postbox ")[2].split())
     laptop.ok("lead", "link", "sync", *moved)
     cloud.sync()
     assert len(cloud.files("ready")) == 1

@@ -340,6 +340,24 @@ def test_a_sync_reads_nothing_old(world, laptop, cloud):
     assert cost() == empty
 
 
+def test_the_outcomes_in_a_parcel_share_their_syncs_and_have_them_before_the_receipt(
+    world, laptop, cloud
+):
+    class NotingDisk(Disk):
+        def sync_directory(self, path):
+            synced.append((path.rpartition("/")[2], len(laptop.files("done")), len(cloud.coming)))
+
+    tasks = [laptop.lead.send("web@cloud", f"Task {number}").id for number in range(20)]
+    world.settle()
+    for task in tasks:
+        cloud.web.report(cloud.web.claim(task).task_id, "Done")
+    cloud.sync()
+    synced = []
+    laptop.sync(_disk=NotingDisk(), durability="full")
+
+    assert [each for each in synced if each[0] in STATES] == [("done", 20, 0), ("ready", 20, 0)]
+
+
 def test_a_task_put_there_by_hand_leaves_within_a_day(world, laptop, cloud):
     task = "0190a1b2-0000-7000-8000-00000000beef"
     (laptop.directory / "ready" / f"{task}.md").write_text(

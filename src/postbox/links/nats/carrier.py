@@ -73,6 +73,9 @@ class NatsCarrier(Carrier):
     def draw(self) -> list[bytes]:
         return self._consumer.draw() if self._wake else []
 
+    def can_draw(self) -> bool:
+        return self._consumer.can_draw()
+
     def send(self, parcels: list[Parcel], finished: list[Parcel]) -> None:
         if parcels or finished:
             self._connection.call(self._send(parcels, finished))

@@ -12,6 +12,7 @@ import ssl
 import threading
 from collections.abc import Awaitable, Coroutine, Iterable
 from contextlib import suppress
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 from nats import errors
@@ -198,11 +199,11 @@ async def together(steps: Iterable[Awaitable[Value]]) -> list[Value]:
     """Runs the steps concurrently, in no set order. The first failure cancels the rest."""
     waiting, results = iter(steps), []
 
-    async def work() -> None:
-        for step in waiting:
+    async def work(first: Awaitable[Value]) -> None:
+        for step in chain([first], waiting):
             results.append(await step)
 
-    workers = [asyncio.ensure_future(work()) for _ in range(_AT_ONCE)]
+    workers = [asyncio.ensure_future(work(first)) for first in islice(waiting, _AT_ONCE)]
     try:
         await asyncio.gather(*workers)
     finally:

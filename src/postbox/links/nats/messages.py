@@ -90,6 +90,10 @@ class ParcelMessages:
         await self._connection.js.purge_stream(MAIL_STREAM, subject=self.own_roster)
 
 
+def is_in_parts(data: bytes) -> bool:
+    return bool(_IN_PARTS.fullmatch(data))
+
+
 def parts_of(subject: str) -> str:
     sender = subject.split(".")[2]
     return f"postbox.part.{sender}.{hashlib.sha256(subject.encode()).hexdigest()[:32]}"

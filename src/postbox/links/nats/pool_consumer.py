@@ -18,7 +18,7 @@ from nats.aio.msg import Msg
 from postbox.config.links import Link
 from postbox.errors import PostboxError
 from postbox.links.nats.connection import TIMEOUT_S, TROUBLE, Connection
-from postbox.links.nats.messages import ParcelMessages, pool_of, token
+from postbox.links.nats.messages import ParcelMessages, is_in_parts, pool_of, token
 from postbox.links.nats.pool import ACK_WAIT_S, POOL_STREAM, Pool
 from postbox.sites.items.pooled import ABSENT, ENDED, WAITING
 from postbox.sites.items.site_store import SiteStore
@@ -58,6 +58,8 @@ class PoolConsumer:
         # These are replaced rather than mutated, because the client's thread reads them.
         self._holds: dict[str, HeldOffer] = {}
         self._wanted: set[str] = set()
+        self._full: set[str] = set()
+        """The pools that filled every free slot at the last pull."""
         self._ended: list[str] = []
         self._wake: Callable[[], None] = lambda: None
 
@@ -85,13 +87,20 @@ class PoolConsumer:
         random.shuffle(pools)  # Otherwise a worker in two pools would serve only the first.
         for pool in pools:
             if free := sum(pool in slot for slot in slots):
-                for message in self._connection.call(self._pool.pull(pool, free)):
-                    if data := self._accept(pool, message):
+                offers = self._connection.call(self._pool.pull(pool, free))
+                self._full = self._full | {pool} if len(offers) == free else self._full - {pool}
+                others = self._site_store.reached_by(self._link.name) if offers else ()
+                homes = set(map(token, [self._site, *others]))
+                for message in offers:
+                    if data := self._accept(pool, message, homes):
                         drawn[_offer(message)] = data
                         _fill(slots, pool)
         if drawn:
             self._save_holds(self._holds)
         return list(drawn.values())
+
+    def can_draw(self) -> bool:
+        return bool(self._full) and any(slot & self._full for slot in self._free_slots())
 
     def settle(self) -> None:
         if ended := set(self._ended):
@@ -126,10 +135,9 @@ class PoolConsumer:
                 slots += [{pool_of(pool_key(tenant), pool_key(a)) for a in addresses}] * count
         return slots
 
-    def _accept(self, pool: str, message: Msg) -> bytes | None:
+    def _accept(self, pool: str, message: Msg, homes: set[str]) -> bytes | None:
         connection, offer = self._connection, _offer(message)
-        home = message.subject.split(".")[2]
-        if home not in map(token, [self._site, *self._site_store.reached_by(self._link.name)]):
+        if message.subject.split(".")[2] not in homes:
             # Delay redelivery to reach later offers; randomly, or this site might always be first.
             refusal = _NOT_FOR_ME % random.randrange(_MAX_DELAY_NS)
             connection.call(self._answer([message.reply], refusal))
@@ -139,7 +147,9 @@ class PoolConsumer:
             # After a server outage, the site that has this task may not have renewed its hold yet.
             self._wake()
             return None
-        data = connection.call(self._messages.whole(message.subject, message.data))
+        data: bytes | None = message.data
+        if is_in_parts(message.data):
+            data = connection.call(self._messages.whole(message.subject, message.data))
         if data and re.fullmatch(_OFFER, offer):
             self._holds = {**self._holds, offer: HeldOffer(message.reply, pool)}
         else:

@@ -171,22 +171,24 @@ def take_progress(
 
     `mailbox` is the latest token of the copy's site.
     """
-    store, steps = context.store, item.parts("records")
+    store, steps, late = context.store, item.parts("records"), list[ParcelItem]()
     if any(step.line("to") not in STATES for step in steps):
         raise MalformedEnvelope("one of its moves leads to no known state")
 
     def plan(task: Task) -> Move | None:
-        if not is_current(store, task, item):
+        nonlocal late
+        late = new = _missing(task, item, steps)
+        if not _is_current(store, task, item):
             return None
-        new = _missing(task, item, steps)
         if not mailbox.is_later_than(item.mailbox):
             new = new or _undoing(task, item, steps)
         elif not any(step.line("to") in REPORTED for step in new):
             new = []  # The site has forgotten these moves, so only an outcome still counts.
-        return _next_move(store, task, item, new)
+        end = next((n for n, step in enumerate(new, 1) if step.line("to") in REPORTED), len(new))
+        late = new[end:]
+        return _next_move(store, task, item, new[:end])
 
     task = moves.change(context, item.id, plan)
-    late = [] if is_current(store, task, item) else _missing(task, item, steps)
     keep_outcomes(store, task, late)
     return task, late
 
@@ -197,7 +199,7 @@ def keep_outcomes(store: Store, task: Task, steps: list[ParcelItem]) -> None:
             refused.keep(store, task, step.session("by"), "report", step.text("outcome_ref"))
 
 
-def is_current(store: Store, task: Task, item: ParcelItem) -> bool:
+def _is_current(store: Store, task: Task, item: ParcelItem) -> bool:
     if site_names.of(store, task.target) not in (item.site, POOL):
         return False
     # Only the site where the task died can revive it without a new round.
@@ -257,8 +259,6 @@ def _next_move(store: Store, task: Task, item: ParcelItem, new: list[ParcelItem]
     move = Move(location_of(task), task.envelope)
     for step, at_ms in zip(new, _local_times(store, task, new)):
         move = _replayed(store, Task(move.envelope, move.destination, ""), item, step, at_ms)
-        if step.line("to") in REPORTED:
-            break
     return move
 
 

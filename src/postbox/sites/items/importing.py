@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from contextlib import ExitStack
 from functools import partial
 
-from postbox.errors import MalformedEnvelope
+from postbox.errors import MalformedEnvelope, NoSuchTask
 from postbox.model.history import FAILED, last_record, was_reworded
 from postbox.model.location import DEAD, MESSAGES, REPORTED
 from postbox.model.message import POSTBOX
@@ -47,8 +48,10 @@ class Imports:
     def __init__(self, context: Context, ledger: SiteLedger, continuity: Continuity) -> None:
         self._context, self._store, self._ledger = context, context.store, ledger
         self._arrivals, self._continuity = Arrivals(context.store, ledger), continuity
+        self._unsynced = ExitStack()
 
     def recover(self) -> None:
+        self._unsynced.close()
         self._arrivals.recover()
 
     def take(self, item: ParcelItem, tenant: str | None, *, pooled: bool) -> None:
@@ -69,9 +72,16 @@ class Imports:
         # An acknowledgement ends a wait, so the reply that goes with it must be there first.
         if item.id in self._arrivals.staged or item.line("kind") == ACK:
             self.finish()
+        # A task must not reach the disk before its files, or a repeat would not store them again.
+        if item.line("kind") == PROGRESS and not item.fields.get("files"):
+            self._unsynced.enter_context(self._store.sharing_syncs())
+        else:
+            self._unsynced.close()
         handler(item)
 
     def finish(self) -> None:
+        """Puts all that was taken on the disk."""
+        self._unsynced.close()
         staged = [task for _, task in self._arrivals.staged.values()]
         self._arrivals.publish()
         for message in staged:
@@ -145,24 +155,26 @@ class Imports:
 
     def _progress(self, item: ParcelItem, tenant: str | None = None) -> None:
         told = self._told_to_its_site(item)
-        task = payload.look_up(self._store, item.id)
-        if not task:
+        mailbox = self._continuity.token_of(item.site)
+        try:
+            task, late = home.take_progress(self._context, item, mailbox)
+        except NoSuchTask:
+            if payload.look_up(self._store, item.id):
+                raise MalformedEnvelope("it reports on a message") from None
             self._progress_of_missing_task(item, told, tenant)
             return
-        if task.state == MESSAGES:
-            raise MalformedEnvelope("it reports on a message")
-        mailbox = self._continuity.token_of(item.site)
-        task, late = home.take_progress(self._context, item, mailbox)
         for step in late:
             self._tell_once(late_reports.about_landing(self._context, task, step), item.site)
         is_behind = not home.is_of_this_round(task, item) or (
             task.state not in home.OPEN and not home.knows_its_end(task, item.site, mailbox)
         )
+        has_left_pool = POOL in told and task.state not in home.OPEN
         if POOL in told or late or is_behind:
             # The site may need a withdrawal, or the current round once more. If the task has
             # ended, the other sites may need a withdrawal too.
             now_told = {**told, item.site: str(item.number("round"))}
             self._ledger.put(item.id, {**self._ledger.get(item.id), "to": now_told})
+        if has_left_pool or late or is_behind:
             outbound.mark(self._store, item.id)
 
     def _progress_of_missing_task(

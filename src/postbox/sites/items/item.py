@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 from postbox.errors import MalformedEnvelope
 from postbox.model import sites
 from postbox.model.mailbox_token import MailboxToken
@@ -26,13 +28,13 @@ class ParcelItem:
         self.fields: dict[str, Any] = fields
         self.site = site
 
-    @property
+    @cached_property
     def id(self) -> str:
         if not is_id(item_id := self.line("id")):
             raise MalformedEnvelope(f'its id, "{one_line(item_id, 40)}", is not one')
         return item_id
 
-    @property
+    @cached_property
     def mailbox(self) -> MailboxToken:
         return MailboxToken.read(self.line("mailbox"))
 
@@ -43,7 +45,9 @@ class ParcelItem:
         return trim(unix_lines(value)).encode(errors="replace").decode()
 
     def line(self, key: str) -> str:
-        line = self.text(key).strip()
+        line = self.fields.get(key) or ""
+        # Most lines are printable, and so have nothing that `text` would change.
+        line = (line if type(line) is str and line.isprintable() else self.text(key)).strip()
         if len(line) > _MAX_LINE_LENGTH or not is_one_line(line):
             raise MalformedEnvelope(f"its {key} is not one short line")
         return line

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 # On a record or a note: the site that it came from. Those without it were made here.
 VIA = "via"
+# However a character is escaped or indented in an envelope, it takes no more.
+_MAX_BYTES_PER_LETTER = 16
 _READERS: dict[str, Callable[[ParcelItem, str], object]] = {
     table.TEXT: ParcelItem.text,
     table.LINE: ParcelItem.line,
@@ -97,8 +99,9 @@ def local(store: Store, name: str) -> str:
 def stored(store: Store, state: str, fields: dict[str, Any], body: str) -> Task:
     envelope, location = Envelope(fields, body), Location(state, fields["id"])
     # The sender has already applied its own size limit, so raise ours to fit.
-    size = len(serialize_envelope(envelope).encode()) + 64
-    if size > min(store.max_bytes, DEFAULT_MAX_BYTES):
+    limit = min(store.max_bytes, DEFAULT_MAX_BYTES)
+    may_be_large = _MAX_BYTES_PER_LETTER * (len(repr(fields)) + len(body)) > limit
+    if may_be_large and (size := len(serialize_envelope(envelope).encode()) + 64) > limit:
         envelope = envelope.updated({"max_bytes": size})
     return Task(envelope, location, store.path_of(location))
 

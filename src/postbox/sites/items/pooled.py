@@ -5,7 +5,7 @@ from __future__ import annotations
 from postbox.errors import MalformedEnvelope
 from postbox.model.change import is_landing
 from postbox.model.history import records
-from postbox.model.location import READY
+from postbox.model.location import DONE, READY, Location
 from postbox.model.message import POSTBOX
 from postbox.model.sites import POOL, qualified
 from postbox.model.summary import summary_of
@@ -34,6 +34,8 @@ class Pooled:
 
     def __init__(self, context: Context, callers: Store) -> None:
         self._context, self._store, self._callers = context, context.store, callers
+        self._waiting: dict[str, tuple[int, int]] = {}
+        """The mtime and size of each waiting offer's file, so that it is read only once."""
 
     def invite_workers(self) -> None:
         self._store.directory(BRIDGE, VACANCIES)
@@ -47,12 +49,21 @@ class Pooled:
     def standings(self, offers: Iterable[str]) -> dict[str, str]:
         """Returns each offer's state, which is `ENDED` only once its progress is in the outbox."""
         leases = {location.task_id: location.expires_ms for location in reading.claims(self._store)}
-        found = {}
+        found, waiting, self._waiting = {}, self._waiting, {}
         for offer in offers:
             task_id, _, round_ = offer.partition(".")
             if leases.get(task_id, float("inf")) <= self._context.now_ms():
                 sweep_in_passing(self._callers)  # Its worker died; no other may be left to sweep.
-            found[offer] = BUSY if task_id in leases else self._standing(task_id, int(round_))
+            if task_id in leases:
+                found[offer] = BUSY
+            elif self._extent(DONE, task_id):
+                found[offer] = ENDED
+            else:
+                extent = self._extent(READY, task_id)
+                is_unchanged = extent and extent == waiting.get(offer)
+                found[offer] = WAITING if is_unchanged else self._standing(task_id, int(round_))
+                if extent and found[offer] == WAITING:
+                    self._waiting[offer] = extent
         unpacked = outbound.marks(self._store) if ENDED in found.values() else {}
         return {
             offer: BUSY if standing == ENDED and offer.partition(".")[0] in unpacked else standing
@@ -77,6 +88,12 @@ class Pooled:
                 Deliveries(self._store).record(summary_of(task))
             outbound.mark(self._store, task_id)
         return moved
+
+    def _extent(self, state: str, task_id: str) -> tuple[int, int] | None:
+        try:
+            return self._store.disk.extent_of(self._store.path_of(Location(state, task_id)))
+        except FileNotFoundError:
+            return None
 
     def _standing(self, task_id: str, round_: int) -> str:
         try:

@@ -91,6 +91,10 @@ class Carrier:
         """Returns the `POOL` parcels that this site should take now. Called after `receive`."""
         return []
 
+    def can_draw(self) -> bool:
+        """Whether `draw` would probably return more now."""
+        return False
+
     def send(self, parcels: list[Parcel], finished: list[Parcel]) -> None:
         """Sends `parcels`. Either list may be empty.
 

@@ -21,6 +21,8 @@ from postbox.sites.parcels.verifying import held_back
 _CHORES_S = 1.0
 # Chores list the outbox, so the interval grows with it to keep their share of the time steady.
 _CHORES_S_PER_PARCEL = 0.0005
+# Drawn tasks share their syncs, but the free workers should not have to wait for the last.
+_DRAWN_AT_ONCE = 16
 _RECORD_MS = 5 * SECOND
 _MIN_PAUSE_MS, _MAX_PAUSE_MS = 5 * SECOND, MINUTE
 _CONTACT, _TRAFFIC = "contact", "traffic"
@@ -136,9 +138,10 @@ class Route:
         for data in self.carrier.receive():
             with site_store.exclusively():
                 intake.take(data)
-        if drawn := self.carrier.draw():
+        drawn = self.carrier.draw()
+        for start in range(0, len(drawn), _DRAWN_AT_ONCE):
             with site_store.exclusively():
-                intake.take(*drawn)
+                intake.take(*drawn[start : start + _DRAWN_AT_ONCE])
         # To a mailbox that has just taken a new token, every site is new.
         totals.met_a_site |= site_store.continuity.own != token
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import queue
 import threading
 from collections.abc import Iterator
@@ -11,6 +12,9 @@ from postbox.runtime.relay import relayed
 from postbox.sites.parcels.syncing import Route, SyncResult
 
 _SETTLING_S, _FIRST_RETRY_S, _TICK_S = 0.005, 0.5, 0.5
+# A pass has costs that its items share, so after a busy one the next waits for more to gather.
+# A watch that keeps up has no busy passes, so now and then it waits to see whether that pays.
+_BUSY_ITEMS, _TRY_EVERY, _GATHERING_S = 4, 10, 0.05
 
 
 def watch(routes: list[Route]) -> Iterator[tuple[Route, SyncResult]]:
@@ -57,7 +61,7 @@ def watch(routes: list[Route]) -> Iterator[tuple[Route, SyncResult]]:
 
 def _passes(route: Route, wake: threading.Event, stop: threading.Event) -> Iterator[SyncResult]:
     route.carrier.listen(wake.set)
-    retry_s, before = _FIRST_RETRY_S, None
+    retry_s, before, small_passes = _FIRST_RETRY_S, None, itertools.count(1)
     while not stop.is_set():
         wake.clear()
         result = route.sync_while_linked(thorough=before is None)
@@ -70,4 +74,14 @@ def _passes(route: Route, wake: threading.Event, stop: threading.Event) -> Itera
             retry_s = min(2 * retry_s, route.carrier.longest_retry_s)
         else:
             retry_s = _FIRST_RETRY_S
+            carried = result.sent + result.received
+            if carried >= _BUSY_ITEMS or (carried and next(small_passes) % _TRY_EVERY == 0):
+                _gather(route, stop)
             wake.wait(_SETTLING_S if route.site_store.exports.is_settling else route.carrier.poll_s)
+
+
+def _gather(route: Route, stop: threading.Event) -> None:
+    """Waits for more to carry, unless a worker is idle that the pool may have work for."""
+    for _ in range(round(_GATHERING_S / _SETTLING_S)):
+        if route.carrier.can_draw() or stop.wait(_SETTLING_S):
+            return
