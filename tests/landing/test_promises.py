@@ -8,7 +8,7 @@ import pytest
 from support.repositories import events, until
 from support.waiting import eventually
 
-from postbox import Mailbox
+from postbox import Mailbox, parse_envelope, serialize_envelope
 
 LAND = ("--land", "night", "--check", "test ! -e BROKEN")
 # Waits until the test lets it go on.
@@ -344,3 +344,21 @@ def test_what_a_task_says_of_its_change_is_no_authority(repo, shop, claim):
     repo.work(*LAND, code=0)
     assert repo.files() == [".gitignore", "a.txt", "honest"]
     assert repo.git("rev-parse", "main") == base and not (repo.path / "honest").exists()
+
+
+def test_a_backup_unpacked_during_a_run_does_not_let_a_change_be_done_unlanded(repo, shop):
+    """A backup from just after the claim has the same file, without the branch to land on."""
+    task = repo.send(f"touch new; {GATE}", "--review")
+    worker = repo.start(*LAND)
+    reached(repo)
+    (claimed,) = shop.files("claimed")
+    envelope = parse_envelope(claimed.read_bytes())
+    del envelope.fields["change"]
+    claimed.write_text(serialize_envelope(envelope))
+
+    let_go_on(repo)
+    until(worker, "reported")
+    shop.ok("lead", "review", "accept", task)
+
+    eventually(lambda: shop.files("done"))
+    assert repo.landed() == [task]

@@ -39,7 +39,8 @@ class ChangeReporter:
         return self._task.needs_review and self.change.stage != APPROVED
 
     def record(self, files: Sequence[str] = (), **fields: object) -> None:
-        held = self._held
+        # All is said again, since a backup may have been unpacked over the task's file meanwhile.
+        held, fields = self._held, {**self.change.fields, **fields}
         with held.box.guard:
             task = changes.record(held.box.context, held.id, held.claim.session, fields, files)
         self.change = change_of(task)
@@ -99,7 +100,7 @@ class ChangeReporter:
     ) -> JobEnd:
         held, outcome = self._held, f"{self._outcome()}\n\n{said}.".lstrip()
         self._project.unblock(held.id)
-        fields = {"outcome": None, "waiting": None, **fields}
+        fields = {**self.change.fields, "outcome": None, "waiting": None, **fields}
         fields |= {"repository": self._project.repository.common, "summary": self.summary}
         with held.box.guard:
             context, owner = held.box.context, held.claim.session
