@@ -43,6 +43,8 @@ class Node:
         found = pyfuse3.EntryAttributes()
         found.st_ino, found.st_mode, found.st_nlink = self.number, self.mode, self.links
         found.st_uid, found.st_gid, found.st_size = self.uid, self.gid, len(self.data)
+        if stat.S_ISDIR(self.mode):
+            found.st_size = 32 * (2 + len(self.entries))  # As on APFS, it grows with the names.
         found.st_atime_ns, found.st_mtime_ns, found.st_ctime_ns = self.atime, self.mtime, self.ctime
         found.attr_timeout = _FOR_EVER_S
         # The kernel would remember a file under one spelling after its removal under another.
