@@ -100,7 +100,7 @@ def search(bench):
     earlier.mkdir()
     packed = subprocess.check_output(["git", "archive", WITHOUT_AN_INDEX], cwd=REPOSITORY)
     subprocess.run(["tar", "-x"], cwd=earlier, input=packed, check=True)
-    scene.others.cancel(scene.others.send("product:other", f"{BODY} zeppelin").id)
+    scene.others.cancel(scene.others.send("me", f"{BODY} zeppelin").id)
 
     def processor_time(command):
         search = _after_one_more(bench, scene, lambda: [command, "search", "Zeppelin"], b"dead")

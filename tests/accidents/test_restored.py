@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from postbox import LeaseNotOwned, NotClaimable, PostboxError
+from postbox import ConfigError, LeaseNotOwned, Mailbox, NotClaimable, PostboxError
 from postbox.store.disk import Disk
 
 
@@ -163,3 +163,21 @@ def test_of_two_copies_that_are_reported_at_once_one_outcome_is_accepted(box, op
     report(open_box(_disk=InterruptedDisk()), "two")
 
     assert accepted == [box.show(task_id).outcome] == ["By two"]
+
+
+def test_a_program_that_outlives_a_rename_of_its_project_makes_no_new_mailbox(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    box = Mailbox(tmp_path / "shop" / "_briefs")
+    task_id = box.claim(box.send("web", "Before").id).task_id
+    (tmp_path / "shop").rename(tmp_path / "store")
+
+    for call in (box.inbox, lambda: box.send("web", "After"), lambda: box.tell("web", "After")):
+        with pytest.raises(ConfigError, match="moved or deleted"):
+            call()
+    with pytest.raises(ConfigError) as refusal:
+        box.report(task_id, "An hour of work")
+
+    assert Path(refusal.value.details["kept"]).read_text() == "An hour of work\n"
+    assert not (tmp_path / "shop").exists()

@@ -24,7 +24,7 @@ from races.verbs import (
 )
 
 from postbox import LeaseNotOwned, MalformedEnvelope, Task, parse_envelope
-from postbox.model.times import DAY, read_time
+from postbox.model.times import HOUR, read_time
 
 _HOMES = tuple(
     f"{ROOT}/{name}/" for name in ("ready", "claimed", "review", "done", "dead", ".moving")
@@ -73,7 +73,7 @@ def recovered(inodes: Mapping[str, Inode]) -> dict[str, Task]:
     if not before:
         return {}
     # On a clock set back, every move is stale and no lease has lapsed: this sweep only recovers.
-    box = mailbox(disk, "judge", EARLY - DAY)
+    box = mailbox(disk, "judge", EARLY - HOUR)
     box.sweep()
     _require(not disk.names(_MOVING[:-1]), "a recovery left a move unfinished")
     after = {_id_at(path) for path, _ in whole_files(disk.inodes)}

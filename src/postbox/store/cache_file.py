@@ -41,6 +41,8 @@ class CacheFile:
 
     def pages(self, start: int = 0) -> Iterator[bytes] | None:
         """None if the file is gone, or another copy has taken its place."""
+        if not self.size:
+            return None
         pages = self._store.disk.pages(self._path, max(start, HEADER_BYTES), self.size)
         try:
             is_same = next(pages, b"") == f"#\t{self.copy}\n".encode()

@@ -154,13 +154,23 @@ class Store:
 
     def open(self) -> bool:
         """Check the mailbox before its first use, changing nothing. False if it is not there."""
-        if not self._opened:
-            try:
-                self._complete = not self._missing()
-            except FileNotFoundError:
-                return False
-            self._opened = True
+        if self._opened:
+            self._refuse_if_left_behind()
+            return True
+        try:
+            self._complete = not self._missing()
+        except FileNotFoundError:
+            return False
+        self._opened = True
         return True
+
+    def _refuse_if_left_behind(self) -> None:
+        """A process that outlives a rename of its project must not make another mailbox."""
+        if self._opened and not self.disk.exists(os.path.dirname(self.root)):
+            raise ConfigError(
+                f"the folder of the mailbox {self.root} was moved or deleted meanwhile",
+                "Start this again from where the folder is now.",
+            )
 
     def prepare(self) -> None:
         """Call before writing. Git drops empty directories, and the Node tool creates only some."""
@@ -169,6 +179,7 @@ class Store:
 
     def create_missing(self) -> None:
         if not self.disk.exists(self.root):
+            self._refuse_if_left_behind()
             self._make_directory(self.root)
         missing = self._missing()
         for name in missing:
