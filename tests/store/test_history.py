@@ -194,3 +194,18 @@ def test_whatever_befalls_the_caches_each_outcome_is_told_once_and_counted(
             if action == "cut":
                 cache.write_bytes(data[: dice.randrange(len(data) + 1)])
         clock.advance("1m")
+
+
+def test_a_journal_that_came_with_a_clone_moves_no_file(lead, open_box, mailbox, tmp_path, clock):
+    lead.send("web", "It makes the mailbox")
+    for number in range(20):
+        lead.tell("web", f"Message {number}", force=True)
+    (mailbox / "messages" / "a").mkdir()
+    (outside := tmp_path / "notes.md").write_text("Mine")
+    clock.advance("1m")
+    web = open_box("web")
+    web.inbox()
+    (mailbox / ".cache" / "messages.journal").write_text("x x a/../../../notes.md\n")
+
+    assert len(web.inbox().messages) == 20
+    assert outside.exists() and not (mailbox / "quarantine").exists()

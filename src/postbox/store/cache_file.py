@@ -68,8 +68,8 @@ class CacheFile:
         before = self._part(max(0, offset - _FINGERPRINTED), min(offset, _FINGERPRINTED))
         return f"{self.copy}.{zlib.crc32(before.encode()):08x}"
 
-    def add(self, lines: list[str], mark: Mark | None = None) -> bool:
-        """False once another writer has added to it, as that one may have added the same lines."""
+    def add(self, lines: list[str], mark: Mark | None = None) -> None:
+        """It adds nothing once another writer has, as that one may have added the same lines."""
         if mark:
             words = ("#", self.copy, mark.version, mark.journal_offset, mark.unlisted_since_ms)
             lines = [*lines, "\t".join(map(str, words))]
@@ -79,9 +79,10 @@ class CacheFile:
             is_added = not self._is_behind and self._store.disk.extend(self._path, self.size, data)
         except OSError:
             is_added = False
-        self.size += len(data) * is_added
-        self._is_behind = not is_added
-        return is_added
+        if is_added:
+            self.size += len(data)
+        else:
+            self._is_behind = True
 
     def replace(self, pages: Iterable[str]) -> bool:
         disk, token = self._store.disk, self._store.disk.new_token()

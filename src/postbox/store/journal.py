@@ -7,7 +7,7 @@ reader lists it. So a journal is only a hint, and no error here may fail a verb.
 
 from __future__ import annotations
 
-from postbox.model.location import DONE, MESSAGES
+from postbox.model.location import DONE, MESSAGES, location_named
 from postbox.pulse import is_sealed
 from postbox.store import stamps
 from postbox.store.layout import CACHE
@@ -87,7 +87,11 @@ def arrivals(
         return None
     if present not in versions or any(before not in versions for before, _, _ in lines):
         return None
-    return list(dict.fromkeys(name for _, _, name in lines)), start + data.rfind(b"\n") + 1
+    names = list(dict.fromkeys(name for _, _, name in lines))
+    # A mailbox may come with a cloned repository, so a name could be any path.
+    if not all(location_named(directory, name) for name in names):
+        return None
+    return names, start + data.rfind(b"\n") + 1
 
 
 def _path(store: Store, directory: str) -> str:

@@ -6,7 +6,6 @@ from itertools import takewhile
 
 from postbox.model.history import RELEASED, last_report, rejections, setbacks
 from postbox.model.names import short_id
-from postbox.model.text import listed
 from postbox.verbs.room import MAX_CHARACTERS, Room
 from postbox.verbs.views import attachment_lines, labelled, note_lines
 
@@ -33,9 +32,9 @@ def background_lines(held: Claim, *, is_bounded: bool) -> Iterator[str]:
         room.begin(name)
         for entry in takewhile(room.admits, reversed(section)):
             yield room.spend(entry[:_MAX_ENTRY] + _CUT * (len(entry) > _MAX_ENTRY))
-    rest = [f"{number} {name}" for name, number in room.left_out.items() if number]
+    rest = room.rest_in_words()
     short = short_id(held.task_id)
-    without = f", without {listed(rest)}" if rest else ""
+    without = f", without {rest}" if rest else ""
     whole = f"postbox claim {short} --json, or postbox show {short} --json"
     yield f"Those are the newest first, and cut for length{without}. For all: {whole}"
 

@@ -8,7 +8,7 @@ from postbox.model.history import last_record, last_report, lasts_while_open
 from postbox.model.location import DEAD, DONE, READY, REVIEW
 from postbox.model.names import display, short_id
 from postbox.model.notices import steering_in_words, why_dead
-from postbox.model.text import listed, one_line
+from postbox.model.text import one_line
 from postbox.model.times import span
 from postbox.verbs.room import Room
 
@@ -46,9 +46,9 @@ class InboxText:
         room.begin("quarantined")
         for file in takewhile(room.admits, tasks.quarantined):
             yield room.spend(f"postbox: {file}.")
-        if rest := [f"{number} {name}" for name, number in room.left_out.items() if number]:
+        if rest := room.rest_in_words():
             again = "Run this again for the next ones" if self._mark else "Add --json for all"
-            yield f"postbox: left out for length: {listed(rest)}. {again}."
+            yield f"postbox: left out for length: {rest}. {again}."
 
     def _rows(
         self, room: Room, tasks: InboxIds, messages: MessageInbox, waiting: list[str]

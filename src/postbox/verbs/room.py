@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from postbox.model.text import listed
+
 # Claude Code cuts a command's output at 30,000 characters. The rest is for the lines around.
 MAX_CHARACTERS = 27_000
 # What is set aside for each row of a later section, until it is known.
@@ -15,14 +17,14 @@ class Room:
     """
 
     def __init__(self, sizes: dict[str, int], longest: int) -> None:
-        self.left_out = dict(sizes)
+        self._left_out = dict(sizes)
         self._left, self._reserved, self._section = MAX_CHARACTERS - longest, 0, ""
         self._longest = longest
 
     def begin(self, section: str) -> None:
-        names = list(self.left_out)
+        names = list(self._left_out)
         later = [
-            size for name in names[names.index(section) + 1 :] if (size := self.left_out[name])
+            size for name in names[names.index(section) + 1 :] if (size := self._left_out[name])
         ]
         share = self._left // (len(later) + 1)
         self._section = section
@@ -30,8 +32,14 @@ class Room:
 
     def admits(self, _: object) -> bool:
         """Ask before each row is read, since to read it may mark it as seen."""
-        self.left_out[self._section] -= (is_admitted := self._left > self._reserved)
-        return is_admitted
+        if self._left <= self._reserved:
+            return False
+        self._left_out[self._section] -= 1
+        return True
+
+    def rest_in_words(self) -> str:
+        """Such as "3 messages and 20 done"; empty if nothing was left out."""
+        return listed([f"{number} {name}" for name, number in self._left_out.items() if number])
 
     def spend(self, row: str) -> str:
         self._left -= len(row) + 1
