@@ -156,6 +156,23 @@ def test_a_full_disk_fails_the_sync_and_loses_nothing(world, laptop, cloud):
     assert cloud.web.claim_next().task_id == task
 
 
+def test_a_disk_that_was_full_under_a_watch_is_not_taken_for_a_restore(world, laptop, cloud):
+    class FillingDisk(Disk):
+        is_full = True
+
+        def rename(self, source, destination):
+            if self.is_full and destination.endswith("/serials"):
+                raise OSError(errno.ENOSPC, "No space left on device")
+            super().rename(source, destination)
+
+    token, route = laptop.token(), laptop.route(_disk=(disk := FillingDisk()))
+    laptop.lead.send("web@cloud", "Fix it")
+    assert route.sync().error
+    disk.is_full = False
+
+    assert route.sync().sent == 1 and laptop.token() == token
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_loss_repeats_and_disorder_end_in_agreement(world, laptop, cloud, runner, seed):
     dice, sites, tasks, accepted = random.Random(seed), [laptop, cloud, runner], [], {}

@@ -33,7 +33,8 @@ class Serials:
     """Only for the holder of the bridge's lock."""
 
     def __init__(self, store: Store) -> None:
-        self._store, self._data = store, b""
+        self._store = store
+        self._data: bytes | None = None
         self.sites: dict[str, SiteSerials] = {}
         self.rival = ""
         """The token of a copy of this mailbox that has become the site in its place."""
@@ -61,7 +62,12 @@ class Serials:
         """Serials need no sync: if they are lost, everything is only sent once more."""
         sites = {site: [e.given, e.echoed, e.mailbox, e.heard] for site, e in self.sites.items()}
         text = json.dumps({"sites": sites, "rival": self.rival})
-        if text.encode() != self._data:
-            self._data = b"?"  # If the write fails, the next `load` must not trust the memory.
+        if text.encode() == self._data:
+            return
+        try:
             self._store.write_small_file(text, BRIDGE, _SERIALS, sync=sync)
-            self._data = text.encode()
+        except OSError:
+            # A serial that is remembered and not on the disk would look like a restore.
+            self.sites, self._data = {}, None
+            raise
+        self._data = text.encode()
