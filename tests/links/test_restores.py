@@ -251,6 +251,8 @@ def test_status_names_the_command_that_lets_a_stopped_copy_go_on(machines, tmp_p
 
     [trouble] = twin.ok("lead", "status").json["services"]
     assert not trouble["ok"] and "a copy of this mailbox is the site cloud too" in trouble["text"]
+    fixes = [problem["fix"] for problem in twin.run("lead", "doctor").json["problems"]]
+    assert any("link sync" in fix and "--this-copy" in fix for fix in fixes)
     twin.ok("lead", *trouble["text"].partition("run: postbox ")[2].split())
     laptop.sync()
     twin.sync()

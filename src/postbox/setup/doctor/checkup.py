@@ -151,6 +151,8 @@ class Checkup:
 def _of_service(service: Service, box: Desk, level: str) -> Problem:
     """The same trouble that `status` shows."""
     words = ["link", "sync", service.name] if service.kind in KINDS else ["status"]
+    if service.text.endswith("--this-copy"):  # A plain sync would only stop again.
+        words.append("--this-copy")
     text = service.text.removesuffix(f": {service.fix}")
     fix = service.fix or join(["postbox", *words, "--dir", box.directory])
     return Problem(level, f"{service_label(service.kind, service.name)}: {text}", fix)
