@@ -94,6 +94,20 @@ def test_a_mailbox_that_moved_alone_takes_its_folders_along(user):
     assert user.troubles("api") == user.problems("api") == []
 
 
+def test_what_was_sent_to_the_old_path_before_the_mending_can_be_brought_along(user):
+    user.send("lead", "api", "Before")
+    there = user.mailbox.rename(user.home / "queue")
+    user.send("lead", "api", "In between")
+
+    said = user.follow(".", *user.troubles(".", "--dir", there))
+    user.type(".", said.partition("To bring that here: ")[2].partition("\n")[0])
+
+    assert [t["body"] for t in user.ok("api", "inbox", "--json").json["ready"]] == [
+        "Before",
+        "In between",
+    ]
+
+
 def test_a_new_mailbox_at_the_old_path_does_not_hide_the_move(user, receiver):
     user.ok("lead", "link", "add", "webhook", receiver.url)
     old = user.mailbox

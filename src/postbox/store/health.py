@@ -10,6 +10,7 @@ from postbox.model.location import (
     CLAIMED,
     DEAD,
     DONE,
+    MESSAGES,
     READY,
     REVIEW,
     STATES,
@@ -31,10 +32,20 @@ from postbox.store import (
     reading,
     rename_proof,
 )
-from postbox.store.layout import BRIDGE, NAMES, STAGING, Store
+from postbox.store.layout import (
+    ATTACHMENTS,
+    BRIDGE,
+    KEYS,
+    NAMES,
+    REFUSED,
+    SCHEDULES,
+    STAGING,
+    Store,
+)
 from postbox.store.sites import site_names
 
 _PROGRESS = (READY, CLAIMED, REVIEW, DEAD, DONE)
+_MERGED = (*STATES, MESSAGES, ATTACHMENTS, KEYS, REFUSED, SCHEDULES)
 
 
 class Health:
@@ -78,6 +89,13 @@ class Health:
 
     def command_to_forget(self, addresses: Iterable[str]) -> str:
         return "rm " + " ".join(quote(agents.path_of(self._store, name)) for name in addresses)
+
+    def command_to_merge_into(self, other: str) -> str:
+        """Empty if there is no task or message here. It leaves this mailbox as it is."""
+        store = self._store
+        used = [name for name in _MERGED if store.disk.names(store.path(name))]
+        pack = f"tar cf - -C {quote(store.root)} {' '.join(used)}"
+        return f"{pack} | tar xf - -C {quote(other)}" if used else ""
 
     def problems(self, own: Iterable[str], *, has_links: bool = True) -> Iterator[Problem]:
         """`own` are the caller's addresses, which count as known."""

@@ -56,6 +56,7 @@ class Relocation:
         if self._apply:
             self._box.move_folders(moved)
         if not self._is_folder:
+            self._look_for_strays()
             self._clear_worktrees()
             self._look_at_clients()
             # This comes last, so that `status` names the command until all of it is done.
@@ -116,6 +117,17 @@ class Relocation:
         self._changes.append(path)
         if self._apply:
             edits.replace(path, edits.encoded(changed))
+
+    def _look_for_strays(self) -> None:
+        """A folder that still named the old path may have sent to a new mailbox there."""
+        was_in_use = any(change.endswith(CONFIG_NAME) for change in self._changes)
+        if not was_in_use or os.path.realpath(self._old) == self._mailbox:
+            return
+        if command := Desk(self._old).health().command_to_merge_into(self._mailbox):
+            self._advice.append(
+                f"Since the move, work was sent to a new mailbox at {self._old}, which no folder "
+                f"will read. To bring that here: {command}"
+            )
 
     def _mend_sandbox(self, folder: str) -> None:
         try:
