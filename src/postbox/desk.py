@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 
 from postbox.config import caller
-from postbox.errors import Announced
+from postbox.config.private import Private
+from postbox.errors import Announced, ConfigError
 from postbox.mailbox import Mailbox
 from postbox.mailbox.base import optional_ms
 from postbox.store.layout import ATTACHMENTS, GITIGNORE
@@ -194,6 +195,15 @@ class Desk(Mailbox):
             Place(self._context).remember(afresh=afresh)
         except OSError:
             pass  # A sandboxed caller cannot write there.
+
+    def require_own_settings(self) -> None:
+        """A repository that is cloned to a mailbox's former path must not gain its links."""
+        with self._guard:
+            self._context.open()
+            self._context.store.prepare()  # An empty directory is the user's own new mailbox.
+        if Private(self.directory).is_for_another():
+            cause = f"the links at {self.directory} were set up for another mailbox that lay there"
+            raise ConfigError(cause, "postbox status says how to go on.")
 
     def move_folders(self, moved: dict[str, str]) -> None:
         from postbox.store import agents

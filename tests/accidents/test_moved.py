@@ -8,6 +8,7 @@ import pytest
 from support.parts import require
 from support.receiver import Receiver
 from support.shop import Shop
+from support.watchers import start_watcher
 
 
 @pytest.fixture
@@ -106,6 +107,40 @@ def test_what_was_sent_to_the_old_path_before_the_mending_can_be_brought_along(u
         "Before",
         "In between",
     ]
+
+
+def test_a_clone_at_the_old_path_gains_nothing_and_is_left_out_of_the_mending(user, receiver):
+    user.ok("api", "wire", ".", "--wake", "--apply")
+    user.ok("lead", "link", "add", "webhook", receiver.url)
+    old = user.root
+    user.move("store")
+    shutil.copytree(user.root, old)
+    (old / "_briefs/.id").write_text("another\n")
+    wiring = (old / "api/.postbox.toml").read_text()
+
+    user.send(old / "lead", "api", "From the clone")
+    user.run(old / "lead", "link", "sync")
+    with start_watcher(user, old / "api", "one", "Stop") as watcher:
+        assert watcher.wait(60) == 0
+    assert any("links and waking are off" in text for text in user.troubles(old / "lead"))
+    user.follow("lead", *user.troubles("lead"))
+    user.send("lead", "api", "From the user")
+    user.ok("lead", "link", "sync")
+
+    assert [post.subject for post in receiver.got(1)] == ["From the user"]
+    assert (old / "api/.postbox.toml").read_text() == wiring
+    (settings,) = private(user).values()
+    assert json.loads((settings / "wake.json").read_text()) == {"wake": [str(user.root / "api")]}
+
+
+def test_a_mailbox_that_the_user_made_anew_keeps_its_links(user, receiver):
+    user.ok("lead", "link", "add", "webhook", receiver.url)
+    shutil.rmtree(user.mailbox)
+    assert "If you moved it" in user.run("lead", "status").refused(1)
+
+    user.send("lead", "api", "After the loss")
+
+    assert receiver.got(1)[0].subject == "After the loss"
 
 
 def test_a_new_mailbox_at_the_old_path_does_not_hide_the_move(user, receiver):

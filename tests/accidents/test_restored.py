@@ -181,3 +181,20 @@ def test_a_program_that_outlives_a_rename_of_its_project_makes_no_new_mailbox(
 
     assert Path(refusal.value.details["kept"]).read_text() == "An hour of work\n"
     assert not (tmp_path / "shop").exists()
+
+
+def test_a_report_that_only_the_outdated_copy_has_is_kept(box, mailbox):
+    task = box.send("web", "text", review=True)
+    as_sent = Path(task.path).read_bytes()
+    for _ in range(2):
+        box.release(box.claim(task.id).task_id)
+    further = Path(box.claim(task.id, session="other").task.path)
+    backup = further.read_bytes()
+    further.unlink()
+    Path(task.path).write_bytes(as_sent)
+    box.report(box.claim(task.id).task_id, "An hour of work")
+    further.write_bytes(backup)
+
+    assert box.status().counts["review"] == 0
+    (kept,) = (mailbox / "refused" / task.id).iterdir()
+    assert "An hour of work" in kept.read_text()

@@ -72,3 +72,12 @@ def test_a_claim_has_its_whole_text_and_the_newest_of_the_rest(shop, library):
     command = re.search(r"For all: postbox (.*?),", text)[1]
     whole = shop.ok("api", *shlex.split(command)).json
     assert len(whole["notes"]) == 300 and len(whole["blockers"][0]["outcome_ref"]) == 99_999
+
+
+def test_hundreds_of_stray_files_do_not_flood_an_inbox(shop, full_inbox):
+    for number in range(300):
+        (shop.mailbox / "ready" / f"{'note ' * 35}{number}.md").write_text("Not a task")
+
+    ran = shop.ok("api", "inbox")
+
+    assert len(ran.out + ran.err) < LIMIT and " quarantined. Add --json" in ran.out

@@ -108,3 +108,16 @@ def test_a_blocker_stays_while_the_dead_task_behind_it_can_be_retried(lead, box,
 
     lead.retry(second.id)
     assert box.claim(second.id).blockers[0].outcome == "fixed"
+
+
+def test_a_dead_task_is_archived_only_with_the_last_of_its_group(lead, web, clock):
+    failed, late = (lead.send("web", text, group="night").id for text in ("One", "Two"))
+    web.fail(web.claim(failed).task_id, "No")
+    lead.inbox()
+    clock.advance("31d")
+
+    assert lead.cleanup().archived == 0
+    web.report(web.claim(late).task_id, "Done")
+    assert [task.state for task in lead.wait(group="night")] == ["dead", "done"]
+    clock.advance("31d")
+    assert lead.cleanup().archived == 2

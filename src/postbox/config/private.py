@@ -7,13 +7,19 @@ from __future__ import annotations
 
 import os
 
+from postbox.config.find import first_line
 from postbox.errors import ConfigError
 from postbox.model.names import file_key
 from postbox.runtime import macos
+from postbox.store.layout import MAILBOX_ID
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
+
+
+# The subject that says which mailbox the others were made for.
+RECORD = "mailbox"
 
 
 class Private:
@@ -37,7 +43,17 @@ class Private:
     def has_settings(self) -> bool:
         """Whether it holds more than an agenda and the mailbox's record, which come unasked."""
         names = os.listdir(self.directory) if os.path.isdir(self.directory) else []
-        return bool({*names} - {"due", "mailbox.json"})
+        return bool({*names} - {"due", "refused", f"{RECORD}.json"})
+
+    def is_for_another(self) -> bool:
+        """Whether another mailbox has come to this path, and not because the user made it here."""
+        try:
+            record = self.read(RECORD)
+        except ConfigError:
+            return False  # It is written again.
+        path = f"{self.mailbox}/{MAILBOX_ID}"
+        token = "" if os.path.islink(path) else first_line(path)
+        return "id" in record and not (token and token in (record["id"], record.get("remade")))
 
     def path(self, subject: str) -> str:
         return f"{self.directory}/{subject}.json"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from postbox.config import caller
-from postbox.config.private import Private
+from postbox.config.private import RECORD, Private
 from postbox.errors import Command, ConfigError, Fix
 from postbox.model.change import awaits_landing
 from postbox.model.matching import CWD_GLOB, Audience
@@ -42,6 +42,7 @@ class Context:
             lease_ms=config.lease_ms,
             tenant=config.tenant,
         )
+        self.store.on_made = self._record_if_remade
         self.identities = caller.identities(config)
         self.address = self.identities[0]
         self.shell_session = caller.shell_session(self.address, config.cwd)
@@ -75,6 +76,18 @@ class Context:
         self.passes_over: Callable[[Task], bool] = awaits_landing
         """Whether `claim_next` must leave a task alone, though it could be claimed."""
         self._agenda_directory = ""
+
+    def _record_if_remade(self) -> None:
+        if self._had_mailbox():
+            from postbox.context.place import Place
+
+            try:
+                Place(self).record_remade()
+            except OSError:
+                pass  # Its links then wait for `doctor --repair`, as `status` says.
+
+    def _had_mailbox(self) -> bool:
+        return os.path.exists(Private(self.store.root).path(RECORD))
 
     def agenda(self) -> Agenda:
         from postbox.context.agenda import Agenda
@@ -124,6 +137,9 @@ class Context:
         root, origin = self.store.root, self.config._origin
         if origin:
             fix = Fix("Correct the path; a first ", Command("send"), " makes a new mailbox.")
+            if self._had_mailbox():
+                moved = Command("status", dir="NEW_PATH")
+                fix = Fix("If you moved it, ", moved, " names the mend. Otherwise: ", fix)
             raise ConfigError(f"there is no mailbox at {root}, which {origin} names", fix)
         cause = f"{self.config.cwd} is not wired to a mailbox"
         raise ConfigError(cause, "Run postbox wire (in Claude Code, /postbox:wire), or pass --dir.")

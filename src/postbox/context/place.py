@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
     from postbox.context.context import Context
 
-SUBJECT = SERVICE = "mailbox"
+SUBJECT = SERVICE = private.RECORD
 
 
 class Place:
@@ -68,6 +68,11 @@ class Place:
         if record != self._record:
             self._private.write(SUBJECT, record)
 
+    def record_remade(self) -> None:
+        """The user made this one in place of a lost one, so it may go on with its settings."""
+        if self._record:
+            self._private.write(SUBJECT, {**self._record, "remade": mailbox_id.make(self._store)})
+
     def troubles(self) -> list[Service]:
         """The line for `status`, if there is one."""
         from shlex import join
@@ -84,6 +89,11 @@ class Place:
                 "it was made anew: the one that lay here is gone with its tasks, as after git "
                 "clean. Restore it from a backup if you have one. To go on with this one"
             )
+            if self._private.is_for_another() and self._private.has_settings():
+                text = (
+                    "it is not the one that lay here, so that one's links and waking are off. If "
+                    "that was moved, run status there. Only if you trust this one with them"
+                )
             words = ["doctor", "--repair", "--dir", root]
         elif astray := self._moved_folder():
             text, words = astray

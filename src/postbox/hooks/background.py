@@ -7,6 +7,7 @@ import time
 
 from postbox.config.find import CONFIG_NAME, in_main_checkout
 from postbox.config.load import load_config
+from postbox.config.private import Private
 from postbox.config.settings import Config
 from postbox.config.wake_permission import TEAMS, WAKE, WakePermission
 from postbox.errors import PostboxError
@@ -38,7 +39,9 @@ class HookContext:
         permitted = WakePermission(config.directory).folders(self._kind)
         folder = in_main_checkout(config.folder)
         is_permitted = any(macos.is_same_path(folder, other) for other in permitted)
-        if not is_permitted or load_config(self.hook.folder).directory != config.directory:
+        if not is_permitted or Private(config.directory).is_for_another():
+            raise StopWaiting
+        if load_config(self.hook.folder).directory != config.directory:
             raise StopWaiting
         return pulse
 

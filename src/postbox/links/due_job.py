@@ -31,6 +31,7 @@ def take_turn(box: Desk, name: str, asked: bool) -> int | None:
     box = desk_for(box, link)
     try:
         with box.guard:
+            box.require_own_settings()
             if needs := kinds.kind_of(link).needs:
                 from postbox.runtime import extras
 

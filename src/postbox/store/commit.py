@@ -9,6 +9,7 @@ import errno
 
 from postbox.errors import MalformedEnvelope, TooLarge
 from postbox.model.envelope import MAX_FILE_BYTES, parse_envelope, serialize_envelope
+from postbox.model.history import records
 from postbox.model.location import (
     CLAIMED,
     DONE,
@@ -187,16 +188,23 @@ def settle(store: Store, task_id: str) -> None:
             # While this one is held, any other file is a second one, and not this one moved on.
             is_copy = store.disk.exists(found[0][0].path)
             if is_copy and store.disk.read(taken, MAX_FILE_BYTES) == as_read:
-                _set_aside(store, taken, location)
+                _set_aside(store, taken, location, [found[0][0], outdated])
         except FileNotFoundError:
             pass
         finally:
             recover(store, entry)
 
 
-def _set_aside(store: Store, path: str, location: Location) -> None:
-    from postbox.store import quarantine
+def _set_aside(store: Store, path: str, location: Location, both: list[Task]) -> None:
+    """`both` is the task that holds and then the one at `path`, as far as they can be read."""
+    from postbox.store import quarantine, refused
 
+    for outdated in both[1:]:
+        # After a restore the two may have gone different ways, and a report is someone's work.
+        known = {record.text("outcome_ref") for record in records(both[0])}
+        for record in records(outdated):
+            if (text := record.text("outcome_ref")) and text not in known:
+                refused.keep(store, outdated, record.session, "report", text)
     quarantine.keep_outdated(store, path, location)
 
 
@@ -246,8 +254,8 @@ def recover(store: Store, entry: PendingMove) -> None:
         path = store.path_of(location)
         if disk.exists(path) and disk.read(path, MAX_FILE_BYTES) != data and disk.exists(taken):
             # A backup brought back one of the two.
-            both = copies.read(store, [(location, path), (location, taken)])
-            _set_aside(store, taken if both and both[0][0].path == path else path, location)
+            both = [task for task, _ in copies.read(store, [(location, path), (location, taken)])]
+            _set_aside(store, taken if both and both[0].path == path else path, location, both)
         change = stamps.Change(store, location.state)
         rename(store, taken, path)
     except FileNotFoundError:

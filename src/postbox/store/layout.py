@@ -128,6 +128,8 @@ class Store:
         """The mtime of `.agents/` when it was last listed, and the address keys found in it."""
         self.unconfirmed: dict[tuple[str, str], list[str]] | None = None
         """Set by a front end: the receipts to write once its output has been delivered."""
+        self.on_made: Callable[[], None] = lambda: None
+        """Called once this has made a mailbox from nothing."""
         self._unsynced: dict[str, None] | None = None
         self._opened = False
         self._complete = False
@@ -182,6 +184,7 @@ class Store:
             self._refuse_if_left_behind()
             self._make_directory(self.root)
         missing = self._missing()
+        is_new = FORMAT in missing and not self.disk.names(self.root)
         for name in missing:
             if name != FORMAT:
                 self.disk.make_directory(self.path(name))
@@ -192,6 +195,8 @@ class Store:
         if missing:
             self.sync(self.root)
         self._opened = self._complete = True
+        if is_new:
+            self.on_made()
 
     def directory(self, *names: str) -> str:
         """The path of a directory that is about to be written in, made if need be."""

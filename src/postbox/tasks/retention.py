@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from postbox.model.lifecycle import successor_of
-from postbox.model.location import CLAIMED, DEAD, DONE, MESSAGES, READY, REVIEW, Location
+from postbox.model.location import CLAIMED, DEAD, DONE, MESSAGES, READY, REVIEW, STATES, Location
 from postbox.model.names import key_hash, short_id
 from postbox.model.summary import Summary, summary_of
 from postbox.model.task import Task, plan_of
@@ -39,16 +39,25 @@ class Cleanup:
 def clean_up(context: Context, *, delete: bool) -> Cleanup:
     store, counts = context.store, Cleanup()
     before_ms, deliveries = context.now_ms() - context.config.retention_ms, Deliveries(store)
-    for state in (DONE, DEAD):
-        old = []
+    old: dict[str, list[tuple[str, str]]] = {DONE: [], DEAD: []}
+    staying_groups = set()
+    for state in STATES:
         for summary in listing.summaries(context, state, None):
-            if summary.changed_ms >= before_ms:
-                continue
-            if _concerns_sender(summary) and deliveries.is_owed(summary, summary.marker, 0):
+            is_old = state in old and summary.changed_ms < before_ms
+            if (
+                is_old
+                and _concerns_sender(summary)
+                and deliveries.is_owed(summary, summary.marker, 0)
+            ):
                 counts.unseen += 1
-            else:
-                old.append(summary.location.task_id)
-        counts.archived += archive.put(store, state, (Location(state, task_id) for task_id in old))
+            elif is_old:
+                old[state].append((summary.location.task_id, summary.group))
+                continue
+            staying_groups.add(summary.group)
+    # Without its dead tasks, what is left of a group would pass for a group that has succeeded.
+    old[DEAD] = [(i, group) for i, group in old[DEAD] if not (group and group in staying_groups)]
+    for state, tasks in old.items():
+        counts.archived += archive.put(store, state, (Location(state, i) for i, _ in tasks))
     _prune_archive(context, before_ms, counts, delete=delete)
     for path in purge.residue(store, before_ms):
         counts.residue += 1

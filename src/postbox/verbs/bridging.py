@@ -25,6 +25,7 @@ def watch(box: Desk, links: list[Link]) -> Result:
     def line(data: dict[str, Any]) -> str:
         return f"{clock_time(box.now_ms(), box.now_ms())}  {data['name']}: {data['text']}"
 
+    box.require_own_settings()
     passes = box.guard.over(bridged.watch(box, _between_sites(links, "--watch")))
     rows = (row(route.name, outcome) for route, outcome in passes)
     result = Result(dict, lambda: map(line, rows))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from postbox.context.guard import explain
-from postbox.errors import UsageError
+from postbox.errors import Announced, UsageError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from typing import Any
 
     from postbox.desk import Desk
+
+_MAX_ANNOUNCED = 3
 
 
 class Option:
@@ -119,7 +121,7 @@ class Call:
         """A person reads the answer, at a terminal or after a slash command."""
         self.in_client = False
         """The call is a slash command, so the session's hooks will renew its leases."""
-        self._box = box
+        self._box, self._announced = box, 0
 
     @property
     def box(self) -> Desk:
@@ -129,11 +131,17 @@ class Call:
             from postbox.desk import Desk
 
             config = load_config(self.cwd, directory=self.directory, tenant=self.tenant)
-            self._box = Desk(config, on_warning=self.warn)
+            self._box = Desk(config, on_warning=self._warn_briefly)
             self._box.hold_back_receipts()
             if self.for_person:
                 self._box.context.attended = True
         return self._box
+
+    def _warn_briefly(self, warning: str) -> None:
+        """Hundreds of stray files must not flood an answer. `inbox` and `status` list them."""
+        self._announced += isinstance(warning, Announced)
+        if self._announced <= _MAX_ANNOUNCED or not isinstance(warning, Announced):
+            self.warn(warning)
 
     def warn_of_new_mailbox(self) -> None:
         """Whoever gave `--dir` knows where it is."""

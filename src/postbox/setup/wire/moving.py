@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from functools import cached_property
 from shlex import join
 from typing import Any
 
@@ -86,8 +87,19 @@ class Relocation:
 
     def _now_at(self, path: str) -> str:
         """Where a path leads now. A folder above has moved too, if the names below it agree."""
-        if os.path.exists(path) and os.path.realpath(path) == path:
-            return path
+        is_there = os.path.exists(path) and os.path.realpath(path) == path
+        return path if is_there and not self._has_project_moved else self._counterpart(path)
+
+    @cached_property
+    def _has_project_moved(self) -> bool:
+        """If so, what lies at the old paths now is something else, such as a clone."""
+        moved = ((each, self._counterpart(each)) for each in who.wired_folders(self._box.context))
+        return any(
+            old != new and members.examine(new, self._mailbox).state == members.WIRED
+            for old, new in moved
+        )
+
+    def _counterpart(self, path: str) -> str:
         for old, new in zip(ancestors(self._old), ancestors(self._new)):
             there = os.path.normpath(os.path.join(new, os.path.relpath(path, old)))
             if old in ancestors(path) and os.path.exists(there):
