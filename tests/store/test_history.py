@@ -209,3 +209,15 @@ def test_a_journal_that_came_with_a_clone_moves_no_file(lead, open_box, mailbox,
 
     assert len(web.inbox().messages) == 20
     assert outside.exists() and not (mailbox / "quarantine").exists()
+
+
+@pytest.mark.parametrize("past_a_line", range(-3, 3))
+def test_a_cache_that_is_cut_near_the_end_of_a_line_keeps_no_task_that_has_gone(
+    history, lead, mailbox, past_a_line
+):
+    (cache,) = (mailbox / ".cache").glob("done.summaries.*")
+    data = cache.read_bytes()
+    cache.write_bytes(data[: data.rindex(b"\t.\n") + 3 + past_a_line])
+    (mailbox / "done" / f"{history[0].id}.md").unlink()
+
+    assert [lead.status().counts["done"] for _ in range(3)] == [59] * 3

@@ -128,6 +128,8 @@ class Index:
         if self._is_unchanging and files >= _WORTH_A_JOURNAL:
             journal.begin(store, self._directory)
         for page in cache.pages() or ():
+            if not page.endswith(b"\n"):
+                page += b"\n"  # The next addition will end this line, so it counts already.
             lines += page.count(b"\t.\n")
             marks += page.count(b"\n#\t")
             current = self._take_current(page, unread)
