@@ -221,3 +221,17 @@ def test_a_cache_that_is_cut_near_the_end_of_a_line_keeps_no_task_that_has_gone(
     (mailbox / "done" / f"{history[0].id}.md").unlink()
 
     assert [lead.status().counts["done"] for _ in range(3)] == [59] * 3
+
+
+def test_an_index_is_begun_even_in_a_mailbox_that_is_never_at_rest(
+    history, finish, open_box, mailbox, monkeypatch
+):
+    monkeypatch.setattr(index, "settled", lambda *_: index.UNSETTLED)
+    next((mailbox / ".cache").glob("done.names.*")).unlink()
+    counting = CountingDisk()
+
+    for number in range(3):
+        task = finish(f"new {number}")
+        assert open_box(_disk=counting).show(task.id[-8:]).id == task.id
+
+    assert counting.listed == 1

@@ -10,7 +10,7 @@ from postbox.model.location import DONE, MESSAGES, Location, location_named
 from postbox.model.names import ID_LENGTH
 from postbox.model.text import lines_with
 from postbox.model.times import HOUR
-from postbox.pulse import UNSETTLED, settled
+from postbox.pulse import UNSETTLED, is_sealed, settled
 from postbox.store import journal, reading
 from postbox.store.cache_file import HEADER_BYTES, CacheFile, Mark
 from postbox.store.layout import ARCHIVE
@@ -186,10 +186,14 @@ class Index:
         offset = journal.length(self._store, self._directory)
         times = self._store.disk.times_of(self._path)
         is_settled = settled(times[1], self._store.clock.now_ms()) != UNSETTLED
-        return Mark(journal.version_of(times), offset) if is_settled else None
+        # A busy directory never settles, but a change unseals it or else adds to its journal.
+        is_followed = is_sealed(times[0]) and journal.exists(self._store, self._directory)
+        return Mark(journal.version_of(times), offset) if is_settled or is_followed else None
 
     def _is_at(self, mark: Mark) -> bool:
-        return journal.version_of(self._store.disk.times_of(self._path)) == mark.version
+        version = journal.version_of(self._store.disk.times_of(self._path))
+        offset = journal.length(self._store, self._directory)
+        return (version, offset) == (mark.version, mark.journal_offset)
 
     def _versions(self) -> set[str]:
         return set(self._store.disk.versions(self._path, edited=not self._is_unchanging))
