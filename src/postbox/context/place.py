@@ -10,7 +10,7 @@ import os
 
 from postbox.config import private
 from postbox.config.find import ancestors, first_line
-from postbox.config.private import Private
+from postbox.config.private import RECORD, Private
 from postbox.errors import ConfigError
 from postbox.runtime import macos
 from postbox.store import agents, mailbox_id
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
     from postbox.context.context import Context
 
-SUBJECT = SERVICE = private.RECORD
+SERVICE = "mailbox"
 
 
 class Place:
@@ -66,12 +66,12 @@ class Place:
                 return
         record = {"path": self._private.mailbox, "id": self._id or mailbox_id.make(self._store)}
         if record != self._record:
-            self._private.write(SUBJECT, record)
+            self._private.write(RECORD, record)
 
     def record_remade(self) -> None:
         """The user made this one in place of a lost one, so it may go on with its settings."""
         if self._record:
-            self._private.write(SUBJECT, {**self._record, "remade": mailbox_id.make(self._store)})
+            self._private.write(RECORD, {**self._record, "remade": mailbox_id.make(self._store)})
 
     def troubles(self) -> list[Service]:
         """The line for `status`, if there is one."""
@@ -188,7 +188,7 @@ def _recorded() -> dict[str, str]:
 
 def _read_record(directory: str) -> dict[str, Any]:
     try:
-        return private.read_settings(f"{directory}/{SUBJECT}.json")
+        return private.read_settings(f"{directory}/{RECORD}.json")
     except (ConfigError, OSError):
         return {}  # It is written again.
 

@@ -166,10 +166,7 @@ def _entry(store: Store, source: Location, destination: Location, token: str) ->
 def _is_elsewhere(store: Store, entry: PendingMove) -> bool:
     """`.moving/` comes first, so that of two copies that move at once, one sees the other."""
     task_id = entry.source.task_id
-    names = store.disk.names(store.path(MOVING))
-    if sum(name.startswith(task_id) for name in names) > 1 and entries(store, task_id)[1:]:
-        return True
-    return bool(copies.places(store, task_id))
+    return bool(entries(store, task_id)[1:] or copies.places(store, task_id))
 
 
 def settle(store: Store, task_id: str) -> None:

@@ -90,8 +90,7 @@ class Index:
             since_ms = mark.unlisted_since_ms or now_ms
             if abs(now_ms - since_ms) > _MAX_UNLISTED_MS:
                 return None
-            version = journal.version_of(store.disk.times_of(self._path))
-            start = mark.journal_offset
+            version, start = self._directory_version(), mark.journal_offset
             if found := journal.arrivals(store, self._directory, start, mark.version, version):
                 names, offset = found
                 if not names or self._add(cache, names, Mark(version, offset, since_ms), deadline):
@@ -191,9 +190,12 @@ class Index:
         return Mark(journal.version_of(times), offset) if is_settled or is_followed else None
 
     def _is_at(self, mark: Mark) -> bool:
-        version = journal.version_of(self._store.disk.times_of(self._path))
+        version = self._directory_version()
         offset = journal.length(self._store, self._directory)
         return (version, offset) == (mark.version, mark.journal_offset)
+
+    def _directory_version(self) -> str:
+        return journal.version_of(self._store.disk.times_of(self._path))
 
     def _versions(self) -> set[str]:
         return set(self._store.disk.versions(self._path, edited=not self._is_unchanging))

@@ -10,13 +10,12 @@ import os
 import shutil
 
 from postbox.config import links, wake_permission
-from postbox.config.private import Private
-from postbox.context import place
+from postbox.config.private import RECORD, Private
 from postbox.runtime import files
 from postbox.setup import edits
 
 _RECORD, _LINKS, _WAKE = (
-    f"{subject}.json" for subject in (place.SUBJECT, links.SUBJECT, wake_permission.SUBJECT)
+    f"{subject}.json" for subject in (RECORD, links.SUBJECT, wake_permission.SUBJECT)
 )
 
 
@@ -45,7 +44,7 @@ def take(old: str, new: str, is_replaced: bool, *, save: bool) -> tuple[list[str
 
 def forget(private: Private) -> None:
     """Remove the record of the mailbox, and the directory if that was all."""
-    files.remove(private.path(place.SUBJECT))
+    files.remove(private.path(RECORD))
     edits.remove_if_empty(private.directory)
 
 
