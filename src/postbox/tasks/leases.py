@@ -70,7 +70,7 @@ def keep_alive(context: Context, owner: str, pulse: Pulse) -> None:
         location = location_of(task)
         expires_ms = kept_until(context, location.expires_ms, length_ms(context.store, task), pulse)
         if expires_ms != location.expires_ms:
-            _try_expiry(context, location, expires_ms)
+            _try_expiry(context.store, location, expires_ms)
 
 
 def kept_until(context: Context, expires_ms: int, ttl_ms: int, pulse: Pulse) -> int:
@@ -87,7 +87,7 @@ def wind_down(context: Context, owner: str) -> None:
     expires_ms = context.now_ms() + AFTER_SESSION_MS
     for location in reading.claims(context.store):
         if location.session == owner and location.expires_ms > expires_ms:
-            _try_expiry(context, location, expires_ms)
+            _try_expiry(context.store, location, expires_ms)
 
 
 def set_expiry(store: Store, location: Location, expires_ms: int) -> Location:
@@ -101,7 +101,16 @@ def set_expiry(store: Store, location: Location, expires_ms: int) -> Location:
     return renewed
 
 
-def is_from_the_future(store: Store, task: Task) -> bool:
+def shorten_if_from_the_future(store: Store, location: Location, pulse: Pulse | None) -> None:
+    task = reading.read_listed(store, location)
+    if task and _is_from_the_future(store, task):
+        expires_ms = store.clock.now_ms() + length_ms(store, task)
+        _try_expiry(store, location, expires_ms)
+        if pulse:
+            pulse.wake_at(expires_ms)
+
+
+def _is_from_the_future(store: Store, task: Task) -> bool:
     """Whether the lease is too long because the clock was ahead when it was taken or renewed."""
     soon_ms = store.clock.now_ms() + DAY
     if location_of(task).expires_ms <= soon_ms + length_ms(store, task):
@@ -113,8 +122,8 @@ def is_from_the_future(store: Store, task: Task) -> bool:
     return max(last_claim(task).at_ms or 0, renewed_ms) > soon_ms
 
 
-def _try_expiry(context: Context, location: Location, expires_ms: int) -> None:
+def _try_expiry(store: Store, location: Location, expires_ms: int) -> None:
     try:
-        set_expiry(context.store, location, expires_ms)
+        set_expiry(store, location, expires_ms)
     except commit.Moved:
         pass  # Another hook renewed it, or the claim has ended and a notice will say so.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from postbox.errors import TooLarge
-from postbox.model.location import Location
 from postbox.model.sites import NEVER_MS
 from postbox.model.task import Task
 from postbox.model.times import DAY
@@ -29,12 +28,12 @@ def sweep(store: Store, pulse: Pulse | None = None, deadline: float | None = Non
             if pulse:
                 pulse.wake_at(location.expires_ms)
             continue
-        if is_long:
-            _shorten_if_wrong(store, location, pulse)
-            continue
         from postbox.model.lifecycle import expire
         from postbox.tasks import leases
 
+        if is_long:
+            leases.shorten_if_from_the_future(store, location, pulse)
+            continue
         if not (read := reading.read_at(store, location)):
             continue
         try:
@@ -49,20 +48,6 @@ def sweep(store: Store, pulse: Pulse | None = None, deadline: float | None = Non
             continue
     commit.clear_staging(store)
     return swept
-
-
-def _shorten_if_wrong(store: Store, location: Location, pulse: Pulse | None) -> None:
-    from postbox.tasks import leases
-
-    task = reading.read_listed(store, location)
-    if task and leases.is_from_the_future(store, task):
-        expires_ms = store.clock.now_ms() + leases.length_ms(store, task)
-        try:
-            commit.renew(store, location, expires_ms)
-        except commit.Moved:
-            return
-        if pulse:
-            pulse.wake_at(expires_ms)
 
 
 def sweep_in_passing(
