@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 from support import workday
 from support.board import button, card, lane, open_card
+from support.clock import FakeClock
 
 from postbox import Mailbox
 from postbox.board.markup import rendered
@@ -18,6 +19,19 @@ def in_review(shop, outcome):
     shop.ok("api", "claim", task)
     shop.ok("api", "report", task, outcome)
     return task
+
+
+def test_tasks_that_changed_in_one_millisecond_are_listed_in_the_order_of_sending(shop, board):
+    box = Mailbox(shop.mailbox, durability="fast", _clock=FakeClock())
+    tasks = [box.send("api", f"Step {n}", group=f"plan{n}", review=True) for n in range(12)]
+    for task in tasks:
+        box.claim(task.id)
+        box.report(task.id)
+
+    reviews, plans = board.api("needs")["entries"], board.api("plans")["plans"]
+
+    assert [review["card"] for review in reviews] == [task.id for task in tasks]
+    assert [plan["key"] for plan in plans] == [task.group for task in reversed(tasks)]
 
 
 def test_a_suspended_server_is_not_live(board, page):

@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 from support.board import button, need, open_card
+from support.clock import FakeClock
 
 from postbox import Mailbox
 
@@ -154,7 +155,8 @@ def test_an_abandoned_edit_does_not_replace_a_newer_text_unasked(shop, page):
 
 
 def test_the_picture_of_a_long_plan_shows_what_is_left(shop, board):
-    box, tasks = Mailbox(shop.mailbox, durability="fast"), []
+    # The clock stands still, because a fast machine finishes several tasks in one millisecond.
+    box, tasks = Mailbox(shop.mailbox, durability="fast", _clock=FakeClock()), []
     for number in range(260):
         tasks.append(
             box.send("api", f"Step {number}", group="long", after=[t.id for t in tasks[-1:]])

@@ -27,7 +27,7 @@ def picture(boss: Boss, rows: list[Row]) -> Data:
     unsettled = [row for row in rows if row.summary.standing not in SETTLED]
     settled = [row for row in rows if row.summary.standing in SETTLED]
     # They are taken from the end.
-    roots = sorted(settled, key=lambda row: row.summary.changed_ms)
+    roots = sorted(settled, key=lambda row: row.recency)
     roots += sorted(unsettled, key=lambda row: row.urgency, reverse=True)
     asked = {row.id for row in rows}
     nodes: dict[str, Data] = {}

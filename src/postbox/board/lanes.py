@@ -18,7 +18,7 @@ def look(boss: Boss, given: RequestData) -> Data:
     for lane, in_lane in every.items():
         rows, shown = matching(boss, given, in_lane), min(given.number(lane) or _FIRST, _MAX_CARDS)
         if lane in (DONE, DEAD):
-            first = heapq.nlargest(shown, rows, key=lambda row: (row.summary.changed_ms, row.id))
+            first = heapq.nlargest(shown, rows, key=lambda row: row.recency)
         else:
             first = heapq.nsmallest(shown, rows, key=lambda row: row.urgency)
         cards = [card(boss, task) for task in map(boss.overview.read, first) if task]

@@ -44,7 +44,7 @@ def look(boss: Boss, given: RequestData) -> Data:
     )
     mail = [message for message in messages if message.id not in asked]
     trouble = [*_sessions(boss), *_services(boss), *_left_for_a_person(boss), *_landings(boss)]
-    reviews = sorted(facts.lanes[REVIEW], key=lambda row: row.summary.changed_ms)
+    reviews = sorted(facts.lanes[REVIEW], key=lambda row: row.recency)
     entries = chain(
         (_message(question, "question") for question in questions),
         trouble,
@@ -94,7 +94,7 @@ def _review(task: Task) -> Data:
 def _latest(boss: Boss, rows: Iterator[Row], max_age_ms: float) -> Iterator[Task]:
     since_ms = boss.desk.now_ms() - max_age_ms
     recent = (row for row in rows if row.summary.changed_ms > since_ms)
-    ordered = sorted(recent, key=lambda row: -row.summary.changed_ms)
+    ordered = sorted(recent, key=lambda row: row.recency, reverse=True)
     return filter(None, map(boss.overview.read, ordered[:_MAX_READ]))
 
 
@@ -175,7 +175,7 @@ def _related(boss: Boss, addresses: list[str]) -> list[Data]:
     """Their unfinished tasks, the one that was worked on last first."""
     lanes = boss.facts.lanes
     rows = (r for lane in (DOING, TODO) for r in lanes[lane] if r.summary.target_key in addresses)
-    ordered = sorted(rows, key=lambda row: (not row.summary.revision, -row.summary.changed_ms))
+    ordered = sorted(rows, key=lambda row: (row.summary.revision > 0, row.recency), reverse=True)
     return [_link(task) for task in map(boss.overview.read, ordered[:_MAX_RELATED]) if task]
 
 

@@ -28,12 +28,11 @@ def look(boss: Boss, given: RequestData) -> Data:
         if row.summary.group:
             groups.setdefault(row.summary.group, []).append(row)
 
-    def order(key: str) -> tuple[bool, int]:
-        summaries = [row.summary for row in groups[key]]
-        is_over = all(summary.standing in SETTLED for summary in summaries)
-        return is_over, -max(summary.changed_ms for summary in summaries)
+    def order(key: str) -> tuple[bool, tuple[int, str]]:
+        is_open = any(row.summary.standing not in SETTLED for row in groups[key])
+        return is_open, max(row.recency for row in groups[key])
 
-    keys, obstacles = sorted(groups, key=order), obstacles_for(boss.desk.context)
+    keys, obstacles = sorted(groups, key=order, reverse=True), obstacles_for(boss.desk.context)
     listed = [_progress(boss, key, groups[key], obstacles) for key in keys[:_MAX_PLANS]]
     chosen = address_key(given.text("plan")) or next(iter(keys), "")
     data = {"plans": listed, "unlisted": len(keys) - len(listed)}
