@@ -35,16 +35,19 @@ class WakePermission:
     def folders(self, kind: str) -> list[str]:
         return list(self._settings.get(kind, ()))
 
+    def covers(self, kind: str, folder: str) -> bool:
+        return _is_among(folder, self.folders(kind))
+
     def grant(self, kind: str, folders: Iterable[str], *, save: bool = True) -> list[str]:
         """Returns the folders that did not have the permission yet."""
-        new = [folder for folder in folders if not _is_among(folder, self.folders(kind))]
+        new = [folder for folder in folders if not self.covers(kind, folder)]
         if new and save:
             self._save({kind: self.folders(kind) + new})
         return new
 
     def withdraw(self, folders: Iterable[str], *, save: bool = True) -> list[str]:
         """Withdraw every kind of permission. Returns the folders that had any."""
-        had = [f for f in folders if any(_is_among(f, self.folders(k)) for k in KINDS)]
+        had = [folder for folder in folders if any(self.covers(k, folder) for k in KINDS)]
         if had and save:
             self._save({k: [f for f in self.folders(k) if not _is_among(f, had)] for k in KINDS})
         return had

@@ -134,7 +134,7 @@ class Place:
         from postbox.config.wake_permission import KINDS, WakePermission
 
         permission = WakePermission(self._store.root)
-        is_listed = any(folder in permission.folders(kind) for kind in KINDS)
+        is_listed = any(permission.covers(kind, folder) for kind in KINDS)
         return is_listed or os.path.isdir(os.path.dirname(folder))
 
     def _likely_mailboxes(self) -> Iterator[Store]:

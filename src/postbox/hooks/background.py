@@ -36,9 +36,8 @@ class HookContext:
         pulse, config = Pulse(_now_ms()), self.config
         pulse.watch(WakePermission.path_for(config.directory))
         pulse.watch(os.path.join(config.folder, CONFIG_NAME))
-        permitted = WakePermission(config.directory).folders(self._kind)
-        folder = in_main_checkout(config.folder)
-        is_permitted = any(macos.is_same_path(folder, other) for other in permitted)
+        permission = WakePermission(config.directory)
+        is_permitted = permission.covers(self._kind, in_main_checkout(config.folder))
         if not is_permitted or Private(config.directory).is_for_another():
             raise StopWaiting
         if load_config(self.hook.folder).directory != config.directory:
