@@ -45,16 +45,19 @@ def known(store: Store) -> list[AddressRecord]:
 
 def folders(store: Store) -> list[str]:
     """The wired folders of every tenant."""
-    names = [name for name in store.disk.names(store.path(AGENTS)) if "." not in name]
-    return sorted({store.read_record(AGENTS, name).get("folder", "") for name in names} - {""})
+    return sorted({fields.get("folder", "") for fields in _of_every_tenant(store).values()} - {""})
 
 
 def move_folders(store: Store, moved: dict[str, str]) -> None:
     """Give the records of every tenant their folders' new paths."""
-    for name in [name for name in store.disk.names(store.path(AGENTS)) if "." not in name]:
-        fields = store.read_record(AGENTS, name)
+    for name, fields in _of_every_tenant(store).items():
         if folder := moved.get(fields.get("folder", "")):
             store.write_record({**fields, "folder": folder}, AGENTS, name)
+
+
+def _of_every_tenant(store: Store) -> dict[str, dict[str, str]]:
+    names = [name for name in store.disk.names(store.path(AGENTS)) if "." not in name]
+    return {name: store.read_record(AGENTS, name) for name in names}
 
 
 def keys(store: Store) -> list[str]:

@@ -57,13 +57,11 @@ class Health:
         return any(self._store.disk.exists(self._store.path(state)) for state in STATES)
 
     def rename_fault(self) -> str | None:
-        disk, staging = self._store.disk, self._store.path(STAGING)
-        return rename_proof.find_fault(disk, staging if disk.exists(staging) else self._store.root)
+        return rename_proof.find_fault(self._store.disk, self._trial_directory())
 
     def sync_fault(self) -> str | None:
         """Sync a file and a directory as a send does. Returns the system's words if that fails."""
-        disk, staging = self._store.disk, self._store.path(STAGING)
-        directory = staging if disk.exists(staging) else self._store.root
+        disk, directory = self._store.disk, self._trial_directory()
         disk.create(path := f"{directory}/{disk.new_token()}")
         try:
             disk.append(path, b"\n", sync=True)
@@ -114,6 +112,10 @@ class Health:
             fix = f"rm -r {quote(file.path)}" if file.state == quarantine.OUTDATED else fix
             why = "has" if file.state == quarantine.OUTDATED else "is in quarantine because"
             yield Problem(WARNING, f"{file.path} {why} {file.problem}", fix)
+
+    def _trial_directory(self) -> str:
+        staging = self._store.path(STAGING)
+        return staging if self._store.disk.exists(staging) else self._store.root
 
     def _loose_permissions(self) -> Iterator[Problem]:
         root = self._store.root

@@ -44,7 +44,7 @@ class Relocation:
             fix = "Name it with --mailbox, at its new path."
             raise ConfigError(f"there is no mailbox at {self._box.directory}", fix)
         self._check_folder() if self._is_folder else self._check_mailbox()
-        known = {each: self._now_at(each) for each in who.wired_folders(self._box.context)}
+        known = {each: self._now_at(each) for each in self._folders}
         if not self._is_folder:
             self._take_settings()
         for former, folder in known.items():
@@ -71,13 +71,12 @@ class Relocation:
             fix = "Nothing was changed. A copy gets no settings; for a move, remove the original."
             raise UsageError(f"{self._old} is still there", fix)
         has_settings = os.path.isdir(Private.of_real_path(self._old).directory)
-        folders = who.wired_folders(self._box.context)
-        if not (has_settings or any(self._now_at(each) != each for each in folders)):
+        if not (has_settings or any(self._now_at(each) != each for each in self._folders)):
             fix = "Give the path that the mailbox itself had, such as ~/shop/_briefs."
             raise UsageError(f"nothing is kept for a mailbox at {self._old}", fix)
 
     def _check_folder(self) -> None:
-        if self._old not in who.wired_folders(self._box.context):
+        if self._old not in self._folders:
             cause = f"{self._box.directory} knows no folder {self._old}"
             raise UsageError(cause, "postbox who --json lists those that it knows.")
         if os.path.exists(self._old):
@@ -91,9 +90,14 @@ class Relocation:
         return path if is_there and not self._has_project_moved else self._counterpart(path)
 
     @cached_property
+    def _folders(self) -> list[str]:
+        """The wired folders, by the paths that they had before the move."""
+        return who.wired_folders(self._box.context)
+
+    @cached_property
     def _has_project_moved(self) -> bool:
         """If so, what lies at the old paths now is something else, such as a clone."""
-        moved = ((each, self._counterpart(each)) for each in who.wired_folders(self._box.context))
+        moved = ((each, self._counterpart(each)) for each in self._folders)
         return any(
             old != new and members.examine(new, self._mailbox).state == members.WIRED
             for old, new in moved
