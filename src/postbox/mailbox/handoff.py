@@ -310,15 +310,11 @@ class Handoff(Base):
 
     def cleanup(self, *, delete: bool = False) -> Cleanup:
         """Archive what ended longer ago than `retention`. Only `delete` removes anything."""
-        from postbox.store import cache_file
         from postbox.tasks import retention
 
         with self._guard:
             self._context.open()
-            counts = retention.clean_up(self._context, delete=delete)
-            if counts.deleted:  # The index has their text, and the others would pile up.
-                cache_file.discard(self._context.store, "search", "audit", "bookmark")
-            return counts
+            return retention.clean_up(self._context, delete=delete)
 
     def hold(self, claim: Claim, *, retry: bool = False) -> Hold:
         """A context manager that renews the claim, and fails the task if its block raises.

@@ -7,7 +7,7 @@ from postbox.model.location import CLAIMED, DEAD, DONE, MESSAGES, READY, REVIEW,
 from postbox.model.names import key_hash, short_id
 from postbox.model.summary import Summary, summary_of
 from postbox.model.task import Task, plan_of
-from postbox.store import archive, catalog, commit, finding, purge, reading
+from postbox.store import archive, cache_file, catalog, commit, finding, purge, reading
 from postbox.store.receipts import Receipts
 from postbox.store.sites import outbound
 from postbox.store.sites.ledger import SiteLedger
@@ -63,6 +63,8 @@ def clean_up(context: Context, *, delete: bool) -> Cleanup:
         counts.residue += 1
         if delete:
             purge.remove(store, path)
+    if counts.deleted:  # The index of `search` has their text, and the other caches would pile up.
+        cache_file.discard(store, "search", "audit", "bookmark")
     return counts
 
 
