@@ -91,7 +91,7 @@ class AgentWorker(Worker):
 
     def _new_job(self, claim: Claim) -> Callable[[], tuple[str, str]]:
         member = self._loaded.members[address_key(claim.task.target)]
-        box = FollowingDesk(self._box.config, self._mailbox, self._warn, [member.name])
+        box = FollowingDesk(self._box.config, self._box.mailbox, self._warn, [member.name])
         work = Assignment(box, claim, self._loaded.roster, member)
         recall = Recall(box, claim, [member.name], self._abandon)
         job = AgentJob(work, self._loaded.toolset, recall, self._warn)

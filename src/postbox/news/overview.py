@@ -45,7 +45,7 @@ _MAX_KEPT_TEXT_LENGTH = 8192
 class Row:
     """One version of a task's file."""
 
-    __slots__ = ("id", "is_archived", "is_read", "lane", "recency", "summary", "text", "urgency")
+    __slots__ = ("id", "is_archived", "is_read", "lane", "summary", "text", "urgency")
 
     def __init__(self, summary: Summary, *, is_archived: bool = False) -> None:
         self.is_archived = is_archived
@@ -54,11 +54,14 @@ class Row:
         self.summary = summary
         self.urgency = (summary.rank, self.id)
         """The order in which tasks are claimed."""
-        self.recency = (summary.changed_ms, self.id)
-        """The order in which tasks last changed. Several can change in one millisecond."""
         self.text: str | None = None
         self.is_read = False
         """True once a search has read the file. `text` stays None if it is too long to cache."""
+
+    @property
+    def recency(self) -> tuple[int, str]:
+        """The order in which tasks last changed. Several can change in one millisecond."""
+        return self.summary.changed_ms, self.id
 
 
 class Overview:

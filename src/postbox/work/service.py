@@ -69,8 +69,7 @@ class Worker(ABC):
         self.found_nothing_at = 0.0
         """When it last began a look, with no job running, that started none. Monotonic."""
         self._job_ended_at, self._is_finishing = 0.0, False
-        self._mailbox, self._warn = OpenMailbox(config.directory), warn
-        self._box = FollowingDesk(config, self._mailbox, warn)
+        self._box, self._warn = FollowingDesk(config, OpenMailbox(config.directory), warn), warn
         self._name = f"{self._NAME}-{os.urandom(4).hex()}"
         self._running_jobs = 0
         self._pause_status = ""
@@ -138,7 +137,7 @@ class Worker(ABC):
             dispatcher.join()
 
     def _takes_tasks(self) -> bool:
-        return self._abandon_at is None and not (self._is_finishing or self._mailbox.has_moved)
+        return self._abandon_at is None and not (self._is_finishing or self._box.mailbox.has_moved)
 
     def _dispatch(self) -> None:
         try:
@@ -157,7 +156,7 @@ class Worker(ABC):
             self._box.follow()
             with BEST_EFFORT:
                 self._withdraw_presence()
-            if self._mailbox.has_moved:
+            if self._box.mailbox.has_moved:
                 self._events.put(self._stopped_by_move())
             self._events.put(None)
 

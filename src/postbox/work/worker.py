@@ -46,7 +46,7 @@ class CommandWorker(Worker):
         self._addresses = options.addresses(self._box.address)
         slots = range(1, options.concurrency + 1)
         self._slots = {
-            f"{self._name}.{n}": FollowingDesk(config, self._mailbox, warn) for n in slots
+            f"{self._name}.{n}": FollowingDesk(config, self._box.mailbox, warn) for n in slots
         }
         self._free = list(self._slots)
         self._pace = Pace(options.per_hour, options.breaker, options.backoff_ms)
