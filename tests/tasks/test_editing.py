@@ -140,7 +140,8 @@ def test_a_stray_copy_of_a_done_task_is_not_edited(lead, web, task, tmp_path):
 
     with pytest.raises(WrongState, match="web finished it"):
         lead.edit(task, "New")
-    assert lead.show(task).outcome == "Fixed"
+    lead.status()  # A listing sets the copy aside.
+    assert not path.exists() and lead.show(task).outcome == "Fixed"
 
 
 def test_a_new_blocker_holds_the_task_back(lead, web, task, warnings):
