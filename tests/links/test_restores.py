@@ -24,12 +24,7 @@ def link(request, tmp_path):
 @pytest.fixture
 def world(link, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
-    made = World(tmp_path, *link)
-    for name in ("laptop", "cloud"):
-        made.add(name)
-    made.settle()
-    return made
+    return World.of(("laptop", "cloud"), tmp_path, monkeypatch, *link)
 
 
 @pytest.fixture

@@ -4,12 +4,7 @@ from support.sites import World
 
 @pytest.fixture
 def world(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
-    made = World(tmp_path)
-    for name in ("laptop", "cloud", "runner"):
-        made.add(name)
-    made.settle()
-    return made
+    return World.of(("laptop", "cloud", "runner"), tmp_path, monkeypatch)
 
 
 @pytest.fixture

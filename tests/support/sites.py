@@ -146,6 +146,16 @@ class World:
         self.root, self.kind, self.url = root, kind, url
         self.sites, self.pool, self.rosters, self._numbers = {}, {}, {}, count()
 
+    @classmethod
+    def of(cls, names, root, monkeypatch, *link):
+        """Sites that trust and have heard of each other, with their settings under `root`."""
+        monkeypatch.setenv("XDG_CONFIG_HOME", str(root / "config"))
+        world = cls(root, *link)
+        for name in names:
+            world.add(name)
+        world.settle()
+        return world
+
     def new_path(self, name):
         return self.root / f"{name}.{next(self._numbers)}"
 

@@ -127,11 +127,7 @@ def test_a_typo_is_refused_unless_tasks_wait_for_it(shop):
 
 
 def test_a_target_on_another_site_is_refused_with_what_to_run_there(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
-    world = World(tmp_path)
-    lead = world.add("laptop").lead
-    world.add("cloud")
-    world.settle()
+    lead = World.of(("laptop", "cloud"), tmp_path, monkeypatch).sites["laptop"].lead
 
     with pytest.raises(UsageError, match="on cloud: postbox pause web"):
         lead.pause("web@cloud")
