@@ -1,11 +1,20 @@
 import json
 import subprocess
+import sys
 import threading
 from contextlib import ExitStack
 
 import pytest
-from support.shop import BUNDLED
+from support.shop import BUNDLED, REPOSITORY
 from support.waiting import eventually
+
+PATCHED = f"""
+import os, signal, sys
+sys.path.insert(0, {str(REPOSITORY / "src")!r})
+{{}}
+import postbox.entry
+postbox.entry.main()
+"""
 
 
 class Worker:
@@ -22,11 +31,15 @@ class Worker:
 
 @pytest.fixture
 def start(shop):
-    """Start a worker in api, whose command is this shell script."""
+    """Start a worker in api, whose command is this shell script.
+
+    `patch` is Python code that its process runs first, to meet with an accident at an exact point.
+    """
     with ExitStack() as stack:
 
-        def started(script, *flags, folder="api"):
-            words = [BUNDLED, "work", *flags, "--", "sh", "-c", script]
+        def started(script, *flags, folder="api", patch=""):
+            program = [sys.executable, "-S", "-c", PATCHED.format(patch)] if patch else [BUNDLED]
+            words = [*program, "work", *flags, "--", "sh", "-c", script]
             options = {"cwd": shop.root / folder, "env": shop.environment, "text": True}
             process = subprocess.Popen(words, stdout=subprocess.PIPE, **options)
             timer = threading.Timer(90, process.kill)

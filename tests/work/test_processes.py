@@ -22,6 +22,14 @@ python3 -c 'import subprocess as s; print(s.Popen(["sleep", "300"], start_new_se
 """  # noqa: E501
 HANG = f"{LEAVE_CHILDREN}echo $$ >> pids.new; mv pids.new pids; wait"
 COUNT_RIVALS = "for pid in $(cat pids); do ps -o stat= -p $pid; done | grep -vc Z; true"
+FREEZES_AFTER_ITS_CLAIM = """
+from postbox.work.job import CommandJob
+do = CommandJob.do
+def late(job):
+    signal.raise_signal(signal.SIGSTOP)
+    return do(job)
+CommandJob.do = late
+"""
 
 
 def children_of(pid):
@@ -77,6 +85,23 @@ def test_the_next_worker_ends_the_earlier_run_before_it_starts(shop, start, writ
         first.process.send_signal(signal.SIGCONT)
 
     assert shop.ok("lead", "show", task).json["outcome_ref"] == "0"
+
+
+def test_a_worker_that_wakes_after_its_lease_leaves_the_next_run_alone(shop, start, written):
+    shop.send("lead", "api", "Long")
+    first = start("true", "--ttl", "1s", patch=FREEZES_AFTER_ITS_CLAIM)
+    os.waitpid(first.process.pid, os.WUNTRACED)
+    try:
+        second = start("echo $$ > pid; until [ -e go ]; do sleep 0.05; done")
+        pid = written("pid").strip()
+    finally:
+        first.process.send_signal(signal.SIGCONT)
+
+    first.until("lost")
+
+    assert is_running(pid)
+    (shop.root / "api" / "go").touch()
+    second.until("reported")
 
 
 def test_a_record_cannot_have_an_unrelated_process_killed(shop):

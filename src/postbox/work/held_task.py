@@ -93,8 +93,11 @@ class HeldTask:
             keeper.join()
 
     def sleep(self, seconds: float) -> None:
+        """Raises once the task is lost, as the run that is waited for may be its new holder's."""
         time.sleep(seconds)
         self.keep_lease()
+        if self.loss:
+            raise self.loss
 
     def interruption(self) -> str:
         if self.loss:
