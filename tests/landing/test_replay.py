@@ -72,7 +72,10 @@ class Replay:
 
 @pytest.fixture
 def night(repo):
-    return Replay(repo)
+    yield Replay(repo)
+    # A night that stalls is rare, so pytest's report of it must show where it stood.
+    print("In mid-move:", [path.name for path in repo.shop.mailbox.glob(".moving/*")])
+    print(repo.status())
 
 
 # Every fifth task fails the check once.

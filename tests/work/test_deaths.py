@@ -14,6 +14,15 @@ from support.watching import piped
 from postbox.config.load import load_config
 from postbox.desk import Desk
 
+DIES_BEFORE_THE_LAST_RENAME = """
+rename = os.rename
+def fatal(source, destination):
+    if "/done/" in destination:
+        os.kill(os.getpid(), signal.SIGKILL)
+    rename(source, destination)
+os.rename = fatal
+"""
+
 
 @pytest.fixture
 def desk(shop):
@@ -53,6 +62,16 @@ def test_status_says_that_it_died_and_not_when(shop, desk, running):
     assert "WORKER api, last seen " in shown and "died without a clean stop" in shown
     assert "Nothing needs you" not in shown
     assert "needs you: WORKER api died" in shop.ok("lead", "status", "--line").out
+
+
+def test_a_report_that_it_had_committed_reaches_done_with_no_further_command(shop, start):
+    task = shop.send("lead", "api", "Fix it")
+
+    worker = start("echo Fixed", patch=DIES_BEFORE_THE_LAST_RENAME)
+
+    assert worker.process.wait(60) == -signal.SIGKILL
+    [done] = eventually(lambda: shop.files("done"), 60)
+    assert done.stem == task and "Fixed" in done.read_text()
 
 
 def test_only_a_worker_for_the_same_address_takes_its_place(desk, running):

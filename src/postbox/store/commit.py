@@ -242,6 +242,11 @@ def is_stale(entry: PendingMove, now_ms: int) -> bool:
     return not now_ms < entry.deadline_ms <= now_ms + MAX_MOVE_MS
 
 
+def is_decided(store: Store, entry: PendingMove) -> bool:
+    """Whether the move is committed or fenced, so that to recover it takes nothing from a mover."""
+    return not store.disk.exists(store.path(STAGING, entry.token))
+
+
 def recover(store: Store, entry: PendingMove) -> None:
     """Finish or undo a move. Safe at any time, by any number of processes."""
     disk, taken = store.disk, store.path_of_pending(entry)

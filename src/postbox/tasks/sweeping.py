@@ -14,7 +14,7 @@ from postbox.store.layout import Store
 def sweep(store: Store, pulse: Pulse | None = None, deadline: float | None = None) -> list[Task]:
     """Return the tasks whose leases were ended. `pulse` is set to wake for the next sweep."""
     for entry in commit.entries(store):
-        if commit.is_stale(entry, store.clock.now_ms()):
+        if commit.is_stale(entry, store.clock.now_ms()) or commit.is_decided(store, entry):
             commit.recover(store, entry)
         elif pulse:
             pulse.wake_at(entry.deadline_ms)
