@@ -25,7 +25,7 @@ _UNFOLDED_LINES, _UNFOLDED_FILES, _UNFOLDED_BYTES = 10_000, 300, 16 << 20
 _MAX_LINES, _MAX_BYTES = 50_000, 16 << 20
 _MAX_FILES, _MAX_LINE_LENGTH = 3000, 10_000
 # Colouring takes most of the time. So the first answer colours only the top, and the page then
-# asks for the rest.
+# asks for the rest. These are seconds of CPU, so that a busy machine shows the same colours.
 _FIRST_COLOURING_S, _FULL_COLOURING_S = 0.2, 4
 _STATUSES = {"A": "new", "D": "deleted", diffs.RENAMED: "renamed"}
 _MODES = {"100644": "file", "100755": "executable", "120000": "link", "160000": "submodule"}
@@ -53,7 +53,7 @@ def look(boss: Boss, given: RequestData) -> Data:
     showable = [f for f in files if 0 < _lines(f) <= _MAX_LINES and size_of[f] <= _MAX_BYTES]
     hunks = diffs.hunks(span, _unfolded(showable, size_of) if index is None else showable)
     is_first = index is None and not given.text("colours")
-    deadline = time.monotonic() + (_FIRST_COLOURING_S if is_first else _FULL_COLOURING_S)
+    deadline = time.thread_time() + (_FIRST_COLOURING_S if is_first else _FULL_COLOURING_S)
     foldable = set(showable)
 
     def described(file: ChangedFile) -> Data:
@@ -66,7 +66,7 @@ def look(boss: Boss, given: RequestData) -> Data:
     return {
         "of": span.new,
         "files": described_files,
-        "lacksColours": time.monotonic() > deadline,
+        "lacksColours": time.thread_time() > deadline,
         "more": len(every) - len(files),
         "notes": found["notes"],
     }

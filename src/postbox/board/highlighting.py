@@ -42,8 +42,9 @@ _UNSEEN = re.compile(
 
 
 def coloured(path: str, lines: list[str], deadline: float) -> list[list[Piece]]:
-    """The lines are lexed as one text. Those not reached by the monotonic `deadline` stay plain."""
-    is_tame = time.monotonic() < deadline and all(len(line) <= _MAX_COLOURED_LINE for line in lines)
+    """The lines are lexed as one text. Past `deadline`, a `thread_time`, the rest stay plain."""
+    has_time = time.thread_time() < deadline
+    is_tame = has_time and all(len(line) <= _MAX_COLOURED_LINE for line in lines)
     lexer = _lexer(os.path.basename(path)) if is_tame and lines else None
     lexed = _lexed(lexer, lines, deadline) if lexer else []
     pieces = []
@@ -67,7 +68,7 @@ def _lexed(lexer: Lexer, lines: list[str], deadline: float) -> list[list[Piece]]
         kind = _kind(token)
         for index, text in enumerate(value.split("\n")):
             if index:
-                if time.monotonic() > deadline:
+                if time.thread_time() > deadline:
                     return lexed
                 lexed.append([])
             line = lexed[-1]
