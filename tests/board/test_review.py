@@ -182,7 +182,7 @@ def test_a_large_file_is_folded_and_a_huge_one_is_not_shown(page, reviewed):
 
 def test_a_long_diff_is_coloured_to_its_end(page, reviewed):
     line = "if a in (1, 2, 3) and not b.c(4, 5): d = [e for e in f(6) if e]"
-    reviewed(f"yes '{line}' | head -2000 > long.py")
+    reviewed(f"yes '{line}' | head -4000 > long.py")
 
     expect(page.locator(".line").last.locator(".as-keyword").first).to_have_text("if ")
     expect(page.locator(".line").last).to_have_text(line)
