@@ -6,9 +6,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from support.disks import InterruptedDisk
 
 from postbox import ConfigError, LeaseNotOwned, Mailbox, NotClaimable, PostboxError
-from postbox.store.disk import Disk
 
 
 def back_up(shop):
@@ -120,15 +120,12 @@ def test_whichever_two_moments_meet_the_later_holds(box, open_box, clock, mailbo
 def test_a_move_that_the_backup_caught_half_way_does_not_replace_what_came_after(
     box, open_box, clock, mailbox, tmp_path
 ):
-    class BackedUpDisk(Disk):
-        def rename(self, source, destination):
-            if "/.moving/" in source:
-                shutil.copytree(mailbox / ".moving", tmp_path / "moving")
-            super().rename(source, destination)
+    def back_up():
+        shutil.copytree(mailbox / ".moving", tmp_path / "moving")
 
     task_id = box.send("web", "text", review=True).id
     box.claim(task_id)
-    open_box(_disk=BackedUpDisk()).report(task_id, "Rejected work")
+    open_box(_disk=InterruptedDisk(back_up, out_of=".moving")).report(task_id, "Rejected work")
     box.reject(task_id, "No")
     box.report(box.claim(task_id).task_id, "Good work")
     shutil.copytree(tmp_path / "moving", mailbox / ".moving", dirs_exist_ok=True)
@@ -153,14 +150,12 @@ def test_of_two_copies_that_are_reported_at_once_one_outcome_is_accepted(box, op
         except PostboxError as refusal:
             assert f"By {session}" in Path(refusal.details["kept"]).read_text()
 
-    class InterruptedDisk(Disk):
-        def rename(self, source, destination):
-            if "/.tmp/" in source and "/.moving/" in destination and restores:
-                restores.pop().write_bytes(backup)
-                report(open_box(), "one")
-            super().rename(source, destination)
+    def restore_and_report():
+        if restores:
+            restores.pop().write_bytes(backup)
+            report(open_box(), "one")
 
-    report(open_box(_disk=InterruptedDisk()), "two")
+    report(open_box(_disk=InterruptedDisk(restore_and_report, out_of=".tmp")), "two")
 
     assert accepted == [box.show(task_id).outcome] == ["By two"]
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import count
 
 import pytest
+from support.disks import InterruptedDisk
 
 from postbox import NoSuchTask, PostboxError
 from postbox.links import bridged
@@ -129,15 +130,10 @@ def test_a_report_killed_at_any_step_reaches_home_if_it_was_made(world, laptop, 
 
 
 def test_a_sync_in_the_middle_of_a_report_does_not_miss_it(world, laptop, cloud):
-    class InterruptedDisk(Disk):
-        def rename(self, source, destination):
-            cloud.sync()
-            super().rename(source, destination)
-
     task = laptop.lead.send("web@cloud", "Fix it").id
     world.settle()
     cloud.web.claim(task, session="worker")
-    cloud.desk(_disk=InterruptedDisk()).report(task, "Done", session="worker")
+    cloud.desk(_disk=InterruptedDisk(cloud.sync)).report(task, "Done", session="worker")
     world.settle()
 
     assert laptop.lead.show(task).outcome == "Done"

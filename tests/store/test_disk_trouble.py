@@ -5,6 +5,7 @@ import itertools
 import os
 
 import pytest
+from support.disks import InterruptedDisk
 from support.parts import require
 from support.shop import BUNDLED
 
@@ -71,18 +72,6 @@ def test_whichever_call_fails_the_answer_is_true(box, open_box, clock, mailbox, 
     assert nth >= 3
 
 
-class InterruptedDisk(Disk):
-    """Calls `meanwhile` just before a rename out of this directory."""
-
-    def __init__(self, directory, meanwhile):
-        self._directory, self._meanwhile = directory, meanwhile
-
-    def rename(self, source, destination):
-        if f"/{self._directory}/" in source:
-            self._meanwhile()
-        super().rename(source, destination)
-
-
 @pytest.mark.parametrize(("directory", "done"), [(".tmp", 0), (".moving", 1)])
 def test_a_listing_finishes_a_committed_move_and_spoils_no_other(
     box, open_box, mailbox, directory, done
@@ -93,7 +82,7 @@ def test_a_listing_finishes_a_committed_move_and_spoils_no_other(
     def look():
         seen.append((box.status().counts["done"], len(os.listdir(mailbox / ".moving"))))
 
-    open_box(_disk=InterruptedDisk(directory, look)).report(task.id, "fixed")
+    open_box(_disk=InterruptedDisk(look, out_of=directory)).report(task.id, "fixed")
 
     assert seen == [(done, 1 - done)]
     assert box.show(task.id).outcome == "fixed"
