@@ -9,6 +9,7 @@ from support.repositories import events, until
 from support.waiting import eventually
 
 from postbox import Mailbox, parse_envelope, serialize_envelope
+from postbox.runtime import files
 
 LAND = ("--land", "night", "--check", "test ! -e BROKEN")
 # Waits until the test lets it go on.
@@ -362,3 +363,28 @@ def test_a_backup_unpacked_during_a_run_does_not_let_a_change_be_done_unlanded(r
 
     eventually(lambda: shop.files("done"))
     assert repo.landed() == [task]
+
+
+def test_an_accepted_change_lands_once_though_a_restore_takes_its_verdict_away(repo, shop):
+    """The backup is from the worker's first claim, and is restored during its second."""
+    task = repo.send("touch new", "--review")
+    worker = repo.start("--land", "night", "--check", f"test ! -e new || {{ {GATE}; }}")
+    reached(repo)
+    (first_claim,) = shop.files("claimed")
+    backup = first_claim.read_bytes()
+    let_go_on(repo)
+    until(worker, "reported")
+    for name in ("reached", "open"):
+        (shop.home / name).unlink()
+    reviewed = repo.show(task)["change"]["commit"]
+    shop.ok("lead", "review", "accept", task)
+    reached(repo)
+
+    (second_claim,) = shop.files("claimed")
+    files.replace(str(second_claim), backup)
+    let_go_on(repo)
+
+    until(worker, "reported")
+    shown = repo.show(task)
+    assert [record["to"] for record in shown["status_history"]] == ["claimed", "done"]
+    assert shown["landed_commit"] == reviewed and repo.landed() == [task]

@@ -13,6 +13,8 @@ from races.storm.launch import isolated, storm
 from races.storm.weather import ACCIDENTS
 from support.parts import missing, require
 
+from postbox import parse_envelope, serialize_envelope
+
 
 def test_a_storm_loses_no_task_and_finishes_none_twice():
     unshare = require("unshare")
@@ -148,3 +150,26 @@ def test_the_audit_wants_one_checked_commit_for_each_change(box, mailbox):
     calm.tell("landed", id="another", commit="cde", passed=True)
     for fault in ("landed twice", "unchecked", "unreviewed", "has landed, and is not done"):
         assert fault in calm.faults()
+
+
+@pytest.mark.parametrize(
+    ("verdict", "holder", "is_excused"),
+    [
+        ("accepted", "worker", True),
+        ("rejected", "worker", False),
+        ("accepted", "rival", False),
+        ("accepted", None, False),
+    ],
+)
+def test_the_audit_excuses_a_lost_verdict_only_if_the_worker_that_held_the_task_knew_it(
+    box, mailbox, verdict, holder, is_excused
+):
+    calm = Calm(box, mailbox, CODE)
+    calm.rewrite("\nstatus:", "\nreview: true\nstatus:")
+    history = [{"to": "ready", "by": "boss", "reason": verdict}]
+    history += [{"to": "claimed", "by": holder}] if holder else []
+
+    destroyed = parse_envelope(calm.when_ready).updated({"status_history": history})
+    calm.undo(serialize_envelope(destroyed))
+
+    assert ("unreviewed" not in calm.faults()) == is_excused

@@ -171,8 +171,20 @@ class Audit:
         self.figures["landed again after a restore"] += max(0, len(commits) - 1)
         if not all(commits.values()):
             yield "it has landed unchecked"
-        if envelope.fields.get("review") and "accepted" not in (r.get("reason") for r in history):
+        if envelope.fields.get("review") and not self._was_accepted(envelope):
             yield "it has landed unreviewed"
+
+    def _was_accepted(self, envelope: Envelope) -> bool:
+        """A restore takes the verdict from the file, but not from the worker that is landing it.
+
+        That worker can go on only if the backup has an earlier claim of its own.
+        """
+        history = _history(envelope)
+        holders = {record["by"] for record in history if record["to"] == "claimed"}
+        undone = (_history(old) for _, old in self._undone.get(envelope.fields["id"], ()))
+        held = [old for old in undone if old and old[-1]["to"] == "claimed"]
+        known = [history, *(old for old in held if old[-1]["by"] in holders)]
+        return any(record.get("reason") == "accepted" for each in known for record in each)
 
     def _was_undone(self, entry: dict) -> bool:
         """Whether this came after a backup, and was in a file that restoring it destroyed."""

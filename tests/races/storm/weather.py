@@ -111,8 +111,11 @@ class Storm:
         self.figures["SIGKILL"] += 1
 
     def _restart(self, job: str) -> None:
+        self._ended(job, self._end(job))
+
+    def _end(self, job: str) -> int:
         os.kill(self._pids[job], signal.SIGKILL)
-        self._ended(job, os.waitpid(self._pids[job], 0)[1])
+        return os.waitpid(self._pids[job], 0)[1]
 
     def _stop(self) -> None:
         job = self._victim()
@@ -149,9 +152,12 @@ class Storm:
         self.figures["disk filled"] += 1
 
     def _drain(self) -> None:
+        # A lander may be waiting for a time that is about to pass, so each is restarted. They end
+        # before the clock moves, or one could take a lease of five hours with it.
+        statuses = {lander: self._end(lander) for lander in _LANDERS}
         self._let_every_lease_end()
-        for lander in _LANDERS:
-            self._restart(lander)  # It may be waiting for a time that has now passed.
+        for lander, status in statuses.items():
+            self._ended(lander, status)
         quiet = 0
         while quiet < 5:
             self._wait(0.05)
