@@ -136,6 +136,27 @@ def test_a_move_that_the_backup_caught_half_way_does_not_replace_what_came_after
     assert box.show(task_id).outcome == "Good work"
 
 
+@pytest.mark.parametrize("damaged", [False, True])
+def test_a_move_under_way_replaces_an_earlier_copy_unless_its_own_file_is_damaged(
+    box, open_box, mailbox, tmp_path, damaged
+):
+    def back_up():
+        shutil.copytree(mailbox / ".moving", tmp_path / "moving")
+
+    ready = Path(box.send("web", "text").path)
+    as_sent = ready.read_bytes()
+    open_box(_disk=InterruptedDisk(back_up, out_of=".moving")).edit(ready.stem, "edited")
+    (entry,) = (tmp_path / "moving").iterdir()
+    (mailbox / ".moving" / entry.name).write_bytes(b"half" if damaged else entry.read_bytes())
+    ready.write_bytes(as_sent)
+
+    box.sweep()
+
+    (set_aside,) = (mailbox / "quarantine").rglob(f"{ready.stem}*")
+    expected = ("text", b"half") if damaged else ("edited", as_sent)
+    assert (box.show(ready.stem).body, set_aside.read_bytes()) == expected
+
+
 def test_of_two_copies_that_are_reported_at_once_one_outcome_is_accepted(box, open_box, mailbox):
     task_id = box.send("web", "text").id
     earlier = Path(box.claim(task_id, session="one").task.path)

@@ -42,6 +42,7 @@ _FOLDED = (
     (leases, "renew"),
     (commit, "move"),
     (commit, "recover"),
+    (commit, "settle"),
     (commit, "_is_elsewhere"),
     (finding, "_latest"),
     (commit, "clear_staging"),

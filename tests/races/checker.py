@@ -4,7 +4,8 @@ An actor (actors.py) is Mailbox's own code, paused before each call to the disk.
 and the point that each actor has come to. Each reduction below keeps every outcome.
 
 - **A crash is not a branch.** It is an actor that is never run again. So every state is judged as
-  an end state (promises.py), with whoever has not finished taken for dead.
+  an end state (promises.py), with whoever has not finished taken for dead. After a restore, its
+  copies are settled first.
 - **Reads commute.** A call that leaves the disk as it was, such as a failed rename, affects only
   its caller. So a state holds a set of points per actor, and only changes are interleaved.
 - **States are merged** when they have the same disk and each actor has used as many tokens. A
@@ -40,9 +41,9 @@ from typing import NamedTuple
 from races import promises
 from races.actors import Actor, Point, instrumented
 from races.memory_disk import MemoryDisk
-from races.scenarios import EVERY_START, Scenario
+from races.scenarios import EVERY_START, Scenario, Start
 from races.snapshots import Call, Snapshot
-from races.verbs import Testimony
+from races.verbs import ROOT, Testimony
 
 from postbox import Task
 
@@ -98,7 +99,7 @@ class Checker:
                 key = next(iter(waiting))
                 del waiting[key]
                 try:
-                    self._judge(known[key], earlier)
+                    self._judge(known[key], earlier, EVERY_START[scenario.start])
                 except promises.Broken as broken:
                     story = "".join(f"\n  {name}: {call}" for name, call in known[key].story)
                     raise promises.Broken(f"{broken}\nin {scenario}, after{story}") from None
@@ -121,7 +122,9 @@ class Checker:
         roles = [*start.verbs.split(), *scenario.roles]
         actors = [self._actor(f"{role}.{roles[:i].count(role)}") for i, role in enumerate(roles)]
         makers, racers = actors[: -len(scenario.roles)], actors[-len(scenario.roles) :]
+        disks = []
         for actor in makers:
+            disks.append(disk)
             point, before_changes = actor.first(disk), []
             while point.call:
                 if disk.after(point.call)[1] is not disk:
@@ -130,6 +133,8 @@ class Checker:
             if start.undone and actor is makers[-1]:
                 point, disk = before_changes[-start.undone]
             earlier.append(point.testimony)
+        if start.backup:
+            disk = _unpacked(disks[start.backup], over=disk)
         return disk, tuple(earlier), racers
 
     def _actor(self, label: str) -> Actor:
@@ -166,14 +171,25 @@ class Checker:
                 reached.add(point)
         return frozenset(reached)
 
-    def _judge(self, state: State, earlier: Iterable[Testimony]) -> None:
+    def _judge(self, state: State, earlier: Iterable[Testimony], start: Start) -> None:
         disk = state.disk
         if disk not in self._files:
-            self._files[disk] = promises.evidence(disk.inodes)
+            inodes = promises.settled(disk.inodes) if start.backup else disk.inodes
+            if (files := promises.evidence(inodes)) not in self._tasks:
+                self._tasks[files] = promises.recovered(inodes)
+            self._files[disk] = files
         files = self._files[disk]
-        if files not in self._tasks:
-            self._tasks[files] = promises.recovered(disk.inodes)
         for told in product(*({p.testimony for p in points} for points in state.whereabouts)):
             if (files, told) not in self.endings:
                 promises.check_answers(self._tasks[files], (*earlier, *told))
                 self.endings.add((files, told))
+
+
+def _unpacked(backup: Snapshot, over: Snapshot) -> Snapshot:
+    """The quarantine is made too, as the first outdated copy would only add a notice with it."""
+    for directory in ("quarantine", "quarantine/outdated"):
+        over = over.after(Call("make_directory", (f"{ROOT}/{directory}",), (), 0))[1]
+    for path, inode in promises.whole_files(backup.inodes):
+        result, over = over.after(Call("create", (path, inode.data), (), 0))
+        assert result.kind is not OSError, "a file that is overwritten just goes back in time"
+    return over

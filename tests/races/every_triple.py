@@ -18,6 +18,7 @@ from races.scenarios import (
     EVERY_START,
     LANDING_STARTS,
     OPEN_STARTS,
+    RESTORED_STARTS,
     REVIEW_TRIPLE_STARTS,
     STARTS,
     TRIPLE_STARTS,
@@ -25,6 +26,7 @@ from races.scenarios import (
     long_pairs,
     pairs,
     renewal_races,
+    restored_races,
     review_races,
     triples,
 )
@@ -43,6 +45,8 @@ def main() -> int:
         checker = Checker(options.attempts)
         if start in STARTS:
             races = pairs(start) + long_pairs(start)
+        elif start in RESTORED_STARTS:
+            races = restored_races(start)
         elif start in OPEN_STARTS:
             races = renewal_races(start)
         else:

@@ -15,6 +15,7 @@ from races.verbs import (
     ROOT,
     SAW,
     TARGET,
+    TASK,
     Answer,
     Testimony,
     history_of,
@@ -25,6 +26,7 @@ from races.verbs import (
 
 from postbox import LeaseNotOwned, MalformedEnvelope, Task, parse_envelope
 from postbox.model.times import HOUR, read_time
+from postbox.store import commit
 
 _HOMES = tuple(
     f"{ROOT}/{name}/" for name in ("ready", "claimed", "review", "done", "dead", ".moving")
@@ -65,6 +67,13 @@ def evidence(inodes: Mapping[str, Inode]) -> frozenset[tuple[str, Inode]]:
     tokens = [path.split(".")[3] for path, _ in files if path.startswith(_MOVING)]
     staged = [f"{ROOT}/.tmp/{token}" for token in tokens]
     return files | {(path, inodes[path]) for path in staged if path in inodes}
+
+
+def settled(inodes: Mapping[str, Inode]) -> Mapping[str, Inode]:
+    """The disk once a reader has set aside the outdated copies of the task."""
+    disk = MemoryDisk(inodes)
+    commit.settle(mailbox(disk, "settler", EARLY)._context.store, TASK)
+    return disk.inodes
 
 
 def recovered(inodes: Mapping[str, Inode]) -> dict[str, Task]:

@@ -7,10 +7,14 @@ from typing import NamedTuple
 
 
 class Start(NamedTuple):
-    """The verbs that made it. The last one's process died with `undone` changes still to make."""
+    """The verbs that made it. The last one's process died with `undone` changes still to make.
+
+    With `backup`, the tasks' files as they were after that many verbs have been unpacked over it.
+    """
 
     verbs: str
     undone: int = 0
+    backup: int = 0
 
 
 STARTS = {
@@ -58,7 +62,16 @@ OPEN_STARTS = {
     "while-open-report-taken": Start("send-key reclaim-while-open report", 2),
     "no-longer-while-open": Start("send-key reclaim-while-open release reclaim"),
 }
-EVERY_START = {**STARTS, **REVIEW_STARTS, **LANDING_STARTS, **EDIT_STARTS, **OPEN_STARTS}
+RESTORED_STARTS = {
+    "ready-over-claimed": Start("send-key reclaim", backup=1),
+    "claimed-over-ready": Start("send-key reclaim release", backup=2),
+    "claimed-over-done": Start("send-key reclaim report", backup=2),
+    "ready-over-claim-taken": Start("send-key edit reclaim", 2, backup=1),
+    "ready-over-its-twin-taken": Start("send-key reclaim", 2, backup=1),
+    "ready-over-claim-committed": Start("send-key reclaim", 1, backup=1),
+    "ready-over-release-committed": Start("send-key reclaim release", 1, backup=1),
+}
+EVERY_START = STARTS | REVIEW_STARTS | LANDING_STARTS | EDIT_STARTS | OPEN_STARTS | RESTORED_STARTS
 
 # `claim` is a rival's, `reclaim` the owner's. Only the verbs that read or set a lease's end come
 # on both clocks; to the others the clock decides no more than whether to wait before recovering.
@@ -86,6 +99,7 @@ SURE_RIVALS = (
     *("late:sweep", "late:claim", "report", "late:renew", "release+reclaim", "fail-retry"),
     *("cancel", "take-over+take-over", "recover"),
 )
+RESTORED_ROLES = ("settle", "recover", "late:sweep", "claim", "report", "cancel")
 LANDING_RIVALS = (
     *("cancel", "supersede", "drag-todo", "drag-done", "reassign", "take-over+take-over"),
     *("late:sweep", "recover"),
@@ -119,6 +133,10 @@ def triples(start: str) -> list[Scenario]:
 
 def review_races(start: str, actors: int) -> list[Scenario]:
     return [Scenario(start, roles) for roles in combinations_with_replacement(REVIEW_ROLES, actors)]
+
+
+def restored_races(start: str) -> list[Scenario]:
+    return [Scenario(start, roles) for roles in combinations_with_replacement(RESTORED_ROLES, 2)]
 
 
 def landing_races(start: str) -> list[Scenario]:

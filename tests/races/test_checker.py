@@ -12,7 +12,7 @@ from races.scenarios import Scenario, scenario
 from races.shortcuts import Protocol
 
 from postbox.model import lifecycle
-from postbox.store import commit
+from postbox.store import commit, copies
 from postbox.tasks import changes, leases, moves
 
 SHORTCUTS = {
@@ -87,6 +87,17 @@ def test_a_landing_that_a_former_holder_records_is_caught(monkeypatch):
 
     with pytest.raises(promises.Broken, match="a former holder recorded a landing"):
         Checker(attempts=2).check(scenario("to-land", "record-landing", "cancel"))
+
+
+def test_a_move_that_lists_the_other_moves_only_once_is_caught(monkeypatch):
+    def is_elsewhere(store, entry):
+        task_id = entry.source.task_id
+        return bool(commit.entries(store, task_id)[1:] or copies.places(store, task_id))
+
+    monkeypatch.setattr(commit, "_is_elsewhere", is_elsewhere)
+
+    with pytest.raises(promises.Broken, match="not in the history"):
+        Checker(attempts=1).check(scenario("claimed-over-ready", "late:sweep", "claim"))
 
 
 def plain_search(race: Scenario, attempts: int) -> set:

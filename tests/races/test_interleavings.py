@@ -7,10 +7,12 @@ from races.checker import Checker
 from races.scenarios import (
     LANDING_STARTS,
     OPEN_STARTS,
+    RESTORED_STARTS,
     STARTS,
     landing_races,
     pairs,
     renewal_races,
+    restored_races,
     review_races,
     scenario,
 )
@@ -75,6 +77,14 @@ def test_no_race_or_crash_stops_a_recorded_landing_or_lets_a_stopped_one_be_reco
 def test_no_race_or_crash_of_a_sweep_that_renews_breaks_a_promise(start):
     checker = Checker(attempts=2)
     for race in renewal_races(start):
+        checker.check(race)
+
+
+@pytest.mark.parametrize("start", RESTORED_STARTS)
+def test_no_race_or_crash_after_a_restore_loses_the_copy_that_has_come_furthest(start):
+    """One try at a move keeps this quick. every_triple.py gives each two."""
+    checker = Checker(attempts=1)
+    for race in restored_races(start):
         checker.check(race)
 
 

@@ -121,6 +121,7 @@ VERBS: dict[str, Callable[[Mailbox, str], object]] = {
     "report-landed": _report_change("landed"),
     "sweep": lambda box, me: box.sweep(),
     "recover": _recover,
+    "settle": lambda box, me: commit.settle(box._context.store, TASK),
     "reclaim-while-open": _claim_while_open,
 }
 

@@ -9,7 +9,6 @@ import errno
 
 from postbox.errors import MalformedEnvelope, TooLarge
 from postbox.model.envelope import MAX_FILE_BYTES, parse_envelope, serialize_envelope
-from postbox.model.history import records
 from postbox.model.location import (
     CLAIMED,
     DONE,
@@ -164,9 +163,14 @@ def _entry(store: Store, source: Location, destination: Location, token: str) ->
 
 
 def _is_elsewhere(store: Store, entry: PendingMove) -> bool:
-    """`.moving/` comes first, so that of two copies that move at once, one sees the other."""
+    """`.moving/` is listed twice, since a copy may be taken just before its place is looked at.
+
+    If that copy has left `.moving/` again by then, its recovery has fenced this move.
+    """
     task_id = entry.source.task_id
-    return bool(entries(store, task_id)[1:] or copies.places(store, task_id))
+    return bool(
+        entries(store, task_id)[1:] or copies.places(store, task_id) or entries(store, task_id)[1:]
+    )
 
 
 def settle(store: Store, task_id: str) -> None:
@@ -185,24 +189,11 @@ def settle(store: Store, task_id: str) -> None:
             # While this one is held, any other file is a second one, and not this one moved on.
             is_copy = store.disk.exists(found[0][0].path)
             if is_copy and store.disk.read(taken, MAX_FILE_BYTES) == as_read:
-                _set_aside(store, taken, location, [found[0][0], outdated])
+                copies.set_aside(store, taken, outdated, found[0][0])
         except FileNotFoundError:
             pass
         finally:
             recover(store, entry)
-
-
-def _set_aside(store: Store, path: str, location: Location, both: list[Task]) -> None:
-    """`both` is the task that holds and then the one at `path`, as far as they can be read."""
-    from postbox.store import quarantine, refused
-
-    for outdated in both[1:]:
-        # After a restore the two may have gone different ways, and a report is someone's work.
-        known = {record.text("outcome_ref") for record in records(both[0])}
-        for record in records(outdated):
-            if (text := record.text("outcome_ref")) and text not in known:
-                refused.keep(store, outdated, record.session, "report", text)
-    quarantine.keep_outdated(store, path, location)
 
 
 def _publish(store: Store, taken: str, destination: str) -> None:
@@ -250,20 +241,47 @@ def is_decided(store: Store, entry: PendingMove) -> bool:
 def recover(store: Store, entry: PendingMove) -> None:
     """Finish or undo a move. Safe at any time, by any number of processes."""
     disk, taken = store.disk, store.path_of_pending(entry)
-    disk.unlink(store.path(STAGING, entry.token))  # the fence: the mover can no longer commit
     try:
-        location = resting_location(entry, data := disk.read(taken, MAX_FILE_BYTES))
-        path = store.path_of(location)
-        if disk.exists(path) and disk.read(path, MAX_FILE_BYTES) != data and disk.exists(taken):
-            # A backup brought back one of the two.
-            both = [task for task, _ in copies.read(store, [(location, path), (location, taken)])]
-            _set_aside(store, taken if both and both[0].path == path else path, location, both)
+        location = _fence(store, entry)
+        path, pending = store.path_of(location), entries(store, location.task_id)
+        if pending[1:] or disk.exists(path):
+            _keep_furthest(store, taken, location, pending)
         change = stamps.Change(store, location.state)
         rename(store, taken, path)
     except FileNotFoundError:
         return
     change.announce([stamps.EVERYONE])
     _sync(store, location.task_id, location.state, MOVING)
+
+
+def _fence(store: Store, entry: PendingMove) -> Location:
+    """Stop the mover from committing, and say where its file now belongs."""
+    store.disk.unlink(store.path(STAGING, entry.token))
+    return resting_location(entry, store.disk.read(store.path_of_pending(entry), MAX_FILE_BYTES))
+
+
+def _keep_furthest(
+    store: Store, taken: str, location: Location, pending: list[PendingMove]
+) -> None:
+    """Set aside the other copies that belong at this place, before one can overwrite a later."""
+    disk, place, paths = store.disk, store.path_of(location), []
+    for entry in pending:
+        try:
+            if store.path_of(_fence(store, entry)) == place:
+                paths.append(store.path_of_pending(entry))
+        except FileNotFoundError:
+            continue
+    found = copies.read(store, [(location, path) for path in (*paths, place)])
+    if not (found and disk.exists(taken)):
+        return  # What was read may be this one file, since moved on.
+    holder, furthest = found[0]
+    for outdated, data in found:
+        if data == furthest:
+            continue
+        # Another process may put the holder in the place at any moment, so nothing is renamed out
+        # of it. What lies there is saved, and then overwritten.
+        path = stage(store, disk.new_token(), data) if outdated.path == place else outdated.path
+        copies.set_aside(store, path, outdated, holder)
 
 
 def resting_location(entry: PendingMove, data: bytes) -> Location:

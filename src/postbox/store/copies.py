@@ -1,16 +1,17 @@
 """Several files with one id, as when a backup is unpacked over a live mailbox, and which one holds.
 
-A task that is moving can be seen in two places too, so only `commit.settle` acts on what is found.
+A task that is moving can be seen in two places too, so only `commit.py` acts on what is found.
 """
 
 from __future__ import annotations
 
 from postbox.errors import MalformedEnvelope
 from postbox.model.envelope import MAX_FILE_BYTES
+from postbox.model.history import records
 from postbox.model.location import DEAD, DONE, READY, REVIEW, Location
-from postbox.model.task import Task
+from postbox.model.task import Task, location_of
 from postbox.store import reading
-from postbox.store.layout import ARCHIVE
+from postbox.store.layout import ARCHIVE, MOVING
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,14 +42,32 @@ def read(store: Store, found: list[tuple[Location, str]]) -> list[tuple[Task, by
             tasks.append((reading.task_from(store, location, path, data), data))
         except FileNotFoundError:
             continue
-        except MalformedEnvelope:
-            reading.read_at(store, location)  # That quarantines it.
-    return sorted(tasks, key=lambda each: _progress(each[0]), reverse=True)
+        except MalformedEnvelope as error:
+            if (name := path.removeprefix(store.path(MOVING, ""))) != path:
+                from postbox.store import quarantine
+
+                quarantine.move_aside(store, MOVING, name, error.cause)
+            else:
+                reading.read_at(store, location)  # That quarantines it.
+    # The bytes break a tie, so that two processes never set aside each other's choice.
+    return sorted(tasks, key=lambda each: (_progress(each[0]), each[1]), reverse=True)
 
 
 def _progress(task: Task) -> tuple[bool, int, int, int]:
     """Done is final. Otherwise a move adds a record, a note adds a note, and a renewal time."""
     return task.state == DONE, len(task.history), len(task.notes), task.expires_ms or 0
+
+
+def set_aside(store: Store, path: str, outdated: Task, holder: Task) -> None:
+    """`path` must be a name that no other file ever has. Raises FileNotFoundError if it is gone."""
+    from postbox.store import quarantine, refused
+
+    # After a restore the two may have gone different ways, and a report is someone's work.
+    known = {record.text("outcome_ref") for record in records(holder)}
+    for record in records(outdated):
+        if (text := record.text("outcome_ref")) and text not in known:
+            refused.keep(store, outdated, record.session, "report", text)
+    quarantine.keep_outdated(store, path, location_of(outdated))
 
 
 def is_archived(store: Store, task: Task) -> bool:
