@@ -79,13 +79,19 @@ def send_once(store: Store, task: Task, data: bytes, key_hash: str) -> str:
     try:
         rename(store, f"{key}/{task_id}.md", store.path_of(Location(READY, task_id)))
     except FileNotFoundError:
-        pass
+        require_unmoved(store, f"{key}/{task_id}")
     else:
         change.announce(stamps.concerned(task) if task_id == task.id else [stamps.EVERYONE])
     _sync(store, task_id, READY, f"{KEYS}/{key_hash}")
     if task_id == task.id:
         audit.record_sent(store, "send", task)
     return task_id
+
+
+def require_unmoved(store: Store, neighbour: str) -> None:
+    """A file that is gone was published by another, unless the one beside it is gone too."""
+    if not store.disk.exists(neighbour):
+        raise FileNotFoundError(errno.ENOENT, "it was moved or deleted meanwhile", store.root)
 
 
 def offer(store: Store, key: str, task_id: str, data: bytes) -> None:

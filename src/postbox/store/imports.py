@@ -56,6 +56,7 @@ def _publish(store: Store, key_hash: str) -> str | None:
         change = stamps.Change(store, location.state)
         store.disk.rename(waiting, task.path)
     except FileNotFoundError:
+        commit.require_unmoved(store, store.path(KEYS, key_hash, winner))
         return None
     change.announce(stamps.concerned(task))
     return directory

@@ -86,6 +86,7 @@ def _publish(store: Store, directory: str, tasks: Iterable[Task]) -> None:
         try:
             commit.rename(store, f"{directory}/{task.id}.md", task.path)
         except FileNotFoundError:
+            commit.require_unmoved(store, f"{directory}/{_RECORD}")
             continue
         audit.record_sent(store, "send", task)
     change.announce([stamps.EVERYONE])
