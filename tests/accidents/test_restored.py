@@ -181,6 +181,25 @@ def test_of_two_copies_that_are_reported_at_once_one_outcome_is_accepted(box, op
     assert accepted == [box.show(task_id).outcome] == ["By two"]
 
 
+def test_a_backup_without_staged_files_cannot_let_a_frozen_report_replace_an_outcome(
+    box, open_box, clock, mailbox, tmp_path
+):
+    def freeze():
+        shutil.copytree(mailbox, tmp_path / "backup", ignore=shutil.ignore_patterns(".tmp"))
+        clock.advance("2h")
+        box.report(box.claim(task_id, session="two").task_id, "By two", session="two")
+        shutil.copytree(tmp_path / "backup", mailbox, dirs_exist_ok=True)
+
+    task_id = box.claim(box.send("web", "text").id, session="one").task_id
+    pending = [freeze]
+    disk = InterruptedDisk(lambda: pending and pending.pop()(), out_of=".tmp")
+
+    with pytest.raises(LeaseNotOwned):
+        open_box(_disk=disk).report(task_id, "By one", session="one")
+
+    assert box.show(task_id).outcome == "By two"
+
+
 def test_a_program_that_outlives_a_rename_of_its_project_makes_no_new_mailbox(
     tmp_path, monkeypatch
 ):

@@ -32,10 +32,10 @@ class Accidents:
         self._note_interrupted_keys(self._backup)
 
     def unpack(self) -> None:
-        """Unpack the backup over the mailbox."""
+        """Unpack the backup over the mailbox, without `.tmp`, as the manual advises."""
         with _everyone_stopped():
             self._note_undone(removes=False)
-            unpack = 'tar -C "$0" -c . | tar -C "$1" -x --warning=no-timestamp'
+            unpack = 'tar -C "$0" --exclude ./.tmp -c . | tar -C "$1" -x --warning=no-timestamp'
             subprocess.run(["sh", "-c", unpack, self._backup, self._scene.mailbox], check=True)
 
     def replace(self) -> None:
