@@ -157,6 +157,28 @@ def test_a_move_under_way_replaces_an_earlier_copy_unless_its_own_file_is_damage
     assert (box.show(ready.stem).body, set_aside.read_bytes()) == expected
 
 
+def test_a_report_that_a_backup_caught_half_way_never_replaces_the_one_in_done(
+    box, open_box, mailbox, tmp_path
+):
+    def back_up():
+        shutil.copytree(mailbox / ".moving", tmp_path / "moving")
+
+    task = box.send("web", "text")
+    as_sent = Path(task.path).read_bytes()
+    box.release(box.claim(task.id).task_id)
+    box.claim(task.id)
+    done = open_box(_disk=InterruptedDisk(back_up, out_of=".moving")).report(task.id, "Undone work")
+    Path(done.path).unlink()
+    Path(task.path).write_bytes(as_sent)
+    box.report(box.claim(task.id).task_id, "Accepted work")
+    shutil.copytree(tmp_path / "moving", mailbox / ".moving", dirs_exist_ok=True)
+
+    box.sweep()
+
+    (kept,) = (mailbox / "refused" / task.id).iterdir()
+    assert box.show(task.id).outcome == "Accepted work" and "Undone work" in kept.read_text()
+
+
 def test_of_two_copies_that_are_reported_at_once_one_outcome_is_accepted(box, open_box, mailbox):
     task_id = box.send("web", "text").id
     earlier = Path(box.claim(task_id, session="one").task.path)

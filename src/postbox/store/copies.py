@@ -43,19 +43,25 @@ def read(store: Store, found: list[tuple[Location, str]]) -> list[tuple[Task, by
         except FileNotFoundError:
             continue
         except MalformedEnvelope as error:
-            if (name := path.removeprefix(store.path(MOVING, ""))) != path:
+            if _is_moving(store, path):
                 from postbox.store import quarantine
 
-                quarantine.move_aside(store, MOVING, name, error.cause)
+                quarantine.move_aside(store, MOVING, path.rpartition("/")[2], error.cause)
             else:
                 reading.read_at(store, location)  # That quarantines it.
     # The bytes break a tie, so that two processes never set aside each other's choice.
-    return sorted(tasks, key=lambda each: (_progress(each[0]), each[1]), reverse=True)
+    return sorted(tasks, key=lambda each: (_progress(store, each[0]), each[1]), reverse=True)
 
 
-def _progress(task: Task) -> tuple[bool, int, int, int]:
-    """Done is final. Otherwise a move adds a record, a note adds a note, and a renewal time."""
-    return task.state == DONE, len(task.history), len(task.notes), task.expires_ms or 0
+def _progress(store: Store, task: Task) -> tuple[int, ...]:
+    """`done/` is final. Otherwise a move adds a record, a note adds a note, and a renewal time."""
+    is_done = task.state == DONE
+    is_final = is_done and not _is_moving(store, task.path)
+    return is_final, is_done, len(task.history), len(task.notes), task.expires_ms or 0
+
+
+def _is_moving(store: Store, path: str) -> bool:
+    return path.startswith(store.path(MOVING, ""))
 
 
 def set_aside(store: Store, path: str, outdated: Task, holder: Task) -> None:
