@@ -117,15 +117,22 @@ def test_whichever_two_moments_meet_the_later_holds(box, open_box, clock, mailbo
         assert after.history[: len(task.history)] == task.history and after.notes == task.notes
 
 
-def test_a_move_that_the_backup_caught_half_way_does_not_replace_what_came_after(
-    box, open_box, clock, mailbox, tmp_path
-):
-    def back_up():
+@pytest.fixture
+def caught_half_way(open_box, mailbox, tmp_path):
+    """A caller whose move is backed up to `moving/`, once committed and before it is published."""
+
+    def copy():
         shutil.copytree(mailbox / ".moving", tmp_path / "moving")
 
+    return open_box(_disk=InterruptedDisk(copy, out_of=".moving"))
+
+
+def test_a_move_that_the_backup_caught_half_way_does_not_replace_what_came_after(
+    box, caught_half_way, clock, mailbox, tmp_path
+):
     task_id = box.send("web", "text", review=True).id
     box.claim(task_id)
-    open_box(_disk=InterruptedDisk(back_up, out_of=".moving")).report(task_id, "Rejected work")
+    caught_half_way.report(task_id, "Rejected work")
     box.reject(task_id, "No")
     box.report(box.claim(task_id).task_id, "Good work")
     shutil.copytree(tmp_path / "moving", mailbox / ".moving", dirs_exist_ok=True)
@@ -138,14 +145,11 @@ def test_a_move_that_the_backup_caught_half_way_does_not_replace_what_came_after
 
 @pytest.mark.parametrize("damaged", [False, True])
 def test_a_move_under_way_replaces_an_earlier_copy_unless_its_own_file_is_damaged(
-    box, open_box, mailbox, tmp_path, damaged
+    box, caught_half_way, mailbox, tmp_path, damaged
 ):
-    def back_up():
-        shutil.copytree(mailbox / ".moving", tmp_path / "moving")
-
     ready = Path(box.send("web", "text").path)
     as_sent = ready.read_bytes()
-    open_box(_disk=InterruptedDisk(back_up, out_of=".moving")).edit(ready.stem, "edited")
+    caught_half_way.edit(ready.stem, "edited")
     (entry,) = (tmp_path / "moving").iterdir()
     (mailbox / ".moving" / entry.name).write_bytes(b"half" if damaged else entry.read_bytes())
     ready.write_bytes(as_sent)
@@ -158,16 +162,13 @@ def test_a_move_under_way_replaces_an_earlier_copy_unless_its_own_file_is_damage
 
 
 def test_a_report_that_a_backup_caught_half_way_never_replaces_the_one_in_done(
-    box, open_box, mailbox, tmp_path
+    box, caught_half_way, mailbox, tmp_path
 ):
-    def back_up():
-        shutil.copytree(mailbox / ".moving", tmp_path / "moving")
-
     task = box.send("web", "text")
     as_sent = Path(task.path).read_bytes()
     box.release(box.claim(task.id).task_id)
     box.claim(task.id)
-    done = open_box(_disk=InterruptedDisk(back_up, out_of=".moving")).report(task.id, "Undone work")
+    done = caught_half_way.report(task.id, "Undone work")
     Path(done.path).unlink()
     Path(task.path).write_bytes(as_sent)
     box.report(box.claim(task.id).task_id, "Accepted work")

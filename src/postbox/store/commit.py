@@ -269,7 +269,7 @@ def _fence(store: Store, entry: PendingMove) -> Location:
 def _keep_furthest(
     store: Store, taken: str, location: Location, pending: list[PendingMove]
 ) -> None:
-    """Set aside the other copies that belong at this place, before one can overwrite a later."""
+    """Set aside each outdated copy that belongs at this place. `taken` may be one of them."""
     disk, place, paths = store.disk, store.path_of(location), []
     for entry in pending:
         try:
