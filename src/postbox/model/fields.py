@@ -73,6 +73,8 @@ FIELDS = (
     Field("status_history", RECORDS, "its moves, oldest first"),
     Field("rev", LINE, "the token of the move that wrote the file"),
     Field("sender_zone", LINE, "its sender's offset from UTC", TASK, UNCHECKED),
+    Field("cc", LIST, "the other people whom its mail was written to", UNCHECKED),
+    Field("correspondent", ADDRESS, "the person by mail for whom it is done", TASK, UNCHECKED),
     Field("conversation", LINE, "the id of the first task of its thread", UNCHECKED),
     Field("delegated_by", LINE, "the id of the task that it is a part of", UNCHECKED),
     # Sent to other sites, or else agents on two sites could delegate back and forth for ever.
