@@ -6,14 +6,17 @@ that is killed just after a move never writes its line.
 
 from __future__ import annotations
 
+from postbox.errors import HopLimit
 from postbox.model.envelope import MAX_ATTACHED_BYTES
 from postbox.model.location import CLAIMED, DEAD, DONE, MESSAGES, READY
 from postbox.model.message import Message
+from postbox.model.names import address_key
 from postbox.model.sites import MAIL, person_at
 from postbox.model.summary import Summary, summary_of
 from postbox.model.times import DAY
 from postbox.store import reading
 from postbox.store.receipts import Receipts
+from postbox.talk import telling, threads
 from postbox.tasks import listing, sending
 from postbox.tasks.delivery import Deliveries
 from postbox.tasks.obstacles import Obstacles
@@ -23,10 +26,17 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from postbox.context.context import Context
+    from postbox.context.reader import Reader
     from postbox.model.task import Task
 
 # How long to wait for an answer. Acknowledging a message any sooner would end the sender's wait.
 ANSWER_TIMEOUT_MS = 7 * DAY
+MAX_STATUS_REPORTS = 5
+
+
+def is_status_report(message: Message) -> bool:
+    """It is in a thread but replies to nothing, so its sender waits for no answer."""
+    return message.thread != message.id and not message.in_reply_to
 
 
 class People:
@@ -60,6 +70,24 @@ class People:
             Receipts.read_by(self._store, MAIL + person).write(item.id)
         else:
             Receipts.of_address(self._store, MAIL + person).write(summary_of(item).marker)
+
+    def report_status(self, sender: Reader, task: Task, text: str) -> bool:
+        """Write to the person who sent the task, here or on another site.
+
+        Returns False if no person did, or if `sender` has said this, or enough, already.
+        """
+        person = address_key(task.source or "")
+        if not person.startswith(MAIL):
+            return False
+        thread = (it for it in threads.whole(self._context, task) if isinstance(it, Message))
+        said = [it.body for it in thread if is_status_report(it) and it.source == sender.address]
+        if len(said) >= MAX_STATUS_REPORTS or text.strip() in said:
+            return False
+        try:
+            telling.remark(self._context, sender, task, [person], text)
+        except HopLimit:
+            return False
+        return True
 
     def agent(self, name: str) -> str:
         """Resolve a name as a send would, refusing one that looks like a typo."""

@@ -20,6 +20,7 @@ from postbox.errors import UsageError
 from postbox.links.mail.files import MailFiles
 from postbox.links.mail.settings import MailServer, MailSettings
 from postbox.model.text import one_line
+from postbox.runtime.tls import client_context
 from postbox.sites.parcels.carrier import LinkDown
 
 PASSWORD = "POSTBOX_MAIL_PASSWORD"
@@ -151,7 +152,7 @@ class Account:
 
     def _tls(self) -> ssl.SSLContext:
         try:
-            return ssl.create_default_context(cafile=self.settings.tls_ca or None)
+            return client_context(cafile=self.settings.tls_ca or None)
         except OSError:
             cause = f"no certificate can be read from {one_line(self.settings.tls_ca)}"
             raise LinkDown(cause, "Give --tls-ca a PEM file.") from None

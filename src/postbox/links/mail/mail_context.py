@@ -5,12 +5,14 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from contextlib import suppress
+from contextlib import closing, suppress
 
+from postbox.config.links import Link, read_links
 from postbox.desk import Desk
 from postbox.errors import LeaseNotOwned, MalformedEnvelope, NoRecipients, NoSuchTask
+from postbox.links.mail.files import MailFiles
 from postbox.links.mail.ledger import MailLedger
-from postbox.links.mail.settings import MailSettings
+from postbox.links.mail.settings import ADDRESS, MailSettings
 from postbox.model.location import CLAIMED
 from postbox.model.message import POSTBOX, Message
 from postbox.model.names import short_id
@@ -47,6 +49,7 @@ class MailContext:
         settings = self.settings
         is_known = settings.admits(person) and self.ledger.has_written(person)
         is_barred = settings.denies(person) or person == settings.address
+        is_barred = is_barred or not ADDRESS.fullmatch(person)
         return (settings.names(person) or is_known) and not is_barred
 
     def item(self, item_id: str) -> Task | Message | None:
@@ -81,3 +84,18 @@ class MailContext:
     def replies_to(self, parent: Task | Message) -> list[Message]:
         thread = self.box.thread(parent.id)
         return [it for it in thread if isinstance(it, Message) and it.in_reply_to == parent.id]
+
+
+def mail_links(box: Desk) -> list[Link]:
+    """Those that this process can see. A container or a site may leave its mail to another."""
+    every = read_links(box.directory).values()
+    return [link for link in every if link.kind == "mail" and link.serves(box.config.tenant)]
+
+
+def link_to(box: Desk, person: str) -> Link | None:
+    """The first link that may write to this address. Raises UsageError at a malformed one."""
+    for link in mail_links(box):
+        with closing(MailLedger(MailFiles(box.directory, link.name).ledger)) as ledger:
+            if MailContext(box, MailSettings(link), ledger).may_write_to(person):
+                return link
+    return None

@@ -64,6 +64,7 @@ class MailSettings:
         self.agents = [check_name(name, "an agent") for name in self._list("to")]
         self.allow, self.deny, self.write_to = map(self._people, ("allow", "deny", "write_to"))
         self.require_auth = self._text("require_auth").lower()
+        self.mailing_lists = set(map(list_id, self._list("mailing_list")))
         self.token_command, self.tls_ca = self._text("token_command"), self._text("tls_ca")
         self.peers = dict(map(_peer, self._list("peer")))
         """The email address of each other site, by site name."""
@@ -99,6 +100,11 @@ class MailSettings:
                 cause = f'"{one_line(entry, 80)}" is not an address or a domain'
                 raise UsageError(cause, "Write ann@example.org, or @example.org for all there.")
         return entries
+
+
+def list_id(written: str) -> str:
+    """Reads `Team <team.example.org>`, the id alone, or the address from which it is made."""
+    return written.rpartition("<")[2].strip("> ").lower().replace("@", ".")
 
 
 def _is_among(person: str, entries: set[str]) -> bool:
