@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from postbox.agents.roster.schema import AgentSpec, Roster
+from postbox.agents.sight import Sight
 from postbox.agents.transcript import Transcript
 from postbox.desk import Desk
 from postbox.model.task import Claim
@@ -24,6 +25,7 @@ class Assignment:
         self.box, self.claim, self.roster, self.member = box, claim, roster, member
         self.task, self.session = claim.task, claim.session
         self.delegation = Delegation(box.context, claim.session)
+        self.sight = Sight(box, claim.task, member)
         self.awaited: list[str] = []
         """The ids of the subtasks that must end before this task resumes."""
         self.wake_ms: int | None = None

@@ -67,7 +67,7 @@ class AgentJob:
             work.delegation.record(self._id, {"conversation": thread})
             work.task = self._box.show(self._id)
         memory = self._box.memory(work.task)
-        work.transcript = Transcript(memory, work.member.max_history, self._warn)
+        work.transcript = Transcript(memory, work.sight, work.member.max_history, self._warn)
 
     async def _supervise(self) -> bool:
         """Run the conversation and renew the lease. Returns False if the job is recalled."""

@@ -21,6 +21,7 @@ from pydantic_ai.messages import (
 from postbox.model.names import ID_LENGTH
 
 if TYPE_CHECKING:
+    from postbox.agents.sight import Sight
     from postbox.store.memory import Memory
 
 # The limit on earlier dialogues, as stored. It leaves space for the task in any model's context.
@@ -35,6 +36,8 @@ class Dialogue:
     messages: list[ModelMessage] = field(default_factory=list)
     answer: str | None = None
     files: dict[str, dict[str, str]] = field(default_factory=dict)
+    is_confined: bool = False
+    """Whether its tools only ever saw what the task's audience may see."""
 
     @property
     def responses(self) -> list[ModelResponse]:
@@ -53,11 +56,14 @@ _FORMAT = TypeAdapter(Dialogue)
 
 
 class Transcript:
-    def __init__(self, memory: Memory, max_messages: int, warn: Callable[[str], None]) -> None:
-        self._memory, self._warn = memory, warn
+    def __init__(
+        self, memory: Memory, sight: Sight, max_messages: int, warn: Callable[[str], None]
+    ) -> None:
+        self._memory, self._sight, self._warn = memory, sight, warn
         self.round = memory.round
         self.recalled = [m for earlier in [*self._recall(max_messages)][::-1] for m in earlier]
         self.own = self._read(memory.own)
+        self.own.is_confined = sight.is_confined and (self.own.is_confined or not self.own.messages)
 
     def keep(self, messages: list[ModelMessage]) -> None:
         """Keep this task's own messages from a run, dropping the recalled ones before them."""
@@ -85,11 +91,14 @@ class Transcript:
 
     def _recall(self, messages_left: int) -> Iterator[list[ModelMessage]]:
         """Yield earlier dialogues, newest first: whole if they fit, else question and answer."""
-        bytes_left = _MAX_RECALLED_BYTES
-        for whole in map(self._read, self._memory.earlier()):
+        bytes_left, sight = _MAX_RECALLED_BYTES, self._sight
+        names = (name for name in self._memory.earlier() if sight.has_id(name[:ID_LENGTH]))
+        for whole in map(self._read, names):
             if not whole.messages:
                 continue
-            for exchange in ([whole] if whole.answer else []) + [whole.abridged()]:
+            # The results of tools that saw the whole mailbox may hold other people's mail.
+            may_be_whole = whole.answer and (whole.is_confined or not sight.is_confined)
+            for exchange in ([whole] if may_be_whole else []) + [whole.abridged()]:
                 size = len(_FORMAT.dump_json(exchange))
                 if len(exchange.messages) <= messages_left and size <= bytes_left:
                     break

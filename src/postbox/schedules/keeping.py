@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from postbox.errors import AmbiguousId, MalformedEnvelope, NoSuchTask, TooLarge, UsageError
+from postbox.model.audience import copied
 from postbox.model.names import check_name, short_id
 from postbox.model.task import Task, field_text
 from postbox.model.text import listed, one_line
@@ -68,6 +69,9 @@ def add(
         if origin:
             conversation = field_text(origin, "conversation") or origin.id
             task.envelope = task.envelope.updated({**carried(origin), "conversation": conversation})
+            # Those in Cc may be told of the schedule, though its outcomes go to its sender alone.
+            if cc := copied(origin):
+                task.envelope = task.envelope.updated({"cc": cc})
         others = every(box, lambda problem: None)
         wanted = Schedule(task, first_ms)
         if same := next((other for other in others if _identity(other) == _identity(wanted)), None):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from postbox.errors import UsageError
+from postbox.model import audience
 from postbox.model.history import records
 from postbox.model.location import CLAIMED, MESSAGES, STATES, Location, location_named
 from postbox.model.message import Message, recipients
@@ -29,20 +30,27 @@ _TERM = rf"[{_QUOTES}]([^{_QUOTES}]*)[{_QUOTES}]?|\S+"
 
 
 class Query:
-    """Validates its arguments up front, so that a mistake is refused before the first result."""
+    """Validates its arguments up front, so that a mistake is refused before the first result.
+
+    A match has all of `parties` (see `model/audience.py`), and the attachment `file`, which is
+    given as `<token>/<name>`.
+    """
 
     def __init__(
         self,
         context: Context,
-        text: str,
-        source: str | None,
-        target: str | None,
-        state: str | None,
-        since: Moment | None,
-        until: Moment | None,
+        text: str = "",
+        source: str | None = None,
+        target: str | None = None,
+        state: str | None = None,
+        since: Moment | None = None,
+        until: Moment | None = None,
+        *,
+        parties: Iterable[str] = (),
+        file: str = "",
     ) -> None:
         context.open()
-        self._context = context
+        self._context, self._parties, self._file = context, set(parties), file
         self._words = words_of(text)
         self._source = source and address_key(source)
         self._target = target and address_key(target)
@@ -77,14 +85,20 @@ class Query:
     def _needles(self) -> list[str] | None:
         """Every match has each word, so the longest one rules out the most."""
         words = [word for term in self._words for word in term.split()]
+        # In a mailbox that many write to, one person's address is rarer than most words.
+        words = [self._file] if self._file else [*self._parties] or words
         longest = max(words, key=len, default=self._source or self._target)
         return [longest] if longest else None
 
     def _accepts(self, columns: list[str]) -> bool:
-        tenant, source, targets, created_ms, text = columns
+        tenant, source, targets, created_ms, parties, files, text = columns
         if not self._context.sees(tenant) or (self._source and source != self._source):
             return False
         if self._target and self._target not in targets.split(_APART):
+            return False
+        if self._parties and not self._parties.issubset(parties.split(_APART)):
+            return False
+        if self._file and self._file not in files.split(_APART):
             return False
         if self._since_ms is not None and int(created_ms) < self._since_ms:
             return False
@@ -98,13 +112,15 @@ def _index(store: Store, directory: str) -> Index:
         task = _reader_of(directory)(store, location)
         return _columns(task) if task else None
 
-    return Index(store, directory, "search.1", 5, describe)
+    return Index(store, directory, "search.2", 7, describe)
 
 
 def _columns(task: Task) -> list[str]:
     targets = _APART.join((address_key(task.target), *recipients(task)))
     text = searched_text(task).replace("\n", _APART)
-    return [task.tenant, address_key(task.source or ""), targets, str(task.created_ms), text]
+    source, parties = address_key(task.source or ""), _APART.join(audience.parties(task))
+    files = _APART.join("/".join(path.split("/")[-2:]) for path in task.attachments)
+    return [task.tenant, source, targets, str(task.created_ms), parties, files, text]
 
 
 class _Phrase(str):

@@ -65,6 +65,7 @@ class AgentSpec:
     tools: list[str]
     without: list[str]
     coworkers: list[str] | None
+    whole_mailbox: bool
     folder: str
     max_turns: int
     max_tokens: int
@@ -187,6 +188,7 @@ def _member(name: str, table: Table, providers: dict[str, Provider], path: str) 
         tools=list(dict.fromkeys(tool.strip().lower() for tool in table.words("tools") or ())),
         without=[tool.strip().lower() for tool in table.words("without") or ()],
         coworkers=table.words("coworkers"),
+        whole_mailbox=table.switch("whole_mailbox", False),
         folder=folder and os.path.join(folder_of(path), folder),
         max_turns=table.number("max_turns", 30),
         max_tokens=table.number("max_tokens", 1_000_000),

@@ -31,7 +31,7 @@ async def attach_file(
     work, name = ctx.deps, _file_name(name)
     if (text is None) == (not path):
         raise UsageError("give either text or path")
-    source = {"path": permitted(work, path)} if path else {"text": text or ""}
+    source = {"path": await _resolved(work, path)} if path else {"text": text or ""}
     files = {**work.transcript.own.files, name: source}
     sizes = (_size(source) for source in files.values())
     # Reserve one file and 1 MiB, in case the answer is too long and must be attached.
@@ -49,9 +49,9 @@ async def read_attachment(ctx: RunContext[Assignment], path: str, start: int = 0
         path: As the task gives it.
         start: The character to begin at, for a long file.
     """
-    start = max(start, 0)
+    real, start = await _resolved(ctx.deps, path), max(start, 0)
     # The file is untrusted, so it is parsed in a subprocess that can be killed.
-    command = (sys.executable, "-P", _CONVERTER, permitted(ctx.deps, path), str(start), str(_PAGE))
+    command = (sys.executable, "-P", _CONVERTER, real, str(start), str(_PAGE))
     pipe = asyncio.subprocess.PIPE
     reader = await asyncio.create_subprocess_exec(*command, stdout=pipe, stderr=pipe)
     try:
@@ -68,12 +68,18 @@ async def read_attachment(ctx: RunContext[Assignment], path: str, start: int = 0
     return text.decode() or "It holds no text."
 
 
+async def _resolved(work: Assignment, path: str) -> str:
+    return await work.with_lease(lambda: permitted(work, path))
+
+
 def permitted(work: Assignment, path: str) -> str:
-    """Resolve a path. Only attachments are allowed, unless a shell can read any file anyway."""
+    """Resolve the path of an attachment in the agent's sight, or of any file if it has a shell.
+
+    The refusal is the same for another person's file as for one that does not exist.
+    """
     named = (p for p in work.task.attachments if os.path.basename(p) == path)
     real = os.path.realpath(next(named, os.path.join(work.member.folder, path)))
-    root = work.box.attachments_directory() + "/"
-    if not (os.path.isfile(real) and (real.startswith(root) or SHELL in work.member.tools)):
+    if not (os.path.isfile(real) and (SHELL in work.member.tools or work.sight.has_file(real))):
         raise UsageError(f"{one_line(path)} is not an attached file")
     return real
 

@@ -9,6 +9,7 @@ from pydantic_ai import CallDeferred, RunContext
 from postbox.agents.assignment import Assignment
 from postbox.agents.tools import attachments
 from postbox.errors import UsageError
+from postbox.model.audience import passed_on
 from postbox.model.history import last_record
 from postbox.model.location import DEAD, DONE
 from postbox.model.names import address_key, display, short_id
@@ -71,7 +72,7 @@ def _send(work: Assignment, subtasks: list[Subtask], key: str) -> list[Task]:
         raise UsageError(f"one call takes 1 to {MAX_SUBTASKS} subtasks")
     # Check every subtask first, so that nothing is sent if one is invalid.
     plans = [_checked(work, subtask) for subtask in subtasks]
-    fields = {DELEGATED_BY: task.id, DELEGATION_DEPTH: depth + 1}
+    fields = {DELEGATED_BY: task.id, DELEGATION_DEPTH: depth + 1, **passed_on(task)}
     fields["sender_zone"] = field_text(task, "sender_zone")
     shared: SendOptions = {
         **ON_BEHALF,

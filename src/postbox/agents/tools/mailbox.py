@@ -9,6 +9,7 @@ from pydantic_ai import RunContext
 from postbox.agents.assignment import Assignment
 from postbox.model.message import Message
 from postbox.model.names import display, short_id
+from postbox.model.sites import MAIL
 from postbox.model.task import Task
 from postbox.model.times import iso
 from postbox.verbs.views import fenced, labelled
@@ -28,7 +29,7 @@ async def search_mailbox(ctx: RunContext[Assignment], words: str, sender: str | 
     work = ctx.deps
 
     def search() -> list[Task | Message]:
-        others = (i for i in work.box.search(words, source=sender or None) if i.id != work.task.id)
+        others = (i for i in work.sight.search(words, sender or None) if i.id != work.task.id)
         return list(islice(others, _MAX_FOUND))
 
     return "\n\n".join(map(_excerpt, await work.with_lease(search))) or "Nothing was found."
@@ -36,7 +37,10 @@ async def search_mailbox(ctx: RunContext[Assignment], words: str, sender: str | 
 
 def _excerpt(item: Task | Message) -> str:
     kind = f"{item.state} task" if isinstance(item, Task) else "message"
-    parties = f"from {display(item.source)} to {display(item.target)}"
+    # The people who were sent one message do not learn of each other from their mails.
+    has_several = isinstance(item, Message) and len(item.recipients) > 1
+    to = "several" if has_several and MAIL in item.target.lower() else display(item.target)
+    parties = f"from {display(item.source)} to {to}"
     lines = [f"{short_id(item.id)}: {kind} {parties}, {iso(item.created_ms)}: {item.subject}"]
     lines.append(fenced(item.body[:_EXCERPT]))
     if isinstance(item, Task) and item.outcome:

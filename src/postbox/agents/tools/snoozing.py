@@ -82,9 +82,9 @@ async def unsnooze(ctx: RunContext[Assignment], id: str | None = None) -> str:
     work, wanted = ctx.deps, (id or "").strip().lower()
 
     def act() -> str:
-        schedules = {short_id(found.id): found for found in _schedules(work)}
+        schedules = {short_id(s.id): s for s in _schedules(work) if work.sight.has(s.task)}
         asleep = work.delegation.snoozed(work.member.name, work.task.source or "")
-        snoozed = {short_id(task.id): task for task in asleep}
+        snoozed = {short_id(task.id): task for task in asleep if work.sight.has(task)}
         if wanted in schedules:
             keeping.remove(work.box, schedules[wanted].id)
             return f"The schedule {wanted} has ended."

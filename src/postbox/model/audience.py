@@ -1,0 +1,54 @@
+"""Which people by mail a task is done for, and which were party to a task or a message.
+
+A person is an address key such as `mail:ann@example.org`. It gains `@site` with each site that a
+task crosses, so one site's Ann is never taken for another's.
+"""
+
+from __future__ import annotations
+
+from postbox.model.location import MESSAGES
+from postbox.model.message import recipients
+from postbox.model.names import address_key
+from postbox.model.sites import MAIL
+from postbox.model.task import Task, field_text
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def correspondent(task: Task) -> str:
+    """Empty if the task is not done for a person by mail."""
+    source = _key(task.source or "")
+    return source if source.startswith(MAIL) else _key(field_text(task, "correspondent"))
+
+
+def copied(task: Task) -> list[str]:
+    """The plain addresses in `cc`."""
+    value = task.envelope.fields.get("cc")
+    return [_key(str(address)) for address in value] if isinstance(value, list) else []
+
+
+def audience(task: Task) -> set[str]:
+    """Those who will read what is made of the task: its correspondent, and whoever is in Cc."""
+    if not (person := correspondent(task)):
+        return set()
+    sites = person.split("@")[2:]
+    return {person, *("@".join((MAIL + address, *sites)) for address in copied(task))}
+
+
+def parties(item: Task) -> set[str]:
+    """Its audience, and the people whom a message was sent to."""
+    told = recipients(item) if item.state == MESSAGES else ()
+    return audience(item) | {_key(key) for key in told if key.startswith(MAIL)}
+
+
+def passed_on(task: Task) -> dict[str, Any]:
+    """The fields that give a part of this task the same audience."""
+    person = correspondent(task)
+    return {"correspondent": person, "cc": copied(task)} if person else {}
+
+
+def _key(address: str) -> str:
+    """It has no white space, so that it fits in a column of the search's index."""
+    return "".join(address_key(address).split())
