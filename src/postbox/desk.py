@@ -9,11 +9,12 @@ from postbox.config.private import Private
 from postbox.errors import Announced, ConfigError
 from postbox.mailbox import Mailbox
 from postbox.mailbox.base import optional_ms
+from postbox.model.names import ID_LENGTH
 from postbox.store.layout import ATTACHMENTS, GITIGNORE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Container, Iterable
     from typing import Any
 
     from postbox.config.settings import Config
@@ -63,6 +64,11 @@ class Desk(Mailbox):
         from postbox.store import receipts
 
         return receipts.confirm(self._context.store)
+
+    def keep_receipts_of(self, item_ids: Container[str]) -> None:
+        """Drop the deferred receipts of all other tasks and messages, which were not shown."""
+        for markers in (self._context.store.unconfirmed or {}).values():
+            markers[:] = [marker for marker in markers if marker[:ID_LENGTH] in item_ids]
 
     def withdraw_receipts(self, confirmed: list[str]) -> None:
         from postbox.store import receipts
@@ -250,6 +256,12 @@ class Desk(Mailbox):
         from postbox.talk import threads
 
         return threads.locate(self._context, item_id)
+
+    def record_seen(self, tasks: list[Task], session: str | None) -> None:
+        """Of the tasks that the caller sent, these are no longer news, and may be archived."""
+        from postbox.tasks.delivery import record_seen
+
+        record_seen(self._context.store, self._reader(session), tasks)
 
     def unacknowledged(self, session: str | None, source: str | None = None) -> list[str]:
         from postbox.talk.message_inbox import MessageInbox

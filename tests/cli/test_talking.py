@@ -121,3 +121,53 @@ def test_a_message_that_is_named_twice_is_waited_for_once(shop):
     (reply,) = shop.ok("lead", "wait", message, message[-8:]).json["replies"]
 
     assert reply["body"] == "8080"
+
+
+def test_an_acknowledgements_status_reaches_the_sender_once(shop):
+    asked = shop.ok("lead", "tell", "api,web", "Can you review it?").json["id"]
+    for _ in range(2):
+        shop.ok("api", "ack", asked, "--status", "declined:\r\n no time")
+    assert shop.run("web", "ack", asked, "--status", "x" * 201).code == 2
+    assert shop.run("lead", "ack", asked, "--status", "not mine").code != 0
+
+    (reply,) = shop.ok("lead", "wait", asked, "--timeout", "0s").json["replies"]
+    assert (reply["source_role"], reply["ack_status"]) == ("product:api", "declined: no time")
+    shop.ok("web", "ack", "--all", "--status", "on it")
+    shop.ok("web", "ack", asked, "--status", "done")
+
+    news = shop.ok("lead", "inbox", "--format", "json").json["messages"]
+    assert [message["ack_status"] for message in news] == ["declined: no time", "on it", "done"]
+    assert "api: acknowledged, web: acknowledged" in shop.terminal("lead", "show", asked)
+
+
+def test_a_script_reads_with_the_flag_that_it_writes_with(shop):
+    shop.ok("lead", "register", "bot", "--session", "setup")
+    shop.ok("lead", "tell", "bot", "Hello")
+    own = shop.ok("lead", "send", "api", "From the bot", "--source", "bot").json["id"]
+    shop.ok("api", "claim", own)
+    shop.ok("api", "report", own, "Done")
+    task = shop.send("api", "bot", "For the bot")
+
+    inbox = shop.ok("web", "inbox", "--source", "bot", "--format", "json").json
+
+    assert [message["body"] for message in inbox["messages"]] == ["Hello"]
+    assert ([t["id"] for t in inbox["ready"]], [t["id"] for t in inbox["done"]]) == ([task], [own])
+
+
+def test_the_topic_all_is_the_broadcast(shop):
+    assert "Every agent gets all" in shop.terminal("web", "topic", "join", "ALL")
+
+    assert shop.ok("lead", "tell", "#all", "Stop").json["recipients"] == ["api", "web"]
+    assert shop.ok("lead", "topic", "list").json["topics"] == {}
+
+
+def test_an_outcome_that_its_sender_was_shown_may_be_archived(shop):
+    task = shop.send("lead", "api", "Add GET /health")
+    shop.ok("api", "claim", task)
+    shop.ok("api", "report", task, "Added")
+    cleanup = ("lead", "cleanup", "--older-than", "1ms")
+
+    shop.ok("web", "show", task)
+    assert shop.ok(*cleanup).json["archived"] == 0
+    shop.ok("lead", "show", task)
+    assert shop.ok(*cleanup).json["archived"] == 1

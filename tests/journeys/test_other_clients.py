@@ -7,6 +7,7 @@ from support import editable
 from support.client import Client
 from support.model_api import bash, tool
 from support.other_clients import Codex, Gemini
+from support.shop import REPOSITORY
 from support.terminal import interactive
 from support.watchers import running_watchers
 
@@ -58,6 +59,25 @@ def test_codex_sends_a_task_that_claude_code_reports_and_gets_the_outcome(shop, 
     returned = codex.type("lead", "Any news?", resume=True)
     assert returned.seen.count(f"DONE {task[-8:]} by api") == 1
     assert f"outcome: {OUTCOME}" in returned.seen
+
+
+def test_once_there_is_a_link_codex_sends_nothing_unless_its_user_allows_it(shop, postbox):
+    codex, send = Codex(shop), tool("mcp__postbox.send", to="api", text=TASK)
+    postbox("setup", "--codex")
+    shop.ok("lead", "link", "add", "webhook", "http://127.0.0.1:9/", "--event", "pause")
+
+    codex.type("lead", "Hand it off", send)
+    assert shop.files("ready") == []
+
+    allowing = re.search(r"(?s)```toml\n(.*?)```", (REPOSITORY / "docs/mcp.md").read_text())[1]
+    with (codex.home / "config.toml").open("a") as config:
+        config.write("\n" + allowing.replace("report", "send"))
+    postbox("setup", "--codex")
+    codex.type("lead", "Hand it off", send)
+    assert len(shop.files("ready")) == 1
+
+    postbox("setup", "--codex", "--uninstall")
+    assert "postbox" not in str(codex.type("lead", "Hello").requests[0]["tools"])
 
 
 def test_codex_works_on_a_task_from_inside_its_sandbox(shop, postbox):

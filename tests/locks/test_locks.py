@@ -4,8 +4,10 @@ import threading
 import pytest
 
 from postbox import LeaseNotOwned, LockHeld, UsageError, WaitTimeout
+from postbox.locks import holding
 from postbox.model.lock import globs_overlap
 from postbox.model.matching import glob_matches
+from postbox.pulse import Pulse
 
 
 def test_a_live_lock_cannot_be_taken_renewed_or_released_by_another(box):
@@ -152,3 +154,19 @@ def test_releasing_by_path_never_calls_a_reserved_file_free(box):
         box.release_lock(paths=["/a.py"], session="second")
 
     assert box.release_lock(paths=["/b.py", "/a.py"], session="first") and box.locks() == []
+
+
+@pytest.mark.parametrize("first_ttl", ["Forever", None])
+def test_a_role_that_is_kept_outlasts_its_session_and_belongs_to_its_address(box, clock, first_ttl):
+    box.acquire_lock("reviewer", ttl=first_ttl, session="first")
+    box.acquire_lock("reviewer", ttl="forever", session="first")
+    holding.keep_alive(box._context, "first", Pulse(clock.now_ms()))
+    holding.wind_down(box._context, "first")
+    clock.advance("400d")
+
+    with pytest.raises(LockHeld, match="until it is released.*--source"):
+        box.acquire_lock("reviewer", source="web", session="first")
+    told = box.tell("@reviewer", "Please look", source="web", session="other")
+    assert [message.id for message in box.inbox(session="second").messages] == [told.id]
+
+    assert box.release_lock("reviewer", session="second") and box.locks() == []

@@ -115,7 +115,12 @@ async def test_a_bad_call_changes_nothing_and_says_how_to_mend_it_with_tools(sho
         ("send", {"to": "web", "text": None}, "send needs text"),
         ("send", {"to": "web", "text": " "}, "the task has no text"),
         ("send", {"to": "web", "text": "-"}, "Write the text out"),
-        ("send", {"to": ["web"], "text": "x"}, "to must be a string"),
+        ("send", {"to": 7, "text": "x"}, "to must be a string"),
+        ("send", {"to": "['web']", "text": "x"}, "to must be a string"),
+        ("show", {"id": f'["{webs}", "{webs}"]'}, "id must be one string"),
+        ("show", {"id": webs, "part": "rest"}, "body, outcome or all"),
+        ("register", {"name": "Boss"}, "the person at the board"),
+        ("register", {"name": "web"}, "web is the folder"),
         ("send", {"to": "web", "text": "x", "force": "no"}, "force must be true or false"),
         ("send", {"to": "web", "text": "x", "priority": "urgent"}, "low, normal or high"),
         ("send", {"to": "web", "text": "x" * (3 << 20)}, "max_envelope_bytes"),
@@ -189,3 +194,60 @@ async def test_work_is_rejected_accepted_and_moved_by_the_same_rules_as_in_the_c
 
     for refusal in (skipped, not_sender, stale, final):
         assert "--" not in refusal["error"] and "postbox " not in refusal["error"]
+
+
+async def test_a_list_a_number_or_a_boolean_may_come_as_its_json_text(shop):
+    async with over_stdio(shop, "lead") as lead:
+        first = (await lead.ok("send", to='["web"]', text='["text"]', review="True"))["id"]
+        second = await lead.ok("send", to=["api"], text="Then", after=f' [ "{first}" ]', group="[]")
+        told = await lead.ok("tell", to='["web", "api"]', text="Hello")
+        waited = await lead.ok("wait", ids=[f'["{first}"]'], wait_seconds="0", any="false")
+        reserved = await lead.ok("lock", action="acquire", paths="[id]/page.tsx")
+        shown = [await lead.ok("show", id=f'["{task}"]') for task in (first, second["id"])]
+
+    assert [shown[0][key] for key in ("target", "body", "review")] == [
+        *("product:web", '["text"]', True)
+    ]
+    assert shown[1]["blocked_by"] == [first] and "group" not in shown[1]
+    assert (told["recipients"], waited["reason"]) == (["web", "api"], "timeout")
+    assert reserved["paths"] == [str(shop.root / "lead/[id]/page.tsx")]
+
+
+async def test_two_clients_in_one_folder_have_a_name_and_topics_each(shop):
+    async with (
+        over_stdio(shop, "api", flags=["--name", "hermes"]) as hermes,
+        over_stdio(shop, "api") as other,
+    ):
+        await hermes.ok("topic", action="join", pattern="build.*")
+        await other.ok("register", name="iris", description="Reviews")
+        assert "named you hermes" in (await hermes.refused("register", name="iris"))["error"]
+        task = shop.send("lead", "iris", "For iris")
+        shop.ok("lead", "tell", "#build.web", "It is green")
+
+        mine, hers = await hermes.ok("inbox"), await other.ok("inbox")
+        assert ([m["body"] for m in mine["messages"]], mine["ready"]) == (["It is green"], [])
+        assert (hers["messages"], [t["id"] for t in hers["ready"]]) == ([], [task])
+        assert (await other.ok("topic", action="list"))["topics"] == {"build.*": ["hermes"]}
+
+        await other.ok("register", name="api")
+        assert (await other.ok("who"))["me"]["address"] == "product:api"
+
+
+async def test_a_client_with_no_address_is_told_why_it_gets_every_task(shop):
+    (shop.root / "loose").mkdir()
+    shop.send("lead", "web", "Not for it")
+    async with over_stdio(shop, "loose", env={"POSTBOX_DIR": str(shop.mailbox)}) as agent:
+        assert "call register" in (await agent.ok("inbox"))["warnings"][0]
+        await agent.ok("register", name="hermes")
+        named = await agent.ok("inbox")
+
+    assert named["ready"] == [] and "warnings" not in named
+
+
+async def test_with_a_link_the_tools_whose_text_may_leave_are_open_world(shop, connect):
+    shop.ok("lead", "link", "add", "webhook", "http://127.0.0.1:9/", "--event", "pause")
+    async with connect("api") as api:
+        tools = (await api.client.list_tools()).tools
+
+    marked = {tool.name for tool in tools if tool.annotations.open_world_hint}
+    assert marked == {"send", "plan", "report", "fail", "tell", "reply", "ack"}

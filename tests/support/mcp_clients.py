@@ -47,10 +47,10 @@ class Agent:
 
 
 @asynccontextmanager
-async def over_stdio(shop, folder, *, name="tests", env=None, mode="auto"):
+async def over_stdio(shop, folder, *, name="tests", env=None, mode="auto", flags=()):
     server = StdioServerParameters(
         command=COMMAND[0],
-        args=COMMAND[1:],
+        args=[*COMMAND[1:], *flags],
         cwd=shop.root / folder,
         env={**shop.environment, **FROM_SOURCE, **(env or {})},
     )

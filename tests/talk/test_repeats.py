@@ -1,5 +1,6 @@
 import pytest
 
+from postbox.config.settings import apply
 from postbox.store.disk import Disk
 
 CODE = "Run this:\n\n```sh\nmake  Clean\n```\n\nThen report."
@@ -42,6 +43,17 @@ def test_another_target_or_a_day_later_is_no_repeat(send, clock):
     clock.advance("25h")
     second = send("api", "text")
     assert (second.id != first.id, send("api", "text").id) == (True, second.id)
+
+
+@pytest.mark.parametrize(("window", "later", "is_repeat"), [("10m", "11m", 0), ("7d", "3d", 1)])
+def test_the_window_can_be_set_and_cleanup_keeps_to_it(lead, clock, window, later, is_repeat):
+    apply(lead._context.config, "dedupe_window", window)
+    first = lead.send("api", "text")
+
+    clock.advance(later)
+    lead.cleanup(delete=True)
+
+    assert (lead.send("api", "text").id == first.id) == is_repeat
 
 
 def test_what_is_no_longer_open_can_be_sent_again_and_again(lead, api, mailbox):

@@ -195,3 +195,30 @@ def test_junk_in_the_log_reaches_no_header_and_stops_nothing(shop, add, desk, tu
 
     assert receiver.subjects() == ["first", None, "last"]
     assert {post.headers["X-GitHub-Event"] for post in receiver.posts} == {"send"}
+
+
+def test_what_an_address_sends_itself_does_not_wake_it(add, desk, turn, receiver):
+    add(receiver.url, "--to", "lead", "--event", "send,tell")
+    desk.send("lead", "my own task")
+    desk.tell("lead,web", "to myself too")
+    desk.tell("lead", "from another", source="web")
+    desk.send("lead", "scheduled", key="schedule 1 2030-01-01")
+
+    turn()
+
+    assert receiver.subjects() == ["from another", "scheduled"]
+
+
+def test_the_texts_are_posted_when_they_are_asked_for(add, desk, turn, receiver):
+    add(receiver.url, "--with-body", "--event", "send,report,tell")
+    task = desk.send("api", "Build it\n\nWith care.")
+    desk.tell("api", "Hello")
+    turn()
+    desk.claim(task.id, force=True)
+    desk.report(task.id, "x" * 100_001)
+    turn()
+
+    sent, told, reported = (post.json["data"] for post in receiver.posts)
+    assert (sent["body"], told["body"]) == ("Build it\n\nWith care.", "Hello")
+    assert "outcome" not in sent and "cut" not in sent
+    assert (reported["outcome"], reported["cut"]) == ("x" * 100_000, True)

@@ -8,7 +8,7 @@ from collections import Counter
 from postbox.board.boss import BOSS, Boss, Data
 from postbox.board.request_data import RequestData
 from postbox.model.activity import DIALOG, IDLE, WORKING, in_words
-from postbox.model.lock import Lock
+from postbox.model.lock import FOREVER_MS, Lock
 from postbox.model.names import address_key, display
 from postbox.model.text import service_label, with_tilde
 from postbox.talk.who import Agent
@@ -69,7 +69,7 @@ def _lock(lock: Lock) -> Data:
         "name": "" if lock.name == " ".join(lock.paths) else lock.name,
         "paths": [with_tilde(path) for path in lock.paths],
         "holder": display(lock.address),
-        "end": lock.expires_ms,
+        "end": None if lock.expires_ms == FOREVER_MS else lock.expires_ms,
     }
 
 

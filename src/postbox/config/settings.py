@@ -41,6 +41,7 @@ class Config:
         self.max_envelope_bytes = DEFAULT_MAX_BYTES
         self.durability = "full"
         self.dedupe = True
+        self.dedupe_window_ms = DAY
         self._origin = "the caller"
 
     def __repr__(self) -> str:
@@ -132,5 +133,6 @@ KEYS: dict[str, tuple[str, Callable[[Any, Config], object]]] = {
     "max_attempts": ("max_attempts", _whole_number(1, 1000)),
     "max_envelope_bytes": ("max_envelope_bytes", _whole_number(1024, MAX_BYTES_CEILING)),
     "dedupe": ("dedupe", _switch),
+    "dedupe_window": ("dedupe_window_ms", _duration),
     "durability": ("durability", _choice(*DURABILITIES)),
 }

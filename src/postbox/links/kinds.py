@@ -72,7 +72,7 @@ _MAIL_FLAGS = (
     *("site", "smtp", "address", "secret_file", "smtp_secret_file", "token_command"),
     *("tls_ca", "to", "allow", "deny", "write_to", "require_auth", "unread", "peer"),
 )
-_WEBHOOK_FLAGS = ("to", "event", "style", "secret_file", "allow_public")
+_WEBHOOK_FLAGS = ("to", "event", "style", "secret_file", "allow_public", "with_body")
 
 KINDS: dict[str, Kind] = {
     "git": Kind("postbox.links.git.kind", ("site",), "links", bridged=True),

@@ -6,9 +6,8 @@ import os
 
 from postbox.errors import Command, Fix, Flag, LeaseNotOwned, LockHeld, StorageError, UsageError
 from postbox.locks import paths
-from postbox.model.lock import DEFAULT_LOCK, Lock
+from postbox.model.lock import DEFAULT_LOCK, FOREVER_MS, Lock
 from postbox.model.names import address_key, check_name, display
-from postbox.model.times import clock_time
 from postbox.runtime import cancelling
 from postbox.store import audit, commit, lock_files
 from postbox.tasks import leases
@@ -79,8 +78,7 @@ def acquire(context: Context, me: Reader, name: str, globs: list[str], ttl_ms: i
             raise _held_error(context, me, held)
         if held:
             lock_files.remove(store, held)
-        expires_ms = context.now_ms() + (ttl_ms or context.config.lease_ms)
-        lock = Lock(name, me.owner, me.address, expires_ms)
+        lock = Lock(name, me.owner, me.address, _expiry(context, ttl_ms))
         lock.paths, lock._ttl_ms, lock._message_address = (
             globs,
             ttl_ms or 0,
@@ -104,7 +102,7 @@ def renew(context: Context, me: Reader, name: str, ttl_ms: int | None) -> Lock:
         lock = _require_own(context, me, name)
         if lock.expires_ms <= context.now_ms():
             _refuse_overlap(context, me, lock.paths)
-        expires_ms = context.now_ms() + (ttl_ms or lock._ttl_ms or context.config.lease_ms)
+        expires_ms = _expiry(context, ttl_ms or lock._ttl_ms)
         if expires_ms <= lock.expires_ms or lock_files.set_expiry(context.store, lock, expires_ms):
             return lock
     raise LeaseNotOwned(f"the lock {name} keeps changing", "Try again.", name=name)
@@ -126,7 +124,7 @@ def release(context: Context, me: Reader, name: str) -> bool:
 def keep_alive(context: Context, owner: str, pulse: Pulse) -> None:
     """Renew an active session's locks, except those that were taken with an explicit ttl."""
     for lock in lock_files.every(context.store):
-        if lock.holder == owner and not lock._ttl_ms:
+        if lock.holder == owner and not lock._ttl_ms and lock.expires_ms != FOREVER_MS:
             expires_ms = leases.kept_until(context, lock.expires_ms, context.config.lease_ms, pulse)
             overtaken = lock.expires_ms <= context.now_ms() and any(
                 (other.holder, other.address) != (owner, lock.address)
@@ -139,12 +137,18 @@ def keep_alive(context: Context, owner: str, pulse: Pulse) -> None:
 def wind_down(context: Context, owner: str) -> None:
     expires_ms = context.now_ms() + leases.AFTER_SESSION_MS
     for lock in lock_files.every(context.store):
-        if lock.holder == owner and lock.expires_ms > expires_ms:
+        if lock.holder == owner and expires_ms < lock.expires_ms != FOREVER_MS:
             lock_files.set_expiry(context.store, lock, expires_ms)
+
+
+def _expiry(context: Context, ttl_ms: int | None) -> int:
+    return min(context.now_ms() + (ttl_ms or context.config.lease_ms), FOREVER_MS)
 
 
 def _is_mine(lock: Lock, me: Reader) -> bool:
     """A session that acts as two addresses is two holders; changing folder keeps it the same."""
+    if lock.expires_ms == FOREVER_MS:
+        return address_key(lock.address) in me.source_keys
     as_itself = lock._message_address == f"session:{me.owner}" and not me.has_given_address
     return lock.holder == me.owner and (as_itself or address_key(lock.address) in me.source_keys)
 
@@ -175,11 +179,17 @@ def _refuse_overlap(context: Context, me: Reader, globs: list[str]) -> None:
 
 def _held_error(context: Context, me: Reader, lock: Lock) -> LockHeld:
     what = f"has reserved {', '.join(lock.paths)}" if lock.paths else f"holds the lock {lock.name}"
-    cause = f"{lock._who()} {what} until {clock_time(lock.expires_ms, context.now_ms())}"
+    cause = f"{lock._who()} {what} until {lock._until(context.now_ms())}"
     facts = {"holder": lock.holder, "address": lock.address, "leaseExpMs": lock.expires_ms}
     if _is_mine(lock, me):
         return HeldAlready(cause, "It is yours: release it first.", name=lock.name, **facts)
-    return LockHeld(cause, Fix("To wait for it, add ", Flag("wait"), "."), name=lock.name, **facts)
+    fix = Fix("To wait for it, add ", Flag("wait"), ".")
+    if lock.expires_ms == FOREVER_MS:
+        as_holder = f"--source {display(lock.address)}"
+        fix = Fix(
+            fix, f" If its holder is gone for good, a person can release it with {as_holder}."
+        )
+    return LockHeld(cause, fix, name=lock.name, **facts)
 
 
 def _log(context: Context, me: Reader, event: str, lock: Lock) -> None:

@@ -62,16 +62,22 @@ class Conversation(Base):
             return telling.reply(self._context, self._reader(session, source), parent, body, attach)
 
     def ack(
-        self, *message_ids: str, source: str | None = None, session: str | None = None
+        self,
+        *message_ids: str,
+        status: str | None = None,
+        source: str | None = None,
+        session: str | None = None,
     ) -> list[Message]:
-        """Acknowledge messages, which removes them from the inbox. Their senders can see this."""
-        from postbox.talk import message_inbox, threads
+        """Acknowledge messages, which removes them from the inbox. Their senders can see this.
+
+        A `status`, such as "declined", reaches each sender as a reply that has `ack_status`.
+        """
+        from postbox.talk import acknowledging, threads
 
         with self._guard:
-            inbox = message_inbox.MessageInbox(self._context, self._reader(session, source))
+            reader = self._reader(session, source)
             messages = [threads.locate_message(self._context, typed) for typed in message_ids]
-            for message in messages:
-                message.repeated = not inbox.acknowledge(message)
+            acknowledging.acknowledge(self._context, reader, messages, status)
             return messages
 
     def thread(self, item_id: str) -> list[Task | Message]:

@@ -47,7 +47,7 @@ class Handoff(Base):
         """Queue a task. `after` takes ids and groups. With `review`, you must accept its outcome.
 
         A second send with the same `key` returns the first task. So does a send that repeats an
-        open task from the last 24 hours, unless `dedupe` is off.
+        open task from within `dedupe_window` (24 hours), unless `dedupe` is off.
         """
         from postbox.tasks import sending
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from postbox.mailbox.base import Base, optional_lease_ms, optional_ms
+from postbox.mailbox.base import Base, optional_ms
+from postbox.model.lock import ttl_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,12 +25,15 @@ class Locking(Base):
         source: str | None = None,
         session: str | None = None,
     ) -> Lock:
-        """Take a lock, by default `orchestrator`, or reserve `paths`. Raises LockHeld."""
+        """Take a lock, by default `orchestrator`, or reserve `paths`. Raises LockHeld.
+
+        With the `ttl` "forever" it outlasts the session, and any session at its address holds it.
+        """
         from postbox.locks import holding, queueing
 
         with self._guard:
             self._context.store.prepare()
-            me, ttl_ms = self._reader(session, source), optional_lease_ms(ttl)
+            me, ttl_ms = self._reader(session, source), ttl_of(ttl)
             name, globs = holding.named(self._context, name, paths)
             if wait or timeout is not None:
                 timeout_ms = optional_ms(timeout)
@@ -49,7 +53,7 @@ class Locking(Base):
         from postbox.locks import holding
 
         with self._guard:
-            me, ttl_ms = self._reader(session, source), optional_lease_ms(ttl)
+            me, ttl_ms = self._reader(session, source), ttl_of(ttl)
             names = holding.own_names(self._context, me, name, paths)
             renewed = [holding.renew(self._context, me, each, ttl_ms) for each in names]
             return renewed[0]

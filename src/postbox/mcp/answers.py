@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from postbox.errors import PostboxError
-from postbox.mcp import fixes
+from postbox.mcp import fitting, fixes
 from postbox.mcp.tool import Tool
 from postbox.model.text import one_line
 
@@ -21,13 +21,29 @@ def whole(data: dict[str, Any]) -> dict[str, Any]:
     return {"ok": True} | {k: list(v) if isinstance(v, Iterator) else v for k, v in data.items()}
 
 
+def after(answer: dict[str, Any], skip: int) -> dict[str, Any]:
+    """The rest of each list, for a caller whose last answer was cut."""
+    return {k: v[skip:] if isinstance(v, list) else v for k, v in answer.items()}
+
+
+def piece(item_id: str, text: str, start: int) -> dict[str, Any]:
+    """As much of a long text as fits. `next` is where the rest starts, if there is any."""
+
+    def up_to(length: int) -> dict[str, Any]:
+        end = start + length
+        rest = {"next": end} if end < len(text) else {}
+        return {"ok": True, "id": item_id, "length": len(text), "text": text[start:end], **rest}
+
+    return up_to(fitting.most(lambda length: fitting.fits(up_to(length))))
+
+
 def first_tasks(data: dict[str, Any]) -> dict[str, Any]:
     """A plan or a group may have thousands of tasks, each with an outcome."""
     tasks, more = data["tasks"][:_MAX_TASKS], len(data["tasks"]) - _MAX_TASKS
     for task in tasks:
         if len(task.get("outcome") or "") > PREVIEW:
             task.update(outcome=task["outcome"][:PREVIEW], cut=True)
-    return whole(data) | {"tasks": tasks} | ({"more": more} if more > 0 else {})
+    return data | {"tasks": tasks} | ({"more": more} if more > 0 else {})
 
 
 def inbox(data: dict[str, Any], page: int) -> dict[str, Any]:

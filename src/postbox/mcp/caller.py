@@ -1,4 +1,4 @@
-"""Who a client is. The server decides that, and no tool's field can change it."""
+"""Who a client is. The server decides its folder and session, and no tool can change them."""
 
 from __future__ import annotations
 
@@ -10,10 +10,14 @@ from typing import Any
 
 from postbox.config import client_session
 from postbox.config.clients import BY_HARNESS, CLAUDE, CLIENTS, chosen_session
+from postbox.config.links import read_links
 from postbox.config.load import load_config
 from postbox.desk import Desk
-from postbox.model.names import check_session
+from postbox.errors import UsageError
+from postbox.model.lanes import BOSS
+from postbox.model.names import address_key, check_session
 from postbox.model.text import one_line
+from postbox.talk.who import check_agent
 
 _HARNESSES = {client.mcp_name: client.harness for client in CLIENTS}
 
@@ -25,6 +29,8 @@ class ServerOptions:
     folder: str
     directory: str | None
     tenant: str | None
+    name: str | None = None
+    """The address that each caller takes, beside the folder's."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +81,21 @@ class Caller:
         box.act_as(self.session, self.harness)
         box.hold_back_receipts()
         return box
+
+    def check_new_name(self, name: str) -> None:
+        given = self.options.name
+        if address_key(check_own_name(name)) != address_key(given or name):
+            raise UsageError(f"your user has named you {given}", "Leave the name out.")
+
+    def has_links(self) -> bool:
+        return bool(read_links(self.desk(lambda _: None).directory))
+
+
+def check_own_name(name: str) -> str:
+    """The person at the board may answer and judge for anyone, so no client may take that name."""
+    if address_key(check_agent(name)) == BOSS:
+        raise UsageError(f"{BOSS} is the person at the board", "Choose another name.")
+    return name.strip()
 
 
 def new_session() -> str:

@@ -11,15 +11,16 @@ import sys
 from postbox.config.load import working_directory
 from postbox.config.tokens import token_for
 from postbox.errors import PostboxError
-from postbox.mcp.caller import ServerOptions
+from postbox.mcp.caller import ServerOptions, check_own_name
 from postbox.model.names import address_key, display, file_key
 from postbox.verbs.spec import Call, Result
 from postbox.verbs.texts import port_number
 
 
-def serve(call: Call, *, http: str | None) -> Result:
+def serve(call: Call, *, http: str | None, name: str | None) -> Result:
     logging.basicConfig(format="postbox: %(message)s")
-    options = ServerOptions(working_directory(), call.directory, call.tenant)
+    name = None if name is None else check_own_name(name)
+    options = ServerOptions(working_directory(), call.directory, call.tenant, name)
     if http is None:
         from postbox.mcp import stdio
 

@@ -18,6 +18,7 @@ from postbox.errors import PostboxError
 from postbox.mcp import answers
 from postbox.mcp.caller import Caller
 from postbox.mcp.lease_keeper import LeaseKeeper
+from postbox.mcp.tool import Tool
 from postbox.mcp.tool_call import ToolCall
 from postbox.mcp.tools import INSTRUCTIONS, TOOLS
 from postbox.model.text import listed, one_line
@@ -51,7 +52,7 @@ class ToolServer(ABC):
             "postbox",
             version=__version__,
             instructions=INSTRUCTIONS,
-            on_list_tools=_list_tools,
+            on_list_tools=self._list_tools,
             on_call_tool=self._call,
         )
         self.server.add_notification_handler(
@@ -79,6 +80,13 @@ class ToolServer(ABC):
             self._abandon(call)
         await self._await_undoing(session)
         await asyncio.to_thread(self._lease_keeper.end, session)
+
+    async def _list_tools(self, context: Context, params: object) -> types.ListToolsResult:
+        try:
+            is_linked = await asyncio.to_thread(self.caller_of(context).has_links)
+        except PostboxError:
+            is_linked = True  # The calls will say what is wrong. Until then, a client should ask.
+        return types.ListToolsResult(tools=[_described(t, is_linked) for t in TOOLS.values()])
 
     async def _call(
         self, context: Context, params: types.CallToolRequestParams
@@ -156,21 +164,17 @@ def client_name(context: Context) -> str:
     return params.client_info.name if params else ""
 
 
-async def _list_tools(context: Context, params: object) -> types.ListToolsResult:
-    return types.ListToolsResult(
-        tools=[
-            types.Tool(
-                name=tool.name,
-                description=tool.description,
-                input_schema=tool.schema(),
-                annotations=types.ToolAnnotations(
-                    read_only_hint=tool.read_only,
-                    destructive_hint=tool.destructive,
-                    open_world_hint=False,
-                ),
-            )
-            for tool in TOOLS.values()
-        ]
+def _described(tool: Tool, is_linked: bool) -> types.Tool:
+    """Codex asks its user before it calls a tool that is destructive or open-world."""
+    return types.Tool(
+        name=tool.name,
+        description=tool.description,
+        input_schema=tool.schema(),
+        annotations=types.ToolAnnotations(
+            read_only_hint=tool.read_only,
+            destructive_hint=tool.destructive,
+            open_world_hint=tool.writes_outside and is_linked,
+        ),
     )
 
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from postbox.errors import UsageError
+from postbox.mcp import field_values
+from postbox.mcp.field_values import ARRAY, BOOLEAN, INTEGER, NAME, NAMES, TEXT
 from postbox.model.names import nearest
 from postbox.model.text import listed, one_line
 from postbox.verbs.spec import Operand, Option, Verb
@@ -14,13 +16,8 @@ from postbox.verbs.table import VERBS
 
 # The strictest clients time a call out after 60 seconds.
 MAX_WAIT_S = 50
-_MAX_ITEMS = 1000
-_KINDS = {
-    "string": (str, "a string"),
-    "boolean": (bool, "true or false"),
-    "integer": (int, "a whole number, 0 or more"),
-    "array": (list, f"a list of at most {_MAX_ITEMS} strings"),
-}
+# The fields that hold free text, in which what looks like a list is just text.
+_TEXTS = ("text", "subject", "description", "status", "key")
 
 
 @dataclass(frozen=True)
@@ -33,6 +30,7 @@ class ToolField:
     required: bool = False
     choices: tuple[str, ...] = ()
     number: bool = False
+    with_commas: bool = False
 
 
 def waiting(help: str) -> ToolField:
@@ -46,6 +44,8 @@ class Tool:
     fields: tuple[ToolField, ...] = ()
     read_only: bool = False
     destructive: bool = False
+    writes_outside: bool = False
+    """Whether a link may carry its text out of the mailbox, such as by email."""
     adjust: Callable[[dict[str, Any]], dict[str, Any]] = field(default=lambda values: {})
     """Returns the verb's arguments that are derived from the others."""
 
@@ -57,8 +57,10 @@ class Tool:
         """Only plain types: a strict client drops a tool whose schema has a union."""
         properties = {}
         for each in self.fields:
-            described: dict[str, Any] = {"type": self._kind(each), "description": each.help}
-            if described["type"] == "array":
+            kind = self._kind(each)
+            json_type = kind if kind in (ARRAY, BOOLEAN, INTEGER) else "string"
+            described: dict[str, Any] = {"type": json_type, "description": each.help}
+            if kind == ARRAY:
                 described["items"] = {"type": "string"}
             if each.choices:
                 described["enum"] = list(each.choices)
@@ -76,8 +78,8 @@ class Tool:
                 raise UsageError(f'{self.name} has no field "{one_line(name, 40)}"', fix)
         values = self.verb.defaults()
         for each in self.fields:
-            if (value := arguments.get(each.name)) not in (None, "", []):
-                values[each.into or each.name] = self._checked(each, value)
+            if (value := self._checked(each, arguments.get(each.name))) is not None:
+                values[each.into or each.name] = value
             elif each.required:
                 raise UsageError(f"{self.name} needs {each.name}", each.help)
         values.update(self.adjust(values))
@@ -92,22 +94,19 @@ class Tool:
 
     def _kind(self, each: ToolField) -> str:
         if each.number:
-            return "integer"
+            return INTEGER
         into = each.into or each.name
         if self.verb.defaults().get(into) is False:
-            return "boolean"
+            return BOOLEAN
         rows: list[Operand | Option] = [*self.verb.operands, *self.verb.options]
-        return "array" if any(row.many for row in rows if row.into == into) else "string"
+        if any(row.many for row in rows if row.into == into):
+            return ARRAY
+        return TEXT if each.name in _TEXTS else NAMES if each.with_commas else NAME
 
     def _checked(self, each: ToolField, value: Any) -> Any:
-        wanted, wording = _KINDS[self._kind(each)]
-        if wanted is list and isinstance(value, str):
-            value = [value]
-        if wanted is int and isinstance(value, float) and value.is_integer():
-            value = int(value)
-        fits = type(value) is wanted
-        if fits and wanted is list:
-            fits = len(value) <= _MAX_ITEMS and all(isinstance(item, str) for item in value)
-        if not fits or (wanted is int and value < 0):
-            raise UsageError(f"{each.name} must be {wording}", each.help)
-        return value
+        kind = self._kind(each)
+        try:
+            return None if value in (None, "", []) else field_values.checked(kind, value)
+        except ValueError:
+            cause = f"{each.name} must be {field_values.WORDING[kind]}"
+            raise UsageError(cause, each.help) from None

@@ -5,11 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from postbox.desk import Desk
-from postbox.errors import ConfigError, LeaseNotOwned, PostboxError, WaitTimeout
-from postbox.mcp import answers
+from postbox.errors import ConfigError, LeaseNotOwned, PostboxError, UsageError, WaitTimeout
+from postbox.mcp import answers, fitting
 from postbox.mcp.caller import Caller
 from postbox.mcp.tool import Tool
-from postbox.verbs.spec import Call
+from postbox.mcp.tools import PARTS
+from postbox.model.names import address_key
+from postbox.model.text import listed
+from postbox.verbs.spec import Call, Result
 
 
 class ToolCall:
@@ -27,18 +30,22 @@ class ToolCall:
 
     def run(self) -> dict[str, Any]:
         warnings: list[str] = []
+        skip = 0
         try:
             values = self._tool.values(self._arguments)
+            skip = values.pop("skip", 0)
             self.waited = values.get("timeout") is not None
             self._box = box = self._caller.desk(warnings.append)
             box.context.ends_waits = lambda: self._wait_stopped
             with box.guard:
-                answer = self._answer(Call(warnings.append, self._caller.folder, box), box, values)
+                call = Call(warnings.append, self._caller.folder, box)
+                self._introduce(call, box)
+                answer = self._answer(call, box, values, skip)
         except PostboxError as error:
             answer = answers.refusal(error, self._tool)
             self.failed = not isinstance(error, WaitTimeout)
             self._box = None  # So that nothing read before the error is marked as seen.
-        return answers.with_warnings(answer, warnings)
+        return self._fitted(answers.with_warnings(answer, warnings), skip)
 
     def stop_waiting(self) -> None:
         self._wait_stopped = True
@@ -62,8 +69,18 @@ class ToolCall:
         except LeaseNotOwned:
             pass  # The claim or lock has already ended.
 
-    def _answer(self, call: Call, box: Desk, values: dict[str, Any]) -> dict[str, Any]:
-        name, page = self._tool.name, values.pop("page", None) or 1
+    def _fitted(self, answer: dict[str, Any], skip: int) -> dict[str, Any]:
+        can_skip = bool(self._tool.field_for("skip"))
+        shown = fitting.fitted(answer, can_skip=can_skip, skipped=skip)
+        if self._box and can_skip and (skip or shown is not answer):
+            # What was left out must stay news.
+            rows = (row for value in shown.values() if isinstance(value, list) for row in value)
+            self._box.keep_receipts_of(
+                {str(row.get("id")) for row in rows if isinstance(row, dict)}
+            )
+        return shown
+
+    def _introduce(self, call: Call, box: Desk) -> None:
         # Without this check, `send` would create a mailbox here that no other agent reads.
         if not box.is_wired():
             raise ConfigError(
@@ -71,10 +88,23 @@ class ToolCall:
                 "Ask your user which mailbox to join, and have this run in that folder: "
                 "postbox init --mailbox PATH. Then call again; no restart is needed.",
             )
+        if (name := self._caller.options.name) and not _is_called(box, name):
+            box.register(name)
         box.introduce()
+        if self._tool.name in ("inbox", "claim") and box.reader(None).audience.keys is None:
+            call.warn("you have no address, so you get every agent's tasks: call register for one")
+
+    def _answer(self, call: Call, box: Desk, values: dict[str, Any], skip: int) -> dict[str, Any]:
+        name, page = self._tool.name, values.pop("page", None) or 1
+        part, start = values.pop("part", None), values.pop("start", None)
+        if name == "register" and values["name"]:
+            self._caller.check_new_name(values["name"])
         locking = name == "lock" and values["action"].lower() == "acquire"
         before = [(k.name, k.holder) for k in box.locks()] if locking and box.exists() else []
-        data = self._tool.verb.load()(call, **values).data()
+        result = self._tool.verb.load()(call, **values)
+        data = result.data()
+        if part or start:
+            return answers.piece(data["id"], _text_of(result, data, part or "all"), start or 0)
         if name == "claim" and not data["repeated"]:
             self._claimed = data["id"]
         if locking and (data["name"], data["holder"]) not in before:
@@ -82,6 +112,20 @@ class ToolCall:
         if name == "who":
             me = box.reader(None)
             data["me"] = {"address": me.address, "session": me.owner}
-        if name in ("plan", "status"):
-            return answers.first_tasks(data)
-        return answers.inbox(data, page) if name == "inbox" else answers.whole(data)
+        answer = answers.inbox(data, page) if name == "inbox" else answers.whole(data)
+        answer = answers.after(answer, skip)
+        return answers.first_tasks(answer) if name in ("plan", "status") else answer
+
+
+def _is_called(box: Desk, name: str) -> bool:
+    return address_key(box.reader(None).address) == address_key(name)
+
+
+def _text_of(shown: Result, data: dict[str, Any], part: str) -> str:
+    """`all` is what `postbox show` prints, so it has every note and reply too."""
+    part = part.strip().lower()
+    if part not in PARTS:
+        raise UsageError("a task has no such part", f"Use {listed(list(PARTS), 'or')}.")
+    if part == "all":
+        return "\n".join(shown.lines())
+    return str(data.get("body" if part == "body" else "outcome_ref") or "")

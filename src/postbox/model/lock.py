@@ -4,8 +4,15 @@ from __future__ import annotations
 
 from postbox.model.names import display
 from postbox.model.text import one_line
+from postbox.model.times import clock_time, lease_ms
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from postbox.model.times import Duration
 
 DEFAULT_LOCK = "orchestrator"
+# The expiry of a lock that lasts until it is released. Its address holds it, and no one session.
+FOREVER_MS = 9_999_999_999_999
 _FOLDERS = ["/", "**", "/"]
 
 
@@ -38,7 +45,21 @@ class Lock:
 
     def _who(self) -> str:
         address = display(self.address)
-        return address if address == self.holder else f"{address} (session {one_line(self.holder)})"
+        if address == self.holder or self.expires_ms == FOREVER_MS:
+            return address
+        return f"{address} (session {one_line(self.holder)})"
+
+    def _until(self, now_ms: int) -> str:
+        if self.expires_ms == FOREVER_MS:
+            return "it is released"
+        return clock_time(self.expires_ms, now_ms)
+
+
+def ttl_of(ttl: Duration | None) -> int | None:
+    """A lock's length in milliseconds, which may be `forever`."""
+    if isinstance(ttl, str) and ttl.strip().lower() == "forever":
+        return FOREVER_MS
+    return None if ttl is None else lease_ms(ttl)
 
 
 def globs_overlap(first: str, second: str) -> bool:

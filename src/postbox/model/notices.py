@@ -80,7 +80,7 @@ def of_task(task: Task, now_ms: int) -> Notice:
 def of_message(message: Message, now_ms: int) -> Notice:
     stored, source = message._stored, display(message.source)
     facts = f"from {source}"
-    if message.target[0] in "#@" or message.target == "all":
+    if message.target[0] in "#@" or message.target.partition("@")[0] == "all":
         facts += f" to {one_line(message.target, 80)}"
     if message.in_reply_to:
         facts += f", answering {one_line(short_id(message.in_reply_to))}"
@@ -251,8 +251,7 @@ def of_landing(task: Task, has_lander: bool) -> Notice | None:
 
 
 def of_reservation(path: str, lock: Lock, now_ms: int) -> Notice:
-    until = clock_time(lock.expires_ms, now_ms)
-    what = f"{lock._who()} has reserved {one_line(path, 300)} until {until}"
+    what = f"{lock._who()} has reserved {one_line(path, 300)} until {lock._until(now_ms)}"
     way = f'Agree it with them first: postbox tell {display(lock._message_address)} "…"'
     return Notice(RESERVED, None, f"RESERVED: {what}. {way}", what)
 

@@ -217,6 +217,10 @@ def field_text(task: Task, key: str) -> str:
     return str(task.envelope.fields.get(key) or "").strip()
 
 
+def is_scheduled(task: Task) -> bool:
+    return field_text(task, "key").startswith("schedule ")
+
+
 def field_flag(task: Task, key: str) -> bool:
     return field_text(task, key).lower() in ("true", "yes", "y", "on", "1")
 

@@ -11,7 +11,7 @@ import errno
 from postbox.model.front_matter.reader import FrontMatterError, read_fields
 from postbox.model.front_matter.writer import write_field
 from postbox.model.location import is_token
-from postbox.model.lock import Lock
+from postbox.model.lock import FOREVER_MS, Lock
 from postbox.model.names import address_key, file_key
 from postbox.model.text import one_line
 from postbox.store import commit, stamps
@@ -152,5 +152,7 @@ def _parse(path: str, text: str) -> Lock:
     )
     lock = Lock(name, holder, address, int(expiry))
     lock.paths, lock._path, lock._message_address = [str(glob) for glob in paths], path, reach
+    if lock.expires_ms == FOREVER_MS:
+        lock._message_address = address
     lock._ttl_ms = ttl_ms if type(ttl_ms) is int else 0
     return lock

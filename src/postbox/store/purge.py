@@ -72,10 +72,11 @@ def delete_receipts(store: Store, task_ids: set[str]) -> None:
             _remove_if_empty(store, directory)
 
 
-def residue(store: Store, before_ms: int) -> Iterator[str]:
+def residue(store: Store, before_ms: int, dedupe_window_ms: int) -> Iterator[str]:
     """The paths of expired hints, old audit logs and parcels, and long-gone sessions' records."""
-    expired_ms = max(before_ms, store.clock.now_ms() - DAY)
-    limits = {STAMPS: before_ms, REPEATS: expired_ms, HOPS: expired_ms, DAILY_RUNS: before_ms}
+    limits = {STAMPS: before_ms, DAILY_RUNS: before_ms}
+    for top, lifetime_ms in ((REPEATS, dedupe_window_ms), (HOPS, DAY)):
+        limits[top] = max(before_ms, store.clock.now_ms() - lifetime_ms)
     directories = {store.path(top): limit_ms for top, limit_ms in limits.items()}
     directories.update(dict.fromkeys(_directories(store, OPEN), before_ms))
     directories.update(dict.fromkeys(_directories(store, BRIDGE, RECEIVED), before_ms))

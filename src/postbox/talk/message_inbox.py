@@ -86,13 +86,17 @@ class MessageInbox:
         for key in self._reader.message_keys.intersection(message.recipients):
             Receipts.read_by(self._store, key).add(message.id)
 
-    def acknowledge(self, message: Message) -> bool:
-        """Return False if the message was already acknowledged."""
-        reader = self._reader
-        keys = reader.message_keys.intersection(message.recipients)
+    def require_addressed(self, message: Message) -> frozenset[str]:
+        """Return the reader's keys among the message's recipients."""
+        keys = self._reader.message_keys.intersection(message.recipients)
         if not keys:
             cause = f"{short_id(message.id)} is not in your inbox: it went to {message.target}"
             raise NoSuchTask(cause, Fix(Command("inbox"), " lists your messages."), id=message.id)
+        return keys
+
+    def acknowledge(self, message: Message) -> bool:
+        """Return False if the message was already acknowledged."""
+        reader, keys = self._reader, self.require_addressed(message)
         written = [self._acknowledged[key].write(message.id) for key in keys]
         self.shown.take(message.id)
         outbound.mark_if_remote(self._store, message._stored)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from postbox.errors import UsageError
 from postbox.model.matching import glob_matches
-from postbox.model.message import TOPIC
+from postbox.model.message import ALL, TOPIC
 from postbox.model.names import address_key, check_name
-from postbox.store import audit, topics
+from postbox.store import agents, audit, topics
 from postbox.talk import who
 
 TYPE_CHECKING = False
@@ -26,7 +26,7 @@ def check_pattern(typed: str) -> str:
 def join(context: Context, reader: Reader, typed: str) -> bool:
     pattern, key = check_pattern(typed), address_key(who.check_agent(reader.address))
     who.make_known(context, reader.address)
-    if joined := topics.join(context.store, pattern, key):
+    if joined := pattern != ALL and topics.join(context.store, pattern, key):
         audit.record(context.store, "join", reader.owner, reader.address, topic=pattern)
     return joined
 
@@ -48,6 +48,8 @@ def listeners(store: Store, typed: str) -> list[str]:
     topic = check_pattern(typed)
     if "*" in topic or "?" in topic:
         raise UsageError(f"{typed} has a wildcard", "Send to one topic; subscribers use wildcards.")
+    if topic == ALL:
+        return agents.keys(store)
     matching = (p for p in topics.patterns(store) if covers(p, topic))
     return sorted({key for pattern in matching for key in topics.subscribers(store, pattern)})
 

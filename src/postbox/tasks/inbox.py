@@ -45,9 +45,10 @@ class InboxIds:
         cwd: str | None,
         as_source: str | None,
         unseen: bool,
+        source: str | None = None,
     ) -> None:
         self._context = context
-        self._reader = reader = Reader.of(context, session)
+        self._reader = reader = Reader.of(context, session, source)
         self._speaks_for_any = not context.is_limited_to_own_tasks()
         sweep_in_passing(context.store)
         self._seen = Receipts.of_session(context.store, reader.session) if unseen else None

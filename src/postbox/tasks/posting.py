@@ -9,7 +9,7 @@ from postbox.model.location import Location
 from postbox.model.names import check_name, key_hash
 from postbox.model.task import Task
 from postbox.model.text import require_text, stored
-from postbox.model.times import DAY, iso
+from postbox.model.times import iso
 from postbox.runtime.packages import new_id
 from postbox.store import commit
 from postbox.store.sites import outbound
@@ -22,8 +22,6 @@ if TYPE_CHECKING:
 
     from postbox.context.context import Context
     from postbox.store.attachments import Paths
-
-REPEAT_MS = DAY
 
 
 def heading(context: Context, kind: str, source: str, owner: str) -> dict[str, Any]:
@@ -110,7 +108,8 @@ def _write(
     from postbox.store import repeats
 
     def is_repeated(earlier: Task) -> bool:
-        return context.now_ms() - earlier.created_ms < REPEAT_MS and is_open(earlier)
+        age_ms = context.now_ms() - earlier.created_ms
+        return age_ms < context.config.dedupe_window_ms and is_open(earlier)
 
     try:
         return repeats.send(store, task, data, is_repeated)

@@ -59,7 +59,7 @@ def clean_up(context: Context, *, delete: bool) -> Cleanup:
     for state, tasks in old.items():
         counts.archived += archive.put(store, state, (Location(state, i) for i, _ in tasks))
     _prune_archive(context, before_ms, counts, delete=delete)
-    for path in purge.residue(store, before_ms):
+    for path in purge.residue(store, before_ms, context.config.dedupe_window_ms):
         counts.residue += 1
         if delete:
             purge.remove(store, path)

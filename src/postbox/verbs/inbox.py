@@ -32,6 +32,7 @@ def inbox(
     identities: list[str] | None,
     cwd: str | None,
     as_source: str | None,
+    source: str | None,
     session: str | None,
     mark_processed: bool,
 ) -> Result:
@@ -46,7 +47,7 @@ def inbox(
     box.introduce(session if call.in_client else None)
     unseen = mark or (session is not None and not call.in_client)
     folder = None if cwd is None else os.path.abspath(cwd)
-    tasks = InboxIds(box.context, session, items(identities), folder, as_source, unseen)
+    tasks = InboxIds(box.context, session, items(identities), folder, as_source, unseen, source)
 
     message_inbox = MessageInbox(box.context, tasks.message_reader)
     waiting = message_inbox.waiting(unseen=unseen)

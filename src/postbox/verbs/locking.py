@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from postbox.errors import Command, Fix, UsageError
-from postbox.mailbox.base import optional_lease_ms, optional_ms
-from postbox.model.lock import Lock
-from postbox.model.times import clock_time
+from postbox.mailbox.base import optional_ms
+from postbox.model.lock import FOREVER_MS, Lock, ttl_of
 from postbox.verbs.spec import Call, Result
 
 TYPE_CHECKING = False
@@ -65,7 +64,9 @@ def _across_fleet(
     from postbox.links.nats.kind import fleet_locks
     from postbox.locks import holding
 
-    ttl_ms, timeout_ms = optional_lease_ms(ttl), optional_ms(timeout)
+    ttl_ms, timeout_ms = ttl_of(ttl), optional_ms(timeout)
+    if ttl_ms == FOREVER_MS:
+        raise UsageError("a lock across sites cannot last forever", "Give a duration, such as 30d.")
     reader = call.box.reader(session, source)
     me = Lock(holding.named(call.box.context, name, ())[0], reader.owner, reader.address, 0)
     with fleet_locks(call.box, me) as locks:
@@ -104,7 +105,7 @@ def _title(held: Lock) -> str:
 
 
 def _until(call: Call, held: Lock) -> str:
-    return clock_time(held.expires_ms, call.box.now_ms())
+    return held._until(call.box.now_ms())
 
 
 def _data(held: Lock) -> dict[str, Any]:

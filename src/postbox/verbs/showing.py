@@ -5,7 +5,7 @@ from __future__ import annotations
 from postbox.errors import UsageError
 from postbox.model.change import is_unlanded
 from postbox.model.history import EDITED, MOVED, last_report, records
-from postbox.model.location import REPORTED, state_in_words
+from postbox.model.location import DEAD, DONE, REPORTED, state_in_words
 from postbox.model.message import Message
 from postbox.model.names import display, short_id
 from postbox.model.notices import git_position, where_work_is
@@ -55,6 +55,10 @@ def show(
 
         return diffing.diff(call, item)
     thread = box.thread(item.id)
+    ended = [
+        part for part in thread if not isinstance(part, Message) and part.state in (DONE, DEAD)
+    ]
+    box.record_seen(ended, session)
 
     def described(part: Task | Message) -> dict[str, Any]:
         if isinstance(part, Message):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from postbox.errors import Command, Fix, UsageError, WaitTimeout
+from postbox.model.message import ALL
 from postbox.model.names import display, short_id
 from postbox.model.text import count, listed
 from postbox.model.times import duration_ms, iso, span
@@ -70,13 +71,20 @@ def reply(
 
 
 def ack(
-    call: Call, *, message_ids: list[str] | None, all: bool, source: str | None, session: str | None
+    call: Call,
+    *,
+    message_ids: list[str] | None,
+    all: bool,
+    status: str | None,
+    source: str | None,
+    session: str | None,
 ) -> Result:
     if all == bool(message_ids):
         fix = Fix(Command("inbox"), " lists your messages.")
         raise UsageError("ack needs either IDs or --all", fix)
     ids = call.box.unacknowledged(session, source) if all else message_ids or []
-    done = [message.id for message in call.box.ack(*ids, source=source, session=session)]
+    messages = call.box.ack(*ids, status=status, source=source, session=session)
+    done = [message.id for message in messages]
     line = f"Acknowledged {count(len(done), 'message')}."
     return Result(lambda: {"ok": True, "acknowledged": done}, lambda: [line])
 
@@ -96,7 +104,9 @@ def topic(
     changed = (box.join if action == "join" else box.leave)(pattern, source=source, session=session)
     name = f"#{pattern.lstrip('#')}"
     line = f"You get {name} from now on." if action == "join" else f"You no longer get {name}."
-    if action == "leave" and not changed:
+    if name[1:].lower() == ALL:
+        line = f"Every agent gets {ALL}, so it is neither joined nor left."
+    elif action == "leave" and not changed:
         call.warn(f"you had not joined {name}; postbox topic list shows the patterns")
     return Result(lambda: {"ok": True, "topic": name[1:], "changed": changed}, lambda: [line])
 

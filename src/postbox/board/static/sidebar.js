@@ -47,7 +47,7 @@ function agent(one) {
 const lock = ({ key, name, paths, holder, end }) =>
   h("li.row", { key }, icon("lock"),
     h("div.whole", null, name && h("b.whole", null, name), paths.map((path) => h("code", null, path))),
-    h("span.text", null, `${holder} · `, time("left", end)));
+    h("span.text", null, `${holder} · `, end ? time("left", end) : "until it is released"));
 
 const service = ({ name, text }) =>
   h("li.row", { key: name, "data-lane": "done" }, icon("done"), h("b", null, name), h("span.text.whole", null, text));

@@ -14,7 +14,7 @@ from postbox.links.webhook import styles, transport
 from postbox.links.webhook.addresses import Endpoint
 from postbox.links.webhook.backlog import MAX_POSTS, PostBacklog
 from postbox.links.webhook.files import WebhookFiles
-from postbox.links.webhook.payloads import Payloads
+from postbox.links.webhook.payloads import Payloads, with_texts
 from postbox.model.times import SECOND
 from postbox.store.audit import Tail
 
@@ -73,6 +73,8 @@ def send(box: Desk, link: Link, payload: dict[str, Any]) -> None:
         key = styles.key_of(style, read_secret(path))
     except UsageError as error:
         raise transport.Failure(f"{error.cause}: see {path}", reached=False, down=True) from None
+    if link.settings.get("with_body") is True:
+        payload = with_texts(box, payload)
     body, seconds = json.dumps(payload).encode(), box.now_ms() // SECOND
     headers = styles.headers(style, key, payload["id"], payload["type"], body, seconds)
     allow_public = link.settings.get("allow_public") is True

@@ -24,6 +24,7 @@ def add(
     style: str | None,
     secret_file: str | None,
     allow_public: bool,
+    with_body: bool,
 ) -> dict[str, Any]:
     endpoint = Endpoint(link.url)
     style = styles.one_of(styles.STYLES, styles.STANDARD if style is None else style, "a style")
@@ -32,6 +33,7 @@ def add(
         "events": [styles.one_of(EVENTS, name, "an event") for name in event or ()],
         "style": style,
         "allow_public": allow_public,
+        "with_body": with_body,
     }
     secret = styles.new_secret(style) if secret_file is None else read_secret(secret_file)
     styles.key_of(style, secret)

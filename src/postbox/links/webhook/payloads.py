@@ -6,9 +6,10 @@ from typing import Any
 
 from postbox.desk import Desk
 from postbox.errors import MalformedEnvelope, NoSuchTask
+from postbox.model.location import REPORTED
 from postbox.model.message import Message
 from postbox.model.names import address_key, is_id
-from postbox.model.task import Task
+from postbox.model.task import Task, is_scheduled
 from postbox.model.text import one_line
 from postbox.model.times import iso
 from postbox.news import unread
@@ -29,7 +30,7 @@ _FACTS = (
     *("id", "tenant", "session", "address", "state", "target", "subject", "name", "topic"),
     *("folder", "pane", "terminal"),
 )
-_MAX_FACT_LENGTH, _MAX_COUNTED = 1024, 16
+_MAX_FACT_LENGTH, _MAX_TEXT_LENGTH, _MAX_COUNTED = 1024, 100_000, 16
 
 
 class Payloads:
@@ -51,25 +52,33 @@ class Payloads:
         data: dict[str, Any] = {
             key: one_line(str(event[key]), _MAX_FACT_LENGTH) for key in _FACTS if event.get(key)
         }
-        item = self._item(data.get("id", ""))
+        item = _item_of(self._box, data)
         if item:
             data = {"source": item.source, "target": item.target, "subject": item.subject, **data}
-        to = [key for key in _addressees_of(kind, item, data) if key in (self._addressees or [key])]
+        others = (key for key in _addressees_of(kind, item, data) if key != _author_of(kind, item))
+        to = [key for key in others if key in (self._addressees or [key])]
         if self._addressees and not to:
             return None
         data.update(to=to, unread={key: self._count(key) for key in to[:_MAX_COUNTED]})
         return _payload(kind, one_line(str(event.get("at")), 40), data)
 
-    def _item(self, item_id: str) -> Task | Message | None:
-        try:
-            return self._box.item(item_id) if is_id(item_id) else None
-        except (NoSuchTask, MalformedEnvelope):
-            return None
-
     def _count(self, key: str) -> int:
         if key not in self._unread:
             self._unread[key] = unread.count(self._box.context, key)
         return self._unread[key]
+
+
+def with_texts(box: Desk, payload: dict[str, Any]) -> dict[str, Any]:
+    """The texts are added as a post leaves, so that a long backlog stays a small file."""
+    if not (item := _item_of(box, payload["data"])):
+        return payload
+    texts = {"body": item.body}
+    if isinstance(item, Task) and item.state in REPORTED:
+        texts["outcome"] = item.outcome or ""
+    data = {**payload["data"], **{key: text[:_MAX_TEXT_LENGTH] for key, text in texts.items()}}
+    if any(len(text) > _MAX_TEXT_LENGTH for text in texts.values()):
+        data["cut"] = True
+    return {**payload, "data": data}
 
 
 def ping(now_ms: int) -> dict[str, Any]:
@@ -78,6 +87,20 @@ def ping(now_ms: int) -> dict[str, Any]:
 
 def _payload(kind: str, timestamp: str, data: dict[str, Any]) -> dict[str, Any]:
     return {"id": new_id(), "type": kind, "timestamp": timestamp, "data": data}
+
+
+def _item_of(box: Desk, data: dict[str, Any]) -> Task | Message | None:
+    try:
+        return box.item(data["id"]) if is_id(data.get("id", "")) else None
+    except (NoSuchTask, MalformedEnvelope):
+        return None
+
+
+def _author_of(kind: str, item: Task | Message | None) -> str:
+    """The address that has just written the item. A post would make its agent wake itself."""
+    if kind not in ("send", "tell", "reply") or not item:
+        return ""
+    return "" if isinstance(item, Task) and is_scheduled(item) else address_key(item.source or "")
 
 
 def _addressees_of(kind: str, item: Task | Message | None, data: dict[str, Any]) -> list[str]:
