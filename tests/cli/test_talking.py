@@ -161,13 +161,14 @@ def test_the_topic_all_is_the_broadcast(shop):
     assert shop.ok("lead", "topic", "list").json["topics"] == {}
 
 
-def test_an_outcome_that_its_sender_was_shown_may_be_archived(shop):
+def test_an_outcome_that_its_sender_was_shown_may_be_deleted(shop):
     task = shop.send("lead", "api", "Add GET /health")
     shop.ok("api", "claim", task)
     shop.ok("api", "report", task, "Added")
-    cleanup = ("lead", "cleanup", "--older-than", "1ms")
+    with (shop.root / "lead/.postbox.toml").open("a") as settings:
+        settings.write('retention = "1ms"\n')
 
     shop.ok("web", "show", task)
-    assert shop.ok(*cleanup).json["archived"] == 0
+    assert shop.ok("lead", "cleanup").json["unseen"] == 1
     shop.ok("lead", "show", task)
-    assert shop.ok(*cleanup).json["archived"] == 1
+    assert shop.ok("lead", "cleanup").json["unseen"] == 0

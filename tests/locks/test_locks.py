@@ -164,7 +164,7 @@ def test_a_role_that_is_kept_outlasts_its_session_and_belongs_to_its_address(box
     holding.wind_down(box._context, "first")
     clock.advance("400d")
 
-    with pytest.raises(LockHeld, match="until it is released.*--source"):
+    with pytest.raises(LockHeld, match=r"until it is released.*--source"):
         box.acquire_lock("reviewer", source="web", session="first")
     told = box.tell("@reviewer", "Please look", source="web", session="other")
     assert [message.id for message in box.inbox(session="second").messages] == [told.id]
