@@ -35,3 +35,21 @@ def test_claudes_tools_hooks_and_shell_are_one_session(shop, claude, continued):
     done = shop.ok("lead", "show", task).json
     assert (done["outcome_ref"], done["notes"][0]["by"]) == ("Added", session.id)
     assert not any(agent["sessions"] for agent in shop.ok("lead", "who").json["agents"])
+
+
+def test_a_long_outcome_reaches_the_model_cut_and_then_in_pieces(shop, claude):
+    task = shop.send("lead", "api", "Build it")
+    shop.ok("api", "claim", task)
+    log = "".join(f"compiling part {number}\n" for number in range(10_000))
+    shop.ok("api", "report", task, "--body-file", "-", stdin=f"{log}the last line")
+
+    session = claude.type(
+        "lead",
+        "How did it go?",
+        tool("mcp__postbox__wait", ids=[task]),
+        tool("mcp__postbox__show", id=task, part="outcome", start=len(log) - 1000),
+        flags=FLAGS,
+    )
+
+    assert "compiling part 500" in session.model.news(1) and "[cut at" in session.model.news(1)
+    assert "the last line" in session.model.news(2)
