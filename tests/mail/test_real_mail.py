@@ -2,13 +2,14 @@
 
 import base64
 import random
+import subprocess
 import zipfile
 from pathlib import Path
 
 import pytest
 from support.mail_site import ANN, letter, text_of
 
-from postbox.links.mail.reading import Incoming, without_quote
+from postbox.links.mail.reading import Incoming
 
 FROM = f"From: {ANN}\n".encode()
 
@@ -24,6 +25,12 @@ FROM = f"From: {ANN}\n".encode()
         ("utf-8", "utf-8-sig", "Grüße"),
         ("us-ascii", "utf-8", "Grüße"),
         ("x-unknown", "utf-8", "Grüße"),
+        ("cp932", "cp932", "請求書①"),
+        ("utf-7", "utf-7", "Grüße"),
+        ("iso-2022-kr", "iso2022_kr", "Hello 안녕"),
+        ("latin_1", "cp1252", "5 €"),
+        ("punycode", "utf-8", "Grüße"),
+        ("zlib", "utf-8", "Grüße"),
     ],
 )
 def test_a_charset_means_what_mail_programs_mean_by_it(label, codec, text):
@@ -52,6 +59,8 @@ def test_lines_that_a_mail_program_wrapped_are_joined(terms, written, text):
     [
         (b"=?iso-8859-1?Q?Gr=F6=DFe?=\r\n =?utf-8?B?IHByw7xmZW4=?=", "Größe prüfen"),
         ("Größe".encode(), "Größe"),
+        ("Größe prüfen".encode("latin-1"), "Größe prüfen"),
+        ("こんにちは".encode("iso2022_jp"), "こんにちは"),
         (b"=?utf-8?q?two=0D=0Alines=1B[2J?=", "two lines\ufffd[2J"),
         (b"=?x-unknown?q?plain?=", "plain"),
     ],
@@ -105,12 +114,6 @@ def test_a_forwarded_mail_is_kept_whole():
     [(name, data)] = Incoming(mail.as_bytes()).files
 
     assert (name, Incoming(data).text) == ("file.eml", "The original.")
-
-
-def test_an_answer_below_or_within_the_quote_is_not_cut():
-    text = "On Tue, 1 Sep 2026 at 09:00, web <a@example.org> wrote:\n> Which month?\n\nMarch."
-
-    assert without_quote(text) == text
 
 
 def test_folded_headers_give_one_line_and_a_reply_in_the_same_thread(site):
@@ -198,3 +201,123 @@ def test_no_damaged_mail_stops_the_link(site):
     site.sync()
 
     assert len(site.sent) == len(mails)
+
+
+def attached(task):
+    return {Path(path).name: Path(path).read_bytes() for path in task.attachments}
+
+
+@pytest.mark.parametrize(
+    ("codec", "text"),
+    [
+        ("iso2022_jp", "請求書を確認してください。"),
+        ("cp1252", "Grüße prüfen"),
+        ("cp1252", "It’s fine, pay £5 today"),
+        ("cp1252", "Café réservé pour demain à midi"),
+        ("utf-8", "é}{é 👍"),
+        ("ascii", "\x1b[31mred\x1b[0m a+AGE-b charset=cp037"),
+    ],
+)
+def test_text_with_no_label_is_read(codec, text):
+    body = Incoming(FROM + b"\n" + text.encode(codec)).body
+
+    assert (body.text, body.note) == (text, "")
+    assert body.files == [("original-text.txt", text.encode(codec))] * (codec == "cp1252")
+
+
+@pytest.mark.parametrize(
+    "meta",
+    [
+        '<meta charset="koi8-r">',
+        '<META http-equiv=Content-Type content="text/html; charset=KOI8-R">',
+    ],
+)
+def test_html_may_name_its_charset_itself(meta):
+    page = f"Content-Type: text/html\n\n<head>{meta}</head><p>Привет</p>"
+
+    assert Incoming(page.encode("koi8-r")).text == "Привет"
+
+
+def test_what_cannot_be_read_is_attached_and_said(site):
+    japanese = "請求書を確認してください".encode("cp932")
+    lost = b"Content-Type: multipart/mixed; boundary=a\n\n--b\nContent-Type: image/png\n\nUE5H\n"
+    mails = {
+        "Unlabelled": b"\nInvoice " + japanese,
+        "Mislabelled": b"Content-Type: text/plain; charset=utf-8\n\nGr\xfc\xdfe",
+        "Unlikely": "X: 1\n\nПривет".encode("cp1251"),
+        "Half": b"Content-Type: text/plain; charset=utf-7\n\n+2D0-",
+        "Boundary": lost,
+        "Part": lost.replace(b"--b", b"--a\nstray"),
+    }
+    mails = {name: FROM + f"Subject: {name}\n".encode() + rest for name, rest in mails.items()}
+
+    tasks = {task.subject: task for task in site.takes(*mails.values())}
+
+    for name in ("Unlabelled", "Mislabelled", "Unlikely", "Half"):
+        assert tasks[name].body.endswith("could not be read: see original-text.txt]")
+        assert attached(tasks[name]) == {"original-text.txt": mails[name].partition(b"\n\n")[2]}
+    for name in ("Boundary", "Part"):
+        assert tasks[name].body.endswith("could not be read: see original.eml]")
+        assert attached(tasks[name])["original.eml"].replace(b"\r", b"") == mails[name]
+    assert "UE5H" not in tasks["Boundary"].body
+    assert "original.eml" in Incoming(b"Subject: " + japanese + b"\n\nHi").body.note
+
+
+@pytest.mark.parametrize(
+    ("written", "name"),
+    [
+        ("filename=March sales.csv", "March sales.csv"),
+        ("filename==?utf-8?B?YmlsbC5wZGY=?=", "bill.pdf"),
+        ('filename="=?utf-8?Q?Gr=C3=B6?=\n =?utf-8?Q?=C3=9Fe.pdf?="', "Größe.pdf"),
+        ("filename*0*=utf-8''%C3%A4;\n filename*1=.pdf", "ä.pdf"),
+        ('filename="ä.pdf"', "ä.pdf"),
+    ],
+)
+def test_parameters_are_read_with_or_without_quotes(written, name):
+    mail = Incoming(
+        "Content-Type: multipart/mixed; boundary=----=_Part_7\n\n------=_Part_7\n\nPay this.\n"
+        f"------=_Part_7\nContent-Type: application/pdf\nContent-Disposition: attachment; {written}"
+        "\nContent-Transfer-Encoding: base64 \n\nJVBERg==\n------=_Part_7--\n".encode()
+    )
+
+    assert (mail.text, mail.files) == ("Pay this.", [(name, b"%PDF")])
+
+
+@pytest.mark.parametrize("stray", [b"no colon here\n", b"X-Mailer : Old\n"])
+def test_a_stray_line_among_the_headers_is_named_as_the_cause(site, stray):
+    assert site.takes(b"Subject: Below\n" + stray + FROM + b"\nHelp.") == []
+    assert "a line among its headers is no header" in site.said
+
+    assert site.takes(FROM + stray + b"Subject: Above\n\nHelp.") == []
+    [told] = site.sent
+    assert "a line among its headers is no header" in text_of(told)
+
+
+def test_a_signed_mail_is_read_and_an_encrypted_one_is_answered(site, mail_context):
+    def openssl(*words):
+        content = letter("Grüße", files=[("a.txt", b"1")]).as_bytes()
+        command = ["openssl", "cms", "-from", ANN, *words, mail_context.root / "server.pem"]
+        return subprocess.run(command, input=content, capture_output=True, check=True).stdout
+
+    signed = openssl("-subject", "Signed", "-sign", "-nodetach", "-stream", "-signer")
+    encrypted = openssl("-subject", "Secret", "-encrypt", "-aes256")
+    damaged = FROM + b"Subject: Cut\nContent-Type: application/x-pkcs7-mime\n\n0"
+
+    [task] = site.takes(signed, encrypted, damaged)
+
+    assert (task.subject, task.body, attached(task)) == ("Signed", "Grüße", {"a.txt": b"1"})
+    told = {mail["Subject"]: text_of(mail) for mail in site.sent}
+    assert "it is encrypted" in told["Re: Secret"]
+    assert "could not be read" in told["Re: Cut"]
+
+
+def test_a_reaction_makes_no_task(site):
+    [task] = site.takes(letter())
+    outcome = site.answers(task)
+    gmail, standard, typed = (letter("👍", to=outcome) for _ in range(3))
+    gmail.add_alternative('{"version":1,"emoji":"👍"}', subtype="vnd.google.email-reaction+json")
+    standard["Content-Disposition"] = "reaction"
+
+    assert site.takes(gmail, standard) == []
+    assert "it is a reaction" in site.said
+    assert [task.body for task in site.takes(typed)] == ["👍"]

@@ -154,6 +154,10 @@ def test_an_exchange_with_an_unmarked_responder_ends(unlinked, keeps_thread, mon
         (f"{ANN}(<{EVE}>", EVE),
         (f"Doe, Ann <{ANN}>", ANN),
         (f"{ANN} (<{EVE}>)", ANN),
+        (f"{EVE} (Sales, EU) <{ANN}>", ANN),
+        (f'"Doe, Ann" {EVE} <{ANN}> (work)', ANN),
+        (f'"<{ANN}>" <{EVE}>', EVE),
+        (f"Ann <{ANN}>\n a stray line", ANN),
         (f"{EVE}, <{ANN}>", ""),
         (f"<{EVE}> <{ANN}>", ""),
         (f"{EVE}\nFrom: <{ANN}>", ""),
@@ -166,3 +170,78 @@ def test_an_address_in_the_senders_name_does_not_count(written, sender):
 @pytest.mark.parametrize("to", [f"{ANN} <{ANN}>", f"{ANN},", f"Ann :) <{ANN}>"])
 def test_a_malformed_recipient_hides_no_other_from_the_deny_list(to):
     assert EVE in Incoming(f"To: {to}\nCc: {EVE}\n\n".encode()).addresses("to", "cc")
+
+
+def test_an_away_note_completes_no_task(site):
+    task = site.web.send(f"mail:{ANN}", "Which month?")
+    site.sync()
+    loop = "X_MS_Exchange_Inbox_Rules_Loop"
+    marks = [
+        {"X_Precedence": "auto_reply"},
+        {"Subject": "Automatic reply: Which month?", loop: "alias@example.com"},
+        {"Subject": "Automatische Antwort: Which month?", loop: ANN.title()},
+    ]
+
+    assert site.takes(*(letter("I am away.", to=site.sent[0], **mark) for mark in marks)) == []
+    assert site.web.show(task.id).state == "claimed"
+
+    redirected = {loop: "desk@example.org", "X_Auto_Response_Suppress": "All"}
+    site.takes(letter("March.", to=site.sent[0], **redirected))
+    assert site.web.show(task.id).outcome == "March."
+
+
+def fastmail(host, verdict="pass"):
+    results = ["x-csa=none", "arc=none (no signatures found)", f"dmarc={verdict} (p=none) {OF_ANN}"]
+    return "".join(f"Authentication-Results: {host};\n    {each}\n" for each in results)
+
+
+OF_ANN = "header.from=example.com"
+HOST = "phl-mx-04.messagingengine.com"
+MARK = "X-MS-Exchange-Organization-AuthAs: Internal\n"
+UNCHECKED = f"dkim=none (message not signed)\n header.d=none;dmarc=none action=none {OF_ANN};\n"
+COLLEAGUE = f"Authentication-Results: {UNCHECKED}"
+
+
+@pytest.mark.parametrize(
+    ("server", "head", "passes"),
+    [
+        ("messagingengine.com", fastmail(HOST), True),
+        ("messagingengine.com", fastmail("notmessagingengine.com"), False),
+        ("messagingengine.com", fastmail(HOST, "none") + fastmail(f"x.{HOST}"), False),
+        ("messagingengine.com", fastmail(HOST, "fail") + fastmail(HOST), False),
+        ("messagingengine.com", MARK, False),
+        ("unnamed", COLLEAGUE + MARK, True),
+        (
+            "mx.microsoft.com",
+            f"Authentication-Results: mx.microsoft.com 1; {UNCHECKED}{MARK}",
+            True,
+        ),
+        ("unnamed", COLLEAGUE, False),
+        ("unnamed", COLLEAGUE + MARK + MARK.replace("Internal", "Anonymous"), False),
+        ("unnamed", f"Authentication-Results: spf=none; {UNCHECKED}{COLLEAGUE}{MARK}", False),
+    ],
+)
+def test_fastmails_hosts_and_exchanges_colleagues_pass_but_no_imitation(server, head, passes):
+    assert is_authentic(Incoming(f"{head}From: {ANN}\n\n".encode()), server) is passes
+
+
+def test_status_names_the_server_that_did_check(unlinked):
+    site = unlinked.link(require_auth="fastmail.com")
+
+    assert site.takes(fastmail(HOST).encode() + letter().as_bytes()) == []
+    assert f"(checked by {HOST})" in site.said
+
+
+def test_a_named_lists_mail_counts_for_those_who_are_allowed(unlinked):
+    site = unlinked.link(allow="@example.com", mailing_list="Team@example.com")
+    team = {"Precedence": "list", "List_Id": "The team <team.example.com>"}
+    others = [
+        letter(From=EVE, **team),
+        letter(Auto_Submitted="auto-replied", **team),
+        letter(From="'Eve' via Team <team@example.com>", **team),
+        letter(Precedence="list"),
+    ]
+
+    assert [task.body for task in site.takes(*others, letter("Ann's", **team))] == ["Ann's"]
+    assert site.takes(letter(List_Id="<news.example.com>")) == []
+    assert "--mailing-list news.example.com" in site.said

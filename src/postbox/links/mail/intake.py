@@ -4,31 +4,42 @@ from __future__ import annotations
 
 import io
 import os
+import re
 import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 
 from postbox.errors import LeaseNotOwned, NoRecipients, TooLarge
 from postbox.links.mail import loops, screening
+from postbox.links.mail.body import Body, Encrypted
 from postbox.links.mail.folder import MAX_MAIL_BYTES, Arrival
 from postbox.links.mail.ledger import MailRecord
 from postbox.links.mail.mail_context import OWN_ID, MailContext
-from postbox.links.mail.reading import Incoming, without_quote
+from postbox.links.mail.outgoing import _text as text_of
+from postbox.links.mail.quotes import without_quote
+from postbox.links.mail.reading import Incoming
 from postbox.links.mail.settings import ADDRESS
 from postbox.model.envelope import MAX_ATTACHED_BYTES, MAX_ATTACHMENTS
 from postbox.model.location import DEAD, DONE
 from postbox.model.message import POSTBOX, Message
-from postbox.model.names import address_key
+from postbox.model.names import address_key, display
 from postbox.model.sites import MAIL, person_at
+from postbox.model.task import DELEGATED_BY
 from postbox.model.text import one_line, trim
+from postbox.talk.people import is_status_report
 from postbox.tasks.sending import ON_BEHALF, SendOptions
 
 AttachedFiles = list[tuple[str, bytes]]
 
 # In characters. The whole of a longer text is attached.
 MAX_TEXT_LENGTH = 100_000
-_DENIED = "denied"
+MAX_COPIED = 20
+_DENIED, _CC, _COPY = "denied", "cc", "copy"
+_OUTSIDERS = "outsiders of "
+_STRAY_LINE = "a line among its headers is no header, and hides those below it"
+_ANSWERS_COPY = "it answers a copy of the agents' talk, and no agent reads such answers"
 _SEND_LESS = "Please send less, or a link"
 _PARTIES = ("from", "sender", "reply-to", "to", "cc", "resent-from")
 
@@ -40,7 +51,11 @@ class MailIntake:
         self._mail_context = mail_context
         self._settings, self._ledger = mail_context.settings, mail_context.ledger
         self._arrival, self._mail, self._person = arrival, mail, mail.sender
-        self._parent = mail_context.ledger.find(reversed(mail.ancestors))
+        known = list(filter(None, (self._ledger.find([each]) for each in mail.ancestors)))
+        # Anyone can name a Message-ID, so a mail joins a thread only by a mail that its sender had.
+        self._parent = next(filter(self._was_party_to, reversed(known)), None)
+        self._foreign = known[-1] if known and known[-1] is not self._parent else None
+        """The mail that it answers, if its sender was no party to that."""
         self._max_length = min(MAX_TEXT_LENGTH, mail_context.box.config.max_envelope_bytes // 8)
 
     def take(self) -> bool:
@@ -53,35 +68,82 @@ class MailIntake:
         if screening.is_from_a_daemon(mail):
             return self._take_bounce()
         if screening.is_automatic(mail):
-            return self._ignore("it is automatic, or list mail")
+            return self._ignore("it is automatic")
+        if why := self._list_objection():
+            return self._ignore(why)
         if self._is_denied([*mail.addresses(*_PARTIES), self._person]):
             return self._ignore("its thread is denied")
         was_asked = bool(parent and parent.is_ours and parent.person == self._person)
         may_answer = was_asked and self._mail_context.may_write_to(self._person)
+        objection = self._objection()
         if not (self._person and (settings.admits(self._person) or may_answer)):
-            return self._ignore("its sender is not allowed")
+            return self._ignore(objection.partition(". ")[0] or "its sender is not allowed")
         if settings.require_auth and not screening.is_authentic(mail, settings.require_auth):
-            return self._ignore(f"{settings.require_auth} did not vouch for its sender")
+            checked_by = one_line(screening.checked_by(mail), 60) or "no server"
+            why = f"{settings.require_auth} did not vouch for its sender (checked by {checked_by})"
+            return self._ignore(why)
+        if objection:
+            return self._refuse(objection)
         if self._arrival.size > MAX_MAIL_BYTES:
             return self._refuse(f"it is over {MAX_MAIL_BYTES >> 20} MB. {_SEND_LESS}")
         try:
-            text, files = mail.text, mail.files
+            body = mail.body
+        except Encrypted:
+            return self._refuse("it is encrypted. Please send it again without encryption")
         except Exception:  # The parsers raise many types, and one mail must not stop the rest.
             return self._refuse("it could not be read. Please send it again as plain text")
-        if settings.deny and self._is_denied(_mentioned(text, files)):
+        return self._pass_on(body, parent if may_answer else None)
+
+    def _pass_on(self, body: Body, asked: MailRecord | None) -> bool:
+        if body.is_reaction:
+            return self._ignore("it is a reaction, such as a thumbs-up")
+        if self._settings.deny and self._is_denied(_mentioned(body.text, body.files)):
             return self._ignore("its thread is denied")
-        size = sum(len(data) for _, data in files) + len(text.encode())
+        size = sum(len(data) for _, data in body.files) + len(body.text.encode())
         if size > MAX_ATTACHED_BYTES - (64 << 10):
             return self._refuse(f"it holds over {MAX_ATTACHED_BYTES >> 20} MB. {_SEND_LESS}")
         try:
-            if parent and may_answer and self._answer(parent, text, files):
+            if asked and self._answer(asked, body):
                 return True
-            if not settings.admits(self._person):
+            if not self._settings.admits(self._person):
                 return self._ignore("its sender may only answer")
-            self._send_task(text, files)
+            self._send_task(body)
         except TooLarge:
             return self._refuse("it is too long for this mailbox. Please send it as a file")
         return True
+
+    def _was_party_to(self, record: MailRecord) -> bool:
+        return self._person in (record.person, *(self._ledger.get(_CC, record.message_id) or ()))
+
+    def _list_objection(self) -> str:
+        """Why list mail does not count. Anyone can write a List-Id, so it admits no sender."""
+        name = screening.list_of(self._mail)
+        if name is None:
+            return ""
+        if name not in self._settings.mailing_lists:
+            advice = f" (to take it: --mailing-list {one_line(name, 80)})" if name else ""
+            return f"it is list mail{advice}"
+        if screening.is_from_its_list(self._mail) and self._person not in self._settings.allow:
+            return "the list put its own address in From, which hides who wrote"
+        return ""
+
+    def _objection(self) -> str:
+        """Why this mail cannot be passed on, whoever wrote it, and what its sender can do."""
+        if self._mail.has_stray_line:
+            return f"{_STRAY_LINE}. Please send it again, with another program if you can"
+        ids = self._mail.ancestors
+        if any(self._ledger.get(_COPY, each) for each in ids):
+            return f"{_ANSWERS_COPY}. Please write a new mail"
+        return ""
+
+    def _copied(self) -> list[str]:
+        """The others whom it was written to, as far as they may be written to."""
+        others = [
+            each
+            for each in dict.fromkeys(self._mail.addresses("to", "cc"))
+            if each != self._person and re.sub(r"\+[^@]*", "", each) != self._settings.address
+        ]
+        return list(islice(filter(self._mail_context.may_write_to, others), MAX_COPIED))
 
     def _is_denied(self, people: list[str]) -> bool:
         """A whole thread is denied once a denied address has appeared in it."""
@@ -104,15 +166,21 @@ class MailIntake:
             return True
         return self._ignore(f"it is a bounce ({why})") if why else False
 
-    def _answer(self, asked: MailRecord, text: str, files: AttachedFiles) -> bool:
+    def _answer(self, asked: MailRecord, body: Body) -> bool:
         """Passes on a reply. Returns False if nobody is waiting for it."""
         mail_context, address = self._mail_context, MAIL + self._person
         desk, item = mail_context.desk_of(self._person), mail_context.item(asked.item)
         if not item or item.source in (POSTBOX, address):
             return False
-        answer = without_quote(text)
-        files = files if answer == text else [*files, ("whole-mail.txt", text.encode())]
-        answer, files = _fitted(answer or "(no text)", files, self._max_length)
+        # An agent reads no messages, so a reply to a mail that it wrote is new work.
+        is_agents = isinstance(item, Message) and DELEGATED_BY in item.envelope.fields
+        if is_agents and self._settings.admits(self._person):
+            return False
+        names = [self._settings.address, display(asked.agent), asked.subject]
+        answer = without_quote(body.text, f"{asked.subject}\n{text_of(item)}", names)
+        whole = [] if answer == body.text else [("whole-mail.txt", body.text.encode())]
+        files = [*body.files, *whole]
+        answer, files = _fitted(answer or "(no text)", files, body.note, self._max_length)
         is_new = not mail_context.was_said(item, address, answer)
         if isinstance(item, Message) and is_new and not self._is_open(item):
             return False
@@ -134,16 +202,22 @@ class MailIntake:
 
     def _is_open(self, question: Message) -> bool:
         """A question about a person's task is open until they answer it or the task ends."""
+        if is_status_report(question):
+            return False
         task = self._mail_context.item(question.thread)
         if not task or isinstance(task, Message) or not person_at(task.source or ""):
             return True
         replies = self._mail_context.replies_to(question)
         return task.state not in (DONE, DEAD) and all(r.source != task.source for r in replies)
 
-    def _send_task(self, text: str, files: AttachedFiles) -> None:
+    def _send_task(self, body: Body) -> None:
         mail, parent = self._mail, self._parent
-        fields = {"sender_zone": mail.zone, "conversation": parent.conversation if parent else ""}
-        text, files = _fitted(text, files, self._max_length)
+        fields = {
+            "sender_zone": mail.zone,
+            "conversation": parent.conversation if parent else "",
+            "cc": self._copied() or None,
+        }
+        text, files = _fitted(body.text, body.files, body.note, self._max_length)
         with _on_disk(files) as paths:
             options: SendOptions = {
                 **ON_BEHALF,
@@ -179,23 +253,35 @@ class MailIntake:
         self._mail_context.remark(f"A mail from {sender} was left alone: {why}.")
         return False
 
+    def _run(self) -> str:
+        """The exchange that the mail counts toward, for loop detection."""
+        if self._parent:
+            return self._parent.conversation
+        if foreign := self._foreign:  # A responder may answer from a new address each time.
+            is_counted = foreign.run.startswith(_OUTSIDERS)
+            return foreign.run if is_counted else _OUTSIDERS + foreign.conversation
+        return self._person if self._ledger.has_written(self._person) else loops.STRANGERS
+
     def _record(self, item_id: str, agent: str, files: int = 0) -> None:
         mail, parent, person = self._mail, self._parent, self._person
-        run = person if self._ledger.has_written(person) else loops.STRANGERS
-        run = parent.conversation if parent else run
+        run = self._run()
+        # Under the Message-ID of another person's mail, it would draw that thread's replies.
+        namesake = self._ledger.find([mail.message_id])
+        is_own = mail.message_id and (not namesake or namesake.person == person)
         record = MailRecord(
-            mail.message_id or self._arrival.key,
+            mail.message_id if is_own else self._arrival.key,
             person,
             item_id,
             conversation=parent.conversation if parent else item_id,
             agent=agent,
             subject=mail.subject,
-            ancestors=" ".join(mail.ancestors),
+            ancestors="" if self._foreign else " ".join(mail.ancestors),
             run=run,
             is_ours=False,
             is_muted=loops.is_looping(self._ledger, run, self._mail_context.box.now_ms()),
             files=files,
         )
+        self._ledger.put(_CC, record.message_id, self._copied())
         self._ledger.add(record)
 
 
@@ -206,7 +292,9 @@ def _mentioned(text: str, files: AttachedFiles) -> list[str]:
     return [address.lstrip("'") for addresses in found for address in addresses]
 
 
-def _fitted(text: str, files: AttachedFiles, max_length: int) -> tuple[str, AttachedFiles]:
+def _fitted(
+    text: str, files: AttachedFiles, note: str, max_length: int
+) -> tuple[str, AttachedFiles]:
     if len(text) > max_length:
         files = [*files, ("whole-text.txt", text.encode())]
         text = f"{trim(text[:max_length])}\n\n[The rest is in whole-text.txt]"
@@ -215,7 +303,7 @@ def _fitted(text: str, files: AttachedFiles, max_length: int) -> tuple[str, Atta
             for number, (name, data) in enumerate(files[MAX_ATTACHMENTS - 1 :], MAX_ATTACHMENTS):
                 archive.writestr(f"{number}-{name}", data)
         files = [*files[: MAX_ATTACHMENTS - 1], ("more-files.zip", packed.getvalue())]
-    return text, files
+    return "\n\n".join(filter(None, (text, note))), files
 
 
 @contextmanager
