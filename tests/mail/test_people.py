@@ -23,7 +23,8 @@ def test_a_mail_is_a_task_and_its_outcome_is_the_reply(site, tmp_path):
     assert task.envelope.fields["sender_zone"] == "+02:00"
     assert [Path(path).read_bytes() for path in task.attachments] == [b"1,2\r\n"]
     assert (reply.to, reply["Subject"]) == (ANN, "Re: Größe prüfen")
-    assert reply["In-Reply-To"] == reply["References"] == request["Message-ID"]
+    assert reply["In-Reply-To"] == request["Message-ID"]
+    assert reply["References"].split() == [request["Message-ID"], reply["Message-ID"]]
     assert reply["Auto-Submitted"] == "auto-replied"
     assert (text_of(reply), files_of(reply)) == ("It is 3.\n.\nGrüße", {result.name: b"3\n"})
     assert site.takes() == [] and len(site.sent) == 1
@@ -76,7 +77,7 @@ def test_follow_ups_name_the_first_task_and_stay_with_its_agent(unlinked):
         *(None, first.id, first.id)
     ]
     thread = [request["Message-ID"], site.sent[0]["Message-ID"], again["Message-ID"]]
-    assert site.sent[1]["References"].split() == thread
+    assert site.sent[1]["References"].split() == [*thread, site.sent[1]["Message-ID"]]
     assert site.web.status().counts["ready"] == 1
 
 

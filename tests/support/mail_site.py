@@ -35,7 +35,11 @@ def letter(text="Please help.", *, to=None, files=(), **headers):
 
 
 def text_of(mail):
-    return mail.get_body().get_content().replace("\r\n", "\n").strip()
+    return mail.get_body(("plain",)).get_content().replace("\r\n", "\n").strip()
+
+
+def html_of(mail):
+    return (part := mail.get_body(("html",))) and part.get_content()
 
 
 def files_of(mail):

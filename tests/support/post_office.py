@@ -8,6 +8,7 @@ import grp
 import ipaddress
 import os
 import pwd
+import re
 import shutil
 import socket
 import ssl
@@ -157,19 +158,29 @@ class PostOffice(ExitStack):
     async def handle_RCPT(self, server, session, envelope, address, options):
         if not session.authenticated:
             return "530 5.7.0 Log in first"
+        sender = self.accounts[envelope.mail_from]
+        sender.on_offered(address)
+        if address in sender.refusals:
+            return sender.refusals[address]
         envelope.rcpt_tos.append(address)
-        self.accounts[envelope.mail_from].on_offered(address)
-        return self.accounts[envelope.mail_from].refusals.get(address, "250 OK")
+        return "250 OK"
 
     async def handle_DATA(self, server, session, envelope):
-        sender, (to,) = self.accounts[envelope.mail_from], envelope.rcpt_tos
-        mail = email.message_from_bytes(envelope.content, policy=email.policy.default)
-        mail.to, mail.data = to, envelope.content
+        sender, data = self.accounts[envelope.mail_from], envelope.content
+        if refusal := sender.refuses(envelope.rcpt_tos):
+            return refusal
+        token, reply = uuid.uuid4().hex, "250 OK"
+        if sender.rewrites:
+            new_id, reply = (form.format(token) for form in sender.rewrites)
+            data = re.sub(rb"(?m)^Message-ID:\s+\S+", f"Message-ID: {new_id}".encode(), data)
+        mail = email.message_from_bytes(data, policy=email.policy.default)
+        mail.to, mail.recipients, mail.data = envelope.rcpt_tos[0], envelope.rcpt_tos, data
         sender.sent.append(mail)
-        if to in self.accounts and not sender.loses(mail):
-            self.accounts[to].deliver(envelope.content)
+        for to in envelope.rcpt_tos:
+            if to in self.accounts and not sender.loses(mail):
+                self.accounts[to].deliver(data)
         sender.on_sent(mail)
-        return "250 OK"
+        return reply
 
 
 class Account:
@@ -181,6 +192,10 @@ class Account:
         )
         self.sent, self.refusals = [], {}
         self.on_offered = self.on_sent = self.loses = lambda mail: None
+        self.refuses = lambda recipients: None
+        """Gives the reply with which a whole mail is refused."""
+        self.rewrites = None
+        """The forms of the Message-ID that the server puts in, and of its reply."""
         for directory in (self.maildir, *(self.maildir / n for n in ("new", "cur", "tmp"))):
             directory.mkdir(parents=True)
             os.chown(directory, mail_context.owner.pw_uid, mail_context.owner.pw_gid)

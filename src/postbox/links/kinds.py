@@ -71,7 +71,7 @@ _NATS_FLAGS = ("site", "creds", "tls_ca", "tls_cert", "tls_key")
 _MAIL_FLAGS = (
     *("site", "smtp", "address", "secret_file", "smtp_secret_file", "token_command"),
     *("tls_ca", "to", "allow", "deny", "write_to", "require_auth", "unread", "peer"),
-    "mailing_list",
+    *("mailing_list", "copy_to", "late_after"),
 )
 _WEBHOOK_FLAGS = ("to", "event", "style", "secret_file", "allow_public", "with_body")
 

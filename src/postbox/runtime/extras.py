@@ -16,7 +16,10 @@ MODULES = {
     "acp": ("acp", "pydantic"),
     "agents": ("pydantic_ai", "anthropic", "openai", "fastmcp", "cronsim", "inscriptis", "pypdf"),
     "links": ("cryptography", "nats"),
-    "mail": ("cryptography", "imapclient", "inscriptis", "mailparser_reply", "webencodings"),
+    "mail": (
+        *("asn1crypto", "charset_normalizer", "cryptography", "imapclient", "inscriptis"),
+        *("mailparser_reply", "markdown_it", "webencodings"),
+    ),
     "mcp": ("mcp", "mcp_types", "uvicorn"),  # The SDK's first version had no mcp_types.
     "schedules": ("cronsim", "tzlocal"),
     "terminal": ("rich",),

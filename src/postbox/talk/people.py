@@ -89,6 +89,15 @@ class People:
             return False
         return True
 
+    def waiting(self, session: str, before_ms: int) -> list[str]:
+        """The ids of this session's ready tasks from people, but for those that are just new."""
+        return [
+            summary.location.task_id
+            for summary in self._summaries(READY, "\t")
+            if summary.source_session == session
+            and (summary.revision or summary.changed_ms <= before_ms)
+        ]
+
     def agent(self, name: str) -> str:
         """Resolve a name as a send would, refusing one that looks like a typo."""
         return sending.task_address(self._context, name, force=False)

@@ -29,8 +29,8 @@ _SENDING_S, _TOKEN_S = 300.0, 60.0
 _USE_TOKENS = "Add the link with --token-command, and a command that prints an OAuth token."
 
 
-class LoginRefused(LinkDown):
-    """A login failure that must not be retried at once, since that could lock the account."""
+class TryLater(LinkDown):
+    """A refused login or a sending limit. To retry at once could get the account locked."""
 
 
 class Account:
@@ -160,20 +160,20 @@ class Account:
 
 def _refused(
     server: MailServer, offered: set[str], is_token: bool, reply: str, kept: str
-) -> LoginRefused:
+) -> TryLater:
     what, fix = "token", "Check what --token-command prints."
     if not is_token:
         if offered & {"XOAUTH2", "PLAIN", "LOGIN"} == {"XOAUTH2"}:
-            return LoginRefused(f"{server} takes no password, only XOAUTH2", _USE_TOKENS)
+            return TryLater(f"{server} takes no password, only XOAUTH2", _USE_TOKENS)
         what, fix = "password", f"Check it{kept}, and the user's name."
         fix += " It may want an app password, or --token-command." if "XOAUTH2" in offered else ""
-    return LoginRefused(f"{server} refused {server.user}'s {what} ({one_line(reply, 100)})", fix)
+    return TryLater(f"{server} refused {server.user}'s {what} ({one_line(reply, 100)})", fix)
 
 
-def _unavailable(server: MailServer, reply: str) -> LoginRefused:
+def _unavailable(server: MailServer, reply: str) -> TryLater:
     """A temporary failure. It can also mean too many logins, so it gets the same backoff."""
     cause = f"{server} is not accepting logins right now ({one_line(reply, 100)})"
-    return LoginRefused(cause, "The problem is on the server.")
+    return TryLater(cause, "The problem is on the server.")
 
 
 def _bearer(server: MailServer, token: str) -> str:
@@ -197,12 +197,12 @@ def _token(command: str) -> str:
             check=False,
         )
     except subprocess.TimeoutExpired:
-        raise LoginRefused("the token command took over a minute", fix) from None
+        raise TryLater("the token command took over a minute", fix) from None
     except (OSError, ValueError):
         cause = "the token command cannot be run"
-        raise LoginRefused(cause, "Give its whole path; it runs with no shell.") from None
+        raise TryLater(cause, "Give its whole path; it runs with no shell.") from None
     if done.returncode or len(done.stdout.split()) != 1:
-        raise LoginRefused(f"the token command gave no token (exit {done.returncode})", fix)
+        raise TryLater(f"the token command gave no token (exit {done.returncode})", fix)
     return done.stdout.strip()
 
 

@@ -11,8 +11,9 @@ from postbox.config.links import Link, read_links
 from postbox.config.private import Private
 from postbox.desk import Desk
 from postbox.errors import ConfigError, UsageError
-from postbox.links.mail import peers
-from postbox.links.mail.account import Account, LoginRefused
+from postbox.links.mail import delays, failures, peers
+from postbox.links.mail.account import Account, TryLater
+from postbox.links.mail.copies import Copies
 from postbox.links.mail.files import MailFiles
 from postbox.links.mail.folder import Folder
 from postbox.links.mail.intake import MailIntake
@@ -40,7 +41,7 @@ class MailCarrier(Carrier):
         self._ledger = MailLedger(self._files.ledger)
         self._mail_context = MailContext(box, self._account.settings, self._ledger)
         self._folder, self._peers = Folder(self._ledger), peers.Peers(self._mail_context)
-        self._outgoing = Outgoing(self._mail_context)
+        self._outgoing, self._copies = Outgoing(self._mail_context), Copies(self._mail_context)
         self._listener: Listener | None = None
         self._has_mail = threading.Event()
         self._check_at, self._scanned = 0.0, (0, 0.0)
@@ -53,6 +54,7 @@ class MailCarrier(Carrier):
             pass
 
     def begin(self, *, unread: bool) -> int:
+        self._copies.follow_setting()
         with self._account.imap() as (client, validity):
             return self._folder.begin(client, validity, unread=unread)
 
@@ -66,10 +68,12 @@ class MailCarrier(Carrier):
         self._listener.start()
 
     def has_news(self) -> bool:
-        return any(True for _ in self._outgoing.due())
+        is_barred = self._ledger.why_waits("smtp", self._box.now_ms())
+        return not is_barred and any(True for _ in self._outgoing.due())
 
     def receive(self) -> Iterator[bytes]:
         self._read_settings()
+        self._copies.follow_setting()
         is_due = self._has_mail.is_set() or time.monotonic() >= self._check_at
         if self._listener and not is_due and self._is_settled:
             return
@@ -90,13 +94,14 @@ class MailCarrier(Carrier):
             self._listener.login_works.set()
 
     def send(self, parcels: list[Parcel], finished: list[Parcel]) -> None:
-        position, now = self._box.agenda.log_position(), time.monotonic()
         with self._unless_refused("smtp"), SmtpSender(self._account) as smtp:
-            if position != self._scanned[0] or now >= self._scanned[1]:
-                for person, item in self._outgoing.due():
-                    self._sent += self._outgoing.send(smtp, person, item)
-                self._scanned = position, now + _MAILBOX_S
-            self._peers.send(smtp, parcels, finished)
+            try:
+                self._send_to_people(smtp)
+                self._peers.send(smtp, parcels, finished)
+                self._sent += self._copies.send(smtp)
+            finally:
+                if smtp.has_sent:  # A limit that is met after this is waited out from the start.
+                    self._ledger.end_wait("smtp")
 
     def undelivered(self) -> list[tuple[str, str, str]]:
         return self._peers.undelivered()
@@ -107,10 +112,15 @@ class MailCarrier(Carrier):
         self._is_settled = True
 
     def own_work(self) -> OwnWork:
-        settings, waiting = self._account.settings, self._outgoing.waiting
-        remarks = {waiting: True} if waiting else {}
-        remarks |= self._ledger.remarks(self._box.now_ms())
-        reaches = ("people",) if settings.agents or settings.write_to else ()
+        settings, now_ms = self._account.settings, self._box.now_ms()
+        remarks = {
+            failures.summary(self._ledger, settings.name, now_ms): False,
+            self._outgoing.waiting: True,
+            self._copies.waiting: False,
+            **self._ledger.remarks(now_ms),
+        }
+        remarks.pop("", None)
+        reaches = ("people",) if settings.agents or settings.write_to or settings.copy_to else ()
         work = OwnWork(self._sent, self._received, remarks, reaches)
         self._sent = self._received = 0
         return work
@@ -120,11 +130,19 @@ class MailCarrier(Carrier):
             self._listener.stop()
         self._ledger.close()
 
+    def _send_to_people(self, smtp: SmtpSender) -> None:
+        position, now = self._box.agenda.log_position(), time.monotonic()
+        if position != self._scanned[0] or now >= self._scanned[1]:
+            delays.announce(self._mail_context)
+            for person, item in self._outgoing.due():
+                self._sent += self._outgoing.send(smtp, person, item)
+            self._scanned = position, now + _MAILBOX_S
+
     def _read_settings(self) -> None:
         """Reloads the settings, so that a watch picks up edits such as a changed allow list."""
         link = read_links(self._box.directory).get(self._link.name)
         if not link or link.url != self._link.url:
-            raise LinkDown("the link was removed or replaced", "Stop this watch.")
+            raise LinkDown("the link was removed or replaced", "See postbox link list.")
         self._mail_context.settings = self._account.settings = self._settings_of(link)
 
     def _settings_of(self, link: Link) -> MailSettings:
@@ -140,7 +158,7 @@ class MailCarrier(Carrier):
             raise LinkDown(*why)
         try:
             yield
-        except LoginRefused as error:
+        except TryLater as error:
             error.fix += f" To try again now: postbox link sync {self._link.name}"
             why = [error.cause, error.fix]
             self._ledger.put_off(protocol, why, self._box.now_ms(), 2 * MINUTE, 30 * MINUTE)

@@ -12,15 +12,15 @@ from contextlib import contextmanager
 from itertools import islice
 
 from postbox.errors import LeaseNotOwned, NoRecipients, TooLarge
-from postbox.links.mail import loops, screening
+from postbox.links.mail import bounces, loops, screening
 from postbox.links.mail.body import Body, Encrypted
 from postbox.links.mail.folder import MAX_MAIL_BYTES, Arrival
 from postbox.links.mail.ledger import MailRecord
 from postbox.links.mail.mail_context import OWN_ID, MailContext
-from postbox.links.mail.outgoing import _text as text_of
 from postbox.links.mail.quotes import without_quote
 from postbox.links.mail.reading import Incoming
 from postbox.links.mail.settings import ADDRESS
+from postbox.links.mail.wording import text_of
 from postbox.model.envelope import MAX_ATTACHED_BYTES, MAX_ATTACHMENTS
 from postbox.model.location import DEAD, DONE
 from postbox.model.message import POSTBOX, Message
@@ -131,7 +131,7 @@ class MailIntake:
         """Why this mail cannot be passed on, whoever wrote it, and what its sender can do."""
         if self._mail.has_stray_line:
             return f"{_STRAY_LINE}. Please send it again, with another program if you can"
-        ids = self._mail.ancestors
+        ids = map(self._ledger.own_id, self._mail.ancestors)
         if any(self._ledger.get(_COPY, each) for each in ids):
             return f"{_ANSWERS_COPY}. Please write a new mail"
         return ""
@@ -157,12 +157,7 @@ class MailIntake:
 
     def _take_bounce(self) -> bool:
         why = screening.bounce_reason(self._mail)
-        quoted = OWN_ID.findall(self._mail.data)
-        records = filter(None, (self._ledger.find([each.decode()]) for each in set(quoted)))
-        # A bounce may quote a whole thread. The mail that bounced has the most ancestors.
-        record = max(records, key=lambda each: len(each.ancestors), default=None)
-        if why and record and (item := self._mail_context.item(record.item)):
-            self._mail_context.undelivered(record.person, item, why)
+        if why and bounces.take(self._mail_context, self._mail, why):
             return True
         return self._ignore(f"it is a bounce ({why})") if why else False
 

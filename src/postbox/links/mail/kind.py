@@ -82,15 +82,18 @@ def take_turn(box: Desk, link: Link, asked: bool) -> int | None:
 
 
 def verify(box: Desk, link: Link) -> tuple[bool, str]:
+    """It also lists each undelivered mail, for which the line in `status` has no room."""
+    from postbox.links.mail import failures
     from postbox.links.mail.carrier import MailCarrier
 
     try:
         with closing(MailCarrier(box, link)) as carrier:
             carrier.check_logins()
+        undelivered = failures.in_full(box, link)
     except PostboxError as error:
         return False, str(error)
     ok, text = bridged.verify(box, link) if link.settings.get("peer") else (True, "")
-    return ok, f"both logins work. {text}".strip()
+    return ok, "\n  ".join([f"both logins work. {text}".strip(), *undelivered])
 
 
 def remove(box: Desk, link: Link) -> None:
@@ -114,7 +117,7 @@ def _checked(link: Link) -> MailSettings:
         raise UsageError("nobody is allowed to write to the agent", fix)
     if settings.allow and not settings.agents:
         raise UsageError("no agent is named to get the mail", "Add --to AGENT.")
-    if not (settings.agents or settings.write_to or settings.peers):
+    if not (settings.agents or settings.write_to or settings.peers or settings.copy_to):
         fix = "Add --to AGENT with --allow ADDRESS, or --write-to ADDRESS, or --peer SITE=ADDRESS."
         raise UsageError("this link would carry nothing", fix)
     return settings

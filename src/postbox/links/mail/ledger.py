@@ -25,7 +25,7 @@ _TABLES = """
     CREATE INDEX IF NOT EXISTS by_person ON letters (person);
     CREATE TABLE IF NOT EXISTS pieces (parcel, number, at_ms, data, PRIMARY KEY (parcel, number));
 """
-_REMARK, _WAIT = "remark", "wait"
+_REMARK, _WAIT, _OWN_ID, _NEW_ID = "remark", "wait", "own id", "new id"
 
 
 @dataclass
@@ -65,6 +65,14 @@ class MailLedger:
         rows = self._run("SELECT value FROM facts WHERE kind = ? AND name = ?", kind, name)
         return json.loads(rows[0][0]) if rows else None
 
+    def each(self, kind: str) -> dict[str, Any]:
+        rows = self._run("SELECT name, value FROM facts WHERE kind = ?", kind)
+        return {name: json.loads(value) for name, value in rows}
+
+    def drop(self, kind: str, name: str = "") -> None:
+        if self.get(kind, name) is not None:
+            self._run("DELETE FROM facts WHERE kind = ? AND name = ?", kind, name)
+
     def put(self, kind: str, name: str, value: object) -> None:
         self.put_each(kind, [name], value)
 
@@ -76,13 +84,28 @@ class MailLedger:
         marks = ", ".join("?" * len(astuple(record)))
         self._run(f"INSERT OR IGNORE INTO letters VALUES ({marks})", *astuple(record))
 
+    def rename(self, own_id: str, new_id: str) -> None:
+        """Records that the server replaced a Message-ID. `new_id` is as in `smtp.Accepted`."""
+        if new_id and new_id != own_id:
+            self.put(_OWN_ID, new_id, own_id)
+            if new_id.endswith(">"):
+                self.put(_NEW_ID, own_id, new_id)
+
+    def own_id(self, message_id: str) -> str:
+        """Returns the id that postbox gave a mail, for one that the server may have replaced."""
+        start = message_id.partition("@")[0] + "@"
+        return self.get(_OWN_ID, message_id) or self.get(_OWN_ID, start) or message_id
+
+    def delivered_id(self, own_id: str) -> str:
+        return self.get(_NEW_ID, own_id) or own_id
+
     def find(self, message_ids: Iterable[str]) -> MailRecord | None:
         """Returns the record for the first of these Message-IDs that is known."""
-        found = (self._records("message_id = ?", each) for each in message_ids)
+        found = (self._records("message_id = ?", self.own_id(each)) for each in message_ids)
         return next((records[-1] for records in found if records), None)
 
     def is_ours(self, message_id: str) -> bool:
-        return bool(self._records("message_id = ? AND is_ours", message_id))
+        return bool(self._records("message_id = ? AND is_ours", self.own_id(message_id)))
 
     def records_on(self, item_id: str, person: str) -> list[MailRecord]:
         return self._records("item = ? AND +person = ?", item_id, person)
@@ -112,8 +135,7 @@ class MailLedger:
         return why if 0 < until_ms - now_ms <= wait_ms + MINUTE else None
 
     def end_wait(self, what: str) -> None:
-        if self.get(_WAIT, what):
-            self._run("DELETE FROM facts WHERE kind = ? AND name = ?", _WAIT, what)
+        self.drop(_WAIT, what)
 
     def end_waits(self) -> None:
         """Ends every wait but those of parcels, which were not refused and only await receipts."""

@@ -15,15 +15,19 @@ STRANGERS = "strangers"
 _RUN = "run"
 
 
-def record_answer(ledger: MailLedger, run: str, now_ms: int) -> None:
-    rounds, _, _ = ledger.get(_RUN, run) or (0, 0, False)
-    ledger.put(_RUN, run, [rounds, now_ms, True])
+def record_answer(ledger: MailLedger, run: str, now_ms: int, extra: int = 0) -> None:
+    """`extra` counts mails beside the answer, such as status reports and those to Cc.
+
+    A responder would reply to each of them, so that its mail would multiply from round to round.
+    """
+    rounds, _, awaited = ledger.get(_RUN, run) or (0, 0, 0)
+    ledger.put(_RUN, run, [rounds, now_ms, max(awaited, 1) + extra])
 
 
 def is_looping(ledger: MailLedger, run: str, now_ms: int) -> bool:
     """Counts an incoming mail, and returns whether its run has reached `MAX_ROUNDS`."""
-    rounds, answered_ms, was_answered = ledger.get(_RUN, run) or (0, 0, False)
+    rounds, answered_ms, awaited = ledger.get(_RUN, run) or (0, 0, 0)
     is_prompt = now_ms - answered_ms < (2 if run == STRANGERS else 10) * MINUTE
-    rounds = rounds + was_answered if is_prompt else 0
-    ledger.put(_RUN, run, [rounds, answered_ms, False])
+    rounds, awaited = (rounds + bool(awaited), max(awaited - 1, 0)) if is_prompt else (0, 0)
+    ledger.put(_RUN, run, [rounds, answered_ms, awaited])
     return bool(rounds >= MAX_ROUNDS)

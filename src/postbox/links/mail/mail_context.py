@@ -10,14 +10,17 @@ from contextlib import closing, suppress
 from postbox.config.links import Link, read_links
 from postbox.desk import Desk
 from postbox.errors import LeaseNotOwned, MalformedEnvelope, NoRecipients, NoSuchTask
+from postbox.links.mail import failures
 from postbox.links.mail.files import MailFiles
 from postbox.links.mail.ledger import MailLedger
 from postbox.links.mail.settings import ADDRESS, MailSettings
 from postbox.model.location import CLAIMED
 from postbox.model.message import POSTBOX, Message
 from postbox.model.names import short_id
-from postbox.model.sites import MAIL
+from postbox.model.sites import MAIL, person_at
 from postbox.model.task import Task
+from postbox.model.text import listed
+from postbox.talk.people import is_status_report
 
 SESSION = "mail-"
 OWN_ID = re.compile(rb"<postbox\.[0-9a-f]{32}@[a-z0-9.-]+>")
@@ -64,18 +67,28 @@ class MailContext:
     def undelivered(self, person: str, item: Task | Message, why: str) -> None:
         """Tells the sender of the failure. For an outcome nobody waits, so `status` shows it."""
         text = f"The mail to {person} was not delivered: {why}"
-        if isinstance(item, Message):
+        if not isinstance(item, Message):
+            if item.state == CLAIMED and item.holder == self.session:
+                with suppress(LeaseNotOwned):
+                    self.desk_of(person).fail(item.id, text, session=self.session)
+            elif person_at(item.source or "") == person:
+                failures.add(self.ledger, item.id, person, why, self.box.now_ms())
+                cause = f"The outcome of {short_id(item.id)} did not reach {person}: {why}."
+                self.remark(cause, needs_someone=True)
+            else:
+                self.remark(f"{text}.", needs_someone=True)
+        elif item.source == POSTBOX or is_status_report(item):
+            self.remark(f"{text}.")
+        else:
+            failures.add(self.ledger, item.id, person, why, self.box.now_ms())
             postbox = self.as_address(POSTBOX)
             with suppress(NoRecipients):
-                if item.source != POSTBOX and not self.was_said(item, POSTBOX, text):
+                if not self.was_said(item, POSTBOX, text):
                     postbox.context.attended = True
                     postbox.reply(item.id, text, session=POSTBOX)
-        elif item.state == CLAIMED:
-            with suppress(LeaseNotOwned):
-                self.desk_of(person).fail(item.id, text, session=self.session)
-        else:
-            cause = f"The outcome of {short_id(item.id)} did not reach {person}: {why}."
-            self.remark(cause, needs_someone=True)
+
+    def not_copied(self, addresses: list[str], why: str) -> None:
+        self.remark(f"A mail did not reach {listed(addresses[:3])} in Cc: {why}.")
 
     def was_said(self, parent: Task | Message, source: str, text: str) -> bool:
         """Detects a reply sent just before a crash, since messages have no idempotency key."""
@@ -92,9 +105,9 @@ def mail_links(box: Desk) -> list[Link]:
     return [link for link in every if link.kind == "mail" and link.serves(box.config.tenant)]
 
 
-def link_to(box: Desk, person: str) -> Link | None:
+def link_to(box: Desk, person: str, among: list[Link] | None = None) -> Link | None:
     """The first link that may write to this address. Raises UsageError at a malformed one."""
-    for link in mail_links(box):
+    for link in among or mail_links(box):
         with closing(MailLedger(MailFiles(box.directory, link.name).ledger)) as ledger:
             if MailContext(box, MailSettings(link), ledger).may_write_to(person):
                 return link

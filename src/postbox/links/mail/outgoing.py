@@ -3,29 +3,23 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator
-from contextlib import closing
-from email.headerregistry import Address
+from itertools import chain
 
-from postbox.config.links import read_links
 from postbox.errors import AlreadyClaimed, Blocked, UsageError
-from postbox.links.mail import loops
-from postbox.links.mail.files import MailFiles
-from postbox.links.mail.ledger import MailLedger, MailRecord
-from postbox.links.mail.mail_context import SESSION, MailContext
-from postbox.links.mail.settings import ADDRESS, MailSettings
-from postbox.links.mail.smtp import Refusal, SmtpSender, compose
-from postbox.model.history import last_record, worker_of
+from postbox.links.mail import failures, loops, wording
+from postbox.links.mail.intake import MAX_COPIED
+from postbox.links.mail.ledger import MailRecord
+from postbox.links.mail.mail_context import SESSION, MailContext, link_to, mail_links
+from postbox.links.mail.smtp import Accepted, Refusal, SmtpSender, compose, from_agent, plain
+from postbox.model.history import worker_of
 from postbox.model.location import CLAIMED, DEAD, DONE, READY
-from postbox.model.message import Message, reply_subject
-from postbox.model.names import display, is_id
+from postbox.model.message import POSTBOX, Message, reply_subject
+from postbox.model.names import is_id
+from postbox.model.sites import person_at
 from postbox.model.task import Task
-from postbox.model.text import listed
 from postbox.model.times import HOUR, MINUTE, SECOND
-from postbox.talk.people import ANSWER_TIMEOUT_MS, People
-
-_ENDINGS = {"cancelled": "This was cancelled.", "superseded": "This was replaced by another task."}
+from postbox.talk.people import ANSWER_TIMEOUT_MS, People, is_status_report
 
 
 class Outgoing:
@@ -39,14 +33,11 @@ class Outgoing:
 
     def due(self) -> Iterator[tuple[str, Task | Message]]:
         self.waiting = ""
-        for person, item in People(self._box.context).owed():
-            if not isinstance(item, Message) and item.state == CLAIMED:
-                is_sent = self._ledger.get("sent", self._message_id(person, item))
-                if is_sent or item.holder != self._mail_context.session:
-                    continue
+        owed = (each for each in People(self._box.context).owed() if self._is_due(*each))
+        for person, item in chain(owed, self._to_resend()):
             if why := self._ledger.why_waits(f"{item.id} {person}", self._box.now_ms()):
                 self.waiting = why
-            elif self._is_ours(person, item):
+            else:
                 yield person, item
 
     def send(self, smtp: SmtpSender, person: str, item: Task | Message) -> bool:
@@ -57,16 +48,18 @@ class Outgoing:
                 item = desk.claim(item.id, session=mail_context.session, ttl=ttl).task
             except (AlreadyClaimed, Blocked):
                 return False
-        record, is_sent = self._record_for(person, item), False
-        if not (ADDRESS.fullmatch(person) and mail_context.may_write_to(person)):
+        root = self._root_of(item)
+        record, is_sent = self._record_for(person, item, root), False
+        if not mail_context.may_write_to(person):
             why = "no mail link may write there (see --allow and --write-to)"
             mail_context.undelivered(person, item, why)
-        elif record.is_muted:
+        elif record.is_muted and not failures.is_resent(self._ledger, item.id, person):
             why = f"it answered {loops.MAX_ROUNDS} mails in a row at once, as a program would"
             mail_context.undelivered(person, item, why)
         else:
             try:
-                self._deliver(smtp, record, item)
+                self._deliver(smtp, record, item, self._cc(person, root))
+                failures.forget(self._ledger, item.id, person)
                 is_sent = True
             except Refusal as refusal:
                 if not refusal.is_final:
@@ -82,33 +75,88 @@ class Outgoing:
         self._ledger.end_wait(f"{item.id} {person}")
         return is_sent
 
-    def _deliver(self, smtp: SmtpSender, record: MailRecord, item: Task | Message) -> None:
-        ancestors, own = record.ancestors.split(), self._mail_context.settings.address
-        headers = {
-            "From": str(Address(_plain(display(record.agent)), *own.split("@"))),
-            "To": record.person,
-            "Subject": _plain(record.subject),
-            "Message-ID": record.message_id,
-            "In-Reply-To": "".join(ancestors[-1:]),
-            "References": "\r\n ".join(ancestors),
-            "Auto-Submitted": "auto-replied" if ancestors else "auto-generated",
-        }
+    def _is_due(self, person: str, item: Task | Message) -> bool:
+        if not isinstance(item, Message) and item.state == CLAIMED:
+            is_sent = self._ledger.get("sent", self._message_id(person, item))
+            return not is_sent and item.holder == self._mail_context.session
+        return self._is_ours(person, item)
+
+    def _to_resend(self) -> Iterator[tuple[str, Task | Message]]:
+        for item_id, person in failures.to_resend(self._ledger):
+            item = self._mail_context.item(item_id)
+            if item and (isinstance(item, Message) or item.state in (DONE, DEAD)):
+                yield person, item
+            else:  # It was deleted, or it is being done again and will have a new outcome.
+                failures.forget(self._ledger, item_id, person)
+
+    def _deliver(
+        self, smtp: SmtpSender, record: MailRecord, item: Task | Message, cc: list[str]
+    ) -> None:
         paths, people = item.attachments[record.files :], People(self._box.context)
         read = [(os.path.basename(path), people.attachment(path)) for path in paths]
-        files = [(_plain(name), data) for name, data in read if data is not None]
-        text = _text(item) + _left_out([name for name, data in read if data is None], "Missing")
+        files = [(name, data) for name, data in read if data is not None]
+        missing = [name for name, data in read if data is None]
+        text = wording.text_of(item) + wording.left_out(missing, "Missing")
         self._ledger.add(record)
-        try:
-            smtp.send(record.person, compose(headers, text, files))
-        except Refusal as refusal:
-            if not (refusal.is_for_size and files):
-                raise
-            text += _left_out([name for name, _ in files], "Too large to mail")
-            smtp.send(record.person, compose(headers, text))
-        loops.record_answer(self._ledger, record.run, self._box.now_ms())
+        while True:
+            try:
+                accepted = self._submit(smtp, record, text, files, cc, wording.is_markdown(item))
+                break
+            except Refusal as refusal:
+                if refusal.is_for_size and files:
+                    text += wording.left_out([name for name, _ in files], "Too large to mail")
+                    files = []
+                elif refusal.is_final and cc:  # Some servers refuse all for one recipient's sake.
+                    self._mail_context.not_copied(cc, str(refusal))
+                    cc = []
+                else:
+                    raise
+        self._ledger.rename(record.message_id, accepted.new_id)
+        for address, refused in accepted.refused_cc.items():
+            self._mail_context.not_copied([address], str(refused))
+        extra = len(cc) + (isinstance(item, Message) and is_status_report(item))
+        loops.record_answer(self._ledger, record.run, self._box.now_ms(), extra)
 
-    def _record_for(self, person: str, item: Task | Message) -> MailRecord:
-        root = self._mail_context.item(item.thread) if isinstance(item, Message) else item
+    def _submit(
+        self,
+        smtp: SmtpSender,
+        record: MailRecord,
+        text: str,
+        files: list[tuple[str, bytes]],
+        cc: list[str],
+        is_markdown: bool,
+    ) -> Accepted:
+        headers = {
+            "From": from_agent(record.agent, self._mail_context.settings.address),
+            "To": record.person,
+            "Cc": ", ".join(cc),
+            "Subject": plain(record.subject),
+            "Message-ID": record.message_id,
+        }
+        if cc != (self._ledger.get("cc", record.message_id) or []):
+            self._ledger.put("cc", record.message_id, cc)
+        ancestors = record.ancestors.split()
+        mail = compose(headers, text, files, ancestors=ancestors, is_markdown=is_markdown)
+        return smtp.send(record.person, mail, cc)
+
+    def _cc(self, person: str, root: Task | Message | None) -> list[str]:
+        """Those whom the person copied in on their task, or else on their latest answer in it."""
+        if not isinstance(root, Task) or person_at(root.source or "") != person:
+            return []
+        named = root.envelope.fields.get("cc")
+        theirs = [each for each in self._ledger.records_on(root.id, person) if not each.is_ours]
+        if theirs[1:]:
+            named = self._ledger.get("cc", theirs[-1].message_id)
+        others = dict.fromkeys(map(str, named)) if isinstance(named, list) else {}
+        others.pop(person, None)
+        return list(filter(self._mail_context.may_write_to, others))[:MAX_COPIED]
+
+    def _root_of(self, item: Task | Message) -> Task | Message | None:
+        return self._mail_context.item(item.thread) if isinstance(item, Message) else item
+
+    def _record_for(
+        self, person: str, item: Task | Message, root: Task | Message | None
+    ) -> MailRecord:
         root_id = item.thread if isinstance(item, Message) else item.id
         named = str(root.envelope.fields.get("conversation")) if root else ""
         conversation = named if is_id(named) else root_id
@@ -127,6 +175,8 @@ class Outgoing:
         if not isinstance(item, Message) and item.state != CLAIMED:
             record.agent = worker_of(item)
             record.files = sum(each.files for each in own if not each.is_ours)
+        elif item.source == POSTBOX and isinstance(root, Task):
+            record.agent = worker_of(root)  # A reply to it stays with the task's agent.
         # Reply to the person's latest mail on the task, or else to the thread's latest mail.
         earlier = [*self._ledger.records_on(conversation, person), *own]
         earlier = [each for each in earlier if each.message_id != record.message_id]
@@ -134,6 +184,7 @@ class Outgoing:
             parent = candidates[-1]
             # A mail that had no Message-ID is stored under a key, which must not be used as one.
             ids = [*parent.ancestors.split(), parent.message_id]
+            ids = list(dict.fromkeys((*ids, self._ledger.delivered_id(parent.message_id))))
             record.ancestors = " ".join(each for each in ids if each.startswith("<"))
             record.subject = reply_subject(parent.subject or item.subject)
             record.conversation, record.run = parent.conversation, parent.run
@@ -146,41 +197,17 @@ class Outgoing:
 
     def _is_ours(self, person: str, item: Task | Message) -> bool:
         """Whether this link sends it. The link it came by does, or else the first that may."""
-        mail_context, box = self._mail_context, self._box
-        every = read_links(box.directory).values()
-        links = [link for link in every if link.kind == "mail" and link.tenant == box.config.tenant]
+        mail_context, links = self._mail_context, mail_links(self._box)
+        links = [link for link in links if link.tenant == self._box.config.tenant]
         if len(links) < 2:
             return True
-        root = mail_context.item(item.thread) if isinstance(item, Message) else item
+        root = self._root_of(item)
         came_by = root.envelope.fields.get("source_session") if root else None
         if came_by in [SESSION + link.name for link in links]:
             return bool(came_by == mail_context.session)
-        for link in links:
-            with closing(MailLedger(MailFiles(box.directory, link.name).ledger)) as ledger:
-                try:
-                    if MailContext(box, MailSettings(link), ledger).may_write_to(person):
-                        return link.name == mail_context.settings.name
-                except UsageError:
-                    return False  # That link reports its own error; the mail waits.
-        return links[0].name == mail_context.settings.name
-
-
-def _text(item: Task | Message) -> str:
-    if isinstance(item, Message):
-        return item.body or item.subject
-    if item.state == DONE:
-        return item.outcome or "Done."
-    if item.state == DEAD:
-        ending = _ENDINGS.get(item.dead_reason or "", "This could not be done.")
-        return f"{ending}\n\n{last_record(item).text('note')}".strip()
-    again = f"Your answer was sent back: {item.feedback}\n\n" if item.feedback else ""
-    return f"{again}{item.body or item.subject}\n\nYour reply to this mail completes the task."
-
-
-def _left_out(names: list[str], why: str) -> str:
-    return f"\n\n[{why}: {listed(names)}]" if names else ""
-
-
-def _plain(text: str) -> str:
-    """Breaks up `=?`, which the email package would decode, possibly into line breaks."""
-    return re.sub(r"=(?=\?)", "= ", text)
+        try:
+            return (
+                link_to(self._box, person, links) or links[0]
+            ).name == mail_context.settings.name
+        except UsageError:
+            return False  # That link reports its own error; the mail waits.

@@ -12,6 +12,7 @@ from postbox.errors import UsageError
 from postbox.model.names import check_name
 from postbox.model.sites import check_site
 from postbox.model.text import one_line
+from postbox.model.times import duration_ms
 
 # Excludes `/`, `*` and `?`, which would make `mail:<address>` a glob.
 ADDRESS = re.compile(r"[a-z0-9._%+'=&#$!^~{|}-]{1,128}@[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?")
@@ -66,6 +67,9 @@ class MailSettings:
         self.require_auth = self._text("require_auth").lower()
         self.mailing_lists = set(map(list_id, self._list("mailing_list")))
         self.token_command, self.tls_ca = self._text("token_command"), self._text("tls_ca")
+        copy_to, late = self._text("copy_to"), self._text("late_after").lower() or "10m"
+        self.copy_to = copy_to and _address(copy_to.lower().removeprefix("mail:"), "--copy-to")
+        self.late_after_ms = None if late == "never" else duration_ms(late)
         self.peers = dict(map(_peer, self._list("peer")))
         """The email address of each other site, by site name."""
 

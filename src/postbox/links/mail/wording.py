@@ -1,0 +1,35 @@
+"""The text of the mail for a task, an outcome or a message."""
+
+from __future__ import annotations
+
+from postbox.model.history import last_record
+from postbox.model.location import DEAD, DONE
+from postbox.model.message import Message
+from postbox.model.task import Task
+from postbox.model.text import listed
+
+_ENDINGS = {"cancelled": "This was cancelled", "superseded": "This was replaced by another task"}
+
+
+def text_of(item: Task | Message) -> str:
+    if isinstance(item, Message):
+        return item.body or item.subject
+    if item.state == DONE:
+        return item.outcome or "Done."
+    if item.state == DEAD:
+        ending = _ENDINGS.get(item.dead_reason or "", "This could not be done")
+        why = last_record(item).text("note")
+        if why[:1].islower() and "\n" not in why:  # It is a clause, and no sentence of its own.
+            return f"{ending}: {why}" + ("" if why.endswith((".", "!", "?")) else ".")
+        return f"{ending}.\n\n{why}".strip()
+    again = f"Your answer was sent back: {item.feedback}\n\n" if item.feedback else ""
+    return f"{again}{item.body or item.subject}\n\nYour reply to this mail completes the task."
+
+
+def is_markdown(item: Task | Message) -> bool:
+    """The reason for a failure is often a command's output."""
+    return isinstance(item, Message) or item.state != DEAD
+
+
+def left_out(names: list[str], why: str) -> str:
+    return f"\n\n[{why}: {listed(names)}]" if names else ""
