@@ -38,8 +38,12 @@ class _Policy(Compat32):
     def header_fetch_parse(self, name: str, value: str) -> str:
         return charsets.decode_header(re.sub("[\r\n]", "", value[:_MAX_HEADER_LENGTH]).strip()).text
 
+    def fold_binary(self, name: str, value: str) -> bytes:
+        """Writes a forwarded mail's headers as they came."""
+        return unix_lines(f"{name}: {value}\n").encode(errors="surrogateescape")
 
-_POLICY = _Policy(max_line_length=None, mangle_from_=False)
+
+_POLICY = _Policy(mangle_from_=False)
 
 
 class Body:

@@ -17,7 +17,8 @@ _NO_REPLY = re.compile(r"(do[._-]?not|no)[._-]?reply([._+-].*)?@")
 _OF_LISTS = ("list-id", "list-unsubscribe", "list-post", "mailing-list")
 _OF_RESPONDERS = ("x-autoreply", "x-autorespond", "x-auto-reply")
 _AWAY = ("auto_reply", "auto-reply", "junk")
-_QUOTED_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*"|\((?:[^()\\]|\\.)*\)')
+# Were an escaped mark a start too, a run of them would cost the square of its length.
+_QUOTED_OR_COMMENT = re.compile(r'(?<!\\)(?:"(?:[^"\\]|\\.)*"|\((?:[^()\\]|\\.)*\))')
 _PROOFS = {"dmarc": ("header.from",), "dkim": ("header.d", "header.i"), "spf": ("smtp.mailfrom",)}
 
 
