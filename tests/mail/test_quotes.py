@@ -75,3 +75,19 @@ def test_html_is_cut_as_plain_text_is(site, html, outcome):
     site.takes(reply)
 
     assert site.web.show(task.id).outcome == outcome
+
+
+def test_outlooks_quote_of_our_own_html_is_cut_unless_it_holds_an_answer(site):
+    asked = "**Which** month?\n\n- March\n- [May](https://example.org/may)\n\n|a|b|\n|-|-|\n|1|2|"
+    tasks = [site.web.send(f"mail:{ANN}", f"{asked}\n\nTrip {number}") for number in (1, 2)]
+    site.sync()
+    fields = FIELDS.replace("<a@", "&lt;a@").replace("\n", "<br>")
+    for mail, added in zip(site.sent, ("", " (this one)"), strict=True):
+        ours = mail.get_body(("html",)).get_content().replace("March", f"March{added}")
+        reply = letter(to=mail)
+        reply.set_content(f"<p>Below.</p><hr><div>{fields}</div>{ours}", subtype="html")
+        site.takes(reply)
+
+    untouched, answered = sorted((site.web.show(task.id).outcome for task in tasks), key=len)
+    assert untouched == "Below."
+    assert "March (this one)" in answered

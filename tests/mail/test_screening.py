@@ -243,5 +243,7 @@ def test_a_named_lists_mail_counts_for_those_who_are_allowed(unlinked):
     ]
 
     assert [task.body for task in site.takes(*others, letter("Ann's", **team))] == ["Ann's"]
+    [_] = site.takes(direct := letter())
+    assert site.takes(letter(Subject="[Team] Hi", Message_ID=direct["Message-ID"], **team)) == []
     assert site.takes(letter(List_Id="<news.example.com>")) == []
     assert "--mailing-list news.example.com" in site.said

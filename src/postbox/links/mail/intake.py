@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import io
 import os
-import re
 import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
 
 from postbox.errors import LeaseNotOwned, NoRecipients, TooLarge
-from postbox.links.mail import bounces, loops, screening
+from postbox.links.mail import bounces, screening
 from postbox.links.mail.body import Body, Encrypted
 from postbox.links.mail.folder import MAX_MAIL_BYTES, Arrival
 from postbox.links.mail.ledger import MailRecord
@@ -20,6 +18,8 @@ from postbox.links.mail.mail_context import OWN_ID, MailContext
 from postbox.links.mail.quotes import without_quote
 from postbox.links.mail.reading import Incoming
 from postbox.links.mail.settings import ADDRESS
+from postbox.links.mail.threads import MAX_COPIED as MAX_COPIED
+from postbox.links.mail.threads import Thread
 from postbox.links.mail.wording import text_of
 from postbox.model.envelope import MAX_ATTACHED_BYTES, MAX_ATTACHMENTS
 from postbox.model.location import DEAD, DONE
@@ -35,9 +35,7 @@ AttachedFiles = list[tuple[str, bytes]]
 
 # In characters. The whole of a longer text is attached.
 MAX_TEXT_LENGTH = 100_000
-MAX_COPIED = 20
-_DENIED, _CC, _COPY = "denied", "cc", "copy"
-_OUTSIDERS = "outsiders of "
+_DENIED = "denied"
 _STRAY_LINE = "a line among its headers is no header, and hides those below it"
 _ANSWERS_COPY = "it answers a copy of the agents' talk, and no agent reads such answers"
 _SEND_LESS = "Please send less, or a link"
@@ -51,11 +49,8 @@ class MailIntake:
         self._mail_context = mail_context
         self._settings, self._ledger = mail_context.settings, mail_context.ledger
         self._arrival, self._mail, self._person = arrival, mail, mail.sender
-        known = list(filter(None, (self._ledger.find([each]) for each in mail.ancestors)))
-        # Anyone can name a Message-ID, so a mail joins a thread only by a mail that its sender had.
-        self._parent = next(filter(self._was_party_to, reversed(known)), None)
-        self._foreign = known[-1] if known and known[-1] is not self._parent else None
-        """The mail that it answers, if its sender was no party to that."""
+        self._thread = Thread(mail_context, mail)
+        self._parent = self._thread.parent
         self._max_length = min(MAX_TEXT_LENGTH, mail_context.box.config.max_envelope_bytes // 8)
 
     def take(self) -> bool:
@@ -112,9 +107,6 @@ class MailIntake:
             return self._refuse("it is too long for this mailbox. Please send it as a file")
         return True
 
-    def _was_party_to(self, record: MailRecord) -> bool:
-        return self._person in (record.person, *(self._ledger.get(_CC, record.message_id) or ()))
-
     def _list_objection(self) -> str:
         """Why list mail does not count. Anyone can write a List-Id, so it admits no sender."""
         name = screening.list_of(self._mail)
@@ -125,25 +117,17 @@ class MailIntake:
             return f"it is list mail{advice}"
         if screening.is_from_its_list(self._mail) and self._person not in self._settings.allow:
             return "the list put its own address in From, which hides who wrote"
-        return ""
+        return (
+            "it is the list's copy of a mail that has come already" if self._thread.has_it() else ""
+        )
 
     def _objection(self) -> str:
         """Why this mail cannot be passed on, whoever wrote it, and what its sender can do."""
         if self._mail.has_stray_line:
             return f"{_STRAY_LINE}. Please send it again, with another program if you can"
-        ids = map(self._ledger.own_id, self._mail.ancestors)
-        if any(self._ledger.get(_COPY, each) for each in ids):
+        if self._thread.is_of_copies():
             return f"{_ANSWERS_COPY}. Please write a new mail"
         return ""
-
-    def _copied(self) -> list[str]:
-        """The others whom it was written to, as far as they may be written to."""
-        others = [
-            each
-            for each in dict.fromkeys(self._mail.addresses("to", "cc"))
-            if each != self._person and re.sub(r"\+[^@]*", "", each) != self._settings.address
-        ]
-        return list(islice(filter(self._mail_context.may_write_to, others), MAX_COPIED))
 
     def _is_denied(self, people: list[str]) -> bool:
         """A whole thread is denied once a denied address has appeared in it."""
@@ -192,7 +176,8 @@ class MailIntake:
                     desk.reply(item.id, answer, session=mail_context.session, attach=paths)
             except NoRecipients:
                 return False
-        self._record(item.thread if isinstance(item, Message) else item.id, asked.agent)
+        about = item.thread if isinstance(item, Message) else item.id
+        self._thread.record(self._arrival.key, about, asked.agent)
         return True
 
     def _is_open(self, question: Message) -> bool:
@@ -210,7 +195,7 @@ class MailIntake:
         fields = {
             "sender_zone": mail.zone,
             "conversation": parent.conversation if parent else "",
-            "cc": self._copied() or None,
+            "cc": self._thread.copied or None,
         }
         text, files = _fitted(body.text, body.files, body.note, self._max_length)
         with _on_disk(files) as paths:
@@ -223,7 +208,7 @@ class MailIntake:
             }
             sender = self._mail_context.desk_of(self._person)
             task = sender.send_with_fields(self._agent(), text, options, fields)
-        self._record(task.id, task.target, len(paths))
+        self._thread.record(self._arrival.key, task.id, task.target, len(paths))
 
     def _agent(self) -> str:
         """Picks the agent named by `account+agent@`, or else the thread's, or else the first."""
@@ -240,44 +225,13 @@ class MailIntake:
         desk.context.attended = True
         text = f"Your mail was not passed on, as {why}.\n\n({self._arrival.key[:8]})"
         notice = desk.tell(MAIL + self._person, text, force=True, session=POSTBOX)
-        self._record(notice.id, "")
+        self._thread.record(self._arrival.key, notice.id, "")
         return self._ignore(why.partition(". ")[0])
 
     def _ignore(self, why: str) -> bool:
         sender = one_line(self._person or self._mail.header("from") or "nobody", 60)
         self._mail_context.remark(f"A mail from {sender} was left alone: {why}.")
         return False
-
-    def _run(self) -> str:
-        """The exchange that the mail counts toward, for loop detection."""
-        if self._parent:
-            return self._parent.conversation
-        if foreign := self._foreign:  # A responder may answer from a new address each time.
-            is_counted = foreign.run.startswith(_OUTSIDERS)
-            return foreign.run if is_counted else _OUTSIDERS + foreign.conversation
-        return self._person if self._ledger.has_written(self._person) else loops.STRANGERS
-
-    def _record(self, item_id: str, agent: str, files: int = 0) -> None:
-        mail, parent, person = self._mail, self._parent, self._person
-        run = self._run()
-        # Under the Message-ID of another person's mail, it would draw that thread's replies.
-        namesake = self._ledger.find([mail.message_id])
-        is_own = mail.message_id and (not namesake or namesake.person == person)
-        record = MailRecord(
-            mail.message_id if is_own else self._arrival.key,
-            person,
-            item_id,
-            conversation=parent.conversation if parent else item_id,
-            agent=agent,
-            subject=mail.subject,
-            ancestors="" if self._foreign else " ".join(mail.ancestors),
-            run=run,
-            is_ours=False,
-            is_muted=loops.is_looping(self._ledger, run, self._mail_context.box.now_ms()),
-            files=files,
-        )
-        self._ledger.put(_CC, record.message_id, self._copied())
-        self._ledger.add(record)
 
 
 def _mentioned(text: str, files: AttachedFiles) -> list[str]:
