@@ -12,35 +12,35 @@ from email.message import EmailMessage
 from typing import Any
 
 from postbox.cli.demo.folders import DemoFolders
-from postbox.cli.demo.servers import Imap, Smtp, serving
+from postbox.cli.demo.imap import Imap
+from postbox.cli.demo.servers import ACCOUNT, ANN, PostOffice, Smtp, serving
 from postbox.errors import PostboxError
 from postbox.model.names import short_id
 from postbox.verbs.spec import Result
 
-_ANN, _ACCOUNT, _ID = "ann@example.org", "agents@example.org", "<request@example.org>"
+_ID = "<request@example.org>"
 _OUTCOME = "Order 1042 left on Monday, and arrives tomorrow."
 
 
 def play() -> Result:
-    inbox, sent = list[bytes](), list[bytes]()
+    office = PostOffice()
     scratch = tempfile.TemporaryDirectory(prefix="postbox-demo-")
-    with scratch, serving(Imap, inbox) as imap, serving(Smtp, sent) as smtp:
+    with scratch, serving(Imap, office=office) as imap, serving(Smtp, office=office) as smtp:
         stage = DemoFolders(os.path.realpath(scratch.name), "orders")
         stage.run(".", ("wire", "--all", ".", "--mailbox", "_briefs", "--apply"))
         stage.say("Two small servers on this machine stand in for a mail account.")
-        servers = (f"imap://{_ACCOUNT}@127.0.0.1:{imap}", "--smtp", f"smtp://127.0.0.1:{smtp}")
-        flags = ("--secret-file", "-", "--to", "orders", "--allow", _ANN, "--site", "demo")
-        _run(stage, "link", "add", "mail", *servers, *flags)
+        _run(stage, *link_words(imap, smtp, "orders", ANN))
         stage.say("Ann writes to it from her mail client.")
-        inbox.append(_shown(stage, _request()).as_bytes(policy=email.policy.SMTP))
+        office.deliver(_shown(stage, _request()).as_bytes(policy=email.policy.SMTP), [ACCOUNT])
         stage.quote(_run(stage, "link", "sync")["links"][0]["text"])
         stage.say("Her mail is a task now. A session, postbox work or an agent would do this:")
         task = _run(stage, "claim", "--next")
-        stage.quote(f"Claimed {short_id(task['id'])} from mail:{_ANN}.")
+        stage.quote(f"Claimed {short_id(task['id'])} from mail:{ANN}.")
         _run(stage, "report", short_id(task["id"]), _OUTCOME)
         _run(stage, "link", "sync")
+    sent = (stored.data for stored in office.folder(ANN))
     replies = [email.message_from_bytes(data, policy=email.policy.default) for data in sent]
-    if [(mail["In-Reply-To"], mail.get_content().strip()) for mail in replies] != [(_ID, _OUTCOME)]:
+    if [(mail["In-Reply-To"], _text(mail)) for mail in replies] != [(_ID, _OUTCOME)]:
         raise PostboxError("the demo's reply did not come back", "Run postbox doctor.")
     stage.say("The outcome reaches Ann, in the same thread.")
     _shown(stage, replies[0])
@@ -49,9 +49,26 @@ def play() -> Result:
     return Result(lambda: {"ok": True, "outcome": _OUTCOME, "transcript": lines}, lambda: lines)
 
 
+def link_words(imap: int, smtp: int, agent: str, allowed: str) -> tuple[str, ...]:
+    """The command that links the demo's account. It reads any password from stdin."""
+    servers = (f"imap://{ACCOUNT}@127.0.0.1:{imap}", "--smtp", f"smtp://127.0.0.1:{smtp}")
+    flags = ("--secret-file", "-", "--to", agent, "--allow", allowed, "--site", "demo")
+    return ("link", "add", "mail", *servers, *flags)
+
+
+def mail_lines(mail: EmailMessage, headers: tuple[str, ...]) -> list[str]:
+    lines = [f"{name}: {mail[name]}" for name in headers if name in mail]
+    return [f"| {line}".rstrip() for line in (*lines, "", *_text(mail).splitlines())]
+
+
+def _text(mail: EmailMessage) -> str:
+    body = mail.get_body(("plain", "html"))
+    return str(body.get_content()).strip() if body else ""
+
+
 def _request() -> EmailMessage:
     mail = EmailMessage()
-    mail["From"], mail["To"], mail["Message-ID"] = _ANN, _ACCOUNT, _ID
+    mail["From"], mail["To"], mail["Message-ID"] = ANN, ACCOUNT, _ID
     mail["Subject"] = "Where is order 1042?"
     mail.set_content("The customer has asked twice.")
     return mail
@@ -65,6 +82,5 @@ def _run(stage: DemoFolders, *words: str) -> dict[str, Any]:
 
 def _shown(stage: DemoFolders, mail: EmailMessage) -> EmailMessage:
     names = ("From", "To", "Subject", "In-Reply-To" if "In-Reply-To" in mail else "Message-ID")
-    stage.quote("".join(f"| {name}: {mail[name]}\n" for name in names))
-    stage.quote(f"|\n| {mail.get_content().strip()}")
+    stage.quote("\n".join(mail_lines(mail, names)))
     return mail

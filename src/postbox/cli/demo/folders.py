@@ -6,6 +6,7 @@ import json
 import os
 import shlex
 import subprocess
+from typing import IO
 
 from postbox.errors import PostboxError
 from postbox.runtime.launch import own_command
@@ -39,6 +40,7 @@ class DemoFolders:
         self._environment = {
             **{k: v for k, v in os.environ.items() if not k.startswith(("POSTBOX_", "CLAUDE_"))},
             **self.variables,
+            **dict.fromkeys(("no_proxy", "NO_PROXY"), "127.0.0.1"),
         }
 
     def path(self, folder: str) -> str:
@@ -91,6 +93,18 @@ class DemoFolders:
         if process.returncode:
             raise PostboxError(f"the demo stopped at postbox {words[0]}: {err.strip()}")
         return out
+
+    def start(self, folder: str, words: tuple[str, ...], log: IO[bytes]) -> subprocess.Popen[bytes]:
+        """It does not get the terminal's Ctrl-C, so the caller decides when it ends."""
+        return subprocess.Popen(
+            [*own_command(), *words],
+            cwd=self.path(folder),
+            env=self._environment,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
 
     def quote(self, text: str) -> None:
         self.lines += [f"  {line}" for line in text.splitlines()]

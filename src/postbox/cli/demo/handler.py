@@ -15,9 +15,17 @@ _TASK = "Add GET /health; it's done when `curl` shows the build hash"
 _OUTCOME = 'Added on branch health; the JSON key is "build"'
 
 
-def demo(call: Call, *, mail: bool, land: bool) -> Result:
+def demo(call: Call, *, mail: bool, land: bool, stay: bool) -> Result:
     if mail and land:
         raise UsageError("--mail and --land are two different demos", "Drop one or the other.")
+    if stay and not mail:
+        raise UsageError("only the mail demo can stay up", "Write postbox demo --mail --stay.")
+    if stay:
+        for extra in ("agents", "mail"):
+            extras.require(extra, "postbox demo --mail --stay")
+        from postbox.cli.demo import team
+
+        return team.play()
     if land:
         from postbox.cli.demo import landing
 

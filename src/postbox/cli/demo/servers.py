@@ -1,64 +1,112 @@
-"""Just enough of an IMAP and an SMTP server for the demo, on loopback and in memory."""
+"""The demos' post office: mail in memory, and an SMTP server for it. All is on loopback."""
 
 from __future__ import annotations
 
 import re
 import socketserver
 import threading
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+
+DOMAIN = "example.org"
+ANN, ACCOUNT = f"ann@{DOMAIN}", f"agents@{DOMAIN}"
+MAX_BYTES = 36 << 20
+
+
+@dataclass
+class StoredMail:
+    data: bytes
+    flags: set[str] = field(default_factory=set)
+
+
+class PostOffice:
+    """Nothing is ever removed from a folder, so a mail's number is also its UID."""
+
+    def __init__(self) -> None:
+        self._folders: dict[tuple[str, str], list[StoredMail]] = defaultdict(list)
+        self.carried: list[bytes] = []
+        """Every mail that the SMTP server took, in order."""
+
+    def folder(self, user: str, name: str = "INBOX") -> list[StoredMail]:
+        local, _, domain = user.lower().partition("@")
+        address = f"{local.partition('+')[0]}@{domain or DOMAIN}"
+        return self._folders[address, name.upper()]
+
+    def deliver(self, data: bytes, recipients: list[str]) -> None:
+        for recipient in recipients:
+            self.folder(recipient).append(StoredMail(data))
+        self.carried.append(data)
 
 
 @contextmanager
-def serving(handler: type[MailHandler], mails: list[bytes]) -> Iterator[int]:
-    """Yields the port. The IMAP server serves `mails`, and the SMTP server appends to it."""
-    bound = type("Bound", (handler,), {"mails": mails})
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), bound) as server:
-        server.daemon_threads = True
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+def serving(handler: type[socketserver.BaseRequestHandler], **shared: object) -> Iterator[int]:
+    """Yields the port. Each of `shared` becomes an attribute of the handler."""
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), type("Bound", (handler,), shared)) as it:
+        it.daemon_threads = True
+        threading.Thread(target=it.serve_forever, args=(0.05,), daemon=True).start()
         try:
-            yield server.server_address[1]
+            yield it.server_address[1]
         finally:
-            server.shutdown()
+            it.shutdown()
 
 
 class MailHandler(socketserver.StreamRequestHandler):
-    mails: list[bytes]
+    office: PostOffice
+
+    def handle(self) -> None:
+        with suppress(OSError):  # The client has gone.
+            self.converse()
+
+    def converse(self) -> None:
+        raise NotImplementedError
 
     def say(self, *lines: bytes) -> None:
         self.wfile.write(b"".join(line + b"\r\n" for line in lines))
 
-
-class Imap(MailHandler):
-    def handle(self) -> None:
-        self.say(b"* OK ready")
-        for line in self.rfile:
-            tag, verb, *more = line.replace(b" UID", b"").split()
-            self.say(*self._answer(verb, more), tag + b" OK done")
-
-    def _answer(self, verb: bytes, more: list[bytes]) -> Iterator[bytes]:
-        if verb == b"CAPABILITY":
-            yield b"* CAPABILITY IMAP4rev1"
-        elif verb == b"EXAMINE":
-            yield from (b"* %d EXISTS" % len(self.mails), b"* OK [UIDVALIDITY 1] valid")
-        elif verb == b"SEARCH":
-            yield b"* SEARCH" + b"".join(b" %d" % (n + 1) for n in range(len(self.mails)))
-        elif verb == b"FETCH":
-            for uid in map(int, more[0].split(b",")):
-                mail = self.mails[uid - 1]
-                yield b"* %d FETCH (UID %d BODY[] {%d}\r\n%b)" % (uid, uid, len(mail), mail)
-        elif verb == b"LOGOUT":
-            yield b"* BYE"
+    def hear(self) -> bytes:
+        if not (line := self.rfile.readline(MAX_BYTES)):
+            raise ConnectionResetError
+        return line
 
 
 class Smtp(MailHandler):
-    def handle(self) -> None:
-        self.say(b"220 ready")
-        for line in self.rfile:
-            if line.upper().startswith(b"DATA"):
+    """It takes any login or none, and mail only between addresses at DOMAIN."""
+
+    def converse(self) -> None:
+        self.say(b"220 postbox demo")
+        recipients: list[str] = []
+        while (verb := (line := self.hear())[:4].upper()) != b"QUIT":
+            named = re.search(r"<(.*?)>", line.decode(errors="replace").lower())
+            address = named[1] if named else ""
+            if verb == b"EHLO":
+                self.say(b"250-postbox demo", b"250-8BITMIME", b"250 AUTH PLAIN")
+            elif verb == b"AUTH":
+                if len(line.split()) < 3:
+                    self.say(b"334 ")
+                    self.hear()
+                self.say(b"235 any password will do")
+            elif verb in (b"MAIL", b"RCPT") and not address.endswith(f"@{DOMAIN}"):
+                self.say(b"550 this demo has only addresses at %b" % DOMAIN.encode())
+            elif verb in (b"MAIL", b"RCPT", b"RSET", b"HELO", b"NOOP"):
+                kept = {b"RCPT": [*recipients, address], b"NOOP": recipients}
+                recipients = kept.get(verb, [])
+                self.say(b"250 ok")
+            elif verb == b"DATA" and recipients:
                 self.say(b"354 go on")
-                lines = []
-                while (text := self.rfile.readline()) not in (b".\r\n", b""):
-                    lines.append(re.sub(rb"^\.", b"", text))
-                self.mails.append(b"".join(lines))
-            self.say(b"250 done")
+                self._take(recipients)
+            else:
+                self.say(b"502 this demo cannot do that now")
+        self.say(b"221 bye")
+
+    def _take(self, recipients: list[str]) -> None:
+        data = bytearray()
+        while (line := self.hear()) != b".\r\n":
+            if len(data) <= MAX_BYTES:
+                data += line.removeprefix(b".").rstrip(b"\r\n") + b"\r\n"
+        if len(data) > MAX_BYTES:
+            self.say(b"552 this demo takes up to %d MiB" % (MAX_BYTES >> 20))
+        else:
+            self.office.deliver(bytes(data), recipients)
+            self.say(b"250 ok")
