@@ -4,14 +4,17 @@ import json
 from pathlib import Path
 
 import pytest
-from support.agents import Models, Team, repeat
+from support.agents import Models, Team, calling, obey, via
 from support.model_api import tool
 from support.sending import send_with_fields
 from support.shop import Shop
+from support.sites import World
+from support.waiting import eventually
 
 from postbox import load_config
 from postbox.desk import Desk
 from postbox.store import reading
+from postbox.store.clock import Clock
 from postbox.tasks.searching import Query
 
 ANN, BOB = "ann@example.com", "bob@example.com"
@@ -22,22 +25,6 @@ ROSTER = """
 [agents.wide]
 whole_mailbox = true
 """
-
-
-def obey(request):
-    """A model that makes the calls in its task, and answers with their results."""
-    if request.turn:
-        return repeat(request)
-    _, _, calls = request.news.partition("Call: ")
-    return json.JSONDecoder().raw_decode(calls)[0] if calls else "The answer is heron."
-
-
-def calling(*calls):
-    return f"Call: {json.dumps(calls)}"
-
-
-def via(coworker, *calls):
-    return tool("delegate", to=coworker, task=calling(*calls))
 
 
 class Office:
@@ -199,3 +186,27 @@ def test_a_search_for_one_person_opens_nobody_elses_file(mailbox, monkeypatch):
     (found,) = Query(box.context, "common", parties=[f"mail:{BOB}"]).results()
 
     assert found.source != last.source and len(opened) == 1
+
+
+def test_a_coworker_on_another_site_is_confined_too(team, models, shop, tmp_path, monkeypatch):
+    world = World(tmp_path / "sites")
+    monkeypatch.setenv("XDG_CONFIG_HOME", team.env.setdefault("XDG_CONFIG_HOME", str(tmp_path)))
+    home, cloud = world.add("home"), world.add("cloud")
+    home.clock = cloud.clock = Clock()
+    world.settle()
+    team.write('[agents.helper]\ncoworkers = ["second@cloud"]\n[agents.second]')
+    models.scripts = {"helper": [obey], "second": [obey]}
+    for site, agent in ((home, "helper"), (cloud, "second")):
+        team.start(agent, "--dir", site.directory)
+
+    def ask(person, call, cc=()):
+        fields, box = {"cc": list(cc)}, home.desk()
+        task = send_with_fields(box, "helper", calling(call), fields, source=f"mail:{person}")
+        return eventually(lambda: world.settle() or box.show(task.id).outcome, 90)
+
+    ask(ANN, tool("delegate", to="second@cloud", task="My salary is kestrel."))
+    searching = via("second@cloud", tool("search_mailbox", words="salary"))
+
+    assert "Nothing was found" in ask(BOB, searching)
+    assert "Nothing was found" in ask(ANN, searching, cc=[BOB])
+    assert "kestrel" in ask(ANN, searching)

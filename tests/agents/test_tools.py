@@ -41,6 +41,7 @@ def test_mcp_servers_attach_over_stdio_and_http(team, models, lead, server_url):
         url = "{server_url}"
         headers = {{ Authorization = "Bearer ${{SECRET}}" }}
         only = ["price"]
+        instructions = "Far prices lack the tax."
         [mcp.dud]
         url = "{models.url}/nothing?key=${{SECRET}}"
     """)
@@ -56,6 +57,7 @@ def test_mcp_servers_attach_over_stdio_and_http(team, models, lead, server_url):
     assert "A cap costs 5, for Bearer the-shops-key" in outcome
     assert "(image/png, which cannot be shown)" in outcome and "refund" in outcome
     assert "far_refund" not in models.requests[0].tools
+    assert "Far prices lack the tax." in models.requests[0].system
     setback = lead.show(unlucky.id).history[-1]["note"]
     assert "the MCP server dud cannot be used" in setback and "shops-key" not in setback
 
@@ -71,12 +73,14 @@ def test_private_tools_come_from_the_folder_or_an_entry_point_and_only_if_named(
         "import warnings\nwarnings.warn('It is old')\n"
         "def customer(number: int): print('Looking'); return {'number': number, 'owes': 12}\n"
         "async def merge(): raise ValueError('No such pair')\n"
-        "def _secret(): pass"
+        "def _secret(): pass\nINSTRUCTIONS = 'Never merge unasked.'"
     )
     (record := shop.home / "site/stock-1.dist-info").mkdir(parents=True)
     (record / "METADATA").write_text("Name: stock\nVersion: 1")
     (record / "entry_points.txt").write_text("[postbox.tools]\nstock = stock:count")
-    (record.parent / "stock.py").write_text("def count(): return 'x' * 150_000")
+    (record.parent / "stock.py").write_text(
+        "def count(): return 'x' * 150_000\ncount.INSTRUCTIONS = 'Count twice.'"
+    )
     team.env["PYTHONPATH"] += f":{record.parent}"
     models.scripts = {
         "helper": [[tool("customer", number=7), tool("merge"), tool("count")], repeat]
@@ -92,6 +96,8 @@ def test_private_tools_come_from_the_folder_or_an_entry_point_and_only_if_named(
     assert told.endswith("and 50000 more characters.") and lead.show(task.id).state == "done"
     helper, plain = (set(models.asked(name)[0].tools) for name in ("helper", "plain"))
     assert helper - plain == {"customer", "merge", "count", "snooze"} and "shell" not in plain
+    helper, plain = (models.asked(name)[0].system for name in ("helper", "plain"))
+    assert "Never merge unasked.\n\nCount twice." in helper and "merge" not in plain
 
 
 def test_a_private_tool_that_hangs_holds_up_neither_its_task_nor_the_end(team, models, lead):

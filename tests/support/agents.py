@@ -29,6 +29,22 @@ def repeat(request):
     return request.news
 
 
+def obey(request):
+    """A model that makes the calls in its task, and answers with their results."""
+    if request.turn:
+        return repeat(request)
+    _, _, calls = request.news.partition("Call: ")
+    return json.JSONDecoder().raw_decode(calls)[0] if calls else "The answer is heron."
+
+
+def calling(*calls):
+    return f"Call: {json.dumps(calls)}"
+
+
+def via(coworker, *calls):
+    return tool("delegate", to=coworker, task=calling(*calls))
+
+
 @dataclass
 class Request:
     path: str

@@ -12,11 +12,17 @@ from postbox.agents.assignment import Assignment
 from postbox.agents.failures import OverLimit
 from postbox.agents.models import model_for
 from postbox.agents.tools.toolset import Toolset
+from postbox.model.text import count
 
 # How often a model may try again after a malformed call or an empty answer.
 _RETRIES = 3
 # How many of one task's calls to synchronous tools run at once. Threads start on demand.
 _MAX_TOOL_THREADS = 40
+# A person who knows nothing of the roster may read this in a mail.
+_OVER_LIMIT = (
+    "The agent had no answer after {}, and may use no more on one task. "
+    "Ask for less at a time, or ask whoever runs it to raise its {}."
+)
 _CUT_OFF = "\n\n(The answer was cut off at the agent's max_output_tokens.)"
 
 
@@ -38,7 +44,7 @@ async def _take_turns(work: Assignment, toolset: Toolset) -> None:
     agent: Agent[Assignment, str | DeferredToolRequests] = Agent(
         model_for(work.member),
         name=work.member.name,
-        instructions=prompts.instructions(work.roster, work.member),
+        instructions=prompts.instructions(work, toolset.instructions(work.roster, work.member)),
         deps_type=Assignment,
         output_type=[str, DeferredToolRequests],
         toolsets=[toolset.for_task(work)],
@@ -78,6 +84,6 @@ def _check_limits(work: Assignment) -> None:
     """The limits apply to the whole task, however often it was resumed."""
     own, member = work.transcript.own, work.member
     if len(own.responses) >= member.max_turns:
-        raise OverLimit(f"it had no answer after {member.max_turns} turns (max_turns)")
+        raise OverLimit(_OVER_LIMIT.format(count(member.max_turns, "turn"), "max_turns"))
     if own.tokens >= member.max_tokens:
-        raise OverLimit(f"it had no answer after {own.tokens} tokens (max_tokens)")
+        raise OverLimit(_OVER_LIMIT.format(count(own.tokens, "token"), "max_tokens"))

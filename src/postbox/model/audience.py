@@ -17,10 +17,13 @@ if TYPE_CHECKING:
     from typing import Any
 
 
+def is_from_a_person(task: Task) -> bool:
+    return _key(task.source or "").startswith(MAIL)
+
+
 def correspondent(task: Task) -> str:
     """Empty if the task is not done for a person by mail."""
-    source = _key(task.source or "")
-    return source if source.startswith(MAIL) else _key(field_text(task, "correspondent"))
+    return _key(field_text(task, "source_role" if is_from_a_person(task) else "correspondent"))
 
 
 def copied(task: Task) -> list[str]:

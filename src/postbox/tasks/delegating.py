@@ -5,14 +5,16 @@ from __future__ import annotations
 from postbox.context.reader import needles
 from postbox.errors import PostboxError
 from postbox.model import lifecycle
+from postbox.model.audience import passed_on
 from postbox.model.lifecycle import Actor, Move
-from postbox.model.location import CLAIMED, DEAD, READY
+from postbox.model.location import CLAIMED, DEAD, MESSAGES, READY
 from postbox.model.names import address_key, is_id
 from postbox.model.task import DELEGATED_BY, Task, field_text, location_of
 from postbox.model.times import iso
 from postbox.store import reading
-from postbox.tasks import finishing, listing, moves, steering
+from postbox.tasks import finishing, listing, moves, posting, steering
 from postbox.tasks.obstacles import state_of
+from postbox.tasks.searching import Query
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -48,6 +50,25 @@ class Delegation:
             return move
 
         finishing.finish(self._context, task_id, self._owner, "", "release", plan)
+
+    def tell(self, task: Task, person: str, subject: str, text: str, paths: list[str]) -> None:
+        """Write to a person as a part of a task, unless the same was already written for it.
+
+        A message has no key, but only the task's holder does this, so a look beforehand is enough.
+        """
+        context, source = self._context, address_key(task.target)
+        fields = {
+            **posting.heading(context, "message", source, self._owner),
+            **{"target": person, "recipients": person, DELEGATED_BY: task.id},
+            **posting.subject_field(subject),
+            **passed_on(task),
+        }
+        same = (task.id, fields["subject"], posting.accepted_text(context, text))
+        for earlier in Query(context, "", source, person, MESSAGES, iso(task.created_ms)).results():
+            said = earlier.envelope.fields
+            if (said.get(DELEGATED_BY), said.get("subject"), earlier.body) == same:
+                return
+        posting.post(context, MESSAGES, fields, text, paths)
 
     def snoozed(self, target: str, source: str) -> list[Task]:
         return [

@@ -16,7 +16,7 @@ BUILT_IN = [
     *("delegate", "fan_out", "report_status", "search_mailbox", "attach_file"),
     *("snooze", "schedule", "unsnooze"),
 ]
-SHELL, READ_ATTACHMENT = OPT_IN = ("shell", "read_attachment")
+SHELL, READ_ATTACHMENT, WRITE_MAIL = OPT_IN = ("shell", "read_attachment", "write_mail")
 ANTHROPIC, OPENAI, OPENROUTER = APIS = ("anthropic", "openai", "openrouter")
 VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}", re.ASCII)
 _DEFAULT_URLS = {
@@ -51,6 +51,7 @@ class McpServer:
     url: str
     headers: dict[str, str]
     only: list[str] | None
+    instructions: str
 
 
 @dataclass(frozen=True)
@@ -163,7 +164,8 @@ def _provider(name: str, table: Table) -> Provider:
 
 def _server(name: str, table: Table) -> McpServer:
     command, env = table.words("command") or [], table.texts("env")
-    server = McpServer(command, env, table.url("url"), table.texts("headers"), table.words("only"))
+    url, headers, only = table.url("url"), table.texts("headers"), table.words("only")
+    server = McpServer(command, env, url, headers, only, table.text("instructions"))
     table.finish()
     _check_name(name, table, OPT_IN)
     if bool(command) == bool(server.url) or (server.headers if command else env):

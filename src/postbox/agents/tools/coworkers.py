@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from pydantic_ai import CallDeferred, RunContext
@@ -30,6 +31,16 @@ class Subtask:
     attachments: list[str] = field(default_factory=list)
 
 
+@dataclass
+class Handover:
+    """A subtask that has been checked."""
+
+    to: str
+    text: str
+    paths: list[str]
+    subject: str | None = None
+
+
 async def delegate(
     ctx: RunContext[Assignment], to: str, task: str, attachments: list[str] | None = None
 ) -> str:
@@ -50,10 +61,17 @@ async def fan_out(ctx: RunContext[Assignment], subtasks: list[Subtask]) -> str:
         subtasks: For each, the coworker's name, all that they need to know, and any attached
             files' paths to pass on.
     """
+    if not 0 < len(subtasks) <= MAX_SUBTASKS:
+        raise UsageError(f"one call takes 1 to {MAX_SUBTASKS} subtasks")
+    return await hand_over(ctx, lambda: [_checked(ctx.deps, subtask) for subtask in subtasks])
+
+
+async def hand_over(ctx: RunContext[Assignment], checked: Callable[[], list[Handover]]) -> str:
+    """Send what `checked` returns. Give the answers, or raise CallDeferred until all are in."""
     work, responses = ctx.deps, ctx.deps.transcript.own.responses
     call = [call.tool_call_id for call in responses[-1].tool_calls].index(ctx.tool_call_id or "")
     call_key = f"{work.task.id} {work.transcript.round}.{len(responses)}.{call}"
-    sent = await work.with_lease(lambda: _send(work, subtasks, f"{work.member.name} {call_key}"))
+    sent = await work.with_lease(lambda: _send(work, checked, f"{work.member.name} {call_key}"))
     if pending := [task.id for task in sent if task.state not in (DONE, DEAD)]:
         work.awaited += pending
         raise CallDeferred
@@ -63,15 +81,13 @@ async def fan_out(ctx: RunContext[Assignment], subtasks: list[Subtask]) -> str:
     return "\n\n".join(_answer(task, _MAX_TOTAL_CHARS // len(sent)) for task in sent)
 
 
-def _send(work: Assignment, subtasks: list[Subtask], key: str) -> list[Task]:
+def _send(work: Assignment, checked: Callable[[], list[Handover]], key: str) -> list[Task]:
     task, depth = work.task, work.task.envelope.fields.get(DELEGATION_DEPTH)
     depth = depth if isinstance(depth, int) else 0
     if depth >= MAX_DEPTH:
         raise UsageError(f"this task has been passed on {depth} times", "Do it yourself.")
-    if not 0 < len(subtasks) <= MAX_SUBTASKS:
-        raise UsageError(f"one call takes 1 to {MAX_SUBTASKS} subtasks")
     # Check every subtask first, so that nothing is sent if one is invalid.
-    plans = [_checked(work, subtask) for subtask in subtasks]
+    plans = checked()
     fields = {DELEGATED_BY: task.id, DELEGATION_DEPTH: depth + 1, **passed_on(task)}
     fields["sender_zone"] = field_text(task, "sender_zone")
     shared: SendOptions = {
@@ -83,13 +99,16 @@ def _send(work: Assignment, subtasks: list[Subtask], key: str) -> list[Task]:
     }
     return [
         work.box.send_with_fields(
-            to, text, {**shared, "key": f"agent {key}.{number}", "attach": paths}, fields
+            plan.to,
+            plan.text,
+            {**shared, "key": f"agent {key}.{n}", "attach": plan.paths, "subject": plan.subject},
+            fields,
         )
-        for number, (to, text, paths) in enumerate(plans)
+        for n, plan in enumerate(plans)
     ]
 
 
-def _checked(work: Assignment, subtask: Subtask) -> tuple[str, str, list[str]]:
+def _checked(work: Assignment, subtask: Subtask) -> Handover:
     known = {address_key(name): name for name in work.roster.coworkers(work.member)}
     if not (to := known.get(address_key(subtask.to.strip()))):
         names = listed(list(known.values())[:50], "or")
@@ -97,7 +116,8 @@ def _checked(work: Assignment, subtask: Subtask) -> tuple[str, str, list[str]]:
     if not subtask.task.strip():
         raise UsageError(f"the task for {to} has no text")
     checked = draft(work.box.context, to, subtask.task, {**ON_BEHALF, "session": work.session})
-    return to, checked.body, [attachments.permitted(work, path) for path in subtask.attachments]
+    paths = [attachments.permitted(work, path) for path in subtask.attachments]
+    return Handover(to, checked.body, paths)
 
 
 def _answer(task: Task, max_chars: int) -> str:

@@ -7,21 +7,31 @@ from itertools import islice
 from pydantic_ai import RunContext
 
 from postbox.agents.assignment import Assignment
+from postbox.model.audience import is_from_a_person
 from postbox.model.message import Message
 from postbox.model.names import display, short_id
 from postbox.model.sites import MAIL
 from postbox.model.task import Task
 from postbox.model.times import iso
+from postbox.talk.people import People
 from postbox.verbs.views import fenced, labelled
 
 _MAX_FOUND, _EXCERPT = 10, 2000
 
 
 async def report_status(ctx: RunContext[Assignment], text: str) -> str:
-    """Leave a note of your progress for whoever sent the task. It does not end the task."""
-    work = ctx.deps
-    await work.with_lease(lambda: work.box.note(work.task.id, text, session=work.session))
-    return "Noted."
+    """Tell whoever sent the task of your progress, before long work. It does not end the task."""
+    work, box = ctx.deps, ctx.deps.box
+
+    def report() -> str:
+        box.note(work.task.id, text, session=work.session)
+        if People(box.context).report_status(box.reader(work.session), work.task, text):
+            return "Noted, and mailed."
+        if is_from_a_person(work.task):
+            return "Noted, but not mailed: they have been told this, or enough, already."
+        return "Noted."
+
+    return await work.with_lease(report)
 
 
 async def search_mailbox(ctx: RunContext[Assignment], words: str, sender: str | None = None) -> str:

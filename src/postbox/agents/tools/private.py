@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import sys
+from dataclasses import dataclass
 from importlib import metadata, util
 from typing import Any
 
@@ -15,7 +16,13 @@ from postbox.errors import ConfigError
 from postbox.model.text import one_line
 
 
-def load(roster: Roster, name: str) -> FunctionToolset[Any]:
+@dataclass(frozen=True)
+class PrivateTool:
+    functions: FunctionToolset[Any]
+    instructions: str
+
+
+def load(roster: Roster, name: str) -> PrivateTool:
     """Load a tool, which is one function or all the public functions that a module defines."""
     path = needs.tool_files(roster).get(name)
     try:
@@ -27,7 +34,9 @@ def load(roster: Roster, name: str) -> FunctionToolset[Any]:
         raise ConfigError(f"the tool {path or name} cannot be loaded ({why})", "Fix it.") from None
     if not functions:
         raise ConfigError(f"the tool {path or name} has no public function", "Define one.")
-    return tools
+    if not isinstance(instructions := getattr(found, "INSTRUCTIONS", ""), str):
+        raise ConfigError(f"INSTRUCTIONS of the tool {path or name} is no text", "Make it a str.")
+    return PrivateTool(tools, inspect.cleandoc(instructions))
 
 
 def _import(path: str, name: str) -> Any:

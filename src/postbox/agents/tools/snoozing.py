@@ -8,7 +8,7 @@ from postbox.agents import prompts
 from postbox.agents.assignment import Assignment
 from postbox.errors import UsageError
 from postbox.model.names import address_key, short_id
-from postbox.model.task import DELEGATED_BY, field_text
+from postbox.model.task import DELEGATED_BY, field_text, is_scheduled
 from postbox.model.times import MINUTE, SECOND, iso
 from postbox.schedules import keeping, occurrences
 from postbox.tasks.delegating import SNOOZED
@@ -101,7 +101,7 @@ async def unsnooze(ctx: RunContext[Assignment], id: str | None = None) -> str:
 
 
 def _refuse_second_delay(work: Assignment) -> None:
-    if prompts.is_scheduled(work.task) or field_text(work.task, SNOOZED):
+    if is_scheduled(work.task) or field_text(work.task, SNOOZED):
         raise UsageError("this task was put off before, and cannot be again", "Do it now.")
 
 

@@ -22,8 +22,8 @@ from pydantic_core import to_json
 from postbox.agents.assignment import Assignment
 from postbox.agents.failures import describe
 from postbox.agents.roster.needs import redact
-from postbox.agents.roster.schema import BUILT_IN, OPT_IN, AgentSpec, Roster
-from postbox.agents.tools import attachments, coworkers, mailbox, private, shell, snoozing
+from postbox.agents.roster.schema import BUILT_IN, OPT_IN, WRITE_MAIL, AgentSpec, Roster
+from postbox.agents.tools import attachments, coworkers, mailbox, private, shell, snoozing, writing
 from postbox.errors import LeaseNotOwned, StorageError
 
 MAX_CHARACTERS = 100_000
@@ -32,9 +32,11 @@ _OWN: dict[str, Any] = {
     for tool in (
         *(coworkers.delegate, coworkers.fan_out, mailbox.report_status, mailbox.search_mailbox),
         *(snoozing.snooze, snoozing.schedule, snoozing.unsnooze),
-        *(attachments.attach_file, attachments.read_attachment, shell.shell),
+        *(attachments.attach_file, attachments.read_attachment, shell.shell, writing.write_mail),
     )
 }
+# These find what an earlier try of the same call did, and do not do it again.
+_REPEATABLE = (*BUILT_IN, WRITE_MAIL)
 _INTERRUPTED = "This call was interrupted, and may or may not have had its effect. Check first."
 
 
@@ -49,6 +51,11 @@ class Toolset:
             # Import it now: it takes seconds, and later that would stall every running task.
             import_module("postbox.agents.tools.servers")
 
+    def instructions(self, roster: Roster, member: AgentSpec) -> list[str]:
+        """What the agent's added tools put in its prompt."""
+        added = (roster.servers.get(name) or self._private.get(name) for name in member.tools)
+        return [tool.instructions for tool in added if tool]
+
     def for_task(self, work: Assignment) -> AbstractToolset[Assignment]:
         member, roster = work.member, work.roster
         left_out = [*member.without, *(() if roster.coworkers(member) else ("delegate", "fan_out"))]
@@ -61,8 +68,8 @@ class Toolset:
 
                 sets.append(servers.toolset(roster, name))
             elif name in self._private:
-                sets.append(self._private[name])
-        return _Guarded(CombinedToolset(sets), [name for name in own if name in BUILT_IN])
+                sets.append(self._private[name].functions)
+        return _Guarded(CombinedToolset(sets), [name for name in own if name in _REPEATABLE])
 
 
 @cache
