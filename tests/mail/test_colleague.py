@@ -49,12 +49,19 @@ def test_markdown_is_also_sent_as_html_that_loads_and_runs_nothing(site, tmp_pat
     assert site.answers(bare, "2*3*4 is 24.\n\nBye").get_content_type() == "text/plain"
 
 
-def test_a_reason_that_is_a_clause_is_joined_to_its_sentence(site):
+@pytest.mark.parametrize(
+    ("note", "said"),
+    [("it was stopped (timeout)", "It was stopped (timeout)."), ("ls: **no**", "ls: **no**")],
+)
+def test_the_reason_for_a_failure_is_a_sentence_unless_it_is_output(site, note, said):
     [task] = site.takes(letter())
-    site.web.fail(task.id, "it was stopped after 10m (timeout)")
+    site.web.fail(task.id, note)
     site.sync()
 
-    assert text_of(site.sent[0]) == "This could not be done: it was stopped after 10m (timeout)."
+    assert (text_of(site.sent[0]), html_of(site.sent[0])) == (
+        f"This could not be done.\n\n{said}",
+        None,
+    )
 
 
 def test_those_in_cc_get_the_answer_if_they_are_allowed_and_can_reply_to_all(site):

@@ -83,9 +83,10 @@ def accepts(port):
 
 
 @contextmanager
-def post_office(mechanisms="plain login", more="", smtp_mechanisms=None):
+def post_office(mechanisms="plain login", more="", smtp_mechanisms=None, *, has_plain_ca=False):
     # Not under pytest's folder: Dovecot drops root, and a socket's path must be short.
     with tempfile.TemporaryDirectory(prefix="dovecot-") as root:
+        _certify(Path(root), has_plain_ca)
         mail_context = PostOffice(Path(root), mechanisms, more, smtp_mechanisms or mechanisms)
         with mail_context:
             mail_context.open()
@@ -103,7 +104,6 @@ class PostOffice(ExitStack):
         self.owner = pwd.getpwuid(os.getuid()) if os.getuid() else pwd.getpwnam("nobody")
         root.chmod(0o755)
         (root / "passwords").mkdir()
-        _certify(root)
         names = {"user": self.owner.pw_name, "group": grp.getgrgid(self.owner.pw_gid).gr_name}
         config = _CONFIG.format(root=root, mechanisms=mechanisms, more=more, **names, **self.ports)
         (root / "dovecot.conf").write_text(config)
@@ -230,7 +230,8 @@ class Account:
         return sum(self.address in line and "mismatch" in line for line in lines)
 
 
-def _certify(root):
+def _certify(root, has_plain_ca):
+    """A plain authority has no key usage, like one from `openssl req -x509`."""
     now, day = datetime.datetime.now(datetime.timezone.utc), datetime.timedelta(days=1)
     ca_key, key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
 
@@ -244,8 +245,8 @@ def _certify(root):
             draft = draft.add_extension(extension, is_critical)
         return draft.sign(ca_key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
 
-    signs = x509.KeyUsage(*[False] * 5, True, True, False, False)
-    (root / "ca.pem").write_bytes(signed("Test CA", ca_key, x509.BasicConstraints(True, 0), signs))
+    signs = [] if has_plain_ca else [x509.KeyUsage(*[False] * 5, True, True, False, False)]
+    (root / "ca.pem").write_bytes(signed("Test CA", ca_key, x509.BasicConstraints(True, 0), *signs))
     host = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
     issuer = x509.AuthorityKeyIdentifier.from_issuer_public_key(ca_key.public_key())
     secret = key.private_bytes(

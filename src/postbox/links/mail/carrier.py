@@ -68,14 +68,14 @@ class MailCarrier(Carrier):
         self._listener.start()
 
     def has_news(self) -> bool:
-        is_barred = self._ledger.why_waits("smtp", self._box.now_ms())
-        return not is_barred and any(True for _ in self._outgoing.due())
+        return not self._must_wait_to_send() and any(True for _ in self._outgoing.due())
 
     def receive(self) -> Iterator[bytes]:
         self._read_settings()
         self._copies.follow_setting()
         is_due = self._has_mail.is_set() or time.monotonic() >= self._check_at
-        if self._listener and not is_due and self._is_settled:
+        # No pass is settled while nothing can be sent, and each would fetch the same parcels again.
+        if self._listener and not is_due and (self._is_settled or self._must_wait_to_send()):
             return
         self._has_mail.clear()
         self._is_settled = False
@@ -129,6 +129,9 @@ class MailCarrier(Carrier):
         if self._listener:
             self._listener.stop()
         self._ledger.close()
+
+    def _must_wait_to_send(self) -> bool:
+        return bool(self._ledger.why_waits("smtp", self._box.now_ms()))
 
     def _send_to_people(self, smtp: SmtpSender) -> None:
         position, now = self._box.agenda.log_position(), time.monotonic()

@@ -8,7 +8,7 @@ from postbox.model.message import Message
 from postbox.model.task import Task
 from postbox.model.text import listed
 
-_ENDINGS = {"cancelled": "This was cancelled", "superseded": "This was replaced by another task"}
+_ENDINGS = {"cancelled": "This was cancelled.", "superseded": "This was replaced by another task."}
 
 
 def text_of(item: Task | Message) -> str:
@@ -17,11 +17,8 @@ def text_of(item: Task | Message) -> str:
     if item.state == DONE:
         return item.outcome or "Done."
     if item.state == DEAD:
-        ending = _ENDINGS.get(item.dead_reason or "", "This could not be done")
-        why = last_record(item).text("note")
-        if why[:1].islower() and "\n" not in why:  # It is a clause, and no sentence of its own.
-            return f"{ending}: {why}" + ("" if why.endswith((".", "!", "?")) else ".")
-        return f"{ending}.\n\n{why}".strip()
+        ending = _ENDINGS.get(item.dead_reason or "", "This could not be done.")
+        return f"{ending}\n\n{_as_sentence(last_record(item).text('note'))}".strip()
     again = f"Your answer was sent back: {item.feedback}\n\n" if item.feedback else ""
     return f"{again}{item.body or item.subject}\n\nYour reply to this mail completes the task."
 
@@ -33,3 +30,10 @@ def is_markdown(item: Task | Message) -> bool:
 
 def left_out(names: list[str], why: str) -> str:
     return f"\n\n[{why}: {listed(names)}]" if names else ""
+
+
+def _as_sentence(note: str) -> str:
+    """A worker's reason is a clause. A command's output, such as `grep: …`, stays as it is."""
+    if "\n" in note or not (note[:1].islower() and note.partition(" ")[0].isalpha()):
+        return note
+    return note[0].upper() + note[1:] + ("" if note.endswith((".", "!", "?")) else ".")
