@@ -67,6 +67,8 @@ def decode_words(text: str) -> str:
 def _charset(label: str) -> webencodings.Encoding | None:
     """Reads a label as browsers do, to whom Latin-1 is Windows-1252, or else as Python does."""
     label, codec = label.partition("(")[0].strip('" '), None
+    if not label.isascii():
+        return None
     with suppress(LookupError, ValueError):
         b" ".decode(label, "ignore")  # This refuses a codec that is not for text, such as zlib.
         codec = codecs.lookup(label)

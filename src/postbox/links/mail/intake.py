@@ -176,8 +176,7 @@ class MailIntake:
                     desk.reply(item.id, answer, session=mail_context.session, attach=paths)
             except NoRecipients:
                 return False
-        about = item.thread if isinstance(item, Message) else item.id
-        self._thread.record(self._arrival.key, about, asked.agent)
+        self._record(item.thread if isinstance(item, Message) else item.id, asked.agent)
         return True
 
     def _is_open(self, question: Message) -> bool:
@@ -208,7 +207,7 @@ class MailIntake:
             }
             sender = self._mail_context.desk_of(self._person)
             task = sender.send_with_fields(self._agent(), text, options, fields)
-        self._thread.record(self._arrival.key, task.id, task.target, len(paths))
+        self._record(task.id, task.target, len(paths))
 
     def _agent(self) -> str:
         """Picks the agent named by `account+agent@`, or else the thread's, or else the first."""
@@ -225,13 +224,16 @@ class MailIntake:
         desk.context.attended = True
         text = f"Your mail was not passed on, as {why}.\n\n({self._arrival.key[:8]})"
         notice = desk.tell(MAIL + self._person, text, force=True, session=POSTBOX)
-        self._thread.record(self._arrival.key, notice.id, "")
+        self._record(notice.id, "")
         return self._ignore(why.partition(". ")[0])
 
     def _ignore(self, why: str) -> bool:
         sender = one_line(self._person or self._mail.header("from") or "nobody", 60)
         self._mail_context.remark(f"A mail from {sender} was left alone: {why}.")
         return False
+
+    def _record(self, item_id: str, agent: str, files: int = 0) -> None:
+        self._thread.record(self._arrival.key, item_id, agent, files)
 
 
 def _mentioned(text: str, files: AttachedFiles) -> list[str]:
