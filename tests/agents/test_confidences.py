@@ -1,6 +1,7 @@
 """What an agent does for one person by mail shows it nothing of another's."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -107,6 +108,15 @@ def test_anothers_file_is_not_attached_or_passed_on_and_seems_not_to_exist(offic
     own = office.ask(ANN, attempts(office.path))
     assert [Path(path).read_text() for path in own.attachments] == ["Her file says osprey."]
     assert "second" in own.outcome and "not an attached" not in own.outcome
+
+
+def test_a_file_that_a_coworker_made_for_a_person_is_theirs_alone(office):
+    office.ask(ANN, calling(via("second", tool("attach_file", name="made.txt", text="osprey"))))
+    (path,) = re.findall(r"Attached: (\S+made.txt)", office.told)
+
+    for person, is_read in ((ANN, True), (BOB, False)):
+        outcome = office.ask(person, calling(tool("read_attachment", path=path))).outcome
+        assert ("osprey" in outcome) == is_read
 
 
 def test_a_thread_is_recalled_only_for_those_who_were_party_to_each_turn(office):

@@ -120,7 +120,7 @@ class AgentJob:
         # `ending.why` is too short to say what went wrong with each fallback model.
         why = one_line(redact(seen.error, work.roster, work.member), 1000)
         if ending.cause in (TOO_LARGE, failures.REPEATS):
-            self._box.fail(self._id, why[:1].upper() + why[1:], session=self._session)
+            self._box.fail(self._id, why, session=self._session)
             return FAILED, why
         if ending.cause == SIGNED_OUT:
             why = f"{one_line(why, _MAX_BEFORE_FIX)}. A person must sign in: {self._key_fix()}"

@@ -8,7 +8,7 @@ from datetime import datetime
 from postbox.agents.assignment import Assignment
 from postbox.agents.roster import files
 from postbox.errors import UsageError
-from postbox.model.audience import copied, correspondent, is_from_a_person
+from postbox.model.correspondents import copied, correspondent, is_from_a_person
 from postbox.model.names import display, short_id
 from postbox.model.sites import MAIL
 from postbox.model.task import Claim, Task, field_text, is_scheduled
@@ -64,7 +64,7 @@ def brief(claim: Claim, now_ms: int) -> str:
 
 
 def people_in_words(task: Task) -> str:
-    """The plain addresses of the task's audience. Empty if it is done for no person by mail."""
+    """The plain addresses of the people by mail whom the task is done for. Empty if none."""
     person = "@".join(correspondent(task).removeprefix(MAIL).split("@")[:2])
     return listed([person, *copied(task)]) if person else ""
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from postbox.agents.roster.schema import AgentSpec
 from postbox.desk import Desk
 from postbox.errors import MalformedEnvelope, NoSuchTask
-from postbox.model.audience import audience, parties
+from postbox.model.correspondents import parties, people_served
 from postbox.model.message import Message
 from postbox.model.task import Task
 from postbox.tasks.searching import Query
@@ -22,7 +22,7 @@ class Sight:
 
     def __init__(self, box: Desk, task: Task, member: AgentSpec) -> None:
         self._box, self._task = box, task
-        self._people = set() if member.whole_mailbox else audience(task)
+        self._people = set() if member.whole_mailbox else people_served(task)
         self.is_confined = bool(self._people)
 
     def has(self, task: Task) -> bool:

@@ -37,7 +37,7 @@ class Dialogue:
     answer: str | None = None
     files: dict[str, dict[str, str]] = field(default_factory=dict)
     is_confined: bool = False
-    """Whether its tools only ever saw what the task's audience may see."""
+    """Whether its tools only ever saw what the task's people by mail may see."""
 
     @property
     def responses(self) -> list[ModelResponse]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from postbox.errors import AmbiguousId, MalformedEnvelope, NoSuchTask, TooLarge, UsageError
-from postbox.model.audience import copied
+from postbox.model.correspondents import copied
 from postbox.model.names import check_name, short_id
 from postbox.model.task import Task, field_text
 from postbox.model.text import listed, one_line

@@ -5,7 +5,7 @@ from __future__ import annotations
 from postbox.context.reader import needles
 from postbox.errors import PostboxError
 from postbox.model import lifecycle
-from postbox.model.audience import passed_on
+from postbox.model.correspondents import passed_on
 from postbox.model.lifecycle import Actor, Move
 from postbox.model.location import CLAIMED, DEAD, MESSAGES, READY
 from postbox.model.names import address_key, is_id
@@ -51,8 +51,8 @@ class Delegation:
 
         finishing.finish(self._context, task_id, self._owner, "", "release", plan)
 
-    def tell(self, task: Task, person: str, subject: str, text: str, paths: list[str]) -> None:
-        """Write to a person as a part of a task, unless the same was already written for it.
+    def tell(self, task: Task, person: str, subject: str, text: str, paths: list[str]) -> bool:
+        """Write to a person as a part of a task. Returns False if it has written that already.
 
         A message has no key, but only the task's holder does this, so a look beforehand is enough.
         """
@@ -67,8 +67,9 @@ class Delegation:
         for earlier in Query(context, "", source, person, MESSAGES, iso(task.created_ms)).results():
             said = earlier.envelope.fields
             if (said.get(DELEGATED_BY), said.get("subject"), earlier.body) == same:
-                return
+                return False
         posting.post(context, MESSAGES, fields, text, paths)
+        return True
 
     def snoozed(self, target: str, source: str) -> list[Task]:
         return [

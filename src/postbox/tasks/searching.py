@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from postbox.errors import UsageError
-from postbox.model import audience
+from postbox.model import correspondents
 from postbox.model.history import records
 from postbox.model.location import CLAIMED, MESSAGES, STATES, Location, location_named
 from postbox.model.message import Message, recipients
@@ -32,7 +32,7 @@ _TERM = rf"[{_QUOTES}]([^{_QUOTES}]*)[{_QUOTES}]?|\S+"
 class Query:
     """Validates its arguments up front, so that a mistake is refused before the first result.
 
-    A match has all of `parties` (see `model/audience.py`), and the attachment `file`, which is
+    A match has all of `parties` (see `model/correspondents.py`), and the attachment `file`, which is
     given as `<token>/<name>`.
     """
 
@@ -118,7 +118,7 @@ def _index(store: Store, directory: str) -> Index:
 def _columns(task: Task) -> list[str]:
     targets = _APART.join((address_key(task.target), *recipients(task)))
     text = searched_text(task).replace("\n", _APART)
-    source, parties = address_key(task.source or ""), _APART.join(audience.parties(task))
+    source, parties = address_key(task.source or ""), _APART.join(correspondents.parties(task))
     files = _APART.join("/".join(path.split("/")[-2:]) for path in task.attachments)
     return [task.tenant, source, targets, str(task.created_ms), parties, files, text]
 

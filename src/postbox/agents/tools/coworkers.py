@@ -10,7 +10,7 @@ from pydantic_ai import CallDeferred, RunContext
 from postbox.agents.assignment import Assignment
 from postbox.agents.tools import attachments
 from postbox.errors import UsageError
-from postbox.model.audience import passed_on
+from postbox.model.correspondents import passed_on
 from postbox.model.history import last_record
 from postbox.model.location import DEAD, DONE
 from postbox.model.names import address_key, display, short_id

@@ -7,7 +7,7 @@ from itertools import islice
 from pydantic_ai import RunContext
 
 from postbox.agents.assignment import Assignment
-from postbox.model.audience import is_from_a_person
+from postbox.model.correspondents import is_from_a_person
 from postbox.model.message import Message
 from postbox.model.names import display, short_id
 from postbox.model.sites import MAIL

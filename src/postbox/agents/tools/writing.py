@@ -56,7 +56,8 @@ async def write_mail(
 
     def send() -> str:
         mail = checked()
-        work.delegation.tell(work.task, mail.to, subject, mail.text, mail.paths)
+        if not work.delegation.tell(work.task, mail.to, subject, mail.text, mail.paths):
+            return "This task has written that text to them already, so it is not sent again."
         if not mail_links(work.box):
             return "It is queued, but no mail link is known here, so it may never be sent."
         return "It is on its way. A reply to it will not come to this task."

@@ -32,7 +32,7 @@ def copied(task: Task) -> list[str]:
     return [_key(str(address)) for address in value] if isinstance(value, list) else []
 
 
-def audience(task: Task) -> set[str]:
+def people_served(task: Task) -> set[str]:
     """Those who will read what is made of the task: its correspondent, and whoever is in Cc."""
     if not (person := correspondent(task)):
         return set()
@@ -41,13 +41,13 @@ def audience(task: Task) -> set[str]:
 
 
 def parties(item: Task) -> set[str]:
-    """Its audience, and the people whom a message was sent to."""
+    """The people whom it serves, and those whom a message was sent to."""
     told = recipients(item) if item.state == MESSAGES else ()
-    return audience(item) | {_key(key) for key in told if key.startswith(MAIL)}
+    return people_served(item) | {_key(key) for key in told if key.startswith(MAIL)}
 
 
 def passed_on(task: Task) -> dict[str, Any]:
-    """The fields that give a part of this task the same audience."""
+    """The fields that make a part of this task serve the same people."""
     person = correspondent(task)
     return {"correspondent": person, "cc": copied(task)} if person else {}
 
