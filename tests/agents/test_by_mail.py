@@ -1,6 +1,6 @@
 """Agents and people, through real Dovecot, a real SMTP server and a running link."""
 
-import json
+import signal
 
 import pytest
 from support.agents import Models, Team, calling, obey, via
@@ -11,7 +11,6 @@ from support.shop import Shop
 from support.waiting import eventually
 
 from postbox.agents.tools.writing import MAX_MAILS
-from postbox.desk import Desk
 from postbox.model.task import DELEGATED_BY
 
 BOB, VENDOR = "bob@example.com", "sales@example.net"
@@ -157,24 +156,16 @@ def test_one_task_writes_only_so_many_mails(office):
     assert len([*office.box.search("Flood", state="message")]) == MAX_MAILS
 
 
-@pytest.mark.parametrize("was_sent", [False, True])
-def test_a_kill_around_a_mail_leaves_exactly_one(team, models, lead, was_sent):
-    team.write('[agents.helper]\ntools = ["write_mail"]')
+def test_a_kill_just_after_a_mail_was_written_leaves_exactly_one(team, models, lead, shop):
+    team.write('[agents.helper]\ntools = ["write_mail", "shell"]', top='ttl = "2s"')
     models.scripts = {"helper": [obey]}
     writing = tool("write_mail", to=BOB, subject="Hats", text="Two.")
-    task = lead.send("helper", calling(writing), review=True)
-    if was_sent:
-        team.once()
-        lead.reject(task.id, "Again")
-    # What an agent leaves if it is killed after it has stored the call, and before its result.
-    call = {"part_kind": "tool-call", "tool_name": "write_mail", "args": writing["input"]}
-    asked = {"part_kind": "user-prompt", "content": "Task 00000000 from lead."}
-    messages = [{"kind": "request", "parts": [asked]}, {"kind": "response", "parts": [call]}]
-    memory = Desk(lead.config, identities=["helper"]).memory(lead.show(task.id))
-    memory.write(json.dumps({"messages": messages}))
+    killing = f"until ls {shop.mailbox}/messages/*.md; do sleep 0.05; done; kill -9 $PPID"
+    task = lead.send("helper", calling(writing, tool("shell", command=killing)))
 
-    team.once()
+    assert team.once().code == -signal.SIGKILL
+    team.start().until("reported")
 
     (mail,) = lead.search(state="message")
     assert mail.envelope.fields[DELEGATED_BY] == task.id
-    assert ("not sent again" if was_sent else "no mail link is known") in lead.show(task.id).outcome
+    assert "it is not sent again" in lead.show(task.id).outcome

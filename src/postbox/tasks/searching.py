@@ -32,8 +32,8 @@ _TERM = rf"[{_QUOTES}]([^{_QUOTES}]*)[{_QUOTES}]?|\S+"
 class Query:
     """Validates its arguments up front, so that a mistake is refused before the first result.
 
-    A match has all of `parties` (see `model/correspondents.py`), and the attachment `file`, which is
-    given as `<token>/<name>`.
+    A match has all of `parties` (see `model/correspondents.py`), and the attachment `file`,
+    which is given as `<token>/<name>`.
     """
 
     def __init__(
