@@ -13,6 +13,7 @@ from postbox.cli.parse import options_of, parse
 from postbox.config.clients import CLIENTS
 from postbox.links.kinds import KINDS
 from postbox.tasks.sending import DEFAULT_OPTIONS
+from postbox.verbs.linking import ACTIONS
 from postbox.verbs.table import GUESSES, VERBS
 
 
@@ -29,6 +30,7 @@ def test_each_row_fits_its_handler_and_its_example(verb):
         wanted.remove("text")  # Only its MCP tool gives that.
     if verb.name == "link":
         wanted = wanted - {"flags"} | {flag for kind in KINDS.values() for flag in kind.flags}
+        wanted |= {flag for flags in ACTIONS.values() for flag in flags}
     if verb.name == "setup":
         wanted = wanted - {"flags"} | {client.name for client in CLIENTS}
     assert set(values) - {"dir", "tenant", "json", "help"} == wanted

@@ -11,6 +11,8 @@ from support.parts import require
 from postbox.config.links import Link
 from postbox.desk import Desk
 from postbox.links.git import kind
+from postbox.sites.items.site_store import SiteStore
+from postbox.sites.parcels import verifying
 from postbox.sites.parcels.identity import Identity
 from postbox.sites.parcels.syncing import Route
 
@@ -29,7 +31,8 @@ class Site:
             shutil.copy(keys, self.added["path"])
 
     def trust(self, other):
-        Identity(self.directory).trust({other.added["site"]: other.added["key"]})
+        keys = {other.added["site"]: other.added["key"]}
+        verifying.trust(SiteStore(self.box.context), Identity(self.directory), keys)
 
     def sync(self):
         carrier = kind.connect(self.box, self.link, self.added["site"])

@@ -1,9 +1,16 @@
 """Logins and TLS, against a server that demands them."""
 
+import ssl
+from contextlib import closing
+
 import pytest
+from support.machines import Machine
 from support.nats_keys import NKey, certify, operator_and_user
-from support.nats_servers import Server
+from support.nats_servers import Server, TlsRelay
 from support.ports import free_port
+
+from postbox.config.links import Link
+from postbox.links.nats import access
 
 SECRET = "s3cr3t"
 
@@ -117,3 +124,47 @@ def test_a_bad_address_or_file_is_refused_at_once(attempt, tmp_path):
     for cause, *words in cases:
         code, shown = attempt(*words)
         assert code == 2 and cause in shown, shown
+
+
+def test_an_account_that_requires_a_streams_size_is_given_one(serve, attempt, fleet):
+    limits = "max_bytes_required: true, max_file: 40MB"
+    account = f"users: [{{ user: site, password: {SECRET} }}], jetstream: {{ {limits} }}"
+    server = serve(f"accounts {{ hosted: {{ {account} }} }}")
+
+    assert attempt(with_login(server, f"site:{SECRET}"))[0] == 0
+    for action in ("acquire", "renew", "release", "acquire"):
+        fleet.machines[0].ok("lead", "lock", action, "deploy", "--fleet")
+
+
+def test_tls_can_come_before_the_servers_greeting(server, attempt, fleet, tmp_path):
+    """nats-server 2.9 has no `handshake_first`, so a relay makes the handshake."""
+    certify(tmp_path, "host", certify(tmp_path, "ca"))
+    with closing(TlsRelay(server, tmp_path / "host.pem", tmp_path / "host.key")) as relay:
+        words = (relay.url, "--tls-ca", tmp_path / "ca.pem")
+
+        code, shown = attempt(*words)
+        assert code == 1 and "--tls-first" in shown
+        assert attempt(*words, "--tls-first")[0] == 0
+
+        invited = fleet.machines[0].ok("lead", "link", "invite").json
+        assert "--tls-ca FILE" in invited["command"]
+        joining = ("link", "join", invited["invitation"], "--site", "cloud")
+        cloud = Machine(tmp_path, "cloud")
+        assert "is not trusted" in cloud.run("lead", *joining).refused(1)
+        cloud.ok("lead", *joining, *words[1:])
+
+
+def test_a_named_authority_is_not_held_to_the_strict_rules(tmp_path, monkeypatch):
+    """Python applies them by default from 3.13 on."""
+    certify(tmp_path, "ca")
+    create = ssl.create_default_context
+
+    def strict(**options):
+        (context := create(**options)).verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    monkeypatch.setattr(ssl, "create_default_context", strict)
+    link = Link("nats", "nats", "tls://127.0.0.1", None, {"tls_ca": str(tmp_path / "ca.pem")})
+
+    [options] = access.connection_options(link).values()
+    assert not options["tls"].verify_flags & ssl.VERIFY_X509_STRICT

@@ -1,10 +1,15 @@
 """`lock --fleet`"""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+from nats.js import JetStreamContext
+from nats.js.errors import APIError
 
 from postbox.config.links import Link
 from postbox.errors import LockHeld
 from postbox.links.nats import locks
+from postbox.links.nats.connection import Connection
 
 
 def lock(machine, *words):
@@ -85,3 +90,16 @@ def test_no_lock_is_given_without_the_server_or_a_link_or_on_paths(server, lapto
     assert "cannot be reached" in lock(laptop, "acquire").refused(1)
     assert "NATS link" in lock(shop, "acquire").refused(2)
     assert "--path" in lock(laptop, "acquire", "--path", "src").refused(2)
+
+
+def test_a_replicated_streams_code_for_a_lost_race_is_no_outage(server, monkeypatch):
+    """nats-server 2.9 never gives it, so the client's error is put in its place."""
+
+    async def lose(*_, **__):
+        raise APIError(code=400, err_code=10164, description="wrong last sequence")
+
+    monkeypatch.setattr(JetStreamContext, "publish", lose)
+    with closing(Connection(Link("nats", "nats", server.url, None, {}))) as connection:
+        connection.open()
+
+        assert connection.call(connection.swap("postbox.lock.default.deploy", b"", 0)) is None

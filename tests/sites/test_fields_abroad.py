@@ -169,3 +169,13 @@ def test_a_value_of_the_wrong_type_is_not_taken(laptop, cloud, kind, field):
     else:
         assert not cloud.files(directory)
         assert f"its {field.wire} is not" in cloud.set_aside()[0]
+
+
+@pytest.mark.parametrize(("typed", "crossed"), [("bob", ["bob"]), (["ann", 7, {}], ["ann"])])
+def test_a_list_that_was_written_by_hand_still_crosses(world, laptop, cloud, typed, crossed):
+    task = laptop.lead.send("web@cloud", "Hello")
+    path = laptop.directory / "ready" / f"{task.id}.md"
+    path.write_text(serialize_envelope(task.envelope.updated({"cc": typed})))
+    world.settle()
+
+    assert fields_in(cloud, "ready", task.id)["cc"] == crossed

@@ -2,8 +2,10 @@ import pytest
 
 from postbox import HopLimit, UnknownTarget, UsageError
 from postbox.config.links import Link
+from postbox.errors import NoRecipients
 from postbox.sites.items import leaving
 from postbox.sites.items.site_store import SiteStore
+from postbox.talk import who
 
 
 def test_a_message_is_answered_in_its_thread(world, laptop, cloud, tmp_path):
@@ -92,7 +94,7 @@ def test_an_address_is_spelled_as_its_reader_has_it(laptop, typed, stored):
     assert laptop.lead.send(typed, "Hello").target == stored
 
 
-@pytest.mark.parametrize("typed", ["all@cloud", "src/*@cloud", "web@any"])
+@pytest.mark.parametrize("typed", ["all@any", "src/*@cloud", "web@any"])
 def test_a_message_goes_only_to_a_name_at_a_site(laptop, typed):
     with pytest.raises(UsageError, match="is no name"):
         laptop.lead.tell(typed, "Hello")
@@ -160,3 +162,30 @@ def test_a_tenants_link_is_not_given_the_mail_that_waits_for_another_link(laptop
 
     carried = b"".join(cloud.coming)
     assert b"For acme" in carried and b"Not for acme" not in carried
+
+
+def test_a_broadcast_reaches_one_site_or_every_site(world, laptop, cloud, runner):
+    one = laptop.lead.tell("All@Cloud", "To cloud")
+    every = laptop.lead.tell("all@all", "To everyone")
+    world.settle()
+
+    def heard(desk):
+        return {message.body: message.target for message in desk.inbox().messages}
+
+    assert sorted(one.recipients) == ["lead@cloud", "web@cloud"] and len(every.recipients) == 5
+    assert heard(cloud.lead) == heard(cloud.web) == {"To cloud": "all", "To everyone": "all"}
+    assert list(heard(runner.web)) == list(heard(laptop.web)) == ["To everyone"]
+    assert heard(laptop.lead) == {}
+    assert laptop.lead.tell("all", "Here").recipients == ["web"]
+    assert laptop.lead.tell("all@laptop", "Here too").recipients == ["web"]
+
+
+def test_a_broadcast_that_would_reach_nobody_names_the_way(laptop, cloud):
+    who.forget_folder(laptop.lead.context, "product:web")
+
+    with pytest.raises(NoRecipients, match="write all@SITE or all@all"):
+        laptop.lead.tell("all", "Hello")
+    with pytest.raises(
+        NoRecipients, match=r'no site called "clod" is known \(only cloud and runner\)'
+    ):
+        laptop.lead.tell("all@clod", "Hello")

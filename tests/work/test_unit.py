@@ -11,8 +11,8 @@ from postbox import UsageError
 from postbox.config.settings import Config
 from postbox.context.guard import explain
 from postbox.desk import Desk
+from postbox.verbs import unit
 from postbox.verbs.spec import Call
-from postbox.work import unit
 
 AWKWARD = """100% "sure" $HOME \\ ; it's\nsplit"""
 

@@ -17,8 +17,8 @@ from postbox.errors import ConfigError, MissingExtra, UsageError
 from postbox.model.text import one_line
 from postbox.runtime import extras
 from postbox.verbs.spec import Call, Result
+from postbox.verbs.unit import NEVER_STOPS, printed_unit
 from postbox.work.service import serve
-from postbox.work.unit import NEVER_STOPS, printed_unit
 
 
 def agent(

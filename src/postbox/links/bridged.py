@@ -7,23 +7,26 @@ that module without its extra, so it must import its carrier only within a funct
 
 from __future__ import annotations
 
-from contextlib import ExitStack, closing
+import os
+from contextlib import ExitStack, closing, suppress
 from importlib import import_module
 
-from postbox.config.links import Link, read_links
+from postbox.config.links import SUBJECT, Link, read_links
+from postbox.config.private import Private
 from postbox.context.agenda import AT, LOG
 from postbox.context.site_key import site_without_key
-from postbox.errors import UsageError
+from postbox.errors import ConfigError, UsageError
 from postbox.links import kinds
 from postbox.links.due_job import PART, desk_for
 from postbox.model.sites import check_site
 from postbox.model.text import count
 from postbox.model.times import MINUTE
+from postbox.runtime import extras
 from postbox.sites.items.site_store import SiteStore
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
     from typing import Any
 
     from postbox.desk import Desk
@@ -47,7 +50,7 @@ def add(box: Desk, link: Link, site: str | None) -> dict[str, Any]:
     verifying.sign_anew(site_store, identity)
     box.agenda.plan((PART, link.name), box.now_ms())
     advice = [
-        f"This is the site {identity.site}. On each of the others, run:",
+        f"This is the site {identity.site}. To trust it by its key, run on each of the others:",
         f"  postbox link verify --trust {identity.site}={identity.key}",
         f"Its name and its secret key are kept in {identity.path}",
     ]
@@ -58,6 +61,21 @@ def remove(box: Desk, link: Link) -> None:
     site_store = SiteStore(box.context)
     with site_store.keeping_link(link.name, shared=False), site_store.exclusively():
         site_store.forget_link(link.kind, link.name)
+        if extras.is_present(
+            kinds.kind_of(link).needs
+        ):  # Removing a link needs no extra, but reading keys does.
+            from postbox.sites.parcels.identity import Identity
+            from postbox.sites.parcels.verifying import changing_trust
+
+            with suppress(ConfigError), changing_trust(site_store, Identity(box.directory)) as keys:
+                keys.forget_link(link.name)
+
+
+def is_same_place(one: Link, other: Link) -> bool:
+    def place(link: Link) -> str:
+        return kinds.load(link).describe(link).rstrip("/")
+
+    return one.kind == other.kind and place(one) == place(other)
 
 
 def take_turn(box: Desk, link: Link, asked: bool) -> int | None:
@@ -75,8 +93,17 @@ def take_turn(box: Desk, link: Link, asked: bool) -> int | None:
         return route.next_sync_ms(route.sync())
 
 
+def sync_now(box: Desk, link: Link) -> SyncResult:
+    """For a step of a join. The other site's answer is then looked for soon."""
+    box.require_own_settings()
+    box.agenda.plan((PART, link.name), box.now_ms())
+    with closing(_route(desk_for(box, link), link)) as route:
+        route.expect_traffic()
+        return route.sync()
+
+
 def verify(box: Desk, link: Link) -> tuple[bool, str]:
-    from postbox.sites.parcels import verifying
+    from postbox.sites.parcels import admission, verifying
     from postbox.sites.parcels.identity import Identity
 
     identity = Identity(box.directory)
@@ -84,25 +111,44 @@ def verify(box: Desk, link: Link) -> tuple[bool, str]:
     lines = [f"{count(verdict.verified, 'parcel')} verified."]
     lines += [f"{path}: {cause}." for path, cause in list(verdict.bad.items())[:10]]
     lines += [f"{len(verdict.bad) - 10} more are bad."] if len(verdict.bad) > 10 else []
-    for site, key in verdict.untrusted.items():
+    joining = admission.remarks(identity, link.name)
+    for site, key in () if joining else verdict.untrusted.items():
         lines.append(f"{site} is not trusted; if its key is {key}, add --trust {site}={key}")
-    return not (verdict.bad or verdict.waiting), " ".join(lines)
+    is_well = not (verdict.bad or verdict.waiting or any(joining.values()))
+    return is_well, " ".join([*lines, *joining])
 
 
 def own_site(box: Desk) -> dict[str, Any]:
     from postbox.sites.parcels.identity import Identity
 
     identity = Identity(box.directory)
-    return {"site": identity.site, "key": identity.key, "trusted": identity.trusted}
+    return {
+        "site": identity.site,
+        "key": identity.key,
+        "trusted": identity.trusted,
+        "origins": identity.keyring.origins(),
+        "trusts_via": list(identity.keyring.introducers),
+        "withdrawn": sorted(identity.keyring.withdrawn),
+    }
 
 
 def trust(box: Desk, links: list[Link], typed: list[str]) -> None:
     from postbox.sites.parcels import verifying
-    from postbox.sites.parcels.identity import Identity, read_trust
+    from postbox.sites.parcels.identity import Identity
+    from postbox.sites.parcels.keyring import read_trust
 
     verifying.trust(SiteStore(box.context), Identity(box.directory), dict(map(read_trust, typed)))
     for link in links:
         box.agenda.plan((PART, link.name), box.now_ms())
+
+
+def trust_via(box: Desk, site: str, *, does: bool) -> None:
+    from postbox.sites.parcels.identity import Identity
+    from postbox.sites.parcels.verifying import changing_trust
+
+    site_store = SiteStore(box.context)
+    with site_store.exclusively(), changing_trust(site_store, Identity(box.directory)) as keyring:
+        (keyring.trust_via if does else keyring.end_trust_via)(check_site(site))
 
 
 def keep_this_copy(box: Desk) -> None:
@@ -112,11 +158,47 @@ def keep_this_copy(box: Desk) -> None:
         site_store.continuity.replace_rival()
 
 
-def watch(box: Desk, links: list[Link]) -> Iterator[tuple[Route, SyncResult]]:
-    """Syncs the links continuously. Meanwhile, events start no other process for them."""
+def watch(
+    box: Desk, links: list[Link], *, every: bool = False
+) -> Iterator[tuple[Route, SyncResult]]:
+    """Syncs the links continuously, or `every` link between sites that the mailbox has or gets."""
+    path, names = Private(box.directory).path(SUBJECT), {link.name for link in links}
+    site_store = SiteStore(box.context)
+
+    def version() -> object:
+        """It changes even if a link is removed and added again between two looks."""
+        try:
+            return (status := os.stat(path)).st_ino, status.st_mtime_ns, site_store.is_there()
+        except OSError:
+            return site_store.is_there()
+
+    def is_outdated() -> bool:
+        return version() != seen
+
+    while True:
+        seen = version()
+        site_store.require_there()
+        links = [
+            link
+            for link in read_links(box.directory).values()
+            if link.name in names or (every and link.serves(box.config.tenant))
+            if link.kind in kinds.KINDS and kinds.kind_of(link).bridged
+        ]
+        for name in sorted(names - {link.name for link in links}):
+            if not every:
+                fix = "Run this command again to watch the current links."
+                raise ConfigError(f"the link {name} was removed", fix)
+            box.context.store.warn(f"the link {name} was removed, so it is no longer watched")
+        names = {link.name for link in links}
+        yield from _watch(box, site_store, links, is_outdated)
+
+
+def _watch(
+    box: Desk, site_store: SiteStore, links: list[Link], is_outdated: Callable[[], bool]
+) -> Iterator[tuple[Route, SyncResult]]:
+    """Meanwhile, events start no other process for these links."""
     from postbox.sites.parcels import watching
 
-    site_store = SiteStore(box.context)
     with ExitStack() as stack:
         for link in links:
             stack.enter_context(site_store.lock(_watching(link), shared=True))
@@ -124,7 +206,8 @@ def watch(box: Desk, links: list[Link]) -> Iterator[tuple[Route, SyncResult]]:
             box.agenda.forget(job)
             box.agenda.plan(job, box.now_ms() + MINUTE)  # In case this process is killed.
             stack.callback(box.agenda.follow_log, job)
-        yield from watching.watch([_route(desk_for(box, link), link) for link in links])
+        routes = [_route(desk_for(box, link), link) for link in links]
+        yield from watching.watch(site_store, routes, is_outdated)
 
 
 def _route(box: Desk, link: Link) -> Route:

@@ -67,7 +67,7 @@ class Kind:
         self.needs = needs
 
 
-_NATS_FLAGS = ("site", "creds", "tls_ca", "tls_cert", "tls_key")
+_NATS_FLAGS = ("site", "creds", "tls_ca", "tls_cert", "tls_key", "tls_first")
 _MAIL_FLAGS = (
     *("site", "smtp", "address", "secret_file", "smtp_secret_file", "token_command"),
     *("tls_ca", "to", "allow", "deny", "write_to", "require_auth", "unread", "peer"),

@@ -40,7 +40,7 @@ def _send_status(context: Context, reader: Reader, message: Message, status: str
         return False
     fields = {"in_reply_to": message.id, STATUS: status}
     sender = [address_key(message.source or "")]
-    telling._send_in_thread(context, reader, message, sender, fields, f"Acknowledged: {status}", ())
+    telling.send_in_thread(context, reader, message, sender, fields, f"Acknowledged: {status}", ())
     return True
 
 

@@ -1,4 +1,4 @@
-"""Resolve a message's targets (names, a topic, a role or `all`) to addresses."""
+"""Resolve a message's targets (names, a topic, a role, `all` or `all@SITE`) to addresses."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from postbox.locks import holding
 from postbox.model.matching import is_glob
 from postbox.model.message import ALL, POSTBOX, ROLE, TOPIC
 from postbox.model.names import address_key, check_name
-from postbox.model.sites import POOL
+from postbox.model.sites import POOL, split
+from postbox.model.text import listed, one_line
 from postbox.store import agents, presence
 from postbox.store.sites import site_names
 from postbox.talk import topics
@@ -49,7 +50,12 @@ def _message_address(
 ) -> tuple[list[str], str]:
     """Return the keys that one target reaches, and the explanation to show if there are none."""
     if target.lower() == ALL:
-        return _others(context, sender, agents.keys(context.store)), "no other agent is known here"
+        keys = _others(context, sender, agents.keys(context.store))
+        is_linked = not keys and site_names.known(context.store)
+        hint = f" (for other sites, write {ALL}@SITE or {ALL}@{ALL})" if is_linked else ""
+        return keys, f"no other agent is known here{hint}"
+    if (parts := split(target))[0].lower() == ALL and parts[1] != POOL:
+        return _everyone_at(context, sender, parts[1])
     if target[0] == TOPIC:
         listeners = topics.listeners(context.store, target)
         return _others(context, sender, listeners), f"nobody else has joined {target}"
@@ -70,6 +76,19 @@ def _message_address(
     if is_glob(address) or "," in address or site_names.of(context.store, address) == POOL:
         raise UsageError(f'"{target}" is no name', "A message goes to names, a topic or a role.")
     return [address_key(address)], ""
+
+
+def _everyone_at(context: Context, sender: Reader, site: str) -> tuple[list[str], str]:
+    """The addresses that a site has published, so that even one of 0.7.0 gets only names."""
+    store = context.store
+    own, others = site_names.own(store), site_names.known(store)
+    sites = [own, *others] if site == ALL and ALL not in (own, *others) else [site]
+    keys = _others(context, sender, agents.keys(store)) if own in sites else []
+    keys += [address_key(a.address) for each in sites for a in site_names.agents_at(store, each)]
+    if site in (own, *others, ALL):
+        return keys, f"no other agent is known at {site if site in sites else 'any site'}"
+    known = f"only {one_line(listed(others))}" if others else "see postbox link --help"
+    return [], f'no site called "{site}" is known ({known})'
 
 
 def _holder_has_ended(context: Context, lock: Lock) -> bool:

@@ -6,8 +6,9 @@ from postbox.errors import Command, Fix, HopLimit, NoRecipients, UsageError
 from postbox.model.history import worker_of
 from postbox.model.lanes import BOSS
 from postbox.model.location import MESSAGES
-from postbox.model.message import POSTBOX, Message, recipients, reply_subject
+from postbox.model.message import ALL, POSTBOX, Message, recipients, reply_subject
 from postbox.model.names import address_key, display, short_id
+from postbox.model.sites import split
 from postbox.model.task import Task, field_text
 from postbox.model.text import listed
 from postbox.model.times import span
@@ -37,7 +38,8 @@ def tell(
     force: bool,
 ) -> Message:
     keys = resolve(context, sender, targets, force=force)
-    target = ",".join("all" if t.strip().lower() == "all" else t.strip() for t in targets)
+    names = (name.strip() for name in targets)
+    target = ",".join(name.lower() if split(name)[0].lower() == ALL else name for name in names)
     fields = posting.subject_field(subject)
     return _send(context, sender, target, keys, fields, body, attach, dedupe)
 
@@ -63,7 +65,7 @@ def reply(
         cause = f"{short_id(parent.id)} is from postbox itself, which reads no messages"
         raise NoRecipients(cause, "It is acknowledged, and nothing was sent.", recipients=[])
     keys, link = _other_party(sender, parent), {"in_reply_to": parent.id}
-    answer = _send_in_thread(context, sender, parent, keys, link, body, attach)
+    answer = send_in_thread(context, sender, parent, keys, link, body, attach)
     if isinstance(parent, Message) and is_mine:
         inbox.acknowledge(parent)
     elif asked:
@@ -80,7 +82,7 @@ def remark(
     attach: Paths = (),
 ) -> Message:
     """Write in a thread without answering any of its messages."""
-    return _send_in_thread(context, sender, parent, keys, {}, body, attach)
+    return send_in_thread(context, sender, parent, keys, {}, body, attach)
 
 
 def _open_questions(context: Context, parent: Task | Message) -> list[Message]:
@@ -93,7 +95,7 @@ def _open_questions(context: Context, parent: Task | Message) -> list[Message]:
     ]
 
 
-def _send_in_thread(
+def send_in_thread(
     context: Context,
     sender: Reader,
     parent: Task | Message,

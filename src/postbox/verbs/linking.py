@@ -1,152 +1,137 @@
-"""The `link` verb: add, list, remove, sync and verify links."""
+"""The `link` verb. It hands each action its flags, and lists, syncs and verifies links."""
 
 from __future__ import annotations
 
-import sys
-from contextlib import suppress
 from typing import Any
 
 from postbox import due
-from postbox.config.links import Link, is_link_name, read_links, write_links
+from postbox.config.links import Link, read_links
 from postbox.desk import Desk
-from postbox.errors import ConfigError, MissingExtra, UsageError
+from postbox.errors import ConfigError, UsageError
 from postbox.links import kinds
 from postbox.links.due_job import PART, desk_for
 from postbox.model.text import listed, one_line, service_label
-from postbox.verbs import bridging
+from postbox.runtime import extras
+from postbox.verbs import bridging, link_edits, link_log
 from postbox.verbs.spec import Call, Result
 from postbox.verbs.texts import items
 
-_ACTIONS = ("add", "list", "remove", "sync", "verify")
-_MAX_LINKS, _MAX_URL_LENGTH = 32, 4096
-# A job name that no link can have. It is held as a lock, so that concurrent edits lose no link.
-_LIST_LOCK = (PART, "*")
+# Each action's own flags. Those of a kind of link are in `kinds.KINDS`.
+ACTIONS = {
+    "add": (),
+    "invite": ("ttl", "trust_others"),
+    "join": ("trust_others",),
+    "list": (),
+    "remove": (),
+    "sync": ("watch", "print_unit", "this_copy", "resend"),
+    "verify": ("trust", "trust_via", "no_trust_via"),
+    "log": ("limit",),
+}
 
 
 def link(
-    call: Call,
-    *,
-    action: str,
-    which: str | None,
-    url: str | None,
-    name: str | None,
-    watch: bool,
-    this_copy: bool,
-    trust: list[str] | None,
-    **flags: Any,
+    call: Call, *, action: str, which: str | None, url: str | None, name: str | None, **flags: Any
 ) -> Result:
-    """`flags` holds the options that are specific to a kind of link, as listed in `kinds.KINDS`."""
-    flags = {flag: items(v) if isinstance(v, list) else v for flag, v in flags.items()}
     action = action.lower()
-    if action not in _ACTIONS:
-        raise UsageError("link needs an action first", f"Use {listed(list(_ACTIONS), 'or')}.")
-    if (watch and action != "sync") or (trust and action != "verify"):
-        raise UsageError("--watch is for link sync, and --trust for link verify", "Drop it.")
-    if this_copy and action != "sync":
-        raise UsageError("--this-copy is for link sync", "Drop it.")
+    if action not in ACTIONS:
+        raise UsageError("link needs an action first", f"Use {listed(list(ACTIONS), 'or')}.")
+    own, flags = _split(action, flags)
     box = call.box
     box.require()
     box.context.starts_due_work = False
     if action == "add":
-        return _add(box, (which or "").lower(), url, name, flags)
+        return _add(box, *link_edits.draft(box, (which or "").lower(), url, name, flags))
+    if action in ("invite", "join"):
+        extras.require("links", f"link {action}")
+        from postbox.verbs import joining
+
+        handler = joining.invite if action == "invite" else joining.join
+        return handler(call, which, url, name, flags, **own)
     if url or any(flags.values()) or (which and name):
         raise UsageError(f"link {action} takes only a name", "See postbox link --help.")
-    links = _chosen(box, which or name, just_one=action == "remove")
-    for lost in () if links else box.lost_settings():
-        if action != "list":
-            raise ConfigError(f"{service_label(lost.kind, lost.name)}: {lost.text}")
-        call.warn(f"{service_label(lost.kind, lost.name)}: {lost.text}")
-    if not links and (hidden := _of_other_tenants(box)):
-        call.warn(f"there is no link.{hidden}")
+    links = _chosen(call, action, which or name)
     if action == "remove":
-        return _remove(box, links[0])
+        link_edits.remove(box, links[0])
+        removed = links[0].name
+        return Result(lambda: {"ok": True, "removed": removed}, lambda: [f"Removed {removed}."])
     if action == "list":
         return _report([_status_row(box, each) for each in links], fail_if_down=False)
     for each in links:
         kinds.require_extra(each)
-    if this_copy:
-        bridging.keep_this_copy(box, links)
-    if watch:
-        return bridging.watch(box, links)
-    if trust:
-        bridging.trust(box, links, trust)
+    if action == "log":
+        return link_log.log(box, links, **own)
     if action == "sync":
-        due.run_here(box, [(PART, each.name) for each in links])
-        return _report([_status_row(box, each) for each in links], fail_if_down=True)
+        return _sync(call, links, which or name, **own)
+    bridging.change_trust(box, links, **own)
     verdicts = [_row(e, *kinds.load(e).verify(desk_for(box, e), e)) for e in links]
     return bridging.with_own_site(box, links, _report(verdicts, fail_if_down=True))
 
 
-def _add(box: Desk, kind: str, url: str | None, name: str | None, flags: dict[str, Any]) -> Result:
-    if kind not in kinds.KINDS or not url:
-        fix = f"Write postbox link add {'|'.join(kinds.KINDS)} URL."
-        raise UsageError("link add needs a kind and a URL", fix)
-    own_flags = {flag: flags.pop(flag) for flag in kinds.KINDS[kind].flags}
-    if stray := next((flag for flag, value in flags.items() if value), None):
-        raise UsageError(f"a {kind} link takes no --{stray.replace('_', '-')}", "Drop it.")
-    new = Link((kind if name is None else name).lower(), kind, url, box.config.tenant, {})
-    if not is_link_name(new.name):
-        fix = "Use 1 to 40 letters, digits, - and _."
-        raise UsageError(f'"{one_line(new.name, 60)}" cannot name a link', fix)
-    kinds.require_extra(new)
-    if url == "-":
-        if "-" in own_flags.values():
-            raise UsageError("stdin can supply only one thing", "Put the secret in a file.")
-        line = sys.stdin.buffer.readline(2 * _MAX_URL_LENGTH) if sys.stdin else b""
-        new.url = line.decode("utf-8-sig", "replace").strip()
-    if len(new.url) > _MAX_URL_LENGTH:
-        raise UsageError(f"the URL is over {_MAX_URL_LENGTH} characters long", "Use a shorter one.")
-    job = (PART, new.name)
-    with due.held(box, _LIST_LOCK), due.held(box, job):
-        links = read_links(box.directory)
-        if new.name in links:
-            fix = f"Give this one another --name, or first run postbox link remove {new.name}"
-            if not links[new.name].serves(box.config.tenant):
-                fix += f" --tenant {links[new.name].tenant}"
-            raise UsageError(f"there is a link called {new.name} already", fix)
-        if len(links) >= _MAX_LINKS:
-            raise UsageError(f"a mailbox has at most {_MAX_LINKS} links", "Remove one.")
-        details = kinds.load(new).add(desk_for(box, new), new, **own_flags)
-        box.agenda.follow_log(job)
-        write_links(box.directory, {**links, new.name: new})
-    box.remember_place()
+def _split(action: str, flags: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The action's own flags, and those of the kinds. One of another action is refused."""
+    own, of_kinds = dict[str, Any](), dict[str, Any]()
+    for flag, typed in flags.items():
+        value = items(typed) if isinstance(typed, list) else typed
+        takers = [each for each in ACTIONS if flag in ACTIONS[each]]
+        if action in takers or not takers:
+            (own if takers else of_kinds)[flag] = value
+        elif value:
+            cause = f"--{flag.replace('_', '-')} is for link {listed(takers)}"
+            raise UsageError(cause, "Drop it.")
+    return own, of_kinds
+
+
+def _add(box: Desk, new: Link, flags: dict[str, Any]) -> Result:
+    details = link_edits.add(box, new, flags)
     row, advice = _status_row(box, new), details.pop("advice", [])
-    lines = [f"Added the {kind} link {new.name}: {row['where']}", *advice]
+    lines = [f"Added the {new.kind} link {new.name}: {row['where']}", *advice]
     return Result(lambda: {**row, **details, "ok": True}, lambda: lines)
 
 
-def _remove(box: Desk, old: Link) -> Result:
-    if old.kind == "nats":
-        with suppress(MissingExtra):  # Without the extra, only the server's clean-up is skipped.
-            kinds.require_extra(old)
-    job, own = (PART, old.name), desk_for(box, old)
-    with due.held(box, _LIST_LOCK), due.held(box, job):
-        links = read_links(box.directory)
-        write_links(box.directory, {name: e for name, e in links.items() if name != old.name})
-        box.agenda.forget(job)
-        own.forget_service(old.kind, old.name)
-        kinds.load(old).remove(own, old)
-    return Result(lambda: {"ok": True, "removed": old.name}, lambda: [f"Removed {old.name}."])
+def _sync(
+    call: Call,
+    links: list[Link],
+    name: str | None,
+    *,
+    watch: bool,
+    print_unit: bool,
+    this_copy: bool,
+    resend: list[str] | None,
+) -> Result:
+    box = call.box
+    if print_unit:
+        if not watch or this_copy or resend:
+            fix = "Write postbox link sync --watch --print-unit, with no other flag of sync."
+            raise UsageError("--print-unit is for a plain link sync --watch", fix)
+        return bridging.unit(call, links, name)
+    if this_copy:
+        bridging.keep_this_copy(box, links)
+    if watch:
+        return bridging.watch(box, links, every=name is None)
+    due.run_here(box, [(PART, each.name) for each in links])
+    return _report([_status_row(box, each) for each in links], fail_if_down=True)
 
 
-def _chosen(box: Desk, name: str | None, *, just_one: bool) -> list[Link]:
-    links = {n: e for n, e in read_links(box.directory).items() if e.serves(box.config.tenant)}
-    fix = f"This mailbox has {listed(list(links))}." if links else "This mailbox has none."
-    fix += _of_other_tenants(box)
-    if name is not None and name.lower() not in links:
-        raise UsageError("there is no link of that name", fix)
-    if name is None and just_one and len(links) != 1:
-        raise UsageError("name the link to remove", fix)
-    return list(links.values()) if name is None else [links[name.lower()]]
-
-
-def _of_other_tenants(box: Desk) -> str:
-    """A sentence to append, if the caller's tenant hides any link."""
-    tenant, links = box.config.tenant, read_links(box.directory).values()
-    if not (others := sorted({str(link.tenant) for link in links if not link.serves(tenant)})):
-        return ""
+def _chosen(call: Call, action: str, name: str | None) -> list[Link]:
+    box, every = call.box, read_links(call.box.directory)
+    links = {n: e for n, e in every.items() if e.serves(box.config.tenant)}
+    others = sorted({str(e.tenant) for n, e in every.items() if n not in links})
     flags = listed([f"--tenant {one_line(other)}" for other in others], "or")
-    return f" That is for the tenant {tenant}; for other links, add {flags}."
+    hidden = flags and f" That is for the tenant {box.config.tenant}; for other links, add {flags}."
+    fix = f"This mailbox has {listed(list(links)) or 'none'}.{hidden}"
+    if name is not None:
+        if name.lower() not in links:
+            raise UsageError("there is no link of that name", fix)
+        return [links[name.lower()]]
+    if action == "remove" and len(links) != 1:
+        raise UsageError("name the link to remove", fix)
+    for lost in () if links else box.lost_settings():
+        if action != "list":
+            raise ConfigError(f"{service_label(lost.kind, lost.name)}: {lost.text}")
+        call.warn(f"{service_label(lost.kind, lost.name)}: {lost.text}")
+    if hidden and not links:
+        call.warn(f"there is no link.{hidden}")
+    return list(links.values())
 
 
 def _status_row(box: Desk, link: Link) -> dict[str, Any]:

@@ -8,9 +8,9 @@ import shutil
 from postbox.errors import UsageError
 from postbox.verbs.spec import Call, Result
 from postbox.verbs.texts import items
+from postbox.verbs.unit import NEVER_STOPS, printed_unit
 from postbox.work.options import WorkOptions
 from postbox.work.service import serve
-from postbox.work.unit import NEVER_STOPS, printed_unit
 from postbox.work.worker import CommandWorker
 
 

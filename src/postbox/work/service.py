@@ -33,10 +33,10 @@ from postbox.talk import who
 from postbox.tasks import pausing
 from postbox.tasks.active_pauses import ActivePauses
 from postbox.verbs.spec import Result
+from postbox.verbs.unit import GRACE_S
 from postbox.work.following import FollowingDesk, OpenMailbox
 from postbox.work.lease import FAILED, NEEDS_PERSON, PAUSED, POSTPONED, RELEASED, TICK_S
 
-GRACE_S = 20
 _OPEN_FILES = 1024
 # How often a worker renews its presence, so that `status` and `who` show it as alive. If it dies,
 # `status` says so for a day from the last renewal.

@@ -13,7 +13,15 @@ from collections.abc import Iterator
 
 from postbox.links.git.clone import Clone, blob_id
 from postbox.model.sites import is_site
-from postbox.sites.parcels.carrier import MAIL, RECEIPT, ROSTER, Carrier, LinkDown, Parcel
+from postbox.sites.parcels.carrier import (
+    MAIL,
+    RECEIPT,
+    ROSTER,
+    Carrier,
+    LinkDown,
+    LinkRefused,
+    Parcel,
+)
 from postbox.store.sites.parcels import ParcelDir
 
 BRANCHES = "refs/heads/postbox/"
@@ -21,7 +29,8 @@ BRANCHES = "refs/heads/postbox/"
 _FETCHED, _TAKEN, _NEXT = "refs/fetched/", "refs/taken/", "refs/next"
 _REFSPEC = f"+{BRANCHES}*:{_FETCHED}*"
 _READ = "read"
-_MAX_PUSHES = 5
+# A push is repeated once if it is refused, and more often if the branch keeps moving under it.
+_MAX_REFUSALS, _MAX_PUSHES = 2, 5
 _FULL_PUSH_BYTES = 64 << 20
 
 
@@ -69,7 +78,7 @@ class GitCarrier(Carrier):
             yield from self._clone.read([now[path] for path in sorted(new + unanswered)])
 
     def send(self, parcels: list[Parcel], finished: list[Parcel]) -> None:
-        refusals, is_all = 0, not (parcels or finished or self._moved)
+        failures, is_all = 0, not (parcels or finished or self._moved)
         while not is_all:
             files, gone, is_all = self._changes(parcels, finished)
             if not (files or gone):
@@ -77,12 +86,9 @@ class GitCarrier(Carrier):
             head = self._clone.commit(_NEXT, self._fetched.get(self._site), self._site, files, gone)
             try:
                 self._clone.git("push", "-q", "--", self._url, f"{head}:{BRANCHES}{self._site}")
-            except LinkDown:
-                refusals, is_all = refusals + 1, False
-                if refusals == _MAX_PUSHES:
-                    raise
-                time.sleep(0.1 * refusals)
-                self._fetch()  # Raises at once if the remote is down, rather than refusing.
+            except LinkDown as error:
+                failures, is_all = failures + 1, False
+                self._prepare_to_push_again(head, failures, error)
             else:
                 self._clone.point({_FETCHED + self._site: head, _TAKEN + self._site: head})
                 self._fetched[self._site] = self._taken[self._site] = head
@@ -95,14 +101,23 @@ class GitCarrier(Carrier):
         if self._moved:
             self._clone.tidy()
 
+    def _prepare_to_push_again(self, head: str, failures: int, error: LinkDown) -> None:
+        parent = self._fetched.get(self._site)
+        time.sleep(0.1 * failures)
+        self._fetch()  # Raises at once if the remote is down, rather than refusing.
+        now = self._fetched.get(self._site)
+        if now == parent and failures >= _MAX_REFUSALS:
+            raise LinkRefused(error.cause, "If a rule forbids it, exempt the branches postbox/**.")
+        # If another mailbox has just taken this name, the next pass must read its branch first.
+        if failures == _MAX_PUSHES or (not parent and now not in (None, head)):
+            raise error
+
     def _digest(self, heads: dict[str, str]) -> bytes:
         others = sorted(f"{s} {heads.get(s)}" for s in self._fetched if s != self._site)
         return blob_id(" ".join([self._keys_seen, *others]).encode()).encode()
 
     def _fetch(self) -> None:
-        self._clone.git("fetch", "-q", "--prune", "--no-tags", "--", self._url, _REFSPEC)
-        refs = self._clone.refs()
-        self._fetched, self._taken = _heads(refs, _FETCHED), _heads(refs, _TAKEN)
+        self._fetched, self._taken = fetch(self._clone, self._url)
 
     def _untouched(self, own: str | None) -> set[str]:
         """The files on this site's branch, without those that someone else has since written."""
@@ -139,6 +154,13 @@ class GitCarrier(Carrier):
             ours = [path for path in paths if path.startswith(f"to/{site}/")]
             theirs = self._for_us(head) if ours else {}
             yield from (p for p in ours if (_counterpart(p, self._site) in theirs) == _is_mail(p))
+
+
+def fetch(clone: Clone, url: str) -> tuple[dict[str, str], dict[str, str]]:
+    """Returns each site's newest commit, and the last one that was taken in."""
+    clone.git("fetch", "-q", "--prune", "--no-tags", "--", url, _REFSPEC)
+    refs = clone.refs()
+    return _heads(refs, _FETCHED), _heads(refs, _TAKEN)
 
 
 def _heads(refs: dict[str, str], prefix: str) -> dict[str, str]:

@@ -21,6 +21,8 @@ from postbox.sites.parcels.carrier import LinkDown
 from postbox.store.sites.parcels import MAX_PARCEL_BYTES
 
 _READ_AT_ONCE = 32 << 20
+# This leaves room for the advice in the line that `status` shows.
+_MAX_CAUSE_LENGTH = 270
 _SETTINGS = {
     "push.gpgSign": "false",
     "push.followTags": "false",
@@ -44,7 +46,7 @@ class Clone:
         if not os.path.exists(intact_marker):
             shutil.rmtree(self._directory, ignore_errors=True)
             os.makedirs(self._directory, 0o700)
-            self.git("init", "--quiet", "--bare", "--template=")
+            self.git("init", "--quiet", "--bare", "--template=", "--object-format=sha1")
             os.mkdir(intact_marker)
         # No other git runs here, so any lock is one that a killed git has left.
         for folder, folders, files in os.walk(self._directory):
@@ -122,8 +124,11 @@ class Clone:
         is_damaged = re.search("corrupt|bad object|is empty|not a git repository: ", output.stderr)
         if (is_damaged or command not in ("fetch", "push")) and command != "init":
             shutil.rmtree(f"{self._directory}/whole", ignore_errors=True)
-        cause = next(iter(output.causes()), "")
-        return LinkDown(f"git {command} failed: {one_line(cause).rstrip('.')}")
+        # A host gives its reason in lines of its own, and seldom in the first.
+        causes = output.causes()
+        said = [line.removeprefix("remote:") for line in causes if line.startswith("remote:")]
+        cause = one_line(" ".join(said or causes[:1]), _MAX_CAUSE_LENGTH)
+        return LinkDown(f"git {command} failed: {cause.rstrip('.')}")
 
     def _cat(self, mode: str, blobs: list[str]) -> bytes:
         return self.git("cat-file", mode, stdin="\n".join([*blobs, ""]).encode())

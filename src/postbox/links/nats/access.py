@@ -38,13 +38,18 @@ def without_secret(server: SplitResult) -> str:
     return f"{server.scheme}://{server.netloc.rpartition('@')[2]}"
 
 
+def uses_tls(link: Link) -> bool:
+    has_tls_flag = bool(link.settings.keys() - {"creds"})
+    return has_tls_flag or any(server.scheme == "tls" for server in servers(link.url))
+
+
 def connection_options(link: Link) -> dict[str, dict[str, Any]]:
     """Maps each server to its client options. A server with no login uses the first one given."""
     found, files = servers(link.url), link.settings
     logins = [_login(server) for server in found]
     shared = _credentials(files["creds"]) if "creds" in files else {}
-    if files.keys() - {"creds"} or any(server.scheme == "tls" for server in found):
-        shared["tls"] = _tls(files)
+    if uses_tls(link):
+        shared |= {"tls": _tls(files), "tls_handshake_first": "tls_first" in files}
     first = next(filter(None, logins), {})
     return {without_secret(s): {**(login or first), **shared} for s, login in zip(found, logins)}
 
@@ -72,12 +77,14 @@ def _credentials(path: str) -> dict[str, Any]:
 def _tls(files: dict[str, str]) -> SSLContext:
     import ssl
 
+    from postbox.runtime.tls import client_context
+
     authority, certificate, key = (files.get(f"tls_{part}") for part in ("ca", "cert", "key"))
     if key and not certificate:
         raise ConfigError("--tls-key needs --tls-cert", "Give both.")
     try:
         pem = authority and (_text(authority).encode("ascii", "ignore").decode() or "-")
-        context = ssl.create_default_context(cadata=pem)
+        context = client_context(cadata=pem)
     except ssl.SSLError:
         raise ConfigError(f"{authority} holds no certificate", "Give a PEM file.") from None
     try:

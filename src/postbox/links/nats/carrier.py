@@ -17,7 +17,7 @@ from postbox.links.nats.messages import HINT, MAIL_STREAM, ParcelMessages
 from postbox.links.nats.pool import POOL_STREAM, Pool
 from postbox.links.nats.pool_consumer import PoolConsumer
 from postbox.sites.items.site_store import SiteStore
-from postbox.sites.parcels.carrier import MAIL, POOL, ROSTER, Carrier, Parcel
+from postbox.sites.parcels.carrier import MAIL, POOL, ROSTER, Carrier, LinkDown, Parcel
 
 # The interval between full scans grows with the parcels, to keep their share of the time steady.
 FULL_SCAN_S, _SCAN_S_PER_PARCEL = 15.0, 0.005
@@ -38,7 +38,7 @@ class NatsCarrier(Carrier):
         self._wake: Callable[[], None] | None = None
         self._generation, self._scan_due_at = 0, 0.0
         self._on_server: set[str] | None = None
-        self._has_new_roster = True
+        self._has_new_roster, self._has_own_roster = True, False
         self._roster_read = self._roster_settled = 0
         self._taken: list[int] = []
         self.resend_after_s = float("inf")
@@ -55,15 +55,16 @@ class NatsCarrier(Carrier):
         # Scan before reading, so that any parcel missing from the scan has its receipt read below.
         if self._on_server is None and time.monotonic() >= self._scan_due_at:
             self._on_server = connection.call(self._full_scan())
+            self._has_own_roster = self._messages.own_roster in self._on_server
         if self._on_server is not None:
             self.resend_after_s = 0
         self._taken, self._roster_read = [], self._roster_settled
         if self._has_new_roster or self._on_server is not None:
             self._has_new_roster = False
-            for sequence, data in self._read_stream(self._messages.rosters, self._roster_settled):
+            for sequence, data in self._messages.read(self._messages.rosters, self._roster_settled):
                 self._roster_read = sequence
                 yield from filter(None, [data])
-        for sequence, data in self._read_stream(self._messages.incoming, 0):
+        for sequence, data in self._messages.read(self._messages.incoming, 0):
             self._taken.append(sequence)
             yield from filter(None, [data])
             if self._wake and self._on_server is None and len(self._taken) >= _MAX_IN_A_PASS:
@@ -89,17 +90,6 @@ class NatsCarrier(Carrier):
 
     def close(self) -> None:
         self._connection.close()
-
-    def _read_stream(self, matching: str, after: int) -> Iterator[tuple[int, bytes | None]]:
-        async def following(sequence: int) -> tuple[int, bytes | None] | None:
-            if not (found := await self._connection.next(MAIL_STREAM, matching, sequence)):
-                return None
-            data = await self._messages.whole(found.subject or "", found.data or b"")
-            return found.seq or 0, data
-
-        while message := self._connection.call(following(after)):
-            after = message[0]
-            yield message
 
     async def _prepare(self) -> None:
         generation = self._connection.generation
@@ -148,12 +138,18 @@ class NatsCarrier(Carrier):
         connection = self._connection
         if not (data := parcel.read()):
             return ""
-        if parcel.kind == ROSTER and (stored := await connection.last(MAIL_STREAM, subject)):
-            if await self._messages.whole(subject, stored.data or b"") == data:
-                return ""
+        stored = await connection.last(MAIL_STREAM, subject) if parcel.kind == ROSTER else None
+        if stored and await self._messages.whole(subject, stored.data or b"") == data:
+            return ""
         data = await self._messages.fitted(subject, data)
         if parcel.to == POOL:
             await connection.swap(subject, data, 0)
+        elif parcel.kind == ROSTER and not self._has_own_roster:
+            # If another mailbox has just taken this name, the next pass must read its roster first.
+            if stored or not await connection.swap(subject, data, 0):
+                self._on_server, self._scan_due_at = None, 0.0
+                raise LinkDown("another mailbox has just written this site's roster")
+            self._has_own_roster = True
         else:
             await connection.js.publish(subject, data)
         return subject

@@ -32,7 +32,9 @@ TIMEOUT_S = 5
 TROUBLE = (errors.Error, OSError, asyncio.TimeoutError)
 _HUNG_UP = (ssl.SSLError, ConnectionResetError, BrokenPipeError, errors.UnexpectedEOF)
 _AT_ONCE = 64
-_WRONG_SEQUENCE = 10071
+# A replicated stream gives the second code while another write to the subject is under way.
+_WRONG_SEQUENCE = (10071, 10164)
+_SIZE_REQUIRED, _MAX_STREAM_BYTES = 10113, 256 << 20
 _REPLICAS = 3
 
 
@@ -89,7 +91,13 @@ class Connection:
             await self.js.stream_info(name)
         except NotFoundError:
             copies = _REPLICAS if self.client._server_info.get("cluster") else 1
-            await self.js.add_stream(name=name, subjects=subjects, num_replicas=copies, **settings)
+            settings |= {"name": name, "subjects": subjects, "num_replicas": copies}
+            try:
+                await self.js.add_stream(**settings)
+            except APIError as error:
+                if error.err_code != _SIZE_REQUIRED:
+                    raise
+                await self.js.add_stream(**settings, max_bytes=await self._stream_size(copies))
 
     async def subjects(self, stream: str, matching: str) -> set[str]:
         state = (await self.js.stream_info(stream, matching)).state
@@ -115,7 +123,7 @@ class Connection:
         try:
             return (await self.js.publish(subject, data, headers=headers)).seq
         except APIError as error:
-            if error.err_code != _WRONG_SEQUENCE:
+            if error.err_code not in _WRONG_SEQUENCE:
                 raise
             return None
 
@@ -123,6 +131,18 @@ class Connection:
         """Ignores a missing message. Avoids the client's call, which overwrites the data first."""
         request = b'{"seq": %d, "no_erase": true}' % sequence
         await self.client.request(f"$JS.API.STREAM.MSG.DELETE.{stream}", request, TIMEOUT_S)
+
+    async def _stream_size(self, copies: int) -> int:
+        """At most a quarter of the account's storage, as postbox has three streams."""
+        account = await self.js.account_info()
+        tier = (account.tiers or {}).get(f"R{copies}")
+        limits = tier.limits if tier else account.limits
+        sizes = (
+            _MAX_STREAM_BYTES,
+            limits.storage_max_stream_bytes,
+            limits.max_storage // 4 // copies,
+        )
+        return min(size for size in sizes if size > 0)
 
     async def _connect(self, options: dict[str, Any]) -> None:
         client, reported = Client(), list[Exception]()
@@ -188,11 +208,15 @@ class Connection:
         if isinstance(error, (APIError, NoStreamResponseError, errors.NoRespondersError)):
             fix = "Run nats-server with -js. In a cluster, a majority of the servers must be up."
             return LinkDown(f"JetStream does not answer at {where}", fix)
+        # A server that waits for the client to begin TLS says nothing, and then hangs up.
+        is_silent = isinstance(error, asyncio.TimeoutError) or "expecting INFO" in detail
+        may_wait = is_silent and not self.generation and "tls_first" not in self._link.settings
+        fix = "If it has handshake_first, add the link with --tls-first." if may_wait else ""
         if isinstance(error, asyncio.TimeoutError):
-            return LinkDown(f"{where} did not answer in time")
+            return LinkDown(f"{where} did not answer in time", fix)
         if isinstance(error, ConnectionRefusedError):
             detail = "nothing listens there"
-        return LinkDown(f"{where} cannot be reached: {detail or type(error).__name__}")
+        return LinkDown(f"{where} cannot be reached: {detail or type(error).__name__}", fix)
 
 
 async def together(steps: Iterable[Awaitable[Value]]) -> list[Value]:

@@ -22,15 +22,20 @@ if TYPE_CHECKING:  # `link list` loads this module without the extra.
     from postbox.links.nats.locks import FleetLocks
 
 
-def add(box: Desk, link: Link, *, site: str | None, **files: str | None) -> dict[str, Any]:
+def check(link: Link, *, tls_first: bool, **files: str | None) -> None:
     """Only the files' paths are kept, so that each can be renewed in place."""
     link.settings = {
         flag: os.path.abspath(os.path.expanduser(path)) for flag, path in files.items() if path
     }
+    link.settings |= {"tls_first": True} if tls_first else {}
     try:
         access.connection_options(link)
     except ConfigError as error:
         raise UsageError(error.cause, error.fix) from None
+
+
+def add(box: Desk, link: Link, *, site: str | None, **flags: Any) -> dict[str, Any]:
+    check(link, **flags)
     added = bridged.add(box, link, site)
     SiteStore(box.context).pooled.invite_workers()
     added["advice"].append("Keep postbox link sync --watch running: only that draws from the pool.")
@@ -42,6 +47,23 @@ def describe(link: Link) -> str:
         return ",".join(map(access.without_secret, access.servers(link.url)))
     except ConfigError:
         return "?"
+
+
+def url_to_share(link: Link) -> str:
+    """It says `tls://` if this site insists on TLS, so that the joiner does too."""
+    url = describe(link).removeprefix("?")
+    return url.replace("nats://", "tls://") if url and access.uses_tls(link) else url
+
+
+def rosters(link: Link) -> list[bytes]:
+    from postbox.links.nats.connection import Connection
+    from postbox.links.nats.messages import ParcelMessages
+
+    with closing(Connection(link)) as connection:
+        messages = ParcelMessages(connection, "")
+        connection.open()
+        connection.call(messages.prepare())
+        return [data for _, data in messages.read(messages.rosters, 0) if data]
 
 
 take_turn = bridged.take_turn

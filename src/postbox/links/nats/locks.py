@@ -49,7 +49,9 @@ class FleetLocks:
         try:
             connection.open()
             subjects = ["postbox.lock.>", _CLOCK]
-            connection.call(connection.ensure_stream(LOCK_STREAM, subjects, max_msgs_per_subject=1))
+            # A stream that has a size and is full must refuse a new lock, not forget a held one.
+            settings = {"max_msgs_per_subject": 1, "discard": "new"}
+            connection.call(connection.ensure_stream(LOCK_STREAM, subjects, **settings))
         except BaseException:
             connection.close()
             raise

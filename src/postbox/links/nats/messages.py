@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import hashlib
 import re
+from collections.abc import Iterator
 
 from postbox.links.nats.connection import Connection, together
 from postbox.sites.parcels.carrier import POOL, ROSTER, Parcel
@@ -52,6 +53,18 @@ class ParcelMessages:
             pool = pool_of(parcel.tenant, parcel.pool)
             return f"postbox.pool.{self._site}.{pool}.{token(parcel.name)}"
         return f"postbox.mail.{self._site}.{token(parcel.to)}.{parcel.kind}+{token(parcel.name)}"
+
+    def read(self, matching: str, after: int) -> Iterator[tuple[int, bytes | None]]:
+        """Yields each later parcel with its sequence. Not for the client's own thread."""
+
+        async def following(sequence: int) -> tuple[int, bytes | None] | None:
+            if not (found := await self._connection.next(MAIL_STREAM, matching, sequence)):
+                return None
+            return found.seq or 0, await self.whole(found.subject or "", found.data or b"")
+
+        while message := self._connection.call(following(after)):
+            after = message[0]
+            yield message
 
     async def send_hints(self, subjects: set[str]) -> None:
         """Wakes the watching sites. A lost hint is harmless, as they poll every few seconds."""

@@ -21,6 +21,7 @@ from postbox.model.text import service_label
 from postbox.setup import file_systems, hazards
 from postbox.setup.doctor import mail_logins, roster_checks, surroundings
 from postbox.setup.wire import members
+from postbox.sites.items.continuity import has_stopped_for_a_copy
 from postbox.tasks import pausing
 from postbox.verbs import worktrees
 
@@ -151,8 +152,12 @@ class Checkup:
 def _of_service(service: Service, box: Desk, level: str) -> Problem:
     """The same trouble that `status` shows."""
     words = ["link", "sync", service.name] if service.kind in KINDS else ["status"]
-    if service.text.endswith("--this-copy"):  # A plain sync would only stop again.
-        words.append("--this-copy")
+    if (
+        service.kind in KINDS
+        and KINDS[service.kind].bridged
+        and has_stopped_for_a_copy(box.context)
+    ):
+        words.append("--this-copy")  # A plain sync would only stop again.
     text = service.text.removesuffix(f": {service.fix}")
     fix = service.fix or join(["postbox", *words, "--dir", box.directory])
     return Problem(level, f"{service_label(service.kind, service.name)}: {text}", fix)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from postbox.context.context import Context
     from postbox.sites.items.item import ParcelItem
     from postbox.store.layout import Store
     from postbox.store.sites.ledger import SiteLedger
@@ -143,6 +144,13 @@ class Continuity:
 
     def _with(self, site: str) -> SiteSerials:
         return self._serials.sites.setdefault(site, SiteSerials())
+
+
+def has_stopped_for_a_copy(context: Context) -> bool:
+    """It only reads, so it needs no lock."""
+    serials = Serials(context.store)
+    serials.load()
+    return bool(serials.rival)
 
 
 def _spans(ends: list[int]) -> list[tuple[int, int]]:

@@ -7,7 +7,7 @@ from postbox.errors import MalformedEnvelope
 from postbox.model import fields as table
 from postbox.model.location import MESSAGES
 from postbox.model.matching import Audience
-from postbox.model.message import recipients
+from postbox.model.message import ALL, recipients
 from postbox.model.names import address_key, is_id
 from postbox.model.sites import qualified, split
 from postbox.model.task import Task, field_text
@@ -33,11 +33,13 @@ def sites_of(store: Store, message: Task) -> set[str]:
 
 
 def item_for(store: Store, message: Task, site: str) -> dict[str, Any]:
+    is_to_all = message.target in (qualified(ALL, site), qualified(ALL, ALL))
     return {
         "kind": MESSAGE,
         **payload.heading_of(message, table.MESSAGE),
         **{key: field_text(message, key) for key in _THREAD},
         "recipients": [split(key)[0] for key in recipients(message) if split(key)[1] == site],
+        **({"to_all": True} if is_to_all else {}),
         "files": payload.files_of(store, message.attachments),
     }
 
@@ -47,9 +49,11 @@ def new(store: Store, item: ParcelItem, may_answer: Callable[[str], bool]) -> Ta
     keys = ",".join(item.lines("recipients")).split(",")
     names = ",".join(address_key(payload.local(store, key.strip())) for key in keys)
     fields = payload.heading_from(store, item, table.MESSAGE, "message")
-    fields |= {"target": names, "recipients": names}
-    thread = {key: item.line(key) for key in _THREAD}
-    if all(is_id(parent) and may_answer(parent) for parent in thread.values()):
+    fields |= {"target": ALL if item.flag("to_all") else names, "recipients": names}
+    thread = {key: parent for key in _THREAD if (parent := item.line(key))}
+    if "thread" in thread and all(
+        is_id(parent) and may_answer(parent) for parent in thread.values()
+    ):
         fields |= thread
     if files := payload.with_files(store, [], item):
         fields["attachments"] = files
@@ -60,7 +64,8 @@ def count_hop(store: Store, message: Task) -> None:
     """Applies the hop limit across sites, so that two agents cannot reply for ever."""
     session = field_text(message, "source_session")
     sender = Reader(Audience(()), [message.source or session], session, session)
-    for exchange in exchanges(store, sender, message.target, recipients(message)):
+    # Even a broadcast counts for each recipient, as it does at its sender's site.
+    for exchange in exchanges(store, sender, "", recipients(message)):
         exchange.record(afresh=False)
 
 

@@ -66,7 +66,7 @@ def _wire_value(stored: Task, field: table.Field) -> object:
     if field.type == table.FLAG:
         return text.lower() in ("true", "yes", "y", "on", "1")
     if field.type == table.LIST:
-        return value or []
+        return [each for each in (value if type(value) is list else [value]) if type(each) is str]
     return text or None if field.type == table.ADDRESS else text
 
 

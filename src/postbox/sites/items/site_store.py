@@ -8,6 +8,7 @@ import os
 from contextlib import contextmanager
 
 from postbox.context.context import Context
+from postbox.errors import ConfigError
 from postbox.model.names import file_key, from_file_key
 from postbox.model.task import DEFAULT_TENANT
 from postbox.sites.items.continuity import Continuity
@@ -66,6 +67,9 @@ class SiteStore:
         finally:
             os.close(descriptor)
 
+    def using_link(self, name: str) -> AbstractContextManager[None]:
+        return self.lock(f"link {name}")
+
     def keeping_link(self, name: str, *, shared: bool = True) -> AbstractContextManager[None]:
         return self.lock(f"keep {name}", shared=shared)
 
@@ -78,6 +82,11 @@ class SiteStore:
 
     def is_there(self) -> bool:
         return self._store.disk.exists(self._store.path(BRIDGE))
+
+    def require_there(self) -> None:
+        if not self.is_there():
+            fix = "If it was moved, run this command again in its new place."
+            raise ConfigError(f"the mailbox {self._caller.config.directory} is gone", fix)
 
     def name_site(self, site: str) -> None:
         site_names.set_own(self._store, site)

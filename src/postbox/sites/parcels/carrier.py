@@ -40,6 +40,10 @@ class LinkDown(PostboxError):
     reason = "link-down"
 
 
+class LinkRefused(LinkDown):
+    """The other end answers, and refuses. That seldom passes by itself, so it is tried rarely."""
+
+
 @dataclass(frozen=True)
 class Parcel:
     kind: str

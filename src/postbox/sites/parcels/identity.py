@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import base64
 import os
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
@@ -12,42 +13,52 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from postbox.config.private import Private
 from postbox.errors import ConfigError, UsageError
 from postbox.model.sites import check_site
-from postbox.model.text import one_line
+from postbox.sites.parcels.keyring import KEY_BYTES, Keyring, decoded, encoded
 
 _SUBJECT = "site"
-_KEY_BYTES = 32
 
 
 class Identity:
     def __init__(self, mailbox: str) -> None:
         self._private = Private(mailbox)
-        self.path, settings = self._private.path(_SUBJECT), self._private.read(_SUBJECT)
+        self.path = self._private.path(_SUBJECT)
+        self.reload()
+
+    def reload(self) -> None:
+        settings = self._private.read(_SUBJECT)
         try:
             self.site = check_site(settings["name"])
             self._secret = Ed25519PrivateKey.from_private_bytes(decoded(settings["secret"]))
-            self.trusted = {check_site(s): check_key(k) for s, k in settings["trusted"].items()}
-            self.former = {check_key(k): check_site(s) for k, s in settings.get("former", ())}
+            self.keyring = Keyring(self.site, settings)
         except (UsageError, LookupError, ValueError, TypeError, AttributeError):
             cause = f"{self.path} does not hold this site's name and keys"
             raise ConfigError(cause, "Restore it, or delete it and run postbox link add.") from None
         self.key = encoded(self._secret.public_key().public_bytes_raw())
+        self.trusted = self.keyring.trusted()
+
+    @classmethod
+    def find(cls, mailbox: str) -> Identity | None:
+        return cls(mailbox) if Private(mailbox).read(_SUBJECT) else None
 
     @classmethod
     def make(cls, mailbox: str, site: str | None, *, may_rename: bool = False) -> Identity:
         """Loads or creates it. All links share one name, as other sites' tasks and trust use it."""
         private = Private(mailbox)
         if not private.read(_SUBJECT):
-            name = check_site(socket.gethostname().partition(".")[0] if site is None else site)
-            secret = encoded(os.urandom(_KEY_BYTES))
+            name = check_site(host_name() if site is None else site)
+            secret = encoded(os.urandom(KEY_BYTES))
             private.write(_SUBJECT, {"name": name, "secret": secret, "trusted": {}})
         identity = cls(mailbox)
-        if site is not None and (name := check_site(site)) != identity.site:
-            if not may_rename:
-                fix = "Drop --site: a site that has a link or has exchanged items keeps its name."
-                raise UsageError(f"this mailbox is the site {identity.site} already", fix)
+        if may_rename and site is not None and (name := check_site(site)) != identity.site:
             private.write(_SUBJECT, {**private.read(_SUBJECT), "name": name})
-            identity.site = name
+            identity.reload()
+        identity.require_name(site)
         return identity
+
+    def require_name(self, site: str | None) -> None:
+        if site is not None and check_site(site) != self.site:
+            fix = "Drop --site: a site that has a link or has exchanged items keeps its name."
+            raise UsageError(f"this mailbox is the site {self.site} already", fix)
 
     def sign(self, data: bytes) -> str:
         return encoded(self._secret.sign(data))
@@ -55,32 +66,21 @@ class Identity:
     def key_of(self, site: str) -> str | None:
         return self.key if site == self.site else self.trusted.get(site)
 
-    def trust(self, keys: dict[str, str]) -> None:
-        """An empty key withdraws the trust."""
-        if keys.get(self.site, self.key) != self.key:
-            raise UsageError(f"{self.site} is this site", "Name another site with its key.")
-        merged = {**self.trusted, **keys}
-        self.former |= {key: site for site, key in self.trusted.items() if merged[site] != key}
-        self.trusted = {site: key for site, key in merged.items() if key and site != self.site}
-        changed = {"trusted": self.trusted, "former": list(self.former.items())}
-        self._private.write(_SUBJECT, {**self._private.read(_SUBJECT), **changed})
+    @contextmanager
+    def changing(self) -> Iterator[Keyring]:
+        """Saves the block's changes in one write. Only for the holder of the bridge's lock."""
+        self.reload()
+        settings = self._private.read(_SUBJECT)
+        keyring = Keyring(self.site, settings)
+        yield keyring
+        now = keyring.trusted()
+        keyring.former |= {key: site for site, key in self.trusted.items() if now.get(site) != key}
+        self._private.write(_SUBJECT, {**settings, **keyring.settings()})
+        self.keyring, self.trusted = keyring, now
 
 
-def read_trust(typed: str) -> tuple[str, str]:
-    site, equals, key = typed.partition("=")
-    if not equals or len(site) == len(typed) - 1 == 43:
-        raise UsageError("--trust needs a site and its key", "Write --trust SITE=KEY.")
-    return check_site(site), key.strip() and check_key(key)
-
-
-def check_key(typed: str) -> str:
-    try:
-        if len(raw := decoded(typed.strip())) == _KEY_BYTES:
-            return encoded(raw)
-    except ValueError:
-        pass
-    fix = "Use the key that postbox link add or link verify prints at that site."
-    raise UsageError(f'"{one_line(typed, 60)}" is not a site\'s key', fix)
+def host_name() -> str:
+    return socket.gethostname().partition(".")[0]
 
 
 def is_signed(key: str, signature: str, data: bytes) -> bool:
@@ -89,11 +89,3 @@ def is_signed(key: str, signature: str, data: bytes) -> bool:
     except (InvalidSignature, ValueError):
         return False
     return True
-
-
-def encoded(raw: bytes) -> str:
-    return base64.b64encode(raw).decode()
-
-
-def decoded(text: str) -> bytes:
-    return base64.b64decode(text, validate=True)

@@ -12,6 +12,7 @@ from postbox.errors import MalformedEnvelope, TooLarge
 from postbox.sites.items.item import ParcelItem
 from postbox.sites.items.site_store import SiteStore
 from postbox.sites.parcels import wire
+from postbox.sites.parcels.admission import Admission
 from postbox.sites.parcels.carrier import EVERYONE, MAIL, POOL, RECEIPT, ROSTER, LinkDown, Parcel
 from postbox.sites.parcels.identity import Identity
 from postbox.sites.parcels.outbox import Outbox
@@ -45,6 +46,7 @@ class ParcelIntake:
     ) -> None:
         self._site_store, self._dirs, self._outbox = site_store, site_store.dirs, outbox
         self._identity, self._link, self._prefix = identity, link, f"{link.name}+"
+        self._admission = Admission(site_store, identity, link.name)
         self.totals = totals
 
     def take(self, *parcels: bytes) -> None:
@@ -52,6 +54,8 @@ class ParcelIntake:
         for data in parcels:
             try:
                 parcel = wire.unseal(data)
+                if parcel.kind == ROSTER and not parcel.is_newer:
+                    self._admission.hear(parcel)
                 if parcel.is_newer or not self._identity.key_of(parcel.sender):
                     self._hold(parcel, data)
                 else:
@@ -127,6 +131,8 @@ class ParcelIntake:
             heard |= {"mailbox": mailbox, "agents": agents}
         if heard != links.get(name):
             self._site_store.remember_site(parcel.sender, {**links, name: heard})
+        if parcel.kind == ROSTER and content.number("version") == heard["version"]:
+            self._admission.hear_introductions(content)
         return is_new
 
     def _take_mail(self, parcel: SignedParcel, content: ParcelItem, data: bytes) -> None:

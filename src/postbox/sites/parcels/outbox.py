@@ -20,6 +20,7 @@ from postbox.sites.items.continuity import Continuity
 from postbox.sites.items.item import ACK, TASK, ParcelItem
 from postbox.sites.items.site_store import SiteStore
 from postbox.sites.parcels import wire
+from postbox.sites.parcels.admission import Admission
 from postbox.sites.parcels.backlog import UnsentParcels
 from postbox.sites.parcels.carrier import EVERYONE, MAIL, POOL, ROSTER, Carrier, Parcel
 from postbox.sites.parcels.identity import Identity
@@ -67,7 +68,9 @@ class Outbox:
         def is_ours(file: str) -> bool:
             if not file.startswith(f"{POOL}+"):
                 site, name, *_ = *file.split("+"), ""
-                return site in sites and (not self._tenant or name.endswith(_tag(self._tenant)))
+                return site in sites and (
+                    not self._tenant or name.endswith(tenant_tag(self._tenant))
+                )
             is_tenants = not self._tenant or file.endswith(f"+{pool_key(self._tenant)}")
             return self._carrier.pools and is_tenants
 
@@ -112,8 +115,11 @@ class Outbox:
     def roster(self, identity: Identity, *, again: bool, thorough: bool) -> dict[str, Parcel]:
         """Returns the site roster, if its current version still has to be sent on this link."""
         own, site_store, continuity = self._own, self._site_store, self._site_store.continuity
-        current = {"mailbox": str(continuity.own), "agents": site_store.roster(self._tenant)}
-        sites = site_store.reached_by(self._link) if self._carrier.keeps_rosters else ()
+        current: dict[str, Any] = {"mailbox": str(continuity.own)}
+        current["agents"] = site_store.roster(self._tenant)
+        sites = site_store.reached_by(self._link) if self._carrier.keeps_rosters else set()
+        if self._carrier.keeps_rosters:
+            current |= Admission(site_store, identity, self._link).roster_fields(sites)
         echo = continuity.echoes(*sorted(sites))
         last = self._last_roster(identity)
         is_stale = any(last.get(key) != value for key, value in current.items())
@@ -168,7 +174,7 @@ def _parcels(outbox: ParcelDir, files: Iterable[str]) -> dict[str, Parcel]:
     }
 
 
-def _tag(tenant: str) -> str:
+def tenant_tag(tenant: str) -> str:
     """The suffix that marks a parcel's name as belonging to that tenant."""
     return "." + hashlib.sha256(tenant.encode(errors="replace")).hexdigest()[:12]
 
@@ -195,9 +201,9 @@ def _packed(
             yield sealed(f"{item['id']}.{item['round']}", [text], f"+{pool}")
             continue
         if texts and size + len(text) > FULL_BYTES:
-            yield sealed(new_id() + _tag(tenant), texts)
+            yield sealed(new_id() + tenant_tag(tenant), texts)
             texts, size = [], 0
         texts.append(text)
         size += len(text)
     if texts:
-        yield sealed(new_id() + _tag(tenant), texts)
+        yield sealed(new_id() + tenant_tag(tenant), texts)

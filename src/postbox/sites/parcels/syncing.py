@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 from postbox.config.links import Link, read_links
 from postbox.desk import Desk
-from postbox.errors import ConfigError, PostboxError
+from postbox.errors import PostboxError
 from postbox.model.text import count, listed
 from postbox.model.times import DAY, MINUTE, SECOND, span
 from postbox.sites.items.site_store import SiteStore
-from postbox.sites.parcels.carrier import Carrier
+from postbox.sites.parcels import admission
+from postbox.sites.parcels.carrier import Carrier, LinkRefused
 from postbox.sites.parcels.identity import Identity
 from postbox.sites.parcels.intake import ParcelIntake, SyncTotals
 from postbox.sites.parcels.outbox import Outbox
@@ -25,7 +26,7 @@ _CHORES_S_PER_PARCEL = 0.0005
 _DRAWN_AT_ONCE = 16
 _RECORD_MS = 5 * SECOND
 _MIN_PAUSE_MS, _MAX_PAUSE_MS = 5 * SECOND, MINUTE
-_CONTACT, _TRAFFIC = "contact", "traffic"
+_CONTACT, _TRAFFIC, _REFUSAL = "contact", "traffic", "refusal"
 _RENEWED = "This mailbox was restored or copied; the other sites send again what it lacks."
 
 
@@ -61,7 +62,9 @@ class Route:
         self._others: tuple[str, ...] = ()
 
     def has_news(self) -> bool:
-        """Whether anything is waiting to be sent for the first time."""
+        """Whether anything is waiting to be sent for the first time, and may be taken."""
+        if self._age_ms(_REFUSAL) < min(_MAX_PAUSE_MS, self._age_ms(_CONTACT)):
+            return False
         with self.site_store.exclusively():
             self._outbox.pack(self._identity, thorough=True)
             has_parcels = bool(self._outbox.due(self._reached(), again=False))
@@ -74,7 +77,7 @@ class Route:
         if chores := thorough or now >= self._chores_at:
             self._chores_at = now + max(_CHORES_S, self._outbox.size * _CHORES_S_PER_PARCEL)
         try:
-            with self._desk.guard, self.site_store.lock(f"link {self.name}"):
+            with self._desk.guard, self.site_store.using_link(self.name):
                 self._take_in(totals, thorough, chores)
                 result.sent = self._hand_over(totals, thorough, chores or totals.met_a_site)
                 for site, name, why in self.carrier.undelivered():
@@ -96,27 +99,28 @@ class Route:
                 self._record(result, totals.met_a_site)
         return result
 
-    def sync_while_linked(self, *, thorough: bool) -> SyncResult:
+    def sync_while_linked(self, *, thorough: bool) -> SyncResult | None:
         """Syncs for a watch. `link remove` waits for this pass, so no pass undoes a removal."""
-        if not self.site_store.is_there():
-            fix = "If it was moved, run this command again in its new place."
-            raise ConfigError(f"the mailbox {self._desk.directory} is gone", fix)
+        self.site_store.require_there()
         with self.site_store.keeping_link(self.name):
             now = read_links(self._desk.directory).get(self.name)
             if not now or (now.url, now.tenant) != (self._link.url, self._link.tenant):
-                fix = "Run this command again to watch the current links."
-                raise ConfigError(f"the link {self.name} was removed", fix)
+                return None
             return self.sync(thorough=thorough)
 
     def next_sync_ms(self, result: SyncResult) -> int:
         """When to sync next: sooner after recent traffic or a new site, as more is likely."""
-        now_ms = self.site_store.clock.now_ms()
-        quiet_ms = abs(now_ms - (self._times.time_ms(_TRAFFIC) or 0))
-        pause_ms = max(_MIN_PAUSE_MS, min(quiet_ms // 4, _MAX_PAUSE_MS))
-        return now_ms + (_MAX_PAUSE_MS if result.error else pause_ms)
+        pause_ms = max(_MIN_PAUSE_MS, min(self._age_ms(_TRAFFIC) // 4, _MAX_PAUSE_MS))
+        return self.site_store.clock.now_ms() + (_MAX_PAUSE_MS if result.error else pause_ms)
+
+    def expect_traffic(self) -> None:
+        self._times.stamp(_TRAFFIC)
 
     def close(self) -> None:
         self.carrier.close()
+
+    def _age_ms(self, event: str) -> int:
+        return abs(self.site_store.clock.now_ms() - (self._times.time_ms(event) or 0))
 
     def _reached(self) -> set[str]:
         return self.site_store.reached_by(self.name) & self._identity.trusted.keys()
@@ -124,7 +128,7 @@ class Route:
     def _take_in(self, totals: SyncTotals, thorough: bool, chores: bool) -> None:
         site_store = self.site_store
         if chores:
-            self._identity = Identity(self._desk.directory)
+            self._identity.reload()
         intake = ParcelIntake(site_store, self._outbox, self._identity, self._link, totals)
         with site_store.exclusively():
             intake.require_no_rival()
@@ -135,9 +139,14 @@ class Route:
             self._outbox.pack(self._identity, thorough=thorough)
             if chores:
                 intake.take_held()
+        trusted = self._identity.trusted
         for data in self.carrier.receive():
             with site_store.exclusively():
                 intake.take(data)
+        while trusted != self._identity.trusted:  # A roster has brought trust in another site.
+            trusted, totals.met_a_site = self._identity.trusted, True
+            with site_store.exclusively():
+                intake.take_held()
         drawn = self.carrier.draw()
         for start in range(0, len(drawn), _DRAWN_AT_ONCE):
             with site_store.exclusively():
@@ -150,10 +159,13 @@ class Route:
         with site_store.exclusively():
             if totals.items or totals.met_a_site:
                 outbox.pack(self._identity, thorough=thorough or totals.met_a_site)
+            if totals.met_a_site:  # The site roster must not miss an invitation that was just made.
+                self._identity.reload()
             if chores:
                 due = outbox.roster(self._identity, again=totals.met_a_site, thorough=thorough)
                 self._sites = self._reached()
                 self._held_back = held_back(site_store, self._identity, self.name)
+                self._held_back |= admission.remarks(self._identity, self.name)
             due |= outbox.due(self._sites, again=chores)
             finished = outbox.finished() if chores else {}
         self.carrier.send([*due.values(), *totals.receipts.values()], list(finished.values()))
@@ -176,5 +188,7 @@ class Route:
             self.site_store.record_link(self._link.kind, self.name, result.text, ok=result.ok)
             if not error:
                 self._times.stamp(_CONTACT)
+            elif isinstance(error, LinkRefused):
+                self._times.stamp(_REFUSAL)
             if result.sent or result.received or met_a_site:
                 self._times.stamp(_TRAFFIC)

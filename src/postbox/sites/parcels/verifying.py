@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
-from postbox.errors import MalformedEnvelope
+from postbox.errors import MalformedEnvelope, UsageError
 from postbox.sites.items.site_store import SiteStore
 from postbox.sites.parcels import wire
 from postbox.sites.parcels.carrier import ROSTER
 from postbox.sites.parcels.identity import Identity
+from postbox.sites.parcels.keyring import Keyring
 
 
 @dataclass
@@ -35,7 +37,7 @@ def verify(site_store: SiteStore, identity: Identity) -> Verification:
                 verdict.bad[folder.path(file)] = error.cause
                 continue
             key = identity.key_of(parcel.sender)
-            was_trusted = identity.former.get(parcel.key) == parcel.sender
+            was_trusted = identity.keyring.former.get(parcel.key) == parcel.sender
             if key == parcel.key or (was_trusted and folder is dirs.received):
                 verdict.verified += 1
             elif key:
@@ -48,18 +50,38 @@ def verify(site_store: SiteStore, identity: Identity) -> Verification:
 
 
 def trust(site_store: SiteStore, identity: Identity, keys: dict[str, str]) -> None:
-    """Trusts the keys. The next sync retries quarantined parcels that were signed with them."""
+    """Trusts the keys. An empty one withdraws the trust."""
+    if keys.get(identity.site, identity.key) != identity.key:
+        raise UsageError(f"{identity.site} is this site", "Name another site with its key.")
     with site_store.exclusively():
+        with changing_trust(site_store, identity) as keyring:
+            for site in keys.keys() - {identity.site}:
+                if keys[site]:
+                    keyring.trust(site, keys[site])
+                else:
+                    keyring.withdraw(site)
+        _retry_quarantined(site_store, keys)
+
+
+@contextmanager
+def changing_trust(site_store: SiteStore, identity: Identity) -> Iterator[Keyring]:
+    """As `Identity.changing`, and has the mailbox follow the change."""
+    with identity.changing() as keyring:
+        yield keyring
+        before, now = identity.trusted, keyring.trusted()
+        changed = {site: now.get(site, "") for site, _ in before.items() ^ now.items()}
         # A reinstalled site may restart its roster versions, so forget the last one seen.
-        for site in (s for s, key in keys.items() if key and key != identity.trusted.get(s)):
-            links = site_store.links_to(site)
-            site_store.remember_site(site, {name: {**e, "version": 0} for name, e in links.items()})
-        identity.trust(keys)
-        for file in site_store.dirs.aside.names():
-            try:
-                parcel = wire.unseal(site_store.dirs.aside.read(file))
-            except MalformedEnvelope:
-                continue
+        for site, key in changed.items():
+            news, links = {"version": 0, "withdrawn": not key}, site_store.links_to(site)
+            site_store.remember_site(site, {name: e | news for name, e in links.items()})
+    _retry_quarantined(site_store, changed)
+
+
+def _retry_quarantined(site_store: SiteStore, keys: dict[str, str]) -> None:
+    """The next sync takes in the quarantined parcels that were signed with these keys."""
+    for file in site_store.dirs.aside.names() if any(keys.values()) else ():
+        with suppress(MalformedEnvelope):
+            parcel = wire.unseal(site_store.dirs.aside.read(file))
             if keys.get(parcel.sender) == parcel.key:
                 site_store.dirs.take_back(file)
 
@@ -79,13 +101,14 @@ def sign_anew(site_store: SiteStore, identity: Identity) -> None:
 def held_back(site_store: SiteStore, identity: Identity, link: str) -> dict[str, bool]:
     """Maps a sentence about each site with held parcels to whether a person has to act."""
     remarks: dict[str, bool] = {}
+    join = identity.keyring.joins.get(link)
     for file in sorted(site_store.dirs.held.names()):
         held_on, site, _, kind = [*file.split("+"), "", "", ""][:4]
         if held_on != link or not site:
             continue
         if identity.key_of(site):
             remarks[f"{site} runs a newer postbox; upgrade postbox here."] = True
-        else:
+        elif not join:  # The join has a sentence of its own, which says why no site is trusted.
             sentence = f"{site} is not trusted: see postbox link verify."
             remarks[sentence] = remarks.get(sentence, False) or kind != ROSTER
     return remarks

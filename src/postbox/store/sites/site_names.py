@@ -62,6 +62,7 @@ def links_to(store: Store, site: str) -> dict[str, dict[str, Any]]:
                 "tenant": heard["tenant"],
                 "version": int(heard["version"]),
                 "mailbox": str(heard.get("mailbox", "")),
+                "withdrawn": bool(heard.get("withdrawn")),
                 "agents": [{k: str(v) for k, v in agent.items()} for agent in heard["agents"]],
             }
             for name, heard in links.items()
@@ -84,11 +85,11 @@ def is_reached(store: Store, site: str, tenant: str) -> bool:
 
 
 def agents_at(store: Store, site: str) -> list[agents.AddressRecord]:
-    """The site's addresses in this tenant, each as `name@site`."""
+    """The site's addresses in this tenant, each as `name@site`. None once its trust is gone."""
     theirs = {
         one_line(agent["address"]): agent
         for heard in links_to(store, site).values()
-        if heard["tenant"] in (None, store.tenant)
+        if heard["tenant"] in (None, store.tenant) and not heard["withdrawn"]
         for agent in heard["agents"]
         if agent.get("tenant") == store.tenant and agent.get("address")
     }

@@ -1,4 +1,4 @@
-"""Write a systemd unit or a launchd plist that runs a worker as a service."""
+"""Write a systemd unit or a launchd plist that runs a worker or a watch as a service."""
 
 from __future__ import annotations
 
@@ -11,9 +11,10 @@ from postbox.errors import UsageError
 from postbox.runtime import launch, macos
 from postbox.runtime.macos import PROTECTED_FOLDERS
 from postbox.verbs.spec import Call, Result
-from postbox.work.service import GRACE_S
 
 NEVER_STOPS = "a service does not stop when its work is done"
+# How long a worker that is told to stop lets its jobs go on.
+GRACE_S = 20
 # The grace period, plus the time to kill a command that ignores SIGTERM.
 _STOP_S = GRACE_S + 20
 
