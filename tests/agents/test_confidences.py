@@ -14,6 +14,7 @@ from support.waiting import eventually
 
 from postbox import load_config
 from postbox.desk import Desk
+from postbox.model.task import is_scheduled
 from postbox.store import reading
 from postbox.store.clock import Clock
 from postbox.tasks.searching import Query
@@ -88,7 +89,7 @@ def test_search_and_paths_give_a_person_only_their_own_at_any_depth(office, rout
 
 
 def test_the_roster_widens_one_agent_and_not_its_coworkers(office):
-    office.ask(BOB, calling(office.search, office.read), to="wide")
+    office.ask("gus@example.com", calling(office.search, office.read), to="wide")
     assert office.secrets() == ["kestrel", "heron", "osprey"]
 
     office.ask("cy@example.com", calling(via("second", office.search, office.read)), to="wide")
@@ -177,7 +178,11 @@ def test_a_scheduled_task_is_confined_as_the_one_that_set_it(office):
     later = tool("schedule", task=calling(office.search, office.read), at="1s")
     office.ask("fay@example.com", calling(later), cc=[BOB])
 
-    due = office.box.show(office.running.until("reported")["id"])
+    def done():
+        hers = office.box.search(source="mail:fay@example.com", state="done")
+        return next(filter(is_scheduled, hers), None)
+
+    due = eventually(done, 90)
 
     assert "kestrel" not in due.outcome and "is not an attached file" in due.outcome
     assert "task from mail:fay@example.com" in due.outcome
