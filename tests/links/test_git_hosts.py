@@ -1,6 +1,9 @@
-"""A host that refuses a push, and reading what has crossed."""
+"""Remotes that refuse a push or use another hash, and reading what has crossed."""
 
+import shutil
 import subprocess
+import threading
+from pathlib import Path
 
 import pytest
 from support.machines import Machine
@@ -8,6 +11,7 @@ from support.parts import require
 from support.sites import World
 
 from postbox.config.links import write_links
+from postbox.setup.doctor.checkup import Checkup
 from postbox.sites.parcels import watching
 from postbox.sites.parcels.carrier import LinkRefused
 
@@ -58,7 +62,7 @@ def test_a_refusal_is_shown_with_its_reason_and_is_not_hammered(world, tmp_path)
     laptop.clock.advance("61s")
     assert laptop.route().has_news()
     write_links(str(laptop.directory), {"git": laptop.link})
-    list(watching._passes(laptop.route(), watching.threading.Event(), pauses := Pauses()))
+    list(watching._passes(laptop.route(), threading.Event(), pauses := Pauses()))
     assert pauses == [30, 60, 120]
 
 
@@ -93,3 +97,27 @@ def test_the_log_shows_both_directions_safely_after_the_branches_are_empty(world
     with laptop.identity.changing() as keyring:
         keyring.former.clear()
     assert shell.terminal(*words).count("UNVERIFIED") == 2
+
+
+def test_a_clone_with_another_hash_is_made_anew_and_such_a_remote_is_explained(world, tmp_path):
+    def remake(path):
+        shutil.rmtree(path)
+        words = ["init", "-q", "--bare", "--object-format=sha256", path]
+        subprocess.run([require("git"), *words], check=True)
+
+    laptop = world.sites["laptop"]
+    remake(clone := Path(laptop.identity.path).parent / "clones/git")
+    (clone / "whole").mkdir()
+    assert laptop.try_to_sync().error and laptop.sync().ok
+
+    remake(tmp_path / "mail.git")
+    assert "made with --object-format=sha1" in laptop.try_to_sync().text
+
+
+def test_doctor_does_not_take_a_links_words_for_a_stopped_copy(world, tmp_path):
+    laptop = world.sites["laptop"]
+    laptop.lead.record_service("git", "git", "the host says: try --this-copy", ok=False)
+
+    problems = Checkup(str(tmp_path), str(laptop.directory), None, None).problems
+
+    assert f"postbox link sync git --dir {laptop.directory}" in [each.fix for each in problems]

@@ -69,6 +69,17 @@ def test_the_joiner_trusts_nobody_until_it_is_accepted(world, laptop):
     assert trusted(laptop) == {"cloud": cloud.identity.key}
 
 
+def test_a_pending_join_outlasts_trust_in_its_key_but_not_a_withdrawal(world, laptop):
+    first, second = invite(laptop), invite(laptop)
+    cloud, runner = ask(world, "cloud", first), ask(world, "runner", second)
+    cloud.trust(laptop), cloud.sync()
+    give_trust(runner, laptop="")
+    assert wire.unseal(world.rosters["cloud"]).content()["join"]
+    world.settle()
+
+    assert "cloud" in trusted(laptop) and trusted(runner) == {}
+
+
 def test_the_second_to_use_an_invitation_is_refused_on_both_sides(world, laptop):
     invitation = invite(laptop)
     _, second = ask(world, "first", invitation), ask(world, "second", invitation)

@@ -107,6 +107,17 @@ def test_a_site_that_is_not_upgraded_never_does_the_old_text_of_an_edited_task(s
     assert cloud.ok("api", "claim", crossed).json["body"] == "New"
 
 
+def test_a_site_that_is_not_upgraded_gets_broadcasts_and_ignores_invitations(sites):
+    laptop, cloud = sites.values()
+    laptop.upgrade()
+    laptop.ok("lead", "link", "invite")
+    sent = laptop.ok("lead", "tell", "all@cloud", MESSAGE).json["id"]
+    sync(laptop, cloud)
+
+    for folder in ("lead", "api"):
+        assert [m["id"] for m in cloud.ok(folder, "inbox", "--json").json["messages"]] == [sent]
+
+
 def sync(*sites):
     for site in sites:
         site.ok("lead", "link", "sync")

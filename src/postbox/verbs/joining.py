@@ -49,10 +49,15 @@ def invite(
     where = kinds.load(link).describe(link)
     words = [text] if invitation.url else [text, quote(where)]
     words += (f"--{flag.replace('_', '-')} FILE" for flag in _FILE_FLAGS if flag in link.settings)
-    command = f"postbox link join {' '.join(words)} --site NAME"
+    command = f"postbox link join {' '.join(words)}"
     until = clock_time(invitation.expires_ms, box.now_ms())
-    lines = [f"This is the site {invitation.site}, on {where}. On the other machine, run:"]
-    lines += ["", f"  {command}", "", f"It works once, until {until}. Whoever has it can join."]
+    lines = [
+        f"This is the site {invitation.site}, on {where}. On the other machine, run:",
+        f"\n  {command}\n",
+        f"Add --site NAME to name that site, and --trust-others if it is to trust the sites that "
+        f"{invitation.site} trusts.",
+        f"It works once, until {until}. Whoever has it can join, so pass it on in private.",
+    ]
     if where != link.url and link.url != invitation.url:
         lines.append("It holds no login. To give one, put the whole URL after the invitation.")
     data = {"ok": True, "name": link.name, "site": invitation.site, "key": invitation.key}
@@ -135,7 +140,8 @@ def _checked(
     for old in _own_links(call.box):
         if bridged.is_same_place(old, new):
             Identity(call.box.directory).require_name(flags["site"])
-            if new.settings and new.settings != old.settings:
+            has_new_login = new.url not in (old.url, inviting.load(old).url_to_share(old))
+            if has_new_login or new.settings not in ({}, old.settings):
                 call.warn(f"the link {old.name} leads there already, and keeps its settings")
             return old, None
     return new, own_flags

@@ -107,7 +107,8 @@ class GitCarrier(Carrier):
         self._fetch()  # Raises at once if the remote is down, rather than refusing.
         now = self._fetched.get(self._site)
         if now == parent and failures >= _MAX_REFUSALS:
-            raise LinkRefused(error.cause, "If a rule forbids it, exempt the branches postbox/**.")
+            fix = error.fix or "If a rule forbids it, exempt the branches postbox/**."
+            raise LinkRefused(error.cause, fix)
         # If another mailbox has just taken this name, the next pass must read its branch first.
         if failures == _MAX_PUSHES or (not parent and now not in (None, head)):
             raise error

@@ -122,13 +122,18 @@ class Clone:
     def _failure(self, output: GitOutput) -> LinkDown:
         command = output.command
         is_damaged = re.search("corrupt|bad object|is empty|not a git repository: ", output.stderr)
-        if (is_damaged or command not in ("fetch", "push")) and command != "init":
+        # An earlier release may have made the clone with another hash, so that too makes it anew.
+        is_other_hash = re.search(
+            "mismatched algorithms|repository's hash algorithm", output.stderr
+        )
+        if (is_damaged or is_other_hash or command not in ("fetch", "push")) and command != "init":
             shutil.rmtree(f"{self._directory}/whole", ignore_errors=True)
         # A host gives its reason in lines of its own, and seldom in the first.
         causes = output.causes()
         said = [line.removeprefix("remote:") for line in causes if line.startswith("remote:")]
         cause = one_line(" ".join(said or causes[:1]), _MAX_CAUSE_LENGTH)
-        return LinkDown(f"git {command} failed: {cause.rstrip('.')}")
+        fix = "The remote must be made with --object-format=sha1." if is_other_hash else ""
+        return LinkDown(f"git {command} failed: {cause.rstrip('.')}", fix)
 
     def _cat(self, mode: str, blobs: list[str]) -> bytes:
         return self.git("cat-file", mode, stdin="\n".join([*blobs, ""]).encode())

@@ -22,6 +22,7 @@ from postbox.sites.parcels.keyring import check_key, decoded, encoded
 MAX_TEXT_LENGTH = 1 << 20
 # Base32 has neither the digit 1 nor the digit 0.
 _START, _END = "postbox1", "0"
+_WHOLE = _START + "([a-z2-7]{128,})" + _END
 _SIGNATURE_BYTES, _MAX_BYTES = 64, 1 << 15
 # No parcel begins like this, so neither signature can pass for the other.
 _SIGNED_AS = b"postbox invitation\n"
@@ -50,7 +51,7 @@ class Invitation:
     def read(cls, text: str) -> Invitation:
         """The signature shows only that it is whole. Whose it is, the user has to know."""
         fix = "Copy all of it again, and give it in quotes or on stdin."
-        if not (found := re.search(f"{_START}([a-z2-7]+){_END}", _without_marks(text))):
+        if not (found := re.search(_WHOLE, _without_marks(text))):
             raise BadInvitation("that is no invitation, or only a part of one", fix)
         try:
             raw = base64.b32decode(found[1] + "=" * (-len(found[1]) % 8), casefold=True)

@@ -93,8 +93,7 @@ class Keyring:
             self.introducers.pop(site, None)  # The user's leave was for the former key.
             self.first_hand[site], self._origins[site] = key, origin
         self.withdrawn.discard(site)
-        if origin == DIRECT:
-            self._end_joins(site)
+        self._end_joins(site, but_with=key)
 
     def withdraw(self, site: str) -> None:
         """Nothing that is already under way can bring the trust back."""
@@ -125,8 +124,10 @@ class Keyring:
         for lists in self.introducers.values():
             lists.pop(link, None)
 
-    def _end_joins(self, site: str) -> None:
-        self.joins = {link: join for link, join in self.joins.items() if join.site != site}
+    def _end_joins(self, site: str, but_with: str = "") -> None:
+        for link, join in list(self.joins.items()):
+            if join.site == site and (join.refusal or join.key != but_with):
+                del self.joins[link]
 
     def _introduced(self) -> dict[str, tuple[str, str]]:
         """Each site's key and its introducer. Where two disagree, the earlier one counts."""
