@@ -16,7 +16,8 @@ from support.ports import free_port
 from support.post_office import PASSWORD, post_office
 from support.waiting import eventually
 
-from postbox.cli.demo.servers import Imap, serving
+from postbox.cli.demo.imap import Imap
+from postbox.cli.demo.servers import serving
 from postbox.config.links import read_links
 from postbox.config.private import Private
 from postbox.links import bridged
@@ -189,6 +190,16 @@ def watching(site):
         thread.join(60)
 
 
+def test_a_watch_outlasts_a_slip_in_the_settings(site):
+    with watching(site) as said:
+        site.edit(late_after="soon")
+        eventually(lambda: "is not a duration" in said[-1])
+        site.edit(late_after="1h")
+        site.deliver(letter("Still there?"))
+
+        assert site.web.claim_next(timeout=60).task.body == "Still there?"
+
+
 def test_a_server_that_takes_only_tokens(new_site, tmp_path):
     with post_office("xoauth2") as mail_context:
         site = new_site(mail_context)
@@ -303,7 +314,7 @@ def test_a_servers_own_trouble_is_not_blamed_on_the_password(unlinked, answer, s
                 self.say(b"* CAPABILITY IMAP4rev1", tag + b" OK done")
 
     unlinked.password.write_text("right")
-    with serving(Failing, []) as port:
+    with serving(Failing) as port:
         ran = unlinked.try_link(url=unlinked.account.url("imap", port))
 
     assert said in ran.err and "password" not in ran.err

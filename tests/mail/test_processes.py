@@ -37,7 +37,7 @@ class Firm(ExitStack):
         self.team = self.enter_context(Team(machine, models))
         self.team.write(ROSTER, 'backoff = "1s"', top='ttl = "3s"')
 
-    def link(self, to="coordinator"):
+    def link(self, *flags, to="coordinator"):
         account = self.account
         servers = (
             account.url("imaps"),
@@ -47,7 +47,7 @@ class Firm(ExitStack):
             account.mail_context.ca,
         )
         terms = ("--secret-file", "-", "--to", to, "--allow", ANN, "--site", "firm")
-        self.machine.ok("lead", "link", "add", "mail", *servers, *terms, stdin=PASSWORD)
+        self.machine.ok("lead", "link", "add", "mail", *servers, *terms, *flags, stdin=PASSWORD)
 
     def watch(self):
         process = self.machine.start("lead", "link", "sync", "--watch")
@@ -177,6 +177,21 @@ def test_the_sender_is_told_when_the_model_refuses_for_good(firm):
 
     [reply] = firm.replies(1)
     assert text_of(reply).startswith("This could not be done.") and "too long" in text_of(reply)
+
+
+def test_the_sender_hears_once_of_a_refused_key_and_then_of_progress(firm):
+    firm.models.scripts["coordinator"] = [Refusal(401, "authentication_error", "bad key sk-123")]
+    firm.link("--late-after", "1s")
+    firm.team.start()
+    firm.account.deliver(letter())
+
+    [word] = eventually(lambda: firm.machine.sync() and firm.account.sent)
+    eventually(lambda: firm.models.asked("coordinator"))
+    firm.models.scripts["coordinator"] = [tool("report_status", text="Working on it"), "Here."]
+    firm.watch()
+
+    assert "is delayed" in text_of(word) and b"sk-123" not in word.data
+    assert list(map(text_of, firm.replies(3)[1:])) == ["Working on it", "Here."]
 
 
 def test_with_no_watch_an_outcome_leaves_as_due_work(firm):

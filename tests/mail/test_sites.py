@@ -2,13 +2,18 @@
 
 import os
 import re
+from contextlib import closing
 from pathlib import Path
 
 import pytest
-from support.mail_site import ANN, letter
+from support.mail_site import ANN, letter, text_of
 
+from postbox.config.links import read_links
 from postbox.links.mail import ledger, peers
 from postbox.links.mail.carrier import MailCarrier
+from postbox.links.mail.listening import Listener
+from postbox.sites.parcels.carrier import RECEIPT, LinkDown, Parcel
+from postbox.talk.people import People
 
 
 @pytest.fixture
@@ -116,3 +121,45 @@ def test_a_persons_request_can_be_done_at_another_site(pair):
     [reply] = [mail for mail in home.sent if mail.to == ANN]
     assert reply["In-Reply-To"] == request["Message-ID"]
     assert [mail.to for mail in away.sent if mail.to != home.account.address] == []
+
+
+def test_a_status_report_from_another_site_is_mailed_in_the_thread(pair):
+    home, away = pair
+    home.edit(to=["web@away"])
+    home.takes(request := letter())
+    home.sync()
+
+    People(away.web.context).report_status(away.web.reader(None), *away.takes(), "Half way")
+    away.sync()
+    home.sync()
+
+    [report] = [mail for mail in home.sent if mail.to == ANN]
+    assert (text_of(report), report["In-Reply-To"]) == ("Half way", request["Message-ID"])
+
+
+def test_a_parcel_waits_out_the_accounts_limit(pair):
+    home, away = pair
+    home.account.refuses = lambda recipients: "550 5.4.5 Daily user sending limit exceeded"
+    task = home.web.send("web@away", "Late, but it comes")
+    assert "takes no more mail for now" in home.sync(code=1)
+
+    home.account.refuses = lambda recipients: None
+    home.sync()
+
+    assert [copy.id for copy in away.takes()] == [task.id]
+
+
+def test_a_watch_that_cannot_send_its_receipt_does_not_fetch_the_parcel_again(pair, monkeypatch):
+    home, away = pair
+    home.web.send("web@away", "Once")
+    home.sync()
+    away.account.refuses = lambda recipients: "550 5.4.5 Daily user sending limit exceeded"
+    monkeypatch.setattr(Listener, "start", lambda listener: None)
+
+    with closing(MailCarrier(away.web, read_links(away.web.directory)["mail"])) as carrier:
+        carrier.listen(lambda: None)
+        assert len(list(carrier.receive())) == 1
+        with pytest.raises(LinkDown):
+            carrier.send([Parcel(RECEIPT, "home", "name", lambda: b"receipt")], [])
+
+        assert list(carrier.receive()) == []

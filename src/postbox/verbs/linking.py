@@ -104,6 +104,10 @@ def _sync(
             fix = "Write postbox link sync --watch --print-unit, with no other flag of sync."
             raise UsageError("--print-unit is for a plain link sync --watch", fix)
         return bridging.unit(call, links, name)
+    if resend:
+        from postbox.links.mail import failures
+
+        failures.resend(box, links, resend)
     if this_copy:
         bridging.keep_this_copy(box, links)
     if watch:

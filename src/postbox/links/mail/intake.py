@@ -18,7 +18,6 @@ from postbox.links.mail.mail_context import OWN_ID, MailContext
 from postbox.links.mail.quotes import without_quote
 from postbox.links.mail.reading import Incoming
 from postbox.links.mail.settings import ADDRESS
-from postbox.links.mail.threads import MAX_COPIED as MAX_COPIED
 from postbox.links.mail.threads import Thread
 from postbox.links.mail.wording import text_of
 from postbox.model.envelope import MAX_ATTACHED_BYTES, MAX_ATTACHMENTS

@@ -9,7 +9,7 @@ from typing import Any
 from postbox.config.links import Link
 from postbox.config.secrets import read_secret
 from postbox.desk import Desk
-from postbox.errors import PostboxError, UnknownTarget, UsageError
+from postbox.errors import ConfigError, PostboxError, UnknownTarget, UsageError
 from postbox.links import bridged
 from postbox.links.mail.files import MailFiles
 from postbox.links.mail.settings import MailSettings
@@ -104,7 +104,20 @@ def remove(box: Desk, link: Link) -> None:
 def connect(box: Desk, link: Link, site: str) -> Carrier:
     from postbox.links.mail.carrier import MailCarrier
 
-    return MailCarrier(box, link)
+    try:
+        return MailCarrier(box, link)
+    except ConfigError as error:
+        return _Misconfigured(error)
+
+
+class _Misconfigured(Carrier):
+    """A slip in an edit must not end a watch, which connects anew at the next edit."""
+
+    def __init__(self, error: ConfigError) -> None:
+        self._error = error
+
+    def receive(self) -> list[bytes]:
+        raise ConfigError(self._error.cause, self._error.fix)
 
 
 def _checked(link: Link) -> MailSettings:

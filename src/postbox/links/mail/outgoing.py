@@ -8,10 +8,10 @@ from itertools import chain
 
 from postbox.errors import AlreadyClaimed, Blocked, UsageError
 from postbox.links.mail import failures, loops, wording
-from postbox.links.mail.intake import MAX_COPIED
 from postbox.links.mail.ledger import MailRecord
 from postbox.links.mail.mail_context import SESSION, MailContext, link_to, mail_links
 from postbox.links.mail.smtp import Accepted, Refusal, SmtpSender, compose, from_agent, plain
+from postbox.links.mail.threads import MAX_COPIED
 from postbox.model.history import worker_of
 from postbox.model.location import CLAIMED, DEAD, DONE, READY
 from postbox.model.message import POSTBOX, Message, reply_subject
