@@ -100,10 +100,10 @@ def test_a_bounce_finds_its_mail_under_another_id(site, rewrites):
 
 
 def test_at_its_limit_the_server_is_left_alone_and_mail_still_comes_in(site, monkeypatch):
-    link, now = read_links(site.web.directory)["mail"], time.time_ns()
     for task in site.takes(letter(), letter()):
         site.web.report(task.id, "Done that.")
-    quota = Quota(site, 0)
+    link, quota, now = read_links(site.web.directory)["mail"], Quota(site, 0), time.time_ns()
+    monkeypatch.setattr(time, "time_ns", lambda: now)
     site.sync(code=1)
     site.deliver(letter("Meanwhile"))
 

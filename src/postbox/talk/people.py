@@ -51,6 +51,8 @@ class People:
             for summary in self._summaries(state, "\t"):
                 if state == CLAIMED or not obstacles.before(summary):
                     yield from self._read(summary.target_key, summary)
+        # These are listed first, so that no outcome overtakes a status report on its task.
+        ended = [summary for state in (DONE, DEAD) for summary in self._summaries(state, "\t")]
         for summary in self._summaries(MESSAGES, ","):
             for key in filter(person_at, summary.recipients):
                 if summary.location.task_id in Receipts.acknowledged_by(store, key):
@@ -59,10 +61,9 @@ class People:
                     yield from self._read(key, summary)
                 elif self._context.now_ms() - summary.changed_ms > ANSWER_TIMEOUT_MS:
                     Receipts.acknowledged_by(store, key).write(summary.location.task_id)
-        for state in (DONE, DEAD):
-            for summary in self._summaries(state, "\t"):
-                if deliveries.is_owed(summary, summary.marker, 0):
-                    yield from self._read(summary.source_key, summary)
+        for summary in ended:
+            if deliveries.is_owed(summary, summary.marker, 0):
+                yield from self._read(summary.source_key, summary)
 
     def settle(self, person: str, item: Task | Message) -> None:
         """Record that a message or an outcome has been emailed."""
