@@ -3,6 +3,7 @@
 import json
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 from itertools import permutations
 
@@ -10,6 +11,8 @@ import pytest
 from support.machines import Machine
 from support.nats_servers import Server
 from support.parts import require
+from support.sites import World
+from support.waiting import eventually
 
 from postbox.sites.parcels.identity import Identity
 from postbox.sites.parcels.invitation import Invitation
@@ -62,7 +65,7 @@ def is_untouched(machine):
     return not list(machine.home.glob(".config/postbox/mailboxes/*/[sl]i*.json"))
 
 
-def test_three_sites_are_joined_by_one_command_on_each_side(network, fleet):
+def test_three_sites_are_joined_by_one_command_on_each_side(network):
     machines = laptop, cloud, runner = [network.machine(n) for n in ("laptop", "cloud", "runner")]
     first = network.invite(laptop)
     assert join(cloud, first, "--trust-others").code == 0
@@ -92,7 +95,21 @@ def test_three_sites_are_joined_by_one_command_on_each_side(network, fleet):
     assert "by way of laptop" in runner.terminal("lead", "link", "verify")
 
 
-def test_a_join_is_completed_by_ordinary_work(git, fleet):
+def test_running_watches_accept_and_introduce_a_new_site(tmp_path, fleet, server):
+    network = Network(tmp_path, "nats", server.url)
+    laptop, cloud, runner = map(network.machine, ("laptop", "cloud", "runner"))
+    join(cloud, network.invite(laptop), "--trust-others")
+    fleet.watch(laptop), fleet.watch(cloud)
+    eventually(lambda: keys(cloud)["trusted"])
+
+    join(runner, network.invite(laptop), "--trust-others")
+    fleet.watch(runner)
+    task = runner.send("lead", "web@cloud", "Hello")
+
+    assert cloud.ok("web", "claim", "--next", "--timeout", "100s").json["id"] == task
+
+
+def test_a_join_is_completed_by_ordinary_work(git):
     laptop, cloud = git.machine("laptop"), git.machine("cloud")
     join(cloud, git.invite(laptop))
 
@@ -126,6 +143,19 @@ def test_of_two_machines_that_use_an_invitation_at_once_one_is_trusted(network, 
 
     trusting = [found for found in map(keys, racers) if found.get("trusted")]
     assert [{found["site"]: found["key"]} for found in trusting] == [keys(laptop)["trusted"]]
+
+
+def test_the_loser_of_a_race_for_a_name_leaves_the_winners_roster(network, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    link = network.kind, network.url.replace(GIT_URL, str(tmp_path / "mail.git"))
+    winner, loser = (World(tmp_path / each, *link).add("same") for each in ("one", "two"))
+
+    with closing(loser.route()) as route:
+        send = route.carrier.send
+        monkeypatch.setattr(route.carrier, "send", lambda *each: (winner.sync(), send(*each)))
+        assert route.sync().error
+
+    assert "called same too" in loser.try_to_sync().text and winner.sync().ok
 
 
 def test_a_name_that_is_taken_is_refused_and_spends_nothing(network):

@@ -27,14 +27,14 @@ def test_a_watch_takes_up_a_new_link_and_outlives_a_removed_one(tmp_path, fleet)
 
     laptop.link("git", two, "--name", "two")
     eventually(lambda: has_roster(two))
-    named = fleet.start(laptop, "lead", "link", "sync", "two", "--watch")
-    for name in ("one", "two"):
-        laptop.ok("lead", "link", "remove", name)
-    assert named.wait(60) in (1, 2)  # It is 2 if the link went before this watch began.
-    laptop.link("git", three, "--name", "two")
+    laptop.ok("lead", "link", "remove", "one")
+    laptop.link("git", three, "--name", "one")
 
     eventually(lambda: has_roster(three))
     assert every.poll() is None
+    for name in ("one", "two"):
+        laptop.ok("lead", "link", "remove", name)
+    assert every.wait(60) == 1
 
 
 def test_the_printed_unit_runs_the_watch(tmp_path, fleet):

@@ -61,9 +61,8 @@ def remove(box: Desk, link: Link) -> None:
     site_store = SiteStore(box.context)
     with site_store.keeping_link(link.name, shared=False), site_store.exclusively():
         site_store.forget_link(link.kind, link.name)
-        if extras.is_present(
-            kinds.kind_of(link).needs
-        ):  # Removing a link needs no extra, but reading keys does.
+        # Removing a link needs no extra, but reading the keys does.
+        if extras.is_present(kinds.kind_of(link).needs):
             from postbox.sites.parcels.identity import Identity
             from postbox.sites.parcels.verifying import changing_trust
 
@@ -161,23 +160,23 @@ def keep_this_copy(box: Desk) -> None:
 def watch(
     box: Desk, links: list[Link], *, every: bool = False
 ) -> Iterator[tuple[Route, SyncResult]]:
-    """Syncs the links continuously, or `every` link between sites that the mailbox has or gets."""
+    """Syncs the links, or `every` one that the mailbox has or gets, until none is left."""
     path, names = Private(box.directory).path(SUBJECT), {link.name for link in links}
-    site_store = SiteStore(box.context)
 
-    def version() -> object:
+    def version() -> tuple[int, int] | None:
         """It changes even if a link is removed and added again between two looks."""
         try:
-            return (status := os.stat(path)).st_ino, status.st_mtime_ns, site_store.is_there()
+            status = os.stat(path)
         except OSError:
-            return site_store.is_there()
+            return None
+        return status.st_ino, status.st_mtime_ns
 
     def is_outdated() -> bool:
         return version() != seen
 
     while True:
         seen = version()
-        site_store.require_there()
+        SiteStore(box.context).require_there()
         links = [
             link
             for link in read_links(box.directory).values()
@@ -185,20 +184,21 @@ def watch(
             if link.kind in kinds.KINDS and kinds.kind_of(link).bridged
         ]
         for name in sorted(names - {link.name for link in links}):
-            if not every:
+            if not links:
                 fix = "Run this command again to watch the current links."
                 raise ConfigError(f"the link {name} was removed", fix)
             box.context.store.warn(f"the link {name} was removed, so it is no longer watched")
         names = {link.name for link in links}
-        yield from _watch(box, site_store, links, is_outdated)
+        yield from _watch(box, links, is_outdated)
 
 
 def _watch(
-    box: Desk, site_store: SiteStore, links: list[Link], is_outdated: Callable[[], bool]
+    box: Desk, links: list[Link], is_outdated: Callable[[], bool]
 ) -> Iterator[tuple[Route, SyncResult]]:
     """Meanwhile, events start no other process for these links."""
     from postbox.sites.parcels import watching
 
+    site_store = SiteStore(box.context)
     with ExitStack() as stack:
         for link in links:
             stack.enter_context(site_store.lock(_watching(link), shared=True))
@@ -207,7 +207,7 @@ def _watch(
             box.agenda.plan(job, box.now_ms() + MINUTE)  # In case this process is killed.
             stack.callback(box.agenda.follow_log, job)
         routes = [_route(desk_for(box, link), link) for link in links]
-        yield from watching.watch(site_store, routes, is_outdated)
+        yield from watching.watch(routes, is_outdated)
 
 
 def _route(box: Desk, link: Link) -> Route:

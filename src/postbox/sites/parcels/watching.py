@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 
 from postbox.runtime.packages import changes
 from postbox.runtime.relay import relayed
-from postbox.sites.items.site_store import SiteStore
 from postbox.sites.parcels.carrier import LinkRefused
 from postbox.sites.parcels.syncing import Route, SyncResult
 
@@ -21,11 +20,12 @@ _BUSY_ITEMS, _TRY_EVERY, _GATHERING_S = 4, 10, 0.05
 
 
 def watch(
-    site_store: SiteStore, routes: list[Route], is_outdated: Callable[[], bool]
+    routes: list[Route], is_outdated: Callable[[], bool]
 ) -> Iterator[tuple[Route, SyncResult]]:
     """Yields each pass that carried something, or whose error or remarks changed."""
     passes: queue.SimpleQueue[tuple[Route, SyncResult] | BaseException | None] = queue.SimpleQueue()
     wakes, stop = [threading.Event() for _ in routes], threading.Event()
+    site_store = routes[0].site_store
     directories = site_store.busy_directories()
 
     def keep_synced(route: Route, wake: threading.Event) -> None:
