@@ -3,6 +3,8 @@ import subprocess
 
 from support.shop import BUNDLED
 
+from postbox import Mailbox, load_config
+
 
 def started(shop, folder, *words):
     options = {"cwd": shop.root / folder, "env": shop.environment, "stdout": subprocess.PIPE}
@@ -172,3 +174,14 @@ def test_an_outcome_that_its_sender_was_shown_may_be_deleted(shop):
     assert shop.ok("lead", "cleanup").json["unseen"] == 1
     shop.ok("lead", "show", task)
     assert shop.ok("lead", "cleanup").json["unseen"] == 0
+
+
+def test_a_message_is_acknowledged_though_the_exchange_is_too_long_for_a_status(shop):
+    lead, api = (Mailbox(load_config(shop.root / name)) for name in ("lead", "api"))
+    for number in range(10):
+        api.tell("lead", f"Answer {number}")
+        last = lead.tell("api", f"Question {number}")
+
+    ran = shop.ok("api", "ack", last.id, "--status", "ok")
+
+    assert "with no status" in ran.err and lead.receipts(last.id) == {"api": "acknowledged"}

@@ -45,7 +45,7 @@ async def test_a_long_text_is_cut_with_a_mark_and_can_be_read_in_pieces(shop):
         shown = await measured(lead, "show", id=task)
 
         assert await whole(lead, task, "outcome") == LOG
-        assert await whole(api, task, "body") == mailbox(shop, "api").show(task).envelope.body
+        assert await whole(api, task, "body") == f"Read this\n\n{LOG}"
         assert "and a note" in await whole(lead, task, "all")
 
     for answer in (claimed, waited, shown):
@@ -74,6 +74,44 @@ async def test_many_tasks_come_in_turns_and_those_left_out_stay_news(shop):
             got += [task["id"] for task in answer["tasks"]]
 
     assert sorted(got) == sorted(ids)
+
+
+async def rows_in_turns(agent, tool, key, **arguments):
+    answer = await measured(agent, tool, **arguments)
+    assert answer["cut"]
+    rows = list(answer[key])
+    while skip := re.search(r"skip set to (\d+)", answer.get("rest", "")):
+        answer = await measured(agent, tool, **arguments, skip=int(skip[1]))
+        rows += answer[key]
+    return rows
+
+
+async def test_the_way_to_the_rest_gives_all_the_news_and_all_the_topics(shop):
+    lead = mailbox(shop, "lead")
+    told = [lead.tell("api", f"{number} " + '"word" ' * 200).id for number in range(100)]
+    topics = [f"{'long.' * 11}{number:03}" for number in range(700)]
+    for topic in topics:
+        lead.join(topic)
+
+    async with over_stdio(shop, "api") as api:
+        news = await rows_in_turns(api, "wait", "news", wait_seconds=0)
+        listed = await rows_in_turns(api, "topic", "topics", action="list")
+
+    assert sorted(notice["id"] for notice in news) == sorted(told)
+    assert sorted(listed) == topics
+
+
+async def test_neither_a_later_page_nor_a_piece_counts_for_what_it_left_out(shop):
+    lead, api = mailbox(shop, "lead"), mailbox(shop, "api")
+    told = [api.tell("lead", f"Message {number}").id for number in range(12)]
+    task = lead.send("api", "Build it").id
+    api.report(api.claim(task).task.id, "Built")
+
+    async with over_stdio(shop, "lead") as agent:
+        await agent.ok("inbox", page=2)
+        assert [lead.receipts(each)["lead"] for each in told] == ["sent"] * 10 + ["read"] * 2
+        assert (await agent.ok("show", id=task, part="body"))["text"] == "Build it"
+        assert task in [notice["id"] for notice in (await agent.ok("wait"))["news"]]
 
 
 _TEXTS = st.builds(str.__mul__, st.sampled_from('a"\x01é'), st.sampled_from([1, 500, 60_000]))

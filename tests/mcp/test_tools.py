@@ -117,6 +117,8 @@ async def test_a_bad_call_changes_nothing_and_says_how_to_mend_it_with_tools(sho
         ("send", {"to": "web", "text": "-"}, "Write the text out"),
         ("send", {"to": 7, "text": "x"}, "to must be a string"),
         ("send", {"to": "['web']", "text": "x"}, "to must be a string"),
+        ("send", {"to": "[web]", "text": "x"}, "to must be a string"),
+        ("tell", {"to": '"web"', "text": "x"}, "to must be a string"),
         ("show", {"id": f'["{webs}", "{webs}"]'}, "id must be one string"),
         ("show", {"id": webs, "part": "rest"}, "body, outcome or all"),
         ("register", {"name": "Boss"}, "the person at the board"),

@@ -198,15 +198,17 @@ def test_junk_in_the_log_reaches_no_header_and_stops_nothing(shop, add, desk, tu
 
 
 def test_what_an_address_sends_itself_does_not_wake_it(add, desk, turn, receiver):
-    add(receiver.url, "--to", "lead", "--event", "send,tell")
-    desk.send("lead", "my own task")
+    add(receiver.url, "--to", "lead")
+    desk.report(desk.claim(desk.send("lead", "my own task").id).task.id, "done")
+    desk.cancel(desk.send("lead", "a slip").id)
+    desk.claim(desk.send("lead", "taken by a worker").id, session="worker")
     desk.tell("lead,web", "to myself too")
     desk.tell("lead", "from another", source="web")
     desk.send("lead", "scheduled", key="schedule 1 2030-01-01")
 
     turn()
 
-    assert receiver.subjects() == ["from another", "scheduled"]
+    assert receiver.subjects() == ["taken by a worker", "from another", "scheduled"]
 
 
 def test_the_texts_are_posted_when_they_are_asked_for(add, desk, turn, receiver):

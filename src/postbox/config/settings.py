@@ -9,7 +9,7 @@ from postbox.model.matching import MODES, ROLE
 from postbox.model.names import check_name
 from postbox.model.task import DEFAULT_MAX_ATTEMPTS
 from postbox.model.text import listed, one_line
-from postbox.model.times import DAY, HOUR, lease_ms
+from postbox.model.times import DAY, HOUR, duration_ms
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -93,7 +93,9 @@ def _targets(value: object, config: Config) -> dict[str, list[str]]:
 def _duration(value: object, _: Config) -> int:
     text = str(value).strip()
     # A bare number is milliseconds here, as it is for the Node tool.
-    return lease_ms(f"{text}ms" if text.replace(".", "", 1).isdigit() else text)
+    if length := duration_ms(f"{text}ms" if text.replace(".", "", 1).isdigit() else text):
+        return length
+    raise UsageError("it must be longer than zero", "Give a duration such as 30m.")
 
 
 def _switch(value: object, config: Config) -> bool:

@@ -23,7 +23,14 @@ def whole(data: dict[str, Any]) -> dict[str, Any]:
 
 def after(answer: dict[str, Any], skip: int) -> dict[str, Any]:
     """The rest of each list, for a caller whose last answer was cut."""
-    return {k: v[skip:] if isinstance(v, list) else v for k, v in answer.items()}
+    # News, and a question that ends a wait for tasks, come only once. Those shown have gone.
+    consumed = ("news", "replies") if "tasks" in answer else ("news",)
+    rest: dict[str, Any] = {
+        k: v[skip:] for k, v in answer.items() if isinstance(v, list) and k not in consumed
+    }
+    if skip and "topics" in answer:
+        rest["topics"] = dict(islice(answer["topics"].items(), skip, None))
+    return answer | rest
 
 
 def piece(item_id: str, text: str, start: int) -> dict[str, Any]:

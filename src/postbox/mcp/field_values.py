@@ -36,6 +36,10 @@ def checked(kind: str, value: Any) -> Any:
 def _from_list(kind: str, items: list[str]) -> str | list[str] | None:
     if len(items) > (1 if kind == NAME else MAX_ITEMS):
         raise ValueError(items)
+    if kind == NAMES and any(
+        item.strip()[:1] + item.strip()[-1:] in ("[]", '""') for item in items
+    ):
+        raise ValueError(items)
     return (items if kind == ARRAY else ",".join(items)) or None
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from bisect import bisect_left
 from collections.abc import Callable
+from itertools import islice
 from typing import Any
 
 # For the whole result, which holds the answer twice: as text, and as structured content.
@@ -13,37 +14,40 @@ MAX_CHARACTERS = 100_000
 _RESERVED = 3_000
 # A text is cut to this length before any row is left out. An id or a path is shorter.
 _SHORTEST = 400
-_MAX_KEYS = 100
+_MAX_FIELDS = 100
 _READ_TEXTS = (
     "Texts are cut where they say so. To read one whole, call show with its id, and with part set "
     "to body, outcome or all."
 )
+_READ_LISTS = "show with part set to all has the whole of a task, and status the tasks of a group."
 
 
 def fitted(answer: dict[str, Any], *, can_skip: bool, skipped: int) -> dict[str, Any]:
     """Cut long texts first, and then long lists. `cut` and `rest` say that, and how to go on."""
     if fits(answer):
         return answer
-    repeated = _repeated_texts(answer)
+    depths = _depths_of_texts(answer)
 
-    def cut(length: int, rows: int) -> dict[str, Any]:
-        return _Cutter(length, rows, repeated).top(answer)
+    def does_fit(length: int, rows: int) -> bool:
+        return fits(_Cutter(length, rows, depths).cut(answer))
 
-    rows = most(lambda rows: fits(cut(_SHORTEST, rows)))
-    length = most(lambda more: fits(cut(_SHORTEST + more, rows))) + _SHORTEST
-    shorter, rest = cut(length, rows), _READ_TEXTS
+    rows = most(lambda rows: does_fit(_SHORTEST, rows))
+    length = _SHORTEST + most(lambda more: does_fit(_SHORTEST + more, rows))
+    cutter = _Cutter(length, rows, depths)
+    shorter, rest = cutter.cut(answer), [_READ_TEXTS] * cutter.has_cut_text
     if not fits(shorter):  # Only an envelope with very many or very deep fields gets here.
         shorter = {key: shorter[key] for key in ("ok", "reason", "id") if key in shorter}
-    left_out = {
-        key: len(value) - rows
+    left_out = [
+        f"{len(value) - len(shorter[key])} of {key[:40]}"
         for key, value in answer.items()
-        if isinstance(value, list) and len(value) > rows
-    }
+        if isinstance(value, (list, dict)) and len(shorter.get(key, value)) < len(value)
+    ]
     if left_out:
-        counts = ", ".join(f"{number} of {key[:40]}" for key, number in [*left_out.items()][:10])
-        rest += f" Left out: {counts}."
-        rest += f" For those, call again with skip set to {skipped + rows}." if can_skip else ""
-    return {**shorter, "cut": True, "rest": rest}
+        again = f"For those, call again with skip set to {skipped + rows}."
+        rest += [f"Left out: {', '.join(left_out[:10])}.", again if can_skip else _READ_LISTS]
+    if cutter.has_cut_inner_list:
+        rest.append(f"A list within a row stops at {rows} items. {_READ_LISTS}")
+    return {**shorter, "cut": True, "rest": " ".join(rest) or _READ_LISTS}
 
 
 def fits(answer: dict[str, Any]) -> bool:
@@ -61,29 +65,31 @@ def most(does_fit: Callable[[int], bool]) -> int:
 
 
 class _Cutter:
-    def __init__(self, length: int, rows: int, repeated: dict[str, int]) -> None:
-        self._length, self._rows, self._repeated = length, rows, repeated
+    def __init__(self, length: int, rows: int, depths: dict[str, int]) -> None:
+        self._length, self._rows, self._depths = length, rows, depths
+        self.has_cut_text = self.has_cut_inner_list = False
 
-    def top(self, answer: dict[str, Any]) -> dict[str, Any]:
-        cut: dict[str, Any] = self._cut(answer, 0)
-        return cut
-
-    def _cut(self, value: Any, depth: int) -> Any:
+    def cut(self, value: Any, depth: int = 0) -> Any:
         if isinstance(value, str):
-            is_copy = self._repeated.get(value, depth) < depth
+            is_copy = self._depths.get(value, depth) < depth
             length = _SHORTEST if is_copy else self._length
             if len(value) <= length:
                 return value
+            self.has_cut_text = True
             return f"{value[:length]}… [cut at {length} of {len(value)} characters]"
         if isinstance(value, list):
-            return [self._cut(item, depth + 1) for item in value[: self._rows]]
+            self.has_cut_inner_list |= depth > 1 and len(value) > self._rows
+            return [self.cut(item, depth + 1) for item in value[: self._rows]]
         if isinstance(value, dict):
-            items = zip(range(max(self._rows, _MAX_KEYS)), value.items())
-            return {str(key)[:_SHORTEST]: self._cut(item, depth + 1) for _, (key, item) in items}
+            # A small mapping is a record, which needs all its fields. A large one is a list.
+            items = islice(
+                value.items(), self._rows if len(value) > _MAX_FIELDS and depth else None
+            )
+            return {str(key)[:_SHORTEST]: self.cut(item, depth + 1) for key, item in items}
         return value
 
 
-def _repeated_texts(answer: dict[str, Any]) -> dict[str, int]:
+def _depths_of_texts(answer: dict[str, Any]) -> dict[str, int]:
     """The least depth of each long text. An outcome is also in its history, and once is enough."""
     depths: dict[str, int] = {}
     level: list[Any] = [answer]

@@ -10,7 +10,9 @@ from postbox.mcp import answers, fitting
 from postbox.mcp.caller import Caller
 from postbox.mcp.tool import Tool
 from postbox.mcp.tools import PARTS
+from postbox.model.message import Message
 from postbox.model.names import address_key
+from postbox.model.task import Task
 from postbox.model.text import listed
 from postbox.verbs.spec import Call, Result
 
@@ -33,7 +35,7 @@ class ToolCall:
         skip = 0
         try:
             values = self._tool.values(self._arguments)
-            skip = values.pop("skip", 0)
+            skip = min(values.pop("skip", 0), 1 << 32)
             self.waited = values.get("timeout") is not None
             self._box = box = self._caller.desk(warnings.append)
             box.context.ends_waits = lambda: self._wait_stopped
@@ -72,7 +74,7 @@ class ToolCall:
     def _fitted(self, answer: dict[str, Any], skip: int) -> dict[str, Any]:
         can_skip = bool(self._tool.field_for("skip"))
         shown = fitting.fitted(answer, can_skip=can_skip, skipped=skip)
-        if self._box and can_skip and (skip or shown is not answer):
+        if self._box and can_skip and (skip or shown is not answer or self._tool.name == "inbox"):
             # What was left out must stay news.
             rows = (row for value in shown.values() if isinstance(value, list) for row in value)
             self._box.keep_receipts_of(
@@ -104,7 +106,9 @@ class ToolCall:
         result = self._tool.verb.load()(call, **values)
         data = result.data()
         if part or start:
-            return answers.piece(data["id"], _text_of(result, data, part or "all"), start or 0)
+            box.keep_receipts_of(())  # One piece of a task does not tell how it ended.
+            text = _text_of(box.item(data["id"]), result, part or "all")
+            return answers.piece(data["id"], text, start or 0)
         if name == "claim" and not data["repeated"]:
             self._claimed = data["id"]
         if locking and (data["name"], data["holder"]) not in before:
@@ -121,11 +125,13 @@ def _is_called(box: Desk, name: str) -> bool:
     return address_key(box.reader(None).address) == address_key(name)
 
 
-def _text_of(shown: Result, data: dict[str, Any], part: str) -> str:
+def _text_of(item: Task | Message, shown: Result, part: str) -> str:
     """`all` is what `postbox show` prints, so it has every note and reply too."""
     part = part.strip().lower()
     if part not in PARTS:
         raise UsageError("a task has no such part", f"Use {listed(list(PARTS), 'or')}.")
     if part == "all":
         return "\n".join(shown.lines())
-    return str(data.get("body" if part == "body" else "outcome_ref") or "")
+    if part == "body":
+        return item.body
+    return (item.outcome or "") if isinstance(item, Task) else ""

@@ -263,6 +263,7 @@ _ALL = (
         (
             ToolField("action", "What to do.", required=True, choices=("join", "leave", "list")),
             ToolField("pattern", "The topic, such as build.web. In it, * stands for any text."),
+            _SKIP,
         ),
     ),
     Tool(

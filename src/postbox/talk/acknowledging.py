@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from postbox.errors import HopLimit
 from postbox.model.message import POSTBOX, Message
-from postbox.model.names import address_key, check_name
+from postbox.model.names import address_key, check_name, short_id
 from postbox.model.text import require_text
 from postbox.talk import threads
 from postbox.talk.message_inbox import MessageInbox
@@ -40,7 +41,12 @@ def _send_status(context: Context, reader: Reader, message: Message, status: str
         return False
     fields = {"in_reply_to": message.id, STATUS: status}
     sender = [address_key(message.source or "")]
-    telling.send_in_thread(context, reader, message, sender, fields, f"Acknowledged: {status}", ())
+    text = f"Acknowledged: {status}"
+    try:
+        telling.send_in_thread(context, reader, message, sender, fields, text, ())
+    except HopLimit as limit:
+        context.store.warn(f"{short_id(message.id)} is acknowledged with no status: {limit.cause}")
+        return False
     return True
 
 

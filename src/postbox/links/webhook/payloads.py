@@ -19,10 +19,9 @@ _FOR_TARGET = (
     *("send", "tell", "reply", "cancel", "supersede"),
     *("retry", "accept", "reject", "move", "edit"),
 )
-_FOR_SENDER = (
-    *("claim", "renew", "note", "report", "release", "fail", "lapse", "ack"),
-    *("dialog", "idle", "working"),
-)
+# These happen to a session, and are not its own doing.
+_UNASKED = ("lapse", "dialog", "idle", "working")
+_FOR_SENDER = ("claim", "renew", "note", "report", "release", "fail", "ack", *_UNASKED)
 _FOR_NOBODY = ("lock", "unlock", "register", "unregister", "join", "leave", "pause", "resume")
 EVENTS = (*_FOR_TARGET, *_FOR_SENDER, *_FOR_NOBODY)
 
@@ -55,7 +54,8 @@ class Payloads:
         item = _item_of(self._box, data)
         if item:
             data = {"source": item.source, "target": item.target, "subject": item.subject, **data}
-        others = (key for key in _addressees_of(kind, item, data) if key != _author_of(kind, item))
+        own = _own_address(kind, item, data.get("session")) if item else ""
+        others = (key for key in _addressees_of(kind, item, data) if key != own)
         to = [key for key in others if key in (self._addressees or [key])]
         if self._addressees and not to:
             return None
@@ -96,11 +96,13 @@ def _item_of(box: Desk, data: dict[str, Any]) -> Task | Message | None:
         return None
 
 
-def _author_of(kind: str, item: Task | Message | None) -> str:
-    """The address that has just written the item. A post would make its agent wake itself."""
-    if kind not in ("send", "tell", "reply") or not item:
-        return ""
-    return "" if isinstance(item, Task) and is_scheduled(item) else address_key(item.source or "")
+def _own_address(kind: str, item: Task | Message, session: str | None) -> str:
+    """The sender's address, if the event is its own doing. A post would make it wake itself."""
+    sender = address_key(item.source or "")
+    if kind in ("send", "tell", "reply"):
+        return "" if isinstance(item, Task) and is_scheduled(item) else sender
+    is_by_sender = session == item.envelope.fields.get("source_session") and kind not in _UNASKED
+    return sender if is_by_sender and address_key(item.target) == sender else ""
 
 
 def _addressees_of(kind: str, item: Task | Message | None, data: dict[str, Any]) -> list[str]:
