@@ -135,6 +135,7 @@ def test_a_mail_to_an_allowed_address_goes_once_and_its_reply_is_new_work(office
     assert len([*office.box.search("Hats", state="message")]) == 1
     assert "may not be written to" in text_of(said) and "not one email address" in text_of(said)
     assert text_of(office.ask("Which size?", From="cy@example.com", to=mail)).endswith("heron.")
+    assert "This answers a mail from web" in office.told()
 
 
 def test_a_task_can_wait_for_the_reply_to_its_mail(office):
@@ -147,6 +148,18 @@ def test_a_task_can_wait_for_the_reply_to_its_mail(office):
     assert "Five each." in text_of(office.replies(asked)[0])
     assert f"for {ANN}, who may be shown your reply" in text_of(mail)
     assert len(office.mails(lambda sent: sent["To"] == VENDOR)) == 1
+
+
+def test_a_further_reply_to_a_mail_that_was_waited_for_is_new_work(office):
+    writing = tool("write_mail", to=BOB, subject="Room", text="Is it free?", wait_for_reply=True)
+    asked = office.write(calling(writing))
+    (mail,) = office.mails(lambda sent: sent["Subject"] == "Room")
+    office.site.deliver(letter("Let me check.", From=BOB, to=mail))
+    assert "Let me check." in text_of(office.replies(asked)[0])
+
+    answer = office.ask("It is. Please book it.", From=BOB, to=mail)
+
+    assert answer["To"] == BOB and "> Is it free?" in office.told()
 
 
 def test_one_task_writes_only_so_many_mails(office):

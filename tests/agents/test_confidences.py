@@ -225,3 +225,31 @@ def test_a_coworker_on_another_site_is_confined_too(team, models, shop, tmp_path
     assert "Nothing was found" in ask(BOB, searching)
     assert "Nothing was found" in ask(ANN, searching, cc=[BOB])
     assert "kestrel" in ask(ANN, searching)
+
+
+def test_one_who_may_have_been_dropped_from_cc_does_not_see_how_the_task_went_on(office):
+    box = office.box
+    task = office.send("flo@example.com", "Find my ceiling", to="lead", cc=["hal@example.com"])
+    question = box.reply(box.claim(task.id).task.id, "How high?")
+    box.reply(question.id, "Just for you", source="mail:flo@example.com")
+    (path,) = box.report(task.id, "It is curlew", attach=[office.path]).attachments
+    looking = calling(tool("search_mailbox", words="ceiling"), tool("read_attachment", path=path))
+
+    office.ask("hal@example.com", looking)
+    assert "curlew" not in office.told and "osprey" not in office.told
+
+    office.ask("flo@example.com", looking)
+    assert "curlew" in office.told and "osprey" in office.told
+
+
+def test_a_subtask_from_before_there_were_correspondents_is_confined_by_its_parent(office):
+    parent = office.send("ida@example.com", "Ask a coworker", to="lead")
+    office.models.requests.clear()
+
+    part = send_with_fields(
+        office.box, "second", calling(office.search), {"delegated_by": parent.id}
+    )
+    while office.running.until("reported")["id"] != part.id:
+        pass
+
+    assert "Nothing was found" in office.box.show(part.id).outcome

@@ -168,6 +168,29 @@ def test_status_reports_do_not_multiply_the_mail_of_an_unmarked_responder(site, 
     assert len(site.sent) == 2 + 4 + 8 + 2
 
 
+def test_those_in_cc_are_not_blamed_when_the_sender_is_refused(site):
+    [task] = site.takes(letter(Cc=BOB))
+    site.account.refusals[ANN] = "550 5.1.1 Unknown"
+    site.web.report(task.id, "Done")
+
+    said = site.sync(code=1)
+
+    assert ANN in said and BOB not in said
+
+
+def test_word_of_a_delay_that_could_not_leave_in_time_is_dropped(site, minutes_pass):
+    site.deliver(letter())
+    site.sync()
+    site.account.refusals[ANN] = "550 5.4.5 Daily user sending limit exceeded"
+    minutes_pass(11)
+    site.sync(code=1)
+    site.account.refusals.clear()
+
+    site.answers(site.web.claim_next().task)
+
+    assert [text_of(mail) for mail in site.sent] == ["Done that."]
+
+
 def test_word_goes_once_when_nobody_takes_a_task_up(unlinked, minutes_pass):
     site = unlinked.link(to="lead,web")
     site.deliver(request := letter(To=site.account.address.replace("@", "+web@")))

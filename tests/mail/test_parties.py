@@ -29,6 +29,24 @@ def test_cc_has_the_other_allowed_recipients(site):
     assert crowd.envelope.fields["cc"] == many[:20]
 
 
+def test_an_alias_or_a_list_that_a_mail_came_by_is_not_copied_in(site):
+    site.edit(mailing_list=["team.example.com"])
+
+    [by_alias] = site.takes(letter(To="support@example.com", Cc=BOB))
+    [by_list] = site.takes(letter(To=BOB, Cc="team@example.com", List_Id="<team.example.com>"))
+
+    assert (by_alias.envelope.fields["cc"], by_list.envelope.fields.get("cc")) == ([BOB], None)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [("--mailing-list", "<>"), ("--mailing-list", "no id"), ("--copy-to", BOB, "--deny", BOB)],
+)
+def test_a_list_or_an_address_for_copies_that_cannot_work_is_refused(unlinked, flags):
+    assert unlinked.try_link(*flags).code == 2
+    assert unlinked.try_link("--copy-to", unlinked.account.address).code == 2
+
+
 def test_naming_anothers_mail_does_not_join_their_thread(site):
     [anns] = site.takes(first := letter(Subject="Salaries", Cc=CAT))
     outcome = site.answers(anns)

@@ -24,6 +24,8 @@ def answer_in(text):
         f"Hi,\n\n{WROTE}\n> Which month?\nMarch.\n> Which city?\nPorto.",
         f"Hi,\n\n{WROTE}\n> Which month?\nMarch.\n> Which city?",
         f"March.\n\n{QUOTE}\n\nPS: Porto.",
+        f"See below.\n\n{QUOTE}".replace("month?", "month? MARCH"),
+        f"See below.\n\n{QUOTE}\n> https://example.org/porto",
         f"See below.\n\n{OUTLOOK} Porto",
         f"See below.\n\n{OUTLOOK}".replace("month?", "month? ✓"),
         f"See below.\n\n{FIELDS}\nMarch.\n\nWhich month?",
@@ -79,6 +81,7 @@ def test_html_is_cut_as_plain_text_is(site, html, outcome):
 
 def test_outlooks_quote_of_our_own_html_is_cut_unless_it_holds_an_answer(site):
     asked = "**Which** month?\n\n- March\n- [May](https://example.org/may)\n\n|a|b|\n|-|-|\n|1|2|"
+    asked += "\n\n1. Book <https://example.org/book>\n1. Pay"
     tasks = [site.web.send(f"mail:{ANN}", f"{asked}\n\nTrip {number}") for number in (1, 2)]
     site.sync()
     fields = FIELDS.replace("<a@", "&lt;a@").replace("\n", "<br>")

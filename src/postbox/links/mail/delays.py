@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from postbox.links.mail.mail_context import MailContext
 from postbox.model.history import LAPSED, last_move
-from postbox.model.location import READY
-from postbox.model.message import POSTBOX
+from postbox.model.location import DEAD, DONE, READY
+from postbox.model.message import POSTBOX, Message
 from postbox.model.task import Task, field_text
 from postbox.model.times import read_time
-from postbox.talk.people import People
+from postbox.talk.people import People, is_status_report
 from postbox.tasks.delegating import SNOOZED
 from postbox.tasks.obstacles import Obstacles
 
@@ -35,6 +35,12 @@ def announce(mail_context: MailContext) -> None:
             desk.context.attended = True
             People(desk.context).report_status(desk.reader(POSTBOX), task, _TEXT.format(why))
             ledger.put(_TOLD, task_id, True)
+
+
+def is_outdated(item: Task | Message, root: Task | Message | None) -> bool:
+    """Whether it is word of a delay that could not leave before the task had ended."""
+    is_word = isinstance(item, Message) and item.source == POSTBOX and is_status_report(item)
+    return is_word and isinstance(root, Task) and root.state in (DONE, DEAD)
 
 
 def _held_up(mail_context: MailContext, task: Task, before_ms: int, depth: int) -> str:

@@ -8,6 +8,7 @@ import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from textwrap import indent
 
 from postbox.errors import LeaseNotOwned, NoRecipients, TooLarge
 from postbox.links.mail import bounces, screening
@@ -19,13 +20,13 @@ from postbox.links.mail.quotes import without_quote
 from postbox.links.mail.reading import Incoming
 from postbox.links.mail.settings import ADDRESS
 from postbox.links.mail.threads import Thread
-from postbox.links.mail.wording import text_of
+from postbox.links.mail.wording import as_first_mailed
 from postbox.model.envelope import MAX_ATTACHED_BYTES, MAX_ATTACHMENTS
 from postbox.model.location import DEAD, DONE
 from postbox.model.message import POSTBOX, Message
 from postbox.model.names import address_key, display
 from postbox.model.sites import MAIL, person_at
-from postbox.model.task import DELEGATED_BY
+from postbox.model.task import DELEGATED_BY, Task
 from postbox.model.text import one_line, trim
 from postbox.talk.people import is_status_report
 from postbox.tasks.sending import ON_BEHALF, SendOptions
@@ -34,6 +35,7 @@ AttachedFiles = list[tuple[str, bytes]]
 
 # In characters. The whole of a longer text is attached.
 MAX_TEXT_LENGTH = 100_000
+_MAX_RECALLED = 2000
 _DENIED = "denied"
 _STRAY_LINE = "a line among its headers is no header, and hides those below it"
 _ANSWERS_COPY = "it answers a copy of the agents' talk, and no agent reads such answers"
@@ -101,7 +103,7 @@ class MailIntake:
                 return True
             if not self._settings.admits(self._person):
                 return self._ignore("its sender may only answer")
-            self._send_task(body)
+            self._send_task(body, asked)
         except TooLarge:
             return self._refuse("it is too long for this mailbox. Please send it as a file")
         return True
@@ -151,14 +153,17 @@ class MailIntake:
         if not item or item.source in (POSTBOX, address):
             return False
         # An agent reads no messages, so a reply to a mail that it wrote is new work.
-        is_agents = isinstance(item, Message) and DELEGATED_BY in item.envelope.fields
-        if is_agents and self._settings.admits(self._person):
+        is_new_work = _is_by_an_agent(item) and self._settings.admits(self._person)
+        if is_new_work and isinstance(item, Message):
             return False
         names = [self._settings.address, display(asked.agent), asked.subject]
-        answer = without_quote(body.text, f"{asked.subject}\n{text_of(item)}", names)
+        answer = without_quote(body.text, f"{asked.subject}\n{as_first_mailed(item)}", names)
         whole = [] if answer == body.text else [("whole-mail.txt", body.text.encode())]
         files = [*body.files, *whole]
         answer, files = _fitted(answer or "(no text)", files, body.note, self._max_length)
+        if is_new_work and isinstance(item, Task) and item.holder != mail_context.session:
+            if item.outcome != answer:  # Otherwise it was reported just before a crash.
+                return False
         is_new = not mail_context.was_said(item, address, answer)
         if isinstance(item, Message) and is_new and not self._is_open(item):
             return False
@@ -188,14 +193,15 @@ class MailIntake:
         replies = self._mail_context.replies_to(question)
         return task.state not in (DONE, DEAD) and all(r.source != task.source for r in replies)
 
-    def _send_task(self, body: Body) -> None:
+    def _send_task(self, body: Body, asked: MailRecord | None) -> None:
         mail, parent = self._mail, self._parent
         fields = {
             "sender_zone": mail.zone,
             "conversation": parent.conversation if parent else "",
             "cc": self._thread.copied or None,
         }
-        text, files = _fitted(body.text, body.files, body.note, self._max_length)
+        text = body.text + self._agents_mail(asked)
+        text, files = _fitted(text, body.files, body.note, self._max_length)
         with _on_disk(files) as paths:
             options: SendOptions = {
                 **ON_BEHALF,
@@ -207,6 +213,14 @@ class MailIntake:
             sender = self._mail_context.desk_of(self._person)
             task = sender.send_with_fields(self._agent(), text, options, fields)
         self._record(task.id, task.target, len(paths))
+
+    def _agents_mail(self, asked: MailRecord | None) -> str:
+        """An agent wrote it during another's task, so this thread's memory does not hold it."""
+        item = asked and self._mail_context.item(asked.item)
+        if not (item and _is_by_an_agent(item)):
+            return ""
+        quoted = indent(trim(item.body[:_MAX_RECALLED]), "> ")
+        return f"\n\n[This answers a mail from {display(item.source)}:]\n{quoted}"
 
     def _agent(self) -> str:
         """Picks the agent named by `account+agent@`, or else the thread's, or else the first."""
@@ -233,6 +247,10 @@ class MailIntake:
 
     def _record(self, item_id: str, agent: str, files: int = 0) -> None:
         self._thread.record(self._arrival.key, item_id, agent, files)
+
+
+def _is_by_an_agent(item: Task | Message) -> bool:
+    return DELEGATED_BY in item.envelope.fields
 
 
 def _mentioned(text: str, files: AttachedFiles) -> list[str]:

@@ -130,6 +130,12 @@ def _checked(link: Link) -> MailSettings:
         raise UsageError("nobody is allowed to write to the agent", fix)
     if settings.allow and not settings.agents:
         raise UsageError("no agent is named to get the mail", "Add --to AGENT.")
+    if settings.copy_to == settings.address or settings.denies(settings.copy_to):
+        cause = f"{settings.copy_to} is the link's own address, or is denied"
+        raise UsageError(cause, "Give --copy-to another.")
+    if any(len(name.split()) != 1 for name in settings.mailing_lists):
+        fix = "Give what stands between < and > in its List-Id, such as team.example.org."
+        raise UsageError("that is not the id of a mailing list", fix)
     if not (settings.agents or settings.write_to or settings.peers or settings.copy_to):
         fix = "Add --to AGENT with --allow ADDRESS, or --write-to ADDRESS, or --peer SITE=ADDRESS."
         raise UsageError("this link would carry nothing", fix)

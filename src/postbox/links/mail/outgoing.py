@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from postbox.errors import AlreadyClaimed, Blocked, UsageError
-from postbox.links.mail import failures, loops, wording
+from postbox.links.mail import delays, failures, loops, wording
 from postbox.links.mail.ledger import MailRecord
 from postbox.links.mail.mail_context import SESSION, MailContext, link_to, mail_links
 from postbox.links.mail.smtp import Accepted, Refusal, SmtpSender, compose, from_agent, plain
@@ -50,7 +50,9 @@ class Outgoing:
                 return False
         root = self._root_of(item)
         record, is_sent = self._record_for(person, item, root), False
-        if not mail_context.may_write_to(person):
+        if delays.is_outdated(item, root):
+            pass  # It is settled unsent, as the outcome follows.
+        elif not mail_context.may_write_to(person):
             why = "no mail link may write there (see --allow and --write-to)"
             mail_context.undelivered(person, item, why)
         elif record.is_muted and not failures.is_resent(self._ledger, item.id, person):
@@ -98,6 +100,7 @@ class Outgoing:
         missing = [name for name, data in read if data is None]
         text = wording.text_of(item) + wording.left_out(missing, "Missing")
         self._ledger.add(record)
+        dropped: dict[str, Refusal] = {}
         while True:
             try:
                 accepted = self._submit(smtp, record, text, files, cc, wording.is_markdown(item))
@@ -107,12 +110,11 @@ class Outgoing:
                     text += wording.left_out([name for name, _ in files], "Too large to mail")
                     files = []
                 elif refusal.is_final and cc:  # Some servers refuse all for one recipient's sake.
-                    self._mail_context.not_copied(cc, str(refusal))
-                    cc = []
+                    dropped, cc = dict.fromkeys(cc, refusal), []
                 else:
                     raise
         self._ledger.rename(record.message_id, accepted.new_id)
-        for address, refused in accepted.refused_cc.items():
+        for address, refused in {**dropped, **accepted.refused_cc}.items():
             self._mail_context.not_copied([address], str(refused))
         extra = len(cc) + (isinstance(item, Message) and is_status_report(item))
         loops.record_answer(self._ledger, record.run, self._box.now_ms(), extra)

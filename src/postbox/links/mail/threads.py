@@ -13,6 +13,7 @@ from postbox.links.mail import loops
 from postbox.links.mail.ledger import MailRecord
 from postbox.links.mail.mail_context import MailContext
 from postbox.links.mail.reading import Incoming
+from postbox.links.mail.settings import list_id
 
 MAX_COPIED = 20
 _CC, _COPY, _OUTSIDERS = "cc", "copy", "outsiders of "
@@ -41,12 +42,15 @@ class Thread:
     @cached_property
     def copied(self) -> list[str]:
         """The others whom it was written to, as far as they may be written to."""
-        user, _, domain = self._mail_context.settings.address.partition("@")
+        named = self._mail.addresses("to", "cc")
+        if not any(map(self._is_the_account, named)):
+            # To is then our alias or a list, or else someone who must not learn of a Bcc to us.
+            named = self._mail.addresses("cc")
         others = (
             each
-            for each in dict.fromkeys(self._mail.addresses("to", "cc"))
-            if each != self._person
-            and not (each.startswith(f"{user}+") and each.endswith(f"@{domain}"))
+            for each in dict.fromkeys(named)
+            if each != self._person and not self._is_the_account(each)
+            if list_id(each) not in self._mail_context.settings.mailing_lists
         )
         return list(islice(filter(self._mail_context.may_write_to, others), MAX_COPIED))
 
@@ -70,6 +74,11 @@ class Thread:
         )
         self._ledger.put(_CC, record.message_id, self.copied)
         self._ledger.add(record)
+
+    def _is_the_account(self, address: str) -> bool:
+        own = self._mail_context.settings.address
+        user, _, domain = own.partition("@")
+        return address == own or (address.startswith(f"{user}+") and address.endswith(f"@{domain}"))
 
     def _was_party_to(self, record: MailRecord) -> bool:
         return self._person in (record.person, *(self._ledger.get(_CC, record.message_id) or ()))

@@ -12,13 +12,18 @@ _ENDINGS = {"cancelled": "This was cancelled.", "superseded": "This was replaced
 
 
 def text_of(item: Task | Message) -> str:
-    if isinstance(item, Message):
-        return item.body or item.subject
+    if isinstance(item, Message) or item.state not in (DONE, DEAD):
+        return as_first_mailed(item)
     if item.state == DONE:
         return item.outcome or "Done."
-    if item.state == DEAD:
-        ending = _ENDINGS.get(item.dead_reason or "", "This could not be done.")
-        return f"{ending}\n\n{_as_sentence(last_record(item).text('note'))}".strip()
+    ending = _ENDINGS.get(item.dead_reason or "", "This could not be done.")
+    return f"{ending}\n\n{_as_sentence(last_record(item).text('note'))}".strip()
+
+
+def as_first_mailed(item: Task | Message) -> str:
+    """What a person was told or asked, whatever has become of it since."""
+    if isinstance(item, Message):
+        return item.body or item.subject
     again = f"Your answer was sent back: {item.feedback}\n\n" if item.feedback else ""
     return f"{again}{item.body or item.subject}\n\nYour reply to this mail completes the task."
 
