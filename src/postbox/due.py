@@ -33,6 +33,8 @@ _SERVICE = "due work"
 _POLL_S = 0.05
 # A runner stays alive this long after its last job, so that a burst of events needs only one.
 _LINGER_S = 2.0
+# It stays this long while mail waits for a join, since nothing else may come to start one.
+_MAX_AWAITING_S = 600
 
 
 def run_detached(directory: str) -> int:
@@ -42,8 +44,8 @@ def run_detached(directory: str) -> int:
     prepare(box)
     lock = launch.settle_detached()
     workers: dict[Job, _JobThread] = {}
-    last_busy = time.monotonic()
-    while time.monotonic() - last_busy < _LINGER_S and os.path.isdir(directory):
+    began = last_busy = time.monotonic()
+    while os.path.isdir(directory):
         # A job whose thread failed, as on an unwritable agenda, is not restarted: it would spin.
         workers = {job: each for job, each in workers.items() if each.is_alive() or each.error}
         for job in box.agenda.due() - workers.keys():
@@ -51,6 +53,10 @@ def run_detached(directory: str) -> int:
         if any(not each.error for each in workers.values()):
             last_busy = time.monotonic()
         time.sleep(_POLL_S)
+        if time.monotonic() - last_busy >= _LINGER_S:
+            if time.monotonic() - began >= _MAX_AWAITING_S or not _is_awaiting(box):
+                break
+            last_busy = time.monotonic()
     if any(each.error for each in workers.values()):
         return 1
     os.ftruncate(lock, 0)
@@ -95,6 +101,13 @@ def held(box: Desk, job: Job) -> Iterator[None]:
         yield
     finally:
         os.close(lock)
+
+
+def _is_awaiting(box: Desk) -> bool:
+    with suppress(OSError, PostboxError):
+        if any(entry.job[0] == "link" for entry in box.agenda.entries()):
+            return bool(import_module(PARTS["link"]).awaits_a_join(box))
+    return False
 
 
 def _open(directory: str) -> Desk:

@@ -118,6 +118,22 @@ def test_a_join_is_completed_by_ordinary_work(git):
     assert cloud.ok("web", "claim", "--next", "--timeout", "100s").json["id"] == task
 
 
+def test_what_the_joiner_sends_before_it_is_accepted_leaves_by_itself(git):
+    laptop, cloud = git.machine("laptop"), git.machine("cloud")
+    join(cloud, git.invite(laptop))
+    contact = cloud.mailbox / ".bridge/links/git/contact.parcel"
+    contacts = {contact.stat().st_mtime_ns}
+
+    assert "laptop has yet to accept" in cloud.run("lead", "tell", "all@laptop", "Hi").refused(2)
+    assert "laptop has yet to accept" in cloud.ok("lead", "tell", "all@all", "Hi").err
+    sent = cloud.ok("lead", "send", "web@laptop", "Hello")
+    assert "laptop has yet to accept" in sent.err
+    # Only a runner that has stayed for the join makes a second sync.
+    eventually(lambda: contacts.add(contact.stat().st_mtime_ns) or len(contacts) > 2)
+
+    assert laptop.ok("web", "claim", "--next", "--timeout", "100s").json["id"] == sent.json["id"]
+
+
 def test_an_invitation_that_is_used_twice_adds_nothing(network):
     laptop, cloud, late = map(network.machine, ("laptop", "cloud", "late"))
     invitation = network.invite(laptop)

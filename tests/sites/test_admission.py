@@ -179,6 +179,8 @@ def test_a_withdrawal_outlasts_the_inviters_later_lists(world, laptop):
 
     assert {*trusted(cloud)} == {"laptop", "desk"}
     assert not [agent for agent in cloud.lead.agents() if agent.address.endswith("@runner")]
+    cloud.lead.send("web@runner", "Hello")
+    assert "the trust in runner was withdrawn" in cloud.warnings[-1]
     give_trust(cloud, laptop="")
     world.settle()
     assert trusted(cloud) == {}

@@ -24,6 +24,23 @@ def prepare(box: Desk) -> None:
         kinds.require_extra(link)
 
 
+def awaits_a_join(box: Desk) -> bool:
+    """Whether mail waits while this site or one that it has invited is still to be accepted."""
+    from postbox.runtime import extras
+    from postbox.sites.items import leaving
+
+    if not extras.is_present("links"):
+        return False
+    from postbox.sites.parcels.identity import Identity
+
+    if not (identity := Identity.find(box.directory)):
+        return False
+    keyring, now_ms = identity.keyring, box.now_ms()
+    is_asking = any(not join.refusal for join in keyring.joins.values())
+    is_inviting = any(e.secret and e.expires_ms > now_ms for e in keyring.invitations.values())
+    return (is_asking or is_inviting) and bool(leaving.waiting(box.context))
+
+
 def take_turn(box: Desk, name: str, asked: bool) -> int | None:
     link = read_links(box.directory).get(name)
     if link is None:

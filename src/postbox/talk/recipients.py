@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from postbox.context import site_trust
 from postbox.errors import NoRecipients, UsageError
 from postbox.locks import holding
 from postbox.model.matching import is_glob
@@ -85,6 +86,11 @@ def _everyone_at(context: Context, sender: Reader, site: str) -> tuple[list[str]
     sites = [own, *others] if site == ALL and ALL not in (own, *others) else [site]
     keys = _others(context, sender, agents.keys(store)) if own in sites else []
     keys += [address_key(a.address) for each in sites for a in site_names.agents_at(store, each)]
+    why = "" if site == own else site_trust.hindrance(store, site)
+    if why and not keys:
+        return [], why
+    if why:
+        store.warn(f"{why}, so this does not reach the sites there")
     if site in (own, *others, ALL):
         return keys, f"no other agent is known at {site if site in sites else 'any site'}"
     known = f"only {one_line(listed(others))}" if others else "see postbox link --help"

@@ -121,6 +121,11 @@ def _at_site(context: Context, name: str, site: str, force: bool) -> str:
             return agent.address
     if force:
         return target
+    from postbox.context.site_trust import hindrance
+
+    if why := hindrance(store, site):
+        store.warn(f"{why}; it will wait, and leave with the first sync after that changes")
+        return target
     if not site_names.is_reached(store, site, store.tenant):
         if meant := nearest(site, [site_names.own(store), *set(site_names.known(store)) - {site}]):
             raise _typo_error(f'no site is called "{site}"', qualified(name, meant))
