@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from postbox.mailbox.base import Base, optional_ms
-from postbox.model.lock import ttl_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,6 +29,7 @@ class Locking(Base):
         With the `ttl` "forever" it outlasts the session, and any session at its address holds it.
         """
         from postbox.locks import holding, queueing
+        from postbox.model.lock import ttl_of
 
         with self._guard:
             self._context.store.prepare()
@@ -51,6 +51,7 @@ class Locking(Base):
     ) -> Lock:
         """Keep a lock until `ttl` from now. Raises LeaseNotOwned."""
         from postbox.locks import holding
+        from postbox.model.lock import ttl_of
 
         with self._guard:
             me, ttl_ms = self._reader(session, source), ttl_of(ttl)

@@ -28,7 +28,7 @@ def after(answer: dict[str, Any], skip: int) -> dict[str, Any]:
     rest: dict[str, Any] = {
         k: v[skip:] for k, v in answer.items() if isinstance(v, list) and k not in consumed
     }
-    if skip and "topics" in answer:
+    if "topics" in answer:
         rest["topics"] = dict(islice(answer["topics"].items(), skip, None))
     return answer | rest
 

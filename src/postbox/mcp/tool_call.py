@@ -104,11 +104,11 @@ class ToolCall:
         locking = name == "lock" and values["action"].lower() == "acquire"
         before = [(k.name, k.holder) for k in box.locks()] if locking and box.exists() else []
         result = self._tool.verb.load()(call, **values)
-        data = result.data()
         if part or start:
             box.keep_receipts_of(())  # One piece of a task does not tell how it ended.
-            text = _text_of(box.item(data["id"]), result, part or "all")
-            return answers.piece(data["id"], text, start or 0)
+            item = box.item(values["task_id"])
+            return answers.piece(item.id, _text_of(item, result, part or "all"), start or 0)
+        data = result.data()
         if name == "claim" and not data["repeated"]:
             self._claimed = data["id"]
         if locking and (data["name"], data["holder"]) not in before:
@@ -117,7 +117,7 @@ class ToolCall:
             me = box.reader(None)
             data["me"] = {"address": me.address, "session": me.owner}
         answer = answers.inbox(data, page) if name == "inbox" else answers.whole(data)
-        answer = answers.after(answer, skip)
+        answer = answers.after(answer, skip) if skip else answer
         return answers.first_tasks(answer) if name in ("plan", "status") else answer
 
 

@@ -55,10 +55,8 @@ def show(
 
         return diffing.diff(call, item)
     thread = box.thread(item.id)
-    ended = [
-        part for part in thread if not isinstance(part, Message) and part.state in (DONE, DEAD)
-    ]
-    box.record_seen(ended, session)
+    if thread and not isinstance(root := thread[0], Message) and root.state in (DONE, DEAD):
+        box.record_seen([root], session)
 
     def described(part: Task | Message) -> dict[str, Any]:
         if isinstance(part, Message):
