@@ -6,7 +6,7 @@ import os
 
 from postbox.config import caller
 from postbox.config.private import Private
-from postbox.errors import Announced, ConfigError
+from postbox.errors import Announced, ConfigError, MalformedEnvelope, NoSuchTask
 from postbox.mailbox import Mailbox
 from postbox.mailbox.base import optional_ms
 from postbox.model.names import ID_LENGTH
@@ -256,6 +256,12 @@ class Desk(Mailbox):
         from postbox.talk import threads
 
         return threads.locate(self._context, item_id)
+
+    def item_if_readable(self, item_id: str) -> Task | Message | None:
+        try:
+            return self.item(item_id)
+        except (NoSuchTask, MalformedEnvelope):
+            return None
 
     def record_seen(self, tasks: list[Task], session: str | None) -> None:
         """Of the tasks that the caller sent, these are no longer news, and may be archived."""

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 from support.agents import Models, Team, calling, obey, via
-from support.mail_site import ANN, MailSite, files_of, letter
+from support.mail_site import ANN, MailSite, files_of, letter, text_of
 from support.model_api import tool
 from support.post_office import post_office
 from support.shop import Shop
@@ -23,10 +23,6 @@ whole_mailbox = true
 [agents.brief]
 max_turns = 1
 """
-
-
-def text_of(mail):
-    return mail.get_body(("plain",)).get_content().replace("\r\n", "\n").strip()
 
 
 class Office:

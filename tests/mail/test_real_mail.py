@@ -36,7 +36,7 @@ FROM = f"From: {ANN}\n".encode()
 def test_a_charset_means_what_mail_programs_mean_by_it(label, codec, text):
     head = f'Content-Type: text/plain; charset="{label}"\nContent-Transfer-Encoding: base64\n\n'
 
-    assert Incoming(head.encode() + base64.encodebytes(text.encode(codec))).text == text
+    assert Incoming(head.encode() + base64.encodebytes(text.encode(codec))).body.text == text
     word = base64.b64encode(text.encode(codec.removesuffix("-sig"))).decode()
     assert Incoming(f"Subject: =?{label}?B?{word}?=\n\n".encode()).subject == text
 
@@ -51,7 +51,10 @@ def test_a_charset_means_what_mail_programs_mean_by_it(label, codec, text):
     ],
 )
 def test_lines_that_a_mail_program_wrapped_are_joined(terms, written, text):
-    assert Incoming(f"Content-Type: text/plain; format={terms}\n\n{written}".encode()).text == text
+    assert (
+        Incoming(f"Content-Type: text/plain; format={terms}\n\n{written}".encode()).body.text
+        == text
+    )
 
 
 @pytest.mark.parametrize(
@@ -111,9 +114,9 @@ def test_a_forwarded_mail_is_kept_whole():
     mail = letter("See this.")
     mail.add_attachment(letter("The original."))
 
-    [(name, data)] = Incoming(mail.as_bytes()).files
+    [(name, data)] = Incoming(mail.as_bytes()).body.files
 
-    assert (name, Incoming(data).text) == ("file.eml", "The original.")
+    assert (name, Incoming(data).body.text) == ("file.eml", "The original.")
 
 
 def test_folded_headers_give_one_line_and_a_reply_in_the_same_thread(site):
@@ -235,7 +238,7 @@ def test_text_with_no_label_is_read(codec, text):
 def test_html_may_name_its_charset_itself(meta):
     page = f"Content-Type: text/html\n\n<head>{meta}</head><p>Привет</p>"
 
-    assert Incoming(page.encode("koi8-r")).text == "Привет"
+    assert Incoming(page.encode("koi8-r")).body.text == "Привет"
 
 
 def test_what_cannot_be_read_is_attached_and_said(site):
@@ -280,7 +283,7 @@ def test_parameters_are_read_with_or_without_quotes(written, name):
         "\nContent-Transfer-Encoding: base64 \n\nJVBERg==\n------=_Part_7--\n".encode()
     )
 
-    assert (mail.text, mail.files) == ("Pay this.", [(name, b"%PDF")])
+    assert (mail.body.text, mail.body.files) == ("Pay this.", [(name, b"%PDF")])
 
 
 @pytest.mark.parametrize("stray", [b"no colon here\n", b"X-Mailer : Old\n"])

@@ -7,6 +7,7 @@ that is killed just after a move never writes its line.
 from __future__ import annotations
 
 from postbox.errors import HopLimit
+from postbox.model.correspondents import is_from_a_person
 from postbox.model.envelope import MAX_ATTACHED_BYTES
 from postbox.model.location import CLAIMED, DEAD, DONE, MESSAGES, READY
 from postbox.model.message import Message
@@ -77,15 +78,14 @@ class People:
 
         Returns False if no person did, or if `sender` has said this, or enough, already.
         """
-        person = address_key(task.source or "")
-        if not person.startswith(MAIL):
+        if not is_from_a_person(task):
             return False
         thread = (it for it in threads.whole(self._context, task) if isinstance(it, Message))
         said = [it.body for it in thread if is_status_report(it) and it.source == sender.address]
         if len(said) >= MAX_STATUS_REPORTS or text.strip() in said:
             return False
         try:
-            telling.remark(self._context, sender, task, [person], text)
+            telling.remark(self._context, sender, task, [address_key(task.source or "")], text)
         except HopLimit:
             return False
         return True

@@ -70,7 +70,7 @@ def _allowed(work: Assignment, typed: str) -> str:
     if not ADDRESS.fullmatch(person) or typed.count("@") > 1:
         raise UsageError(f'"{one_line(typed, 80)}" is not one email address')
     # The link may be another process's, as in a container. It checks again when it sends.
-    if mail_links(work.box) and not link_to(work.box, person):
+    if (links := mail_links(work.box)) and not link_to(work.box, person, links):
         raise UsageError(f"{person} may not be written to", "Say so in your answer.")
     return person
 

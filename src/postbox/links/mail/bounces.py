@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 
-from postbox.links.mail.ledger import MailRecord
+from postbox.links.mail.ledger import CC, MailRecord
 from postbox.links.mail.mail_context import OWN_ID, MailContext
 from postbox.links.mail.reading import Incoming
-from postbox.links.mail.settings import ADDRESS
+from postbox.links.mail.settings import ADDRESS, MESSAGE_ID
 
 _SEARCHED = 256 << 10
-_ID_HEADER = re.compile(r"(?im)^[> ]*message-id:\s*(<[!-;=?-~]{1,900}>)")
+_ID_HEADER = re.compile(rf"(?im)^[> ]*message-id:\s*({MESSAGE_ID.pattern})")
 _QUOTED_HEADER = re.compile(r"(?m)^[> ]*(?:received|from|to|cc):")
 
 
@@ -24,7 +24,7 @@ def take(mail_context: MailContext, mail: Incoming, why: str) -> bool:
     record = max(records, key=lambda each: len(each.ancestors), default=None)
     if not (record and (item := mail_context.item(record.item))):
         return False
-    if only_cc := _only_cc(record, ledger.get("cc", record.message_id) or [], mail, text.lower()):
+    if only_cc := _only_cc(record, ledger.get(CC, record.message_id) or [], mail, text.lower()):
         mail_context.not_copied(only_cc, why)
     else:
         mail_context.undelivered(record.person, item, why)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 
 from postbox.links.mail import wording
+from postbox.links.mail.ledger import COPY
 from postbox.links.mail.mail_context import MailContext
 from postbox.links.mail.smtp import Refusal, SmtpSender, compose, from_agent, plain
 from postbox.model.history import worker_of
@@ -114,7 +115,7 @@ class Copies:
             "Subject": plain(reply_subject(line[0].subject) if ancestors else item.subject),
             "Message-ID": own_id,
         }
-        self._ledger.put("copy", own_id, True)
+        self._ledger.put(COPY, own_id, True)
         is_markdown = not is_ending or wording.is_markdown(item)
         mail = compose(headers, text, ancestors=ancestors, is_markdown=is_markdown)
         self._ledger.rename(own_id, smtp.send(address, mail).new_id)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 
 from postbox.config.links import Link
 from postbox.desk import Desk
 from postbox.errors import UsageError
-from postbox.links.mail.files import MailFiles
-from postbox.links.mail.ledger import MailLedger
+from postbox.links.mail.ledger import MailLedger, ledger_of
 from postbox.model.names import short_id
 from postbox.model.text import listed, one_line
 from postbox.model.times import DAY
@@ -58,7 +57,7 @@ def summary(ledger: MailLedger, link_name: str, now_ms: int) -> str:
 
 
 def in_full(box: Desk, link: Link) -> list[str]:
-    with _ledger_of(box, link) as ledger:
+    with ledger_of(box.directory, link.name) as ledger:
         failed = _current(ledger, box.now_ms())
     return [f"{short_id(each.item)} did not reach {each.person}: {each.why}" for each in failed]
 
@@ -66,7 +65,8 @@ def in_full(box: Desk, link: Link) -> list[str]:
 def resend(box: Desk, links: list[Link], typed: list[str]) -> None:
     """Has the next sync send the mails with these ids, or `all`, again."""
     with ExitStack() as stack:
-        ledgers = [stack.enter_context(_ledger_of(box, e)) for e in links if e.kind == "mail"]
+        names = (link.name for link in links if link.kind == "mail")
+        ledgers = [stack.enter_context(ledger_of(box.directory, name)) for name in names]
         failed = [(ledger, each) for ledger in ledgers for each in _current(ledger, box.now_ms())]
         chosen = []
         for word in map(str.lower, typed):
@@ -86,7 +86,3 @@ def _current(ledger: MailLedger, now_ms: int) -> list[FailedMail]:
         if now_ms - each.at_ms > KEPT_MS:
             forget(ledger, each.item, each.person)
     return [each for each in every if now_ms - each.at_ms <= KEPT_MS]
-
-
-def _ledger_of(box: Desk, link: Link) -> closing[MailLedger]:
-    return closing(MailLedger(MailFiles(box.directory, link.name).ledger))

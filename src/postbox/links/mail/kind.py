@@ -70,11 +70,11 @@ def describe(link: Link) -> str:
 
 def take_turn(box: Desk, link: Link, asked: bool) -> int | None:
     """`link sync` retries a refused login at once, and clears the remarks that it has shown."""
-    from postbox.links.mail.ledger import MailLedger
+    from postbox.links.mail.ledger import ledger_of
 
     if not asked:
         return bridged.take_turn(box, link, asked)
-    with closing(MailLedger(MailFiles(box.directory, link.name).ledger)) as ledger:
+    with ledger_of(box.directory, link.name) as ledger:
         ledger.end_waits()
         next_ms = bridged.take_turn(box, link, asked)
         ledger.forget_remarks()

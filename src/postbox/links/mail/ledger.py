@@ -9,10 +9,12 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import astuple, dataclass
 from typing import Any
 
 from postbox.errors import StorageError
+from postbox.links.mail.files import MailFiles
 from postbox.model.times import DAY, MINUTE
 
 _TABLES = """
@@ -25,6 +27,8 @@ _TABLES = """
     CREATE INDEX IF NOT EXISTS by_person ON letters (person);
     CREATE TABLE IF NOT EXISTS pieces (parcel, number, at_ms, data, PRIMARY KEY (parcel, number));
 """
+# Kinds of facts, by Message-ID: who was copied on a mail, and that it is a copy of agents' talk.
+CC, COPY = "cc", "copy"
 _REMARK, _WAIT, _OWN_ID, _NEW_ID = "remark", "wait", "own id", "new id"
 
 
@@ -163,3 +167,7 @@ class MailLedger:
         except sqlite3.Error as error:
             fix = "If it is damaged, delete it; mail that has already arrived is then ignored."
             raise StorageError(f"{self._path} cannot be used ({error})", fix) from None
+
+
+def ledger_of(mailbox: str, link_name: str) -> closing[MailLedger]:
+    return closing(MailLedger(MailFiles(mailbox, link_name).ledger))

@@ -5,14 +5,13 @@ from __future__ import annotations
 import hashlib
 import os
 import re
-from contextlib import closing, suppress
+from contextlib import suppress
 
 from postbox.config.links import Link, read_links
 from postbox.desk import Desk
-from postbox.errors import LeaseNotOwned, MalformedEnvelope, NoRecipients, NoSuchTask
+from postbox.errors import LeaseNotOwned, NoRecipients
 from postbox.links.mail import failures
-from postbox.links.mail.files import MailFiles
-from postbox.links.mail.ledger import MailLedger
+from postbox.links.mail.ledger import MailLedger, ledger_of
 from postbox.links.mail.settings import ADDRESS, MailSettings
 from postbox.model.location import CLAIMED
 from postbox.model.message import POSTBOX, Message
@@ -56,10 +55,7 @@ class MailContext:
         return (settings.names(person) or is_known) and not is_barred
 
     def item(self, item_id: str) -> Task | Message | None:
-        try:
-            return self.box.item(item_id)
-        except (NoSuchTask, MalformedEnvelope):
-            return None
+        return self.box.item_if_readable(item_id)
 
     def remark(self, text: str, *, needs_someone: bool = False) -> None:
         self.ledger.remark(text, self.box.now_ms(), needs_someone=needs_someone)
@@ -105,10 +101,10 @@ def mail_links(box: Desk) -> list[Link]:
     return [link for link in every if link.kind == "mail" and link.serves(box.config.tenant)]
 
 
-def link_to(box: Desk, person: str, among: list[Link] | None = None) -> Link | None:
-    """The first link that may write to this address. Raises UsageError at a malformed one."""
-    for link in among or mail_links(box):
-        with closing(MailLedger(MailFiles(box.directory, link.name).ledger)) as ledger:
+def link_to(box: Desk, person: str, among: list[Link]) -> Link | None:
+    """The first of them that may write to this address. Raises UsageError at a malformed one."""
+    for link in among:
+        with ledger_of(box.directory, link.name) as ledger:
             if MailContext(box, MailSettings(link), ledger).may_write_to(person):
                 return link
     return None

@@ -8,7 +8,7 @@ from itertools import chain
 
 from postbox.errors import AlreadyClaimed, Blocked, UsageError
 from postbox.links.mail import delays, failures, loops, wording
-from postbox.links.mail.ledger import MailRecord
+from postbox.links.mail.ledger import CC, MailRecord
 from postbox.links.mail.mail_context import SESSION, MailContext, link_to, mail_links
 from postbox.links.mail.smtp import Accepted, Refusal, SmtpSender, compose, from_agent, plain
 from postbox.links.mail.threads import MAX_COPIED
@@ -135,8 +135,8 @@ class Outgoing:
             "Subject": plain(record.subject),
             "Message-ID": record.message_id,
         }
-        if cc != (self._ledger.get("cc", record.message_id) or []):
-            self._ledger.put("cc", record.message_id, cc)
+        if cc != (self._ledger.get(CC, record.message_id) or []):
+            self._ledger.put(CC, record.message_id, cc)
         ancestors = record.ancestors.split()
         mail = compose(headers, text, files, ancestors=ancestors, is_markdown=is_markdown)
         return smtp.send(record.person, mail, cc)
@@ -148,7 +148,7 @@ class Outgoing:
         named = root.envelope.fields.get("cc")
         theirs = [each for each in self._ledger.records_on(root.id, person) if not each.is_ours]
         if theirs[1:]:
-            named = self._ledger.get("cc", theirs[-1].message_id)
+            named = self._ledger.get(CC, theirs[-1].message_id)
         others = dict.fromkeys(map(str, named)) if isinstance(named, list) else {}
         others.pop(person, None)
         return list(filter(self._mail_context.may_write_to, others))[:MAX_COPIED]
@@ -208,8 +208,7 @@ class Outgoing:
         if came_by in [SESSION + link.name for link in links]:
             return bool(came_by == mail_context.session)
         try:
-            return (
-                link_to(self._box, person, links) or links[0]
-            ).name == mail_context.settings.name
+            chosen = link_to(self._box, person, links) or links[0]
         except UsageError:
             return False  # That link reports its own error; the mail waits.
+        return chosen.name == mail_context.settings.name

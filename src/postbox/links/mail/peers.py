@@ -38,7 +38,7 @@ class Peers:
             self._mail_context.remark(text)
             return None
         try:
-            pieces = [mail.files[0][1]]
+            pieces = [mail.body.files[0][1]]
         except Exception:  # The sender keeps the parcel and resends it, so damage is harmless.
             return None
         if int(label[3]) > 1:

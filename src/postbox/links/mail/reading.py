@@ -9,10 +9,9 @@ from functools import cached_property
 
 from postbox.links.mail import charsets
 from postbox.links.mail.body import Body
-from postbox.links.mail.settings import ADDRESS
+from postbox.links.mail.settings import ADDRESS, MESSAGE_ID
 from postbox.model.text import one_line
 
-_ID = re.compile(r"<[!-;=?-~]{1,900}>")
 _NAME_AND_ADDRESS = re.compile(r'(?:"[^"]*"|\([^()]*\)|[^,<>])*+<([^\s<>():"]+)>(?: ?\([^()]*\))?')
 # With strict parsing, one malformed address hides all the others, including a denied one.
 _LENIENT = {"strict": False} if hasattr(utils, "supports_strict_parsing") else {}
@@ -20,7 +19,7 @@ _MAX_HEADER_LENGTH, _MAX_IDS = 16 << 10, 40
 
 
 class Incoming:
-    """Reading a header never raises. `body`, `text` and `files` may: see `Body`."""
+    """Reading a header never raises. `body` may: see `Body`."""
 
     def __init__(self, data: bytes) -> None:
         self.data = data
@@ -84,18 +83,10 @@ class Incoming:
             body.keep_whole_mail()
         return body
 
-    @property
-    def text(self) -> str:
-        return self.body.text
-
-    @property
-    def files(self) -> list[tuple[str, bytes]]:
-        return self.body.files
-
     def _decoded(self, name: str) -> list[charsets.Decoded]:
         values = (value for key, value in self._head if key.lower() == name)
         return [charsets.decode_header(value[:_MAX_HEADER_LENGTH]) for value in values]
 
 
 def _ids(written: str) -> list[str]:
-    return _ID.findall(written.replace(" ", ""))
+    return MESSAGE_ID.findall(written.replace(" ", ""))

@@ -16,6 +16,7 @@ from postbox.model.times import duration_ms
 
 # Excludes `/`, `*` and `?`, which would make `mail:<address>` a glob.
 ADDRESS = re.compile(r"[a-z0-9._%+'=&#$!^~{|}-]{1,128}@[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?")
+MESSAGE_ID = re.compile(r"<[!-;=?-~]{1,900}>")
 _PORTS = {"imaps": 993, "imap": 143, "smtps": 465, "smtp": 587}
 _EXAMPLES = {
     "imap": "imaps://agents@example.org@imap.example.org",

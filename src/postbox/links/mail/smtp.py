@@ -14,6 +14,7 @@ from email.message import EmailMessage
 from email.utils import formatdate
 
 from postbox.links.mail.account import Account, TryLater
+from postbox.links.mail.settings import MESSAGE_ID
 from postbox.model.names import display
 from postbox.model.text import one_line
 from postbox.runtime import markdown
@@ -26,7 +27,7 @@ _LIMITS = (
 )
 _LIMIT = re.compile("|".join(_LIMITS))
 # Microsoft's servers name the whole of a Message-ID, and Amazon SES the part before its @.
-_WHOLE_ID, _START_OF_ID = re.compile(r"<([!-;=?-~]{1,900})>"), re.compile(r"Ok ([\w-]{16,200})")
+_START_OF_ID = re.compile(r"Ok ([\w-]{16,200})")
 _PAGE = """<!DOCTYPE html>
 <html><head><style>
 table {{ border-collapse: collapse }}
@@ -159,6 +160,6 @@ class SmtpSender(ExitStack):
 
 
 def _id_in(reply: str, recipients: list[str]) -> str:
-    if (whole := _WHOLE_ID.search(reply)) and whole[1].lower() not in recipients:
+    if (whole := MESSAGE_ID.search(reply)) and whole[0][1:-1].lower() not in recipients:
         return whole[0]
     return f"<{start[1]}@" if (start := _START_OF_ID.fullmatch(reply.strip())) else ""

@@ -10,13 +10,13 @@ from functools import cached_property
 from itertools import islice
 
 from postbox.links.mail import loops
-from postbox.links.mail.ledger import MailRecord
+from postbox.links.mail.ledger import CC, COPY, MailRecord
 from postbox.links.mail.mail_context import MailContext
 from postbox.links.mail.reading import Incoming
 from postbox.links.mail.settings import list_id
 
 MAX_COPIED = 20
-_CC, _COPY, _OUTSIDERS = "cc", "copy", "outsiders of "
+_OUTSIDERS = "outsiders of "
 
 
 class Thread:
@@ -32,7 +32,7 @@ class Thread:
     def is_of_copies(self) -> bool:
         """Whether it answers a copy of the agents' talk."""
         ids = map(self._ledger.own_id, self._mail.ancestors)
-        return any(self._ledger.get(_COPY, each) for each in ids)
+        return any(self._ledger.get(COPY, each) for each in ids)
 
     def has_it(self) -> bool:
         """Whether its sender's mail with this Message-ID has been taken in already."""
@@ -72,7 +72,7 @@ class Thread:
             is_muted=loops.is_looping(self._ledger, run, self._mail_context.box.now_ms()),
             files=files,
         )
-        self._ledger.put(_CC, record.message_id, self.copied)
+        self._ledger.put(CC, record.message_id, self.copied)
         self._ledger.add(record)
 
     def _is_the_account(self, address: str) -> bool:
@@ -81,7 +81,7 @@ class Thread:
         return address == own or (address.startswith(f"{user}+") and address.endswith(f"@{domain}"))
 
     def _was_party_to(self, record: MailRecord) -> bool:
-        return self._person in (record.person, *(self._ledger.get(_CC, record.message_id) or ()))
+        return self._person in (record.person, *(self._ledger.get(CC, record.message_id) or ()))
 
     def _run(self) -> str:
         """The exchange that the mail counts toward, for loop detection."""

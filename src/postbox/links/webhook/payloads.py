@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 from postbox.desk import Desk
-from postbox.errors import MalformedEnvelope, NoSuchTask
 from postbox.model.location import REPORTED
 from postbox.model.message import Message
 from postbox.model.names import address_key, is_id
@@ -90,10 +89,7 @@ def _payload(kind: str, timestamp: str, data: dict[str, Any]) -> dict[str, Any]:
 
 
 def _item_of(box: Desk, data: dict[str, Any]) -> Task | Message | None:
-    try:
-        return box.item(data["id"]) if is_id(data.get("id", "")) else None
-    except (NoSuchTask, MalformedEnvelope):
-        return None
+    return box.item_if_readable(data["id"]) if is_id(data.get("id", "")) else None
 
 
 def _own_address(kind: str, item: Task | Message, session: str | None) -> str:
