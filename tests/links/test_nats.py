@@ -150,6 +150,8 @@ def test_a_second_mailbox_cannot_take_a_sites_name_or_its_mail(fleet, server, la
 
     assert ran.code == 1 and "is called cloud too" in ran.out
     assert cloud.box.show(task).state == "ready"
+    # The removal took the name's roster, as it must for a lost key, so the owner has restored it.
+    assert server.stored("POSTBOX_MAIL", "postbox.roster.cloud.>")
 
 
 def test_a_server_without_jetstream_is_named_as_such(fleet, tmp_path):
