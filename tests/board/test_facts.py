@@ -167,6 +167,7 @@ def test_locks_show_their_names_and_whole_paths(shop, page):
     shop.ok("web", "lock", "acquire", "--path", paths[1])
 
     rows = page.locator(".row")
+    expect(rows.locator("code")).to_have_count(2)
     expect(rows.locator("b")).to_have_text(["billing-rewrite"])
     assert sorted(rows.locator("code").all_inner_texts()) == paths
     assert rows.evaluate_all("rows => rows.every(row => row.scrollWidth <= row.clientWidth)")
